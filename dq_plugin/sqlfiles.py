@@ -1,0 +1,64 @@
+"""Read the files under `sql/`."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from string import Template
+
+from dq_plugin import sql
+
+FOLDER = Path(sql.__file__).parent
+
+_MACRO = re.compile(
+    r"(?P<header>(?:^--.*\n)+)"
+    r"CREATE OR REPLACE MACRO (?P<name>\w+)(?P<definition>\((?s:.*?)\) AS(?P<table> TABLE)?\b(?s:.*?));$",
+    re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class MacroSource:
+    """A macro in `sql/`: its header comment, and what follows its name."""
+
+    name: str
+    header: str
+    definition: str
+    is_table: bool
+
+
+@cache
+def macros() -> tuple[MacroSource, ...]:
+    """Every macro in `sql/`, each after the macros that it calls."""
+    found = {
+        match["name"]: MacroSource(
+            name=match["name"],
+            header=re.sub(r"^-- ?", "", match["header"], flags=re.MULTILINE).strip(),
+            definition=match["definition"],
+            is_table=bool(match["table"]),
+        )
+        for path in sorted(FOLDER.glob("*.sql"))
+        for match in _MACRO.finditer(path.read_text(encoding="utf-8"))
+    }
+    ordered: dict[str, MacroSource] = {}
+
+    def place(macro: MacroSource) -> None:
+        for called in re.findall(r"\b(_?dq_\w+)\(", re.sub(r"--.*|'[^']*'", "", macro.definition)):
+            if called in found and called not in ordered:
+                place(found[called])
+        ordered[macro.name] = macro
+
+    for macro in found.values():
+        place(macro)
+    return tuple(ordered.values())
+
+
+def query(name: str, /, **fragments: object) -> str:
+    """The statement in `sql/queries/NAME.sql`, with each `$fragment` filled in. Quote fragments first."""
+    return _template(name).substitute(fragments)
+
+
+@cache
+def _template(name: str) -> Template:
+    text = (FOLDER / "queries" / f"{name}.sql").read_text(encoding="utf-8")
+    return Template(re.sub(r"^\s*--.*\n", "", text, flags=re.MULTILINE).strip().removesuffix(";"))

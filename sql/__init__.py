@@ -1,0 +1,1 @@
+"""The SQL macros, and under `queries/` the statements that Python fills in and runs."""

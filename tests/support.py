@@ -1,0 +1,66 @@
+"""What many tests share: the real data, a DuckDB 1.4 client, and the comparison of engines."""
+
+import json
+import math
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import dq_plugin as dq
+
+ROOT = Path(__file__).parent.parent
+ENGINES = ("auto", "sql", "onnxruntime")
+
+_OLD_CLIENT = """
+import duckdb, json, sys
+assert duckdb.__version__.startswith("1.4.")
+with duckdb.connect(sys.argv[1]) as con:
+    print(json.dumps([con.execute(query).fetchall() for query in json.load(sys.stdin)], default=str))
+"""
+
+
+def real_data(relative):
+    """The path of a public data set, which is no part of the project. Skips the test if it is absent."""
+    path = Path(os.environ.get("DQ_DATA", ROOT.parent / "shared" / "data")) / relative
+    if not path.exists():
+        pytest.skip(f"{relative} is not under DQ_DATA")
+    return path
+
+
+def duckdb14(db, *queries):
+    """Each query's rows, as lists, from a DuckDB 1.4 process that has no plugin."""
+    python = ROOT / ".envs" / "duckdb14" / "bin" / "python"
+    done = subprocess.run(
+        [python, "-c", _OLD_CLIENT, db], input=json.dumps(queries), capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def assert_close(actual, expected, tolerance=1e-9, at="result"):
+    """Compare nested rows, lists and structs. Floats agree to `tolerance`, and all else exactly."""
+    if isinstance(expected, dict):
+        assert list(actual) == list(expected), at
+        for key in expected:
+            assert_close(actual[key], expected[key], tolerance, f"{at}[{key!r}]")
+    elif isinstance(expected, list | tuple):
+        assert len(actual) == len(expected), f"{at}: {actual} != {expected}"
+        for i, pair in enumerate(zip(actual, expected, strict=True)):
+            assert_close(*pair, tolerance, f"{at}[{i}]")
+    elif isinstance(expected, float) and actual is not None:
+        same = math.isclose(actual, expected, rel_tol=tolerance, abs_tol=tolerance)
+        assert same or (math.isnan(actual) and math.isnan(expected)), f"{at}: {actual} != {expected}"
+    else:
+        assert actual == expected, f"{at}: {actual!r} != {expected!r}"
+
+
+def agreed_rows(db, query):
+    """The rows of an ordered query on a closed file, after checking that every engine and 1.4 agree."""
+    (expected,) = duckdb14(db, query)
+    for engine in ENGINES:
+        with dq.connect(db, read_only=True, engine=engine) as con:
+            rows = con.execute(query).fetchall()
+        assert_close(rows, expected, at=engine)
+    return rows
