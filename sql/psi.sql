@@ -1,0 +1,48 @@
+-- Population stability index of a feature between two tables, bin by bin. Sum psi for the index: below
+-- 0.1 is commonly read as stable, and above 0.25 as a shift.
+-- Numbers are cut into at most `bins` intervals of about equal size in `reference`; a number with no more
+-- values than that is compared value by value. Every other type has a bin per value. NULL is a bin, and
+-- NaN joins it. A bin that one table lacks counts too: it gets half a row added to both counts.
+-- If either table is empty, psi is NULL.
+-- Columns: bin, reference_n, current_n, reference_share, current_share, psi.
+-- Example: WITH recent AS (FROM loans WHERE split = 'test') FROM dq_psi(loans, recent, income);
+CREATE OR REPLACE MACRO dq_psi(reference, current, feature, bins := 10) AS TABLE
+WITH _dq_read AS (
+    SELECT true AS _dq_old, _dq_is_number(feature) AS _dq_numeric, _dq_column(feature) AS _dq_raw
+    FROM query_table(reference)
+    UNION ALL
+    SELECT false, _dq_is_number(feature), feature
+    FROM query_table(current)
+),
+_dq_values AS MATERIALIZED (
+    SELECT
+        0 AS _dq_feature,
+        CASE WHEN _dq_numeric THEN _dq_known(try_cast(_dq_raw AS DOUBLE)) END AS _dq_value,
+        CASE WHEN NOT _dq_numeric THEN _dq_raw END AS _dq_category,
+        count(*) FILTER (_dq_old) AS _dq_mass,
+        count(*) FILTER (NOT _dq_old) AS _dq_new
+    FROM _dq_read
+    GROUP BY ALL
+),
+_dq_counts AS (
+    SELECT
+        _dq_lower,
+        _dq_upper,
+        _dq_category,
+        sum(_dq_mass)::BIGINT AS _dq_before,
+        sum(_dq_new)::BIGINT AS _dq_after,
+        sum(sum(_dq_mass)) OVER () AS _dq_all_before,
+        sum(sum(_dq_new)) OVER () AS _dq_all_after
+    FROM _dq_values LEFT JOIN _dq_intervals('_dq_values', bins, NULL) AS _dq_ranges
+        ON _dq_values._dq_feature = _dq_ranges._dq_feature AND _dq_within(_dq_value, _dq_lower, _dq_upper)
+    GROUP BY _dq_lower, _dq_upper, _dq_category
+)
+SELECT
+    coalesce(_dq_interval_label(_dq_lower, _dq_upper), _dq_category::VARCHAR) AS bin,
+    _dq_before AS reference_n,
+    _dq_after AS current_n,
+    _dq_before / nullif(_dq_all_before, 0) AS reference_share,
+    _dq_after / nullif(_dq_all_after, 0) AS current_share,
+    _dq_evidence(_dq_before, _dq_after, _dq_all_before, _dq_all_after, 1)['iv'] AS psi
+FROM _dq_counts
+ORDER BY _dq_lower NULLS LAST, _dq_category NULLS LAST;
