@@ -1,0 +1,7 @@
+-- A row per failing row, up to 100,000 for each audit and check.
+(
+    run_id BIGINT NOT NULL,
+    check_name VARCHAR NOT NULL,
+    key VARCHAR,                      -- the key column as text, or a JSON array of several
+    record JSON NOT NULL              -- the row that the query returned
+);
