@@ -33,3 +33,8 @@ def literal(value: str | float | bool | None) -> str:
 def literals(values: Iterable[str | float | bool | None]) -> str:
     """Write a list of constants: `['a', 'b']`."""
     return "[" + ", ".join(map(literal, values)) + "]"
+
+
+def shown(name: str) -> str:
+    """A name for a person to copy into a query: quoted, unless it is plainly a word with an underscore."""
+    return name if name.isascii() and name.isidentifier() and "_" in name else identifier(name)

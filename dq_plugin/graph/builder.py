@@ -1,0 +1,313 @@
+"""Write a model as arithmetic on columns.
+
+>>> g = Graph([Input("amount", "DOUBLE", "number", categorical=False)])
+>>> g.output("dq_score", g.sigmoid(g.fill(g.inputs["amount"], 0.0) / 1000))
+>>> [node.op_type for node in g.model().graph.node]
+['IsNaN', 'Where', 'Div', 'Sigmoid', 'Identity']
+"""
+
+from __future__ import annotations
+
+import itertools
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
+
+from dq_plugin.graph.nodes import make_node, needed, reads
+from dq_plugin.graph.trees import Forest, Tree
+from dq_plugin.signature import MISSING_TEXT, Input, Kind, Output, Signature
+
+ML = "ai.onnx.ml"
+OPSET, ML_OPSET, IR_VERSION = 21, 5, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """A tensor of shape [rows, width]. Operators broadcast as numpy's do, and follow IEEE for NaN."""
+
+    graph: Graph
+    name: str
+    width: int = 1
+    type: int = TensorProto.DOUBLE
+
+    # Makes `array * value` call `__rmul__`.
+    __array_ufunc__ = None
+
+    def __add__(self, other: Operand) -> Value:
+        return self.graph.each("Add", self, other)
+
+    def __sub__(self, other: Operand) -> Value:
+        return self.graph.each("Sub", self, other)
+
+    def __rsub__(self, other: Operand) -> Value:
+        return self.graph.each("Sub", other, self)
+
+    def __mul__(self, other: Operand) -> Value:
+        return self.graph.each("Mul", self, other)
+
+    def __truediv__(self, other: Operand) -> Value:
+        return self.graph.each("Div", self, other)
+
+    def __rtruediv__(self, other: Operand) -> Value:
+        return self.graph.each("Div", other, self)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> Value:
+        return self.graph.each("Neg", self)
+
+    def __abs__(self) -> Value:
+        return self.graph.each("Abs", self)
+
+    def __lt__(self, other: Operand) -> Value:
+        return self.graph.test("Less", self, other)
+
+    def __le__(self, other: Operand) -> Value:
+        return self.graph.test("LessOrEqual", self, other)
+
+    def __gt__(self, other: Operand) -> Value:
+        return self.graph.test("Greater", self, other)
+
+    def __ge__(self, other: Operand) -> Value:
+        return self.graph.test("GreaterOrEqual", self, other)
+
+    def __and__(self, other: Value) -> Value:
+        return self.graph.test("And", self, other)
+
+    def __or__(self, other: Value) -> Value:
+        return self.graph.test("Or", self, other)
+
+    def __invert__(self) -> Value:
+        return self.graph.test("Not", self)
+
+    def __matmul__(self, weights: ArrayLike) -> Value:
+        """The product with a constant matrix of shape [width, outputs], or with a vector."""
+        matrix = np.asarray(weights, dtype=np.float64).reshape(self.width, -1)
+        return self.graph.node("MatMul", [self, matrix], matrix.shape[1])
+
+    def __getitem__(self, columns: int | slice | Sequence[int] | NDArray[Any]) -> Value:
+        chosen = np.atleast_1d(np.arange(self.width, dtype=np.int64)[columns])
+        if np.array_equal(chosen, np.arange(self.width)):
+            return self
+        return self.graph.node("Gather", [self, chosen], len(chosen), self.type, axis=1)
+
+
+Operand = Value | ArrayLike
+
+
+class Graph:
+    """An ONNX graph in doubles, with an input of shape [rows, 1] for each column."""
+
+    def __init__(self, columns: Sequence[Input]) -> None:
+        self.columns = tuple(columns)
+        self.inputs = {
+            column.name: Value(
+                self, column.name, 1, TensorProto.STRING if column.is_text else TensorProto.DOUBLE
+            )
+            for column in columns
+        }
+        self.outputs: dict[str, tuple[Output, Value]] = {}
+        self.unseen: dict[str, Value] = {}
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self.opsets = {"": OPSET, ML: ML_OPSET}
+        self._counter = itertools.count()
+
+    # Any operator
+
+    def new_name(self) -> str:
+        return f"_dq_{next(self._counter)}"
+
+    def node(
+        self,
+        operator: str,
+        inputs: Sequence[Value | NDArray[Any]],
+        width: int = 1,
+        type: int = TensorProto.DOUBLE,
+        **attributes: Any,
+    ) -> Value:
+        """Add a node with one output. An array among its inputs is a constant."""
+        names = [each.name if isinstance(each, Value) else self._constant(each) for each in inputs]
+        result = Value(self, self.new_name(), width, type)
+        self.nodes.append(make_node(operator, names, [result.name], **attributes))
+        return result
+
+    def each(self, operator: str, *operands: Operand, type: int = TensorProto.DOUBLE) -> Value:
+        """Add an operator that works element by element."""
+        # Constants get two dimensions: onnxruntime folds a scalar beside a MatMul into a float32 factor.
+        inputs = [x if isinstance(x, Value) else np.asarray(x, np.float64).reshape(1, -1) for x in operands]
+        (width,) = np.broadcast_shapes(*(x.width if isinstance(x, Value) else x.size for x in inputs))
+        return self.node(operator, inputs, width, type)
+
+    def test(self, operator: str, *operands: Operand) -> Value:
+        return self.each(operator, *operands, type=TensorProto.BOOL)
+
+    def _constant(self, array: NDArray[Any]) -> str:
+        self.constants.append(numpy_helper.from_array(array, self.new_name()))
+        return self.constants[-1].name
+
+    # Element by element
+
+    def equal(self, x: Value, other: Operand) -> Value:
+        return self.test("Equal", x, other)
+
+    def is_missing(self, x: Value) -> Value:
+        if x.type == TensorProto.STRING:
+            return self.lookup(x, [MISSING_TEXT]) < 1
+        return self.test("IsNaN", x)
+
+    def where(self, condition: Value, then: Operand, otherwise: Operand) -> Value:
+        return self.each("Where", condition, then, otherwise)
+
+    def fill(self, x: Value, value: Operand) -> Value:
+        """Replace missing numbers."""
+        return self.where(self.is_missing(x), value, x)
+
+    def cast(self, x: Value, to: int = TensorProto.DOUBLE) -> Value:
+        """Change the element type; by default, true and false become 1 and 0."""
+        return x if x.type == to else self.node("Cast", [x], x.width, to, to=to)
+
+    def log(self, x: Value) -> Value:
+        return self.each("Log", x)
+
+    def exp(self, x: Value) -> Value:
+        return self.each("Exp", x)
+
+    def sqrt(self, x: Value) -> Value:
+        return self.each("Sqrt", x)
+
+    def tanh(self, x: Value) -> Value:
+        return self.each("Tanh", x)
+
+    def sigmoid(self, x: Value) -> Value:
+        return self.each("Sigmoid", x)
+
+    def maximum(self, x: Value, other: Operand) -> Value:
+        """The larger of two, or NaN if either is."""
+        return self.each("Max", x, other)
+
+    def minimum(self, x: Value, other: Operand) -> Value:
+        return self.each("Min", x, other)
+
+    def clip(self, x: Value, low: Operand, high: Operand) -> Value:
+        return self.minimum(self.maximum(x, low), high)
+
+    # Across a row
+
+    def concat(self, values: Sequence[Value]) -> Value:
+        if len(values) == 1:
+            return values[0]
+        return self.node("Concat", values, sum(value.width for value in values), values[0].type, axis=1)
+
+    def sum(self, x: Value) -> Value:
+        return self.node("ReduceSum", [x, np.array([1], dtype=np.int64)])
+
+    def max(self, x: Value) -> Value:
+        """A row's largest element. Engines differ on NaN, so fill first."""
+        return self.node("ReduceMax", [x, np.array([1], dtype=np.int64)])
+
+    def argmax(self, x: Value) -> Value:
+        """The column of a row's first largest element. Engines differ on NaN, so fill first."""
+        return self.cast(self.node("ArgMax", [x], type=TensorProto.INT64, axis=1))
+
+    def softmax(self, x: Value) -> Value:
+        weights = self.exp(x - self.max(x))
+        return weights / self.sum(weights)
+
+    # Look-ups and trees
+
+    def lookup(self, x: Value, keys: Sequence[str] | ArrayLike) -> Value:
+        """The position of `x` among distinct keys, or their count if it is none of them. NaN can be a key."""
+        array = np.asarray(keys, dtype=object if x.type == TensorProto.STRING else np.float64)
+        return self.node(
+            "LabelEncoder",
+            [x],
+            x.width,
+            domain=ML,
+            keys_tensor=helper.make_tensor("keys", x.type, array.shape, array.tolist()),
+            values_tensor=numpy_helper.from_array(np.arange(len(array), dtype=np.float64)),
+            default_tensor=numpy_helper.from_array(np.array([len(array)], dtype=np.float64)),
+        )
+
+    def category(self, name: str, levels: Sequence[str] | Sequence[float] | NDArray[Any]) -> Value:
+        """An input's position among its `n` known levels; `n` if it is missing, and `n + 1` if unseen.
+
+        Unseen values are reported in `dq_unseen`.
+        """
+        x = self.inputs[name]
+        keys: list[Any] = [*levels, MISSING_TEXT if x.type == TensorProto.STRING else np.nan]
+        position = self.lookup(x, keys)
+        self.unseen[name] = position > len(levels)
+        return position
+
+    def bin(self, x: Value, cuts: ArrayLike) -> Value:
+        """The interval `[lower, upper)` of a number, from 0 to `n` for `n` rising cuts; `n + 1` for NaN."""
+        return self.where(self.is_missing(x), np.size(cuts) + 1, self.trees(x, [Tree.of_intervals(cuts)]))
+
+    def take(self, table: ArrayLike, position: Value) -> Value:
+        """The entry of a constant vector, or the row of a constant matrix, at a position within it."""
+        array = np.asarray(table, dtype=np.float64)
+        index = self.cast(position, TensorProto.INT64)
+        if array.ndim == 1:
+            return self.node("Gather", [array, index], position.width)
+        return self.node("GatherND", [array, index], array.shape[1])
+
+    def trees(self, x: Value, trees: Sequence[Tree], width: int = 1) -> Value:
+        """The sum of the leaves that a row reaches, for each of `width` targets."""
+        return self.node(
+            "TreeEnsemble", [x], width, domain=ML, **Forest.of_trees(trees, width).node_attributes()
+        )
+
+    # The finished model
+
+    def output(self, name: str, value: Value, kind: Kind = "number", labels: Sequence[str] = ()) -> None:
+        """Name a result. All but a `detail` become columns of the model's view."""
+        self.outputs[name] = Output(name, kind, value.width, tuple(labels)), value
+
+    def reasons(self, effects: Value, expected: Value | None = None, context: Value | None = None) -> None:
+        """Give `NAME_reasons` its figures, each with a column per input.
+
+        The largest positive `effects` are reported. `expected` is the value that would be typical, or NaN.
+        `context` is the position of the input that it is typical for, or -1.
+        """
+        self.output("dq_effects", effects, "detail")
+        if expected is not None and context is not None:
+            self.output("dq_expected", expected, "detail")
+            self.output("dq_context", context, "detail")
+
+    def signature(self) -> Signature:
+        return Signature(self.columns, tuple(output for output, _ in self._finished().values()))
+
+    def model(self, values: Mapping[str, Value] | None = None) -> ModelProto:
+        """The graph as ONNX, for its outputs, or for the given values instead."""
+        metadata = {"missing_number": "NaN", "missing_text": "U+FFFF"}
+        if values is None:
+            values = {name: value for name, (_, value) in self._finished().items()}
+            metadata["signature"] = json.dumps(asdict(self.signature()))
+        named = [make_node("Identity", [value.name], [name]) for name, value in values.items()]
+        nodes = needed([*self.nodes, *named], values)
+        used = set().union(*map(reads, nodes))
+        inputs, outputs = (
+            [helper.make_tensor_value_info(name, x.type, ["rows", x.width]) for name, x in side.items()]
+            for side in (self.inputs, values)
+        )
+        model = helper.make_model(
+            helper.make_graph(nodes, "model", inputs, outputs, [x for x in self.constants if x.name in used]),
+            opset_imports=[helper.make_opsetid(*opset) for opset in self.opsets.items()],
+            ir_version=IR_VERSION,
+            producer_name="dq-plugin",
+        )
+        helper.set_model_props(model, metadata)
+        return model
+
+    def _finished(self) -> dict[str, tuple[Output, Value]]:
+        """The outputs, with the score first and `dq_unseen` added."""
+        if self.unseen:
+            names = [name for name in self.inputs if name in self.unseen]
+            self.output("dq_unseen", self.concat([self.unseen[name] for name in names]), "names", names)
+        return {"dq_score": self.outputs["dq_score"], **self.outputs}

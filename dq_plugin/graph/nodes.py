@@ -1,0 +1,66 @@
+"""Write, read and select ONNX nodes."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from onnx import AttributeProto, NodeProto, helper, numpy_helper
+
+FOREIGN = "foreign"
+
+
+def make_node(
+    operator: str, inputs: Sequence[str], outputs: Sequence[str], domain: str = "", **values: Any
+) -> NodeProto:
+    """Like onnx's own, but quick for an attribute that is a long array of integers."""
+    arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+    others = {name: value for name, value in values.items() if name not in arrays}
+    node = helper.make_node(operator, inputs, outputs, domain=domain, **others)
+    for name, array in arrays.items():
+        node.attribute.add(name=name, type=AttributeProto.INTS, ints=array.tolist())
+    return node
+
+
+def attributes(node: NodeProto) -> dict[str, Any]:
+    """A node's attributes, with text as `str`, and tensors and lists as arrays."""
+    found: dict[str, Any] = {}
+    for attribute in node.attribute:
+        match attribute.type:
+            case AttributeProto.TENSOR:
+                found[attribute.name] = numpy_helper.to_array(attribute.t)
+            case AttributeProto.INTS:
+                found[attribute.name] = np.array(attribute.ints, dtype=np.int64)
+            case AttributeProto.FLOATS:
+                found[attribute.name] = np.array(attribute.floats, dtype=np.float64)
+            case AttributeProto.STRINGS:
+                found[attribute.name] = np.array([text.decode() for text in attribute.strings], dtype=object)
+            case AttributeProto.STRING:
+                found[attribute.name] = attribute.s.decode()
+            case _:
+                found[attribute.name] = helper.get_attribute_value(attribute)
+    return found
+
+
+def reads(node: NodeProto) -> set[str]:
+    """The tensors that a node reads, those that its subgraphs take from outside included."""
+    names = set(node.input)
+    for attribute in node.attribute:
+        if attribute.type == AttributeProto.GRAPH:
+            names.update(*map(reads, attribute.g.node))
+    return names - {""}
+
+
+def needed(nodes: Iterable[NodeProto], outputs: Collection[str]) -> list[NodeProto]:
+    """The nodes that these outputs depend on, in their order."""
+    wanted = set(outputs)
+    kept = []
+    for node in reversed(list(nodes)):
+        if wanted.intersection(node.output):
+            kept.append(node)
+            wanted |= reads(node)
+    return kept[::-1]
+
+
+def is_foreign(node: NodeProto) -> bool:
+    """Whether the node came unchanged from another tool's graph, so that its shapes and types are unknown."""
+    return node.doc_string == FOREIGN
