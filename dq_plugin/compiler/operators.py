@@ -1,0 +1,175 @@
+"""The SQL form of each ONNX operator. To add one, write its translator here and give it a parity case.
+
+DuckDB holds NaN equal to itself and above every number, while ONNX follows IEEE. The forms mend that.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+from onnx import NodeProto, TensorProto
+
+from dq_plugin.compiler.expressions import (
+    CONSTANTS_PER_OPERATION,
+    Cell,
+    NoSqlForm,
+    Row,
+    Sql,
+    Tensor,
+    constant_list,
+    joined,
+    sql,
+    total,
+    within_limit,
+)
+from dq_plugin.compiler.searches import search_keys, search_trees
+from dq_plugin.graph.nodes import attributes
+from dq_plugin.graph.trees import Forest
+
+Translator = Callable[..., Row]
+TRANSLATORS: dict[str, Translator] = {}
+
+_FORMS = {
+    "Abs": "abs({0})",
+    "Add": "({0} + {1})",
+    "And": "({0} AND {1})",
+    "Div": "({0} / {1})",
+    "Exp": "exp({0})",
+    "Floor": "floor({0})",
+    "IsNaN": "isnan({0})",
+    "Log": "CASE WHEN {0} > 0 THEN ln({0}) WHEN {0} = 0 THEN '-inf'::DOUBLE ELSE 'nan'::DOUBLE END",
+    "Max": "greatest({0}, {1})",
+    "Min": "(-greatest(-{0}, -{1}))",
+    "Mul": "({0} * {1})",
+    "Neg": "(-{0})",
+    "Not": "(NOT {0})",
+    "Or": "({0} OR {1})",
+    "Sigmoid": "(1 / (1 + exp(-{0})))",
+    "Sqrt": "CASE WHEN {0} >= 0 THEN sqrt({0}) ELSE 'nan'::DOUBLE END",
+    "Sub": "({0} - {1})",
+    "Tanh": "tanh({0})",
+    "Where": "CASE WHEN {0} THEN {1} ELSE {2} END",
+}
+
+# The sign, and the side on which a NaN would make the test true.
+_COMPARISONS = {
+    "Equal": ("=", 1),
+    "Greater": (">", 0),
+    "GreaterOrEqual": (">=", 0),
+    "Less": ("<", 1),
+    "LessOrEqual": ("<=", 1),
+}
+
+_CASTS: dict[int, str] = {
+    TensorProto.DOUBLE: "({0})::DOUBLE",
+    # Only positions, which are whole, are cast to integers.
+    TensorProto.INT64: "({0})::BIGINT",
+    TensorProto.FLOAT: "coalesce(try_cast({0} AS FLOAT), (sign({0}) * 'inf'::DOUBLE)::FLOAT)",
+}
+
+
+def translates(*operators: str) -> Callable[[Translator], Translator]:
+    def register(translator: Translator) -> Translator:
+        TRANSLATORS.update(dict.fromkeys(operators, translator))
+        return translator
+
+    return register
+
+
+def _aligned(tensors: Sequence[Tensor]) -> list[tuple[Cell, ...]]:
+    """The operands of each output column, broadcast against each other."""
+    columns = [x.cells if isinstance(x, Row) else x.ravel().tolist() for x in tensors]
+    width = max(map(len, columns))
+    return [tuple(cells[i % len(cells)] for cells in columns) for i in range(width)]
+
+
+@translates(*_FORMS)
+def _elementwise(node: NodeProto, *operands: Tensor) -> Row:
+    return Row([sql(_FORMS[node.op_type], *cells) for cells in _aligned(operands)])
+
+
+@translates(*_COMPARISONS)
+def _compare(node: NodeProto, *operands: Tensor) -> Row:
+    sign, side = _COMPARISONS[node.op_type]
+
+    def compare(cells: tuple[Cell, ...]) -> Sql:
+        risky = cells[side]
+        guard = f" AND NOT isnan({{{side}}})" if isinstance(risky, Sql) or risky != risky else ""
+        return sql(f"({{0}} {sign} {{1}}{guard})", *cells)
+
+    return Row([compare(cells) for cells in _aligned(operands)])
+
+
+@translates("Identity")
+def _identity(node: NodeProto, x: Row) -> Row:
+    return x
+
+
+@translates("Cast")
+def _cast(node: NodeProto, x: Row) -> Row:
+    return Row([sql(_CASTS[attributes(node)["to"]], cell) for cell in x.cells])
+
+
+@translates("Concat")
+def _concat(node: NodeProto, *parts: Row) -> Row:
+    return Row([cell for part in parts for cell in part.cells])
+
+
+@translates("Gather")
+def _gather(node: NodeProto, data: Tensor, positions: Tensor) -> Row:
+    if isinstance(data, Row):
+        assert not isinstance(positions, Row)
+        return Row([data.cells[i] for i in positions])
+    assert isinstance(positions, Row)
+    return Row([_entry(data, position) for position in positions.cells])
+
+
+@translates("GatherND")
+def _gather_row(node: NodeProto, table: NDArray[Any], position: Row) -> Row:
+    within_limit(table.size / CONSTANTS_PER_OPERATION)
+    return Row([_entry(column, position.cells[0]) for column in table.T])
+
+
+def _entry(values: NDArray[Any], position: Sql) -> Sql:
+    return Sql((f"({constant_list(values)})[", position, " + 1]"), 1 + len(values) / CONSTANTS_PER_OPERATION)
+
+
+@translates("MatMul")
+def _matmul(node: NodeProto, x: Row, weights: NDArray[Any]) -> Row:
+    if weights.shape[1] == 1:
+        return Row([total([sql("({0} * {1})", *pair) for pair in _aligned([x, weights])])])
+    within_limit(weights.size / 4)
+    vector = joined("[", x.cells, "]")
+    return Row(
+        [Sql(("list_inner_product(", vector, f", {constant_list(w)})"), len(w) / 4) for w in weights.T]
+    )
+
+
+@translates("ReduceSum")
+def _sum(node: NodeProto, x: Row, axes: Tensor) -> Row:
+    return Row([total(x.cells)])
+
+
+@translates("ReduceMax")
+def _max(node: NodeProto, x: Row, axes: Tensor) -> Row:
+    return Row([joined("greatest(", x.cells, ")")])
+
+
+@translates("ArgMax")
+def _argmax(node: NodeProto, x: Row) -> Row:
+    return Row(
+        [sql("(list_position({0}, {1}) - 1)", joined("[", x.cells, "]"), joined("greatest(", x.cells, ")"))]
+    )
+
+
+@translates("LabelEncoder")
+def _lookup(node: NodeProto, x: Row) -> Row:
+    return Row([search_keys(cell, attributes(node)["keys_tensor"].tolist()) for cell in x.cells])
+
+
+@translates("TreeEnsemble")
+def _trees(node: NodeProto, x: Row) -> Row:
+    forest = Forest.of_node(node)
+    if forest is None:
+        raise NoSqlForm("its trees are of a kind that only onnxruntime runs")
+    return Row(search_trees(x.cells, forest))

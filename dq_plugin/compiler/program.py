@@ -1,0 +1,72 @@
+"""A graph as layers of named SQL steps, and the two ways to write them out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from dq_plugin.quoting import literal
+
+ROW = "_dq_s"
+"""What steps call the layer before them, be it a CTE or a lambda's struct."""
+
+_LIGHT_PER_COLUMN, _LIGHT_BASE = 40, 100
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Steps that depend only on earlier layers, and the earlier steps that later layers still read."""
+
+    steps: Mapping[str, str]
+    kept: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Program:
+    """`columns` maps the first steps' names to the graph inputs that they hold."""
+
+    columns: Mapping[str, str]
+    layers: Sequence[Layer]
+    results: Sequence[str]
+    operations: float
+
+    @property
+    def is_heavy(self) -> bool:
+        """Whether there is so much work for each column that handing the columns to a UDF pays."""
+        return self.operations > _LIGHT_BASE + _LIGHT_PER_COLUMN * len(self.columns)
+
+    def table(self, source: str, inputs: Mapping[str, str], names: Sequence[str]) -> str:
+        """A query that adds the results, under these names, to the rows of `source`."""
+        return self._chain(f"SELECT *, {_aliased(self._fed(inputs))} FROM {source}", "*, ", names)
+
+    def scalar(self, inputs: Mapping[str, str]) -> str:
+        """An expression for the results, as a DOUBLE list."""
+        results = "[" + ", ".join(f"({result})::DOUBLE" for result in self.results) + "]"
+        if self.is_heavy:
+            # In a lambda, trees run over ten times slower. The price of a subquery is the order of rows.
+            return f"({self._chain(f'SELECT {_aliased(self._fed(inputs))}', results, [])})"
+        values = f"[{_struct(self._fed(inputs))}]"
+        for layer in self.layers:
+            fields = {name: f"{ROW}.{name}" for name in layer.kept} | dict(layer.steps)
+            values = f"list_transform({values}, lambda {ROW}: {_struct(fields)})"
+        return f"list_transform({values}, lambda {ROW}: {results})[1]"
+
+    def _fed(self, inputs: Mapping[str, str]) -> dict[str, str]:
+        # A constant model reads no column, and SQL has no empty struct.
+        return {step: inputs[name] for step, name in self.columns.items()} or {"_dq_v": "0"}
+
+    def _chain(self, first: str, selected: str, names: Sequence[str]) -> str:
+        steps = ", ".join(
+            f"_dq_{i + 1} AS (SELECT *, {_aliased(layer.steps)} FROM _dq_{i} AS {ROW})"
+            for i, layer in enumerate(self.layers)
+        )
+        results = _aliased({name: f"({x})::DOUBLE" for name, x in zip(names, self.results, strict=False)})
+        body = f"{'WITH ' if steps else ''}{steps} SELECT {selected}{results} FROM _dq_{len(self.layers)} AS {ROW}"
+        # Kept as text, the steps cost nothing until they are used. Parsed, they would slow every opening.
+        return f"WITH _dq_0 AS ({first}) FROM query({literal(body)})"
+
+
+def _aliased(steps: Mapping[str, str]) -> str:
+    return ", ".join(f"{text} AS {name}" for name, text in steps.items())
+
+
+def _struct(fields: Mapping[str, str]) -> str:
+    return "{" + ", ".join(f"{literal(name)}: {text}" for name, text in fields.items()) + "}"

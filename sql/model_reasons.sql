@@ -1,0 +1,53 @@
+-- The positions of the three largest positive effects, largest first. Effects that agree to nine decimals
+-- keep their order, so that every engine ranks them alike.
+CREATE OR REPLACE MACRO _dq_strongest(effects) AS
+list_transform(
+    list_sort(list_filter(
+        list_transform(effects, lambda _dq_e, _dq_i: {'rank': -round(_dq_e, 9), 'position': _dq_i}),
+        lambda _dq_e: _dq_e['rank'] < 0
+    ))[1:3],
+    lambda _dq_e: _dq_e['position']
+);
+
+-- A number as a reviewer reads it: 84,210 or 2.5.
+CREATE OR REPLACE MACRO _dq_readable(x) AS
+CASE WHEN abs(x) >= 100 THEN format('{:,.0f}', x) ELSE format('{:.3g}', x) END;
+
+-- A model's reasons, from its effects, and the names and values of its inputs.
+CREATE OR REPLACE MACRO _dq_reasons(effects, features, cells) AS
+list_transform([{'effects': effects, 'cells': cells}], lambda _dq_r:
+    list_transform(_dq_strongest(_dq_r['effects']), lambda _dq_at: {
+        'feature': features[_dq_at],
+        'value': _dq_r['cells'][_dq_at],
+        'effect': _dq_r['effects'][_dq_at]
+    })
+)[1];
+
+-- The same with what was expected. For n inputs, `figures` holds n effects, then n expected values (NaN for
+-- none), then n positions, from 0, of the input that each expectation rests on (-1 for none).
+CREATE OR REPLACE MACRO _dq_reasons_with_expected(figures, features, cells, n) AS
+list_transform([{'figures': figures, 'cells': cells}], lambda _dq_r:
+    list_transform(
+        list_transform(_dq_strongest(_dq_r['figures'][1:n]), lambda _dq_at: {
+            'feature': features[_dq_at],
+            'value': _dq_r['cells'][_dq_at],
+            'effect': _dq_r['figures'][_dq_at],
+            'expected': nullif(_dq_r['figures'][n + _dq_at], 'nan'::DOUBLE),
+            'context': features[_dq_r['figures'][2 * n + _dq_at]::BIGINT + 1] || ' '
+                || coalesce(_dq_r['cells'][_dq_r['figures'][2 * n + _dq_at]::BIGINT + 1], 'NULL')
+        }),
+        lambda _dq_x: {
+            'feature': _dq_x['feature'],
+            'value': _dq_x['value'],
+            'effect': _dq_x['effect'],
+            'expected': _dq_x['expected'],
+            'note': _dq_x['feature'] || ' ' || CASE
+                WHEN _dq_x['expected'] IS NULL THEN
+                    coalesce(_dq_x['value'], 'NULL') || coalesce('; unusual for ' || _dq_x['context'], '')
+                ELSE coalesce(_dq_readable(try_cast(_dq_x['value'] AS DOUBLE)), _dq_x['value'], 'NULL')
+                    || '; typical' || coalesce(' for ' || _dq_x['context'], '')
+                    || ' is ' || _dq_readable(_dq_x['expected'])
+            END
+        }
+    )
+)[1];
