@@ -1,0 +1,100 @@
+"""Find text among known keys, in Arrow's own buffers and without the GIL."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dq_plugin.runtime.jit import index, kernel
+
+Array = NDArray[Any]
+
+
+class TextLookups:
+    """Several look-ups, each of one column's text in its own keys, by hashing with linear probing."""
+
+    def __init__(self, lookups: Sequence[tuple[int, Sequence[str]]], columns: int) -> None:
+        self._columns = columns
+        self._keys = _buffers(pa.array([key for _, keys in lookups for key in keys], pa.string()))
+        # A row for each look-up: its column, first key, number of keys, first slot and number of slots.
+        plan = []
+        first_key = first_slot = 0
+        for column, keys in lookups:
+            slots = 4 << len(keys).bit_length()
+            plan.append((column, first_key, len(keys), first_slot, slots))
+            first_key += len(keys)
+            first_slot += slots
+        self._plan = np.array(plan)
+        self._slots = np.full(first_slot, -1, dtype=np.int32)
+        _fill(self._plan, self._slots, *self._keys)
+
+    def __call__(self, texts: pa.Array) -> Array:
+        """For each look-up a [rows, 1] matrix of positions. A text that is no key gets their count."""
+        found = np.empty((len(self._plan), len(texts) // self._columns, 1))
+        _search(self._plan, self._slots, *self._keys, *_buffers(texts), self._columns, found)
+        return found
+
+
+def _buffers(texts: pa.Array) -> tuple[Array, Array]:
+    """Where each text starts, and all their bytes."""
+    # A connection's settings can make DuckDB hand over other kinds of string array.
+    _, starts, data = (texts := texts if texts.type == pa.string() else texts.cast(pa.string())).buffers()
+    arrays = np.frombuffer(starts, np.int32)[texts.offset :], np.frombuffer(data or b"", np.uint8)
+    for array in arrays:
+        # One kind of array, so that numba compiles once.
+        array.flags.writeable = False
+    return arrays
+
+
+@kernel
+def _slot(data: Array, start: int, end: int, slots: int) -> int:
+    """FNV-1a, with the well-mixed high half folded into the low one."""
+    code = np.uint64(0xCBF29CE484222325)
+    for i in range(start, end):
+        code = (code ^ data[index(i)]) * np.uint64(0x100000001B3)
+    return int(np.int64(code ^ (code >> np.uint64(32))) & (slots - 1))
+
+
+@kernel
+def _fill(plan: Array, table: Array, key_starts: Array, key_data: Array) -> None:
+    for _, first_key, keys, first_slot, slots in plan:
+        for key in range(first_key, first_key + keys):
+            slot = _slot(key_data, key_starts[key], key_starts[key + 1], slots)
+            while table[first_slot + slot] >= 0:
+                slot = (slot + 1) & (slots - 1)
+            table[first_slot + slot] = key
+
+
+@kernel
+def _search(
+    plan: Array,
+    table: Array,
+    key_starts: Array,
+    key_data: Array,
+    starts: Array,
+    data: Array,
+    columns: int,
+    found: Array,
+) -> None:
+    for lookup in range(len(plan)):
+        column, first_key, keys, first_slot, slots = plan[lookup]
+        for row in range(found.shape[1]):
+            cell = row * columns + column
+            start, end = starts[index(cell)], starts[index(cell + 1)]
+            slot = _slot(data, start, end, slots)
+            found[lookup, row, 0] = keys
+            while table[index(first_slot + slot)] >= 0:
+                key = table[index(first_slot + slot)]
+                key_start = key_starts[index(key)]
+                if key_starts[index(key + 1)] - key_start == end - start:
+                    same = 0
+                    while (
+                        same < end - start and data[index(start + same)] == key_data[index(key_start + same)]
+                    ):
+                        same += 1
+                    if same == end - start:
+                        found[lookup, row, 0] = key - first_key
+                        break
+                slot = (slot + 1) & (slots - 1)

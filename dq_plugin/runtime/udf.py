@@ -1,0 +1,84 @@
+"""The one Arrow UDF behind every model's fast form: `_dq_run(key, numbers, texts)`.
+
+DuckDB shows a UDF to the whole database instance, but keeps its Python function alive only while the
+registering connection is open. So the function is a module's, which lives as long as the process, and it
+finds a model by key. A connection holds the `Job`s that its TEMP macros call, and they go with it.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
+
+import duckdb
+from duckdb.func import FunctionNullHandling, PythonUDFType
+
+from dq_plugin.errors import ModelError
+
+if TYPE_CHECKING:
+    from dq_plugin.runtime.runner import Runner
+
+NAME = "_dq_run"
+
+jobs: WeakValueDictionary[str, Job] = WeakValueDictionary()
+_registering = threading.Lock()
+
+
+class Job:
+    """Some outputs of a graph. The graph is parsed, and the heavy libraries loaded, at the first call."""
+
+    def __init__(self, graph: bytes, outputs: Sequence[str], *, kernels: bool) -> None:
+        self._graph, self._outputs, self._kernels = graph, outputs, kernels
+        self._runner: Runner | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def runner(self) -> Runner:
+        with self._lock:
+            if self._runner is None:
+                import onnx
+
+                from dq_plugin.runtime.runner import Runner
+
+                self._runner = Runner(
+                    onnx.load_from_string(self._graph), self._outputs, kernels=self._kernels
+                )
+            return self._runner
+
+
+def register(con: duckdb.DuckDBPyConnection) -> None:
+    """Make sure that the connection's database has the UDF."""
+    # On a cursor of its own, the UDF outlives a rollback, and no half-fetched result is in its way.
+    with _registering, con.cursor() as cursor:
+        try:
+            cursor.execute(f"SELECT {NAME}(NULL, NULL, NULL) LIMIT 0")
+        except duckdb.CatalogException:
+            cursor.create_function(
+                NAME,
+                _run,
+                [duckdb.sqltype("VARCHAR"), duckdb.sqltype("DOUBLE[]"), duckdb.sqltype("VARCHAR[]")],
+                duckdb.sqltype("DOUBLE[]"),
+                type=PythonUDFType.ARROW,
+                null_handling=FunctionNullHandling.SPECIAL,
+                # Otherwise a filter on a score is pushed below it, and computes it a second time.
+                side_effects=True,
+            )
+
+
+def _run(keys: Any, numbers: Any, texts: Any) -> Any:
+    import numpy as np
+    import pyarrow as pa
+
+    job = jobs.get(keys[0].as_py())
+    if job is None:
+        raise ModelError("This model is not loaded on this connection. Call dq_plugin.enable(con).")
+    rows = len(keys)
+    matrix = numbers.chunk(0).values.to_numpy().reshape(rows, -1)
+    results = np.concatenate(job.runner(matrix, texts.chunk(0).values), axis=1, dtype=np.float64)
+    starts = np.arange(0, results.size + 1, results.shape[1], dtype=np.int32)
+    values = pa.Array.from_buffers(pa.float64(), results.size, [None, pa.py_buffer(results)])
+    return pa.Array.from_buffers(
+        pa.list_(pa.float64()), rows, [None, pa.py_buffer(starts)], children=[values]
+    )
