@@ -1,0 +1,27 @@
+"""What the plugin keeps in a database: its macros, every model version, and the active models' SQL."""
+
+from dq_plugin.catalog import objects
+from dq_plugin.catalog.activation import activate, check_name, store
+from dq_plugin.catalog.install import install, require_writable, uninstall
+from dq_plugin.catalog.relations import Relation, find_relation
+from dq_plugin.catalog.transactions import transaction
+from dq_plugin.catalog.versions import Model, active_models, load, load_graph, next_version, table_name
+
+__all__ = [
+    "Model",
+    "Relation",
+    "activate",
+    "active_models",
+    "check_name",
+    "find_relation",
+    "install",
+    "load",
+    "load_graph",
+    "next_version",
+    "objects",
+    "require_writable",
+    "store",
+    "table_name",
+    "transaction",
+    "uninstall",
+]

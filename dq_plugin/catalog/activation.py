@@ -1,0 +1,119 @@
+"""Store a version, and make one the version that a model's functions and views use."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from duckdb import DuckDBPyConnection
+
+from dq_plugin.catalog import objects, shadows, versions
+from dq_plugin.catalog.install import require_writable
+from dq_plugin.catalog.objects import Definition, Kind
+from dq_plugin.catalog.relations import find_relation
+from dq_plugin.catalog.transactions import transaction
+from dq_plugin.catalog.versions import Model
+from dq_plugin.errors import DataError, ModelError, SettingError
+from dq_plugin.quoting import identifier
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from dq_plugin.catalog.private import Compiled
+
+MAX_NAME_LENGTH = 100
+MAX_GRAPH_BYTES = 1 << 30
+
+
+def check_name(con: DuckDBPyConnection, name: str) -> str:
+    """Refuse, before any training, a name that cannot be a model's. Returns the spelling already in use."""
+    if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME_LENGTH):
+        raise SettingError(
+            f"A model's name needs 1 to {MAX_NAME_LENGTH} printable characters, unlike {name!r}."
+        )
+    if f"{name}_".lower().startswith(("dq_", "_dq_")):
+        raise SettingError(f'Names such as "{name}" are kept for the plugin\'s own macros. Choose another.')
+    require_writable(con)
+    known = con.execute(f"SELECT name FROM dq_models WHERE {versions.named(name)} LIMIT 1").fetchall()
+    name = known[0][0] if known else name
+    names: list[tuple[Kind, str]] = [("MACRO", name), ("MACRO", f"{name}_apply"), ("VIEW", f"{name}_scored")]
+    objects.check_free(objects.existing(con), names, _owner(name))
+    return name
+
+
+def store(
+    con: DuckDBPyConnection,
+    model: Model,
+    graph: bytes,
+    tables: Mapping[str, pa.Table] | None = None,
+    *,
+    activate: bool = True,
+) -> Model:
+    """Add a version and its private tables (see `table_name`), and activate it, in one transaction."""
+    import hashlib
+
+    from dq_plugin.catalog.private import Compiled
+
+    if len(graph) > MAX_GRAPH_BYTES:
+        raise ModelError(
+            f'Model "{model.name}" is over the limit of {MAX_GRAPH_BYTES >> 20} MB. Make it smaller.'
+        )
+    compiled = Compiled(model.signature, graph)
+    digest = hashlib.sha256(model.name.encode() + b"\0" + graph).hexdigest()[:24]
+    model = replace(model, digest=digest, heavy_parts=compiled.heavy_parts())
+    if obstacle := compiled.obstacle():
+        model = replace(model, figures={**model.figures, "no_sql_form": obstacle})
+    with transaction(con):
+        versions.insert(con, model, graph)
+        _store_tables(con, model, tables or {})
+        if activate:
+            _switch_to(con, model, compiled)
+    shadows.refresh(con)
+    return model
+
+
+def activate(con: DuckDBPyConnection, name: str, version: int) -> None:
+    """Make a stored version the one that the model's functions and views use."""
+    from dq_plugin.catalog.private import Compiled
+
+    require_writable(con)
+    with transaction(con):
+        model = versions.load(con, name, version)
+        _switch_to(con, model, Compiled(model.signature, versions.load_graph(con, model)))
+    shadows.refresh(con)
+
+
+def _store_tables(con: DuckDBPyConnection, model: Model, tables: Mapping[str, pa.Table]) -> None:
+    for key, table in tables.items():
+        con.register("_dq_new_table", table)
+        name = versions.table_name(model.name, model.version, key)
+        objects.create(con, [Definition("TABLE", name, "AS FROM _dq_new_table")])
+        con.unregister("_dq_new_table")
+
+
+def _switch_to(con: DuckDBPyConnection, model: Model, compiled: Compiled) -> None:
+    from dq_plugin.catalog import public
+
+    definitions = [
+        Definition("VIEW", f"{model.name}_{key}", f"AS {select}") for key, select in model.views.items()
+    ]
+    if model.signature:
+        definitions += [*compiled.macros(model), *public.macros(model, model.signature)]
+        try:
+            source = find_relation(con, model.source)
+        except DataError:
+            pass  # With its training table gone, a model still has its functions.
+        else:
+            definitions.append(public.scored_view(model, model.signature, source))
+    owner = _owner(model.name)
+    found = objects.existing(con)
+    # Checked before anything is dropped, since the transaction may be the caller's, who may yet commit it.
+    objects.check_free(found, [(each.kind, each.name) for each in definitions], owner)
+    objects.drop(con, [each for each in found if each.owner == owner])
+    objects.create(con, definitions, owner)
+    con.execute(f"UPDATE dq_models SET active = version = {model.version} WHERE {versions.named(model.name)}")
+
+
+def _owner(name: str) -> str:
+    return f"model {identifier(name)}"

@@ -1,0 +1,112 @@
+"""Create and drop the plugin's own tables, views and macros, and never a user's.
+
+The mark of ownership is the end of an object's comment. It goes when a user replaces the object.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from duckdb import DuckDBPyConnection
+
+from dq_plugin.errors import DatabaseError
+from dq_plugin.fetching import value
+from dq_plugin.quoting import identifier, literal
+from dq_plugin.sqlfiles import query
+
+Kind = Literal["TABLE", "VIEW", "MACRO", "MACRO TABLE"]
+
+_MARK = re.compile(r"\[dq-plugin(?:: (?P<owner>.+))?\]\Z")
+
+
+@dataclass(frozen=True)
+class Definition:
+    """`body` is what follows the name in a CREATE statement."""
+
+    kind: Kind
+    name: str
+    body: str
+    comment: str = ""
+    temporary: bool = False
+
+    def statement(self, database: str) -> str:
+        verb = "CREATE" if self.kind == "TABLE" else "CREATE OR REPLACE"
+        return f"{verb}{' TEMP' * self.temporary} {self.kind.split()[0]} {self.path(database)} {self.body}"
+
+    def path(self, database: str) -> str:
+        return identifier("temp" if self.temporary else database, "main", self.name)
+
+
+@dataclass(frozen=True)
+class Existing:
+    """An object in the current database, in `temp`, or built into DuckDB."""
+
+    kind: Kind
+    database: str
+    name: str
+    comment: str
+
+    @property
+    def owner(self) -> str | None:
+        """None for a user's object. For ours, the label given at creation, which may be empty."""
+        mark = _MARK.search(self.comment)
+        return None if mark is None else mark["owner"] or ""
+
+
+def existing(con: DuckDBPyConnection) -> list[Existing]:
+    return [Existing(*found) for found in con.execute(query("catalog/objects")).fetchall()]
+
+
+def owned(con: DuckDBPyConnection) -> list[Existing]:
+    """The plugin's own objects."""
+    return [each for each in existing(con) if each.owner is not None]
+
+
+def check_free(found: Iterable[Existing], names: Iterable[tuple[Kind, str]], owner: str) -> None:
+    """Refuse to take a name that a user, DuckDB or another owner has."""
+    wanted = {_key(kind, name) for kind, name in names}
+    for each in found:
+        if _key(each.kind, each.name) in wanted and each.owner != owner:
+            if each.database == "system":
+                raise DatabaseError(f'"{each.name}" is one of DuckDB\'s own functions. Choose another name.')
+            maker = f"belongs to {each.owner}" if each.owner else "is not the plugin's to replace"
+            raise DatabaseError(
+                f'The {each.kind.split()[0].lower()} "{each.name}" exists already and {maker}. '
+                f"Rename or drop it{', or give the model another name' if owner else ''}."
+            )
+
+
+def create(con: DuckDBPyConnection, definitions: Sequence[Definition], owner: str = "") -> None:
+    """Create objects marked as ours, in order. Our views and macros are replaced, and our tables kept."""
+    found = existing(con)
+    check_free(found, [(each.kind, each.name) for each in definitions], owner)
+    tables = {each.name.lower() for each in found if each.kind == "TABLE"}
+    database = value(con, "SELECT current_database()")
+    mark = f"[dq-plugin: {owner}]" if owner else "[dq-plugin]"
+    for each in definitions:
+        if each.kind == "TABLE" and each.name.lower() in tables:
+            continue
+        run(con, each.statement(database))
+        comment = literal(f"{each.comment} {mark}".strip())
+        con.execute(f"COMMENT ON {each.kind} {each.path(database)} IS {comment}")
+
+
+def drop(con: DuckDBPyConnection, objects: Iterable[Existing]) -> None:
+    for each in objects:
+        # Qualified, as DROP would otherwise take the TEMP object of that name.
+        con.execute(f"DROP {each.kind} {identifier(each.database, 'main', each.name)}")
+
+
+def run(con: DuckDBPyConnection, statement: str) -> None:
+    """Run exactly one statement. Parts of it may come from the file, which could be anybody's."""
+    parsed, *more = con.extract_statements(statement)
+    if more:
+        raise DatabaseError(
+            "A definition in dq_models holds more than one statement. Train that model again."
+        )
+    con.execute(parsed)
+
+
+def _key(kind: Kind, name: str) -> tuple[bool, str]:
+    return kind.startswith("MACRO"), name.lower()

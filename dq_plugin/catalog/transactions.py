@@ -1,0 +1,26 @@
+"""All or nothing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import duckdb
+
+from dq_plugin.fetching import value
+
+
+@contextmanager
+def transaction(con: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """Commit the block's changes together, or none of them. Within an open transaction, join that."""
+    # A second BEGIN would abort the caller's transaction, so ask without failing.
+    if value(con, "SELECT txid_current()") == value(con, "SELECT txid_current()"):
+        yield
+        return
+    con.begin()
+    try:
+        yield
+        con.commit()
+    except BaseException:
+        # A failed commit has rolled back already, and its error is the one to report.
+        with suppress(duckdb.Error):
+            con.rollback()
+        raise

@@ -1,0 +1,132 @@
+"""The rows of `dq_models`."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from dq_plugin.errors import ModelError
+from dq_plugin.fetching import value
+from dq_plugin.quoting import literal
+from dq_plugin.signature import Input, Output, Signature
+
+_PLAIN = ("name", "version", "method", "source", "digest")
+_JSON = ("settings", "figures", "views", "drift_cuts", "heavy_parts")
+
+
+@dataclass(frozen=True)
+class Model:
+    """A version of a model, all but its graph.
+
+    Attributes:
+        source: The training table, as `Relation.sql`.
+        signature: None for a model that scores no single records, and so gets no functions.
+        views: The SELECT behind each view `NAME_<key>`, which exists while this version is active.
+        drift_cuts: For each input and then the score, the edges that drift counts by; None for categories.
+        heavy_parts: The parts of the signature that a plugin connection runs in the UDF.
+        digest: Names the private macros, so that a TEMP one can only ever stand in for the same graph.
+    """
+
+    name: str
+    version: int
+    method: str
+    source: str
+    signature: Signature | None
+    settings: Mapping[str, Any]
+    figures: Mapping[str, Any]
+    views: Mapping[str, str] = field(default_factory=dict)
+    drift_cuts: Sequence[Sequence[float] | None] = ()
+    heavy_parts: Sequence[str] = ()
+    digest: str = ""
+
+    def macro(self, part: str) -> str:
+        """The name of the private macro that computes a part's outputs."""
+        return f"_dq_{self.digest}_{part}"
+
+
+def table_name(name: str, version: int, key: str) -> str:
+    """The name of a private table that belongs to one version."""
+    return f"_dq_{name}_v{version}_{key}"
+
+
+def next_version(con: DuckDBPyConnection, name: str) -> int:
+    return int(value(con, f"SELECT coalesce(max(version), 0) + 1 FROM dq_models WHERE {named(name)}"))
+
+
+def insert(con: DuckDBPyConnection, model: Model, graph: bytes) -> None:
+    signature = asdict(model.signature or Signature((), ()))
+    cells = {key: getattr(model, key) for key in _PLAIN} | {"graph": graph}
+    cells |= {
+        key: _json(each) for key, each in (signature | {key: getattr(model, key) for key in _JSON}).items()
+    }
+    con.execute(
+        f"INSERT INTO dq_models (active, trained_at, {', '.join(cells)}) "
+        f"VALUES (false, make_timestamp(epoch_us(now())), {', '.join('?' * len(cells))})",
+        list(cells.values()),
+    )
+
+
+def load(con: DuckDBPyConnection, name: str, version: int | None = None) -> Model:
+    """A model's active version, or the given one."""
+    wanted = "active" if version is None else f"version = {int(version)}"
+    if found := _select(con, f"{named(name)} AND {wanted}"):
+        return found[0]
+    if versions := value(
+        con, f"SELECT string_agg(version, ', ' ORDER BY version) FROM dq_models WHERE {named(name)}"
+    ):
+        problem = "active version" if version is None else f"version {version}"
+        raise ModelError(
+            f'Model "{name}" has no {problem}. Its versions are {versions}; dq activate picks one.'
+        )
+    names = value(con, "SELECT string_agg(DISTINCT name, ', ' ORDER BY name) FROM dq_models")
+    hint = f"The models are {names}." if names else "Train one with dq train."
+    raise ModelError(f'There is no model "{name}". {hint}')
+
+
+def active_models(con: DuckDBPyConnection) -> list[Model]:
+    return _select(con, "active")
+
+
+def load_graph(con: DuckDBPyConnection, model: Model) -> bytes:
+    """The model's ONNX file."""
+    return bytes(
+        value(con, f"SELECT graph FROM dq_models WHERE {named(model.name)} AND version = {model.version}")
+    )
+
+
+def named(name: str) -> str:
+    """The condition for a model's rows. Names ignore case, as SQL's do."""
+    return f"lower(name) = lower({literal(name)})"
+
+
+def _select(con: DuckDBPyConnection, condition: str) -> list[Model]:
+    columns = ", ".join(["inputs", "outputs", *_PLAIN, *_JSON])
+    rows = con.execute(f"SELECT {columns} FROM dq_models WHERE {condition} ORDER BY name").fetchall()
+    return [
+        Model(
+            signature=_signature(json.loads(inputs), json.loads(outputs)),
+            **dict(zip(_PLAIN, cells, strict=False)),
+            **dict(zip(_JSON, map(json.loads, cells[len(_PLAIN) :]), strict=True)),
+        )
+        for inputs, outputs, *cells in rows
+    ]
+
+
+def _signature(inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]) -> Signature | None:
+    if not outputs:
+        return None
+    return Signature(
+        tuple(Input(**each) for each in inputs),
+        tuple(Output(**each | {"labels": tuple(each["labels"])}) for each in outputs),
+    )
+
+
+def _json(content: Any) -> str:
+    """Arrays become lists, and other objects, such as a classifier among the settings, their repr."""
+    return json.dumps(
+        content,
+        ensure_ascii=False,
+        default=lambda each: each.tolist() if hasattr(each, "tolist") else repr(each),
+    )
