@@ -1,6 +1,61 @@
-"""Find bad records and check scoring models inside DuckDB."""
+"""Find bad records and check scoring models inside DuckDB.
 
-from dq_plugin.connection import connect, enable
-from dq_plugin.errors import DqError
+Each public name loads on first use, so that a program pays only for the libraries that it needs.
+"""
 
-__all__ = ["DqError", "connect", "enable"]
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# onnxruntime reports usage to its makers unless this is set before it loads.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+if TYPE_CHECKING:
+    from dq_plugin.auditing import audit, export_failures, import_verdicts, prune
+    from dq_plugin.catalog import uninstall
+    from dq_plugin.connection import connect, enable
+    from dq_plugin.engine import create_engine
+    from dq_plugin.errors import DqError
+    from dq_plugin.loading import load
+    from dq_plugin.methods.anomalies import Cade, ForestNet, Isolation, Mismatch
+    from dq_plugin.methods.bayes import Bayes, learn
+    from dq_plugin.methods.monitor import Monitor, refresh
+    from dq_plugin.methods.registered import register
+    from dq_plugin.methods.scorecard import Scorecard
+    from dq_plugin.models import activate, export, train
+    from dq_plugin.publishing import publish
+    from dq_plugin.reporting import report
+
+_MODULES = {
+    "auditing": ("audit", "export_failures", "import_verdicts", "prune"),
+    "catalog": ("uninstall",),
+    "connection": ("connect", "enable"),
+    "engine": ("create_engine",),
+    "errors": ("DqError",),
+    "loading": ("load",),
+    "methods.anomalies": ("Cade", "ForestNet", "Isolation", "Mismatch"),
+    "methods.bayes": ("Bayes", "learn"),
+    "methods.monitor": ("Monitor", "refresh"),
+    "methods.registered": ("register",),
+    "methods.scorecard": ("Scorecard",),
+    "models": ("activate", "export", "train"),
+    "publishing": ("publish",),
+    "reporting": ("report",),
+}
+
+__all__ = [
+    "Bayes", "Cade", "DqError", "ForestNet", "Isolation", "Mismatch", "Monitor", "Scorecard", "activate",
+    "audit", "connect", "create_engine", "enable", "export", "export_failures", "import_verdicts", "learn",
+    "load", "prune", "publish", "refresh", "register", "report", "train", "uninstall",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

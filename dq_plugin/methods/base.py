@@ -1,0 +1,188 @@
+"""What methods have in common. A new record method subclasses `RecordMethod` and writes `_fit`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import onnx
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import ClassifierTags
+from sklearn.utils.validation import check_is_fitted
+
+from dq_plugin import catalog
+from dq_plugin.connection import connect
+from dq_plugin.graph import Graph
+from dq_plugin.methods import frames
+from dq_plugin.quoting import identifier
+from dq_plugin.runtime.runner import evaluate
+from dq_plugin.sqlfiles import query
+from dq_plugin.summary import summarise
+from dq_plugin.training import TARGET, Needs, Request, TrainingData, prepare, thresholds
+from dq_plugin.training.profile import profile
+
+SAMPLE_ROWS = 30_000
+"""The rows that the threshold and the drift profile are taken from."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What a record method learns.
+
+    Attributes:
+        graph: It has the output `dq_score`, and may read fewer columns than it was offered. Unless it has
+            `dq_flag` too, that is added from the threshold.
+        figures: For `dq_models.figures`. Plain numbers and text among them are shown in the summary.
+        tables: Each becomes the view `NAME_<key>`.
+        threshold: The method's own, where it can do better than the one learned from the training scores.
+    """
+
+    graph: Graph
+    figures: Mapping[str, Any] = field(default_factory=dict)
+    tables: Mapping[str, pa.Table] = field(default_factory=dict)
+    threshold: float | None = None
+
+
+class Method(BaseEstimator, ABC):  # type: ignore[misc]
+    """Anything that `dq.train` can store.
+
+    Attributes:
+        version_: The version that training stored.
+        summary_: What was used, left out and learned, for a person to read.
+    """
+
+    name: ClassVar[str]
+    version_: int
+    summary_: str
+
+    @abstractmethod
+    def _train(self, con: DuckDBPyConnection, name: str, request: Request, *, activate: bool) -> None:
+        """Fit, store a new version under this checked name, and set `version_` and `summary_`."""
+
+
+class RecordMethod(Method):
+    """A method that scores each row by itself.
+
+    Attributes:
+        graph_: The ONNX file.
+        signature_: Its inputs and outputs.
+        feature_names_in_: The columns that it reads.
+        left_out_: The reason for each other column.
+        threshold_: The score from which a row is flagged, or None if the method flags by another rule.
+        figures_: The training figures.
+        tables_: What the views `NAME_<key>` show, as DataFrames.
+    """
+
+    needs: Needs = Needs()
+    threshold: float | None = None
+    flag_rate: float = 0.01
+
+    @abstractmethod
+    def _fit(self, data: TrainingData) -> Fitted:
+        """Learn from the rows, and write the graph."""
+
+    def _request(self, request: Request) -> Request:
+        """The request as this method's settings complete it, as by naming the columns that they mention."""
+        return request
+
+    def fit(
+        self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None, **columns: Any
+    ) -> Self:
+        """Learn from a DataFrame. `features`, `exclude` and `categorical` are as for `dq.train`."""
+        with connect() as con:
+            self._learn(con, frames.as_request(con, X, y, sample_weight, columns))
+        return self
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """Each row's `dq_score`."""
+        return self._output(X, "dq_score")[:, 0]
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """1 for each row that is flagged, and 0 for the others."""
+        return self._output(X, "dq_flag")[:, 0].astype(int)
+
+    def _output(self, X: Any, name: str) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        return evaluate(
+            onnx.load_from_string(self.graph_), frames.as_inputs(X, self.signature_.inputs), [name]
+        )[name]
+
+    def _train(self, con: DuckDBPyConnection, name: str, request: Request, *, activate: bool) -> None:
+        tables, cuts = self._learn(con, request)
+        request.progress("Storing the model")
+        version = catalog.next_version(con, name)
+        stored = {key: identifier(catalog.table_name(name, version, key)) for key in tables}
+        views = {key: f"FROM {table}" for key, table in stored.items()}
+        views["profile"] = query("models/profile", profile=stored["profile"])
+        source = catalog.find_relation(con, request.table).sql
+        model = catalog.Model(
+            name, version, self.name, source, self.signature_, self._settings(), self.figures_, views, cuts
+        )
+        model = catalog.store(con, model, self.graph_, tables, activate=activate)
+        self.version_, self.summary_ = version, summarise(model, active=activate)
+
+    def _settings(self) -> dict[str, Any]:
+        return dict(self.get_params(deep=False))
+
+    def _learn(
+        self, con: DuckDBPyConnection, request: Request
+    ) -> tuple[dict[str, pa.Table], list[list[float] | None]]:
+        """Set the learned attributes, and return the tables to store and the drift cuts."""
+        with prepare(con, self._request(request), self.needs) as data:
+            fitted = self._fit(data)
+            graph = fitted.graph
+            data.progress("Profiling the scores")
+            sample = data.sample(SAMPLE_ROWS, inputs=graph.columns)
+            score = graph.outputs["dq_score"][1]
+            scores = evaluate(graph.model({"dq_score": score}), sample)["dq_score"][:, 0]
+            self.threshold_ = None
+            if "dq_flag" not in graph.outputs:
+                self.threshold_ = self._threshold(data, fitted, sample, scores)
+                graph.output("dq_flag", score >= self.threshold_, "flag")
+            table, cuts = profile(data, graph.columns, sample, scores)
+        self.graph_: bytes = graph.model().SerializeToString()
+        self.signature_ = graph.signature()
+        self.feature_names_in_ = np.array(list(graph.inputs), dtype=object)
+        self.left_out_ = data.left_out
+        self.figures_ = {
+            **data.figures,
+            **fitted.figures,
+            "threshold": self.threshold_,
+            "left_out": data.left_out,
+        }
+        self.tables_ = {key: each.to_pandas() for key, each in fitted.tables.items()}
+        return {**fitted.tables, "profile": table}, cuts
+
+    def _threshold(
+        self, data: TrainingData, fitted: Fitted, sample: pa.Table, scores: NDArray[np.float64]
+    ) -> float:
+        for given in (self.threshold, fitted.threshold):
+            if given is not None:
+                return float(given)
+        if data.has_target:
+            labelled = sample[TARGET].is_valid().to_numpy()
+            bad = sample[TARGET].drop_null().to_numpy()
+            if bad.any():
+                return thresholds.for_best_f1(data.con, scores[labelled], bad)
+        return thresholds.for_rate(scores, self.flag_rate)
+
+
+class ClassifierMethod(RecordMethod):
+    """A record method whose score is the probability of the bad outcome."""
+
+    needs = Needs(target="outcome")
+    classes_ = np.array([0, 1])
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """The probabilities of good and of bad."""
+        bad = self.decision_function(X)
+        return np.column_stack([1 - bad, bad])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags(multi_class=False)
+        return tags

@@ -1,0 +1,49 @@
+"""Let DataFrames in by way of DuckDB, so that they are read exactly as tables are."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+from numpy.typing import ArrayLike
+
+from dq_plugin.connection import connect
+from dq_plugin.errors import DataError
+from dq_plugin.quoting import identifier
+from dq_plugin.signature import Input
+from dq_plugin.training import Request
+from dq_plugin.training.names import Columns
+
+
+def as_request(
+    con: DuckDBPyConnection, X: Any, y: ArrayLike | None, weight: ArrayLike | None, columns: Mapping[str, Any]
+) -> Request:
+    """Register the frame, with its target and weights, as the table `X`."""
+    frame = _frame(X)
+    roles = {}
+    for role, values in (("target", y), ("weight", weight)):
+        if values is not None:
+            if len(array := np.asarray(values)) != len(frame):
+                raise DataError(f"X has {len(frame):,} rows, but the {role} has {len(array):,}.")
+            roles[role] = f"dq_{role}"
+            frame[roles[role]] = array
+    con.register("X", frame)
+    return Request("X", **roles, **columns)  # type: ignore[arg-type]
+
+
+def as_inputs(X: Any, inputs: Sequence[Input]) -> pa.Table:
+    """The frame's columns as a graph reads them."""
+    with connect() as con:
+        con.register("X", _frame(X))
+        Columns(con, "X", "X").find_all(column.name for column in inputs)
+        names = [identifier(column.name) for column in inputs]
+        cells = ", ".join(f"{column.fed(name)} AS {name}" for column, name in zip(inputs, names, strict=True))
+        return con.sql(f"SELECT {cells} FROM X").to_arrow_table()
+
+
+def _frame(X: Any) -> pd.DataFrame:
+    """An array's columns are called x0, x1 and so on, as scikit-learn calls them."""
+    frame = X.copy(deep=False) if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
+    return frame.rename(columns=lambda name: name if isinstance(name, str) else f"x{name}")

@@ -1,0 +1,79 @@
+"""Train, activate and export models."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from duckdb import DuckDBPyConnection
+
+from dq_plugin import catalog
+from dq_plugin.connection import enable
+from dq_plugin.errors import SettingError
+
+if TYPE_CHECKING:
+    from dq_plugin.methods.base import Method
+
+AnyMethod = TypeVar("AnyMethod", bound="Method")
+
+
+def train(
+    con: DuckDBPyConnection,
+    name: str,
+    method: AnyMethod,
+    table: str,
+    *,
+    target: str | None = None,
+    features: Sequence[str] | None = None,
+    exclude: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    where: str | None = None,
+    weight: str | None = None,
+    activate: bool = True,
+    progress: Callable[[str], None] = lambda step: None,
+) -> AnyMethod:
+    """Fit a method on a table, store it as a new version of a model, and return it fitted.
+
+    Args:
+        name: The model's name, which its SQL functions and views start with.
+        method: Such as `dq.Scorecard()`. Afterwards its `summary_` says what was used and left out.
+        table: A table or view. `NAME_scored` covers all of it.
+        target: A column or an SQL expression, true for the bad outcome. NULL teaches nothing.
+        features: The columns to learn from. By default, all but identifiers, dates, free text, constants
+            and those that the other arguments use.
+        exclude: Columns to leave out.
+        categorical: Number columns that hold codes.
+        where: An SQL condition that picks the training rows.
+        weight: A column or an SQL expression for sample weights.
+        activate: Whether the model's functions and views switch to this version.
+        progress: Is called with a few words at each step.
+    """
+    from dq_plugin.methods.base import Method
+    from dq_plugin.training import Request
+
+    if not isinstance(method, Method):
+        raise SettingError(
+            f"method must be one of the plugin's, such as dq.Scorecard(), not {method!r}. "
+            "For a fitted scikit-learn model, use dq.register."
+        )
+    name = catalog.check_name(enable(con), name)
+    request = Request(table, target, features, exclude, categorical, where, weight, progress)
+    method._train(con, name, request, activate=activate)
+    return method
+
+
+def activate(con: DuckDBPyConnection, name: str, version: int) -> None:
+    """Switch a model's functions and views to a stored version."""
+    catalog.activate(enable(con), name, version)
+
+
+def export(
+    con: DuckDBPyConnection, name: str, path: str | os.PathLike[str], *, version: int | None = None
+) -> None:
+    """Write a model's active version, or the given one, as an ONNX file that runs alone in onnxruntime."""
+    graph = catalog.load_graph(con, catalog.load(enable(con), name, version))
+    if Path(path).exists() and Path(path).suffix.lower() != ".onnx":
+        raise SettingError(f'"{path}" exists and is no .onnx file, so it stays. Give another path.')
+    Path(path).write_bytes(graph)

@@ -1,0 +1,96 @@
+"""The training rows, as a method sees them."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+from numpy.typing import NDArray
+
+from dq_plugin.errors import DataError
+from dq_plugin.fetching import value
+from dq_plugin.quoting import identifier, literal
+from dq_plugin.signature import MISSING_TEXT, Input
+from dq_plugin.sqlfiles import query
+
+TARGET, WEIGHT = "_dq_target", "_dq_weight"
+MAX_LEVELS = 500_000
+
+
+@dataclass
+class TrainingData:
+    """The rows stay in DuckDB. A method aggregates them there, or fetches a sample.
+
+    Attributes:
+        rows: The name of a TEMP view of the training rows. It has the table's columns, then `TARGET` if
+            there is one (BOOLEAN and true for bad, or VARCHAR for labels), and `WEIGHT` if there is one.
+        n: The number of those rows.
+        inputs: The columns to learn from.
+        chosen: Whether the plugin chose them, as it does without `features=`.
+        left_out: The reason for each column that is no input. A method adds those that it drops.
+        figures: What is known of the rows, for the model's training figures.
+        progress: Takes a few words on what is being done.
+    """
+
+    con: DuckDBPyConnection
+    table: str
+    rows: str
+    n: int
+    has_target: bool
+    has_weight: bool
+    progress: Callable[[str], None]
+    inputs: Sequence[Input] = ()
+    chosen: bool = False
+    left_out: dict[str, str] = field(default_factory=dict)
+    figures: dict[str, Any] = field(default_factory=dict)
+    _levels: dict[str, tuple[list[Any], NDArray[np.int64]]] = field(default_factory=dict)
+
+    def fed(self, column: Input) -> str:
+        """SQL over `rows` for an input as a graph sees it: a DOUBLE or NaN, or text or `MISSING_TEXT`."""
+        return column.fed(identifier(column.name))
+
+    def levels(self, column: Input) -> tuple[list[Any], NDArray[np.int64]]:
+        """A column's distinct values in all the rows, commonest first, and their counts. Missing is none."""
+        if column.name not in self._levels:
+            missing = literal(MISSING_TEXT if column.is_text else math.nan)
+            counts = query(
+                "training/levels", x=self.fed(column), rows=self.rows, missing=missing, most=MAX_LEVELS + 1
+            )
+            found = self.con.sql(counts).to_arrow_table()
+            if len(found) > MAX_LEVELS:
+                raise DataError(
+                    f'Column "{column.name}" is over the limit of {MAX_LEVELS:,} categories. Exclude it.'
+                )
+            self._levels[column.name] = found["level"].to_pylist(), found["n"].to_numpy()
+        return self._levels[column.name]
+
+    def sample(
+        self, size: int, seed: int = 0, *, where: str = "true", inputs: Sequence[Input] = ()
+    ) -> pa.Table:
+        """Up to `size` rows in a shuffled order: the inputs as a graph sees them, `TARGET` and `WEIGHT`.
+
+        The same rows and seed give the same sample. If all of them fit, their order makes no difference.
+        """
+        columns = [f"{self.fed(column)} AS {identifier(column.name)}" for column in inputs or self.inputs]
+        columns += [TARGET] * self.has_target + [WEIGHT] * self.has_weight
+        picked = self.sample_query(", ".join(columns), size, seed, where)
+        table = self.con.sql(f"FROM ({picked}) ORDER BY hash(*COLUMNS(*))").to_arrow_table()
+        return table.take(np.random.default_rng(seed).permutation(len(table)))
+
+    def sample_query(self, columns: str, size: int, seed: int = 0, where: str = "true") -> str:
+        n = self.n if where == "true" else value(self.con, f"SELECT count(*) FROM {self.rows} WHERE {where}")
+        if n <= size:
+            return f"SELECT {columns} FROM {self.rows} WHERE {where}"
+        share = literal((size + 8 * math.sqrt(size) + 30) / n)
+        return query(
+            "training/sample",
+            columns=columns,
+            rows=self.rows,
+            condition=where,
+            size=size,
+            share=share,
+            seed=int(seed),
+        )

@@ -1,0 +1,114 @@
+"""Turn what a user asks for into checked training rows."""
+
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Literal
+
+import duckdb
+
+from dq_plugin import catalog
+from dq_plugin.errors import DataError, SettingError
+from dq_plugin.fetching import row, value
+from dq_plugin.training import targets
+from dq_plugin.training.data import TARGET, WEIGHT, TrainingData
+from dq_plugin.training.inputs import choose_inputs
+from dq_plugin.training.names import Columns
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `dq.train` that say what to learn from."""
+
+    table: str
+    target: str | None = None
+    features: Sequence[str] | None = None
+    exclude: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    where: str | None = None
+    weight: str | None = None
+    progress: Callable[[str], None] = lambda step: None
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a method asks of its training rows.
+
+    Attributes:
+        target: An `outcome` is good or bad, and a `label` any value. An `optional` one is an outcome that
+            only sets the threshold.
+        unlabelled: Whether it also learns from rows whose target is NULL.
+        weights: Whether it takes sample weights.
+    """
+
+    target: Literal["outcome", "label", "optional"] = "optional"
+    unlabelled: bool = False
+    weights: bool = False
+
+
+@contextmanager
+def prepare(con: duckdb.DuckDBPyConnection, request: Request, needs: Needs) -> Iterator[TrainingData]:
+    """Check the request, and give the training rows for the length of the block."""
+    if request.target is None and needs.target != "optional":
+        raise SettingError(
+            "This method learns from a target. Name its column, or give an expression: --target."
+        )
+    if request.weight is not None and not needs.weights:
+        raise SettingError("This method takes no sample weights. Leave out --weight.")
+    request.progress("Reading the table")
+    relation = catalog.find_relation(con, request.table)
+    columns = Columns(con, relation.name, relation.sql)
+
+    sql, roles = {}, {}
+    for role, text, reason in (
+        ("where", request.where, "used to pick the training rows"),
+        ("weight", request.weight, "the weight"),
+        ("target", request.target, "the target"),
+    ):
+        if text is not None:
+            sql[role], read = columns.expression(role, text)
+            roles |= dict.fromkeys(read, reason)
+    picked = f"{relation.sql} WHERE {sql.get('where', 'true')}"
+    if not value(con, f"SELECT EXISTS (FROM {picked})"):
+        cause = (
+            f"has no row where {request.where}. Check --where"
+            if request.where
+            else "is empty. Load rows first"
+        )
+        raise DataError(f'Table "{relation.name}" {cause}.')
+
+    selected, figures = ["*"], {}
+    if request.target is not None:
+        target = targets.Target(con, request.target, sql["target"], picked)
+        outcome_columns = [name for name, reason in roles.items() if reason == "the target"]
+        typed, figures = target.label() if needs.target == "label" else target.outcome(outcome_columns)
+        selected.append(f"{typed} AS {TARGET}")
+        if needs.target != "optional" and not needs.unlabelled:
+            picked += f" AND {typed} IS NOT NULL"
+    if request.weight is not None:
+        selected.append(f"try_cast({sql['weight']} AS DOUBLE) AS {WEIGHT}")
+
+    rows = f"_dq_training_{uuid.uuid4().hex}"
+    con.execute(f"CREATE TEMP VIEW {rows} AS SELECT {', '.join(selected)} FROM {picked}")
+    try:
+        n = value(con, f"SELECT count(*) FROM {rows}")
+        data = TrainingData(con, relation.name, rows, n, "target" in sql, "weight" in sql, request.progress)
+        data.figures = {"rows": n, **figures}
+        if data.has_weight:
+            _check_weights(data, request)
+        request.progress("Choosing columns")
+        choose_inputs(data, columns, request.features, request.exclude, request.categorical, roles)
+        yield data
+    finally:
+        # In a transaction that has failed, the view goes with the rollback.
+        with suppress(duckdb.Error):
+            con.execute(f"DROP VIEW {rows}")
+
+
+def _check_weights(data: TrainingData, request: Request) -> None:
+    usable = f"coalesce({WEIGHT} >= 0 AND isfinite({WEIGHT}), false)"
+    wrong, total = row(data.con, f"SELECT count_if(NOT {usable}), sum({WEIGHT}) FROM {data.rows}")
+    if wrong or not total:
+        problem = f"is NULL, negative or no number in {wrong:,} rows" if wrong else "is 0 in every row"
+        raise DataError(f'weight "{request.weight}" {problem}. Mend them, or leave them out with --where.')

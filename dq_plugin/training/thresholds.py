@@ -1,0 +1,45 @@
+"""Learn the score from which a row is flagged.
+
+A threshold lies halfway between two training scores, so that a last-bit difference between engines
+changes no flag.
+"""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+from numpy.typing import NDArray
+
+from dq_plugin.errors import SettingError
+from dq_plugin.fetching import value
+
+_NOISE = 1e-9
+
+
+def for_rate(scores: NDArray[np.float64], rate: float) -> float:
+    """The threshold that flags as many rows as it can without passing this share."""
+    if not 0 <= rate < 1:
+        raise SettingError(f"flag_rate must be from 0 up to 1, not {rate}.")
+    finite = np.sort(scores[np.isfinite(scores)])
+    if not len(finite):
+        return float(np.finfo(np.float64).max)
+    return _beside(finite, finite[len(finite) - 1 - int(rate * len(finite))], side=1)
+
+
+def for_best_f1(con: DuckDBPyConnection, scores: NDArray[np.float64], bad: NDArray[Any]) -> float:
+    """The threshold with the best F-measure on labelled rows."""
+    con.register("_dq_labelled", pa.table({"bad": bad, "score": scores}))
+    best = value(
+        con, "SELECT threshold FROM dq_roc(_dq_labelled, bad, score) ORDER BY f1 DESC, threshold DESC LIMIT 1"
+    )
+    con.unregister("_dq_labelled")
+    return _beside(scores[np.isfinite(scores)], best, side=-1)
+
+
+def _beside(scores: NDArray[np.float64], score: float, side: int) -> float:
+    """Halfway from a score to the next one above it (side 1) or below it (side -1)."""
+    noise = _NOISE * max(1.0, abs(score))
+    gaps = side * (scores - score)
+    gaps = gaps[gaps > noise]
+    return float(score + side * (gaps.min() / 2 if len(gaps) else 1000 * noise))
