@@ -4,11 +4,14 @@ import json
 import math
 import os
 import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import dq_plugin as dq
+from dq_plugin.quoting import identifier
 
 ROOT = Path(__file__).parent.parent
 ENGINES = ("auto", "sql", "onnxruntime")
@@ -64,3 +67,32 @@ def agreed_rows(db, query):
             rows = con.execute(query).fetchall()
         assert_close(rows, expected, at=engine)
     return rows
+
+
+def run_dq(*arguments, **options):
+    """Run the command in a process of its own, as a user would."""
+    command = [sys.executable, "-m", "dq_plugin", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def load_fixture(con, name):
+    """Create the table `loans` or `services` from the synthetic data."""
+    con.execute(f"CREATE TABLE {name} AS FROM read_csv(?)", [str(ROOT / "fixtures" / f"{name}.csv")])
+
+
+def exported_scores(con, name, table, folder):
+    """The scores of a table's rows from the exported file alone, fed as its metadata says."""
+    import onnxruntime
+
+    dq.export(con, name, folder / "model.onnx")
+    session = onnxruntime.InferenceSession(folder / "model.onnx")
+    feed = {}
+    for column in session.get_inputs():
+        is_text = column.type == "tensor(string)"
+        cell = f"{identifier(column.name)}::{'VARCHAR' if is_text else 'DOUBLE'}"
+        missing = "\uffff" if is_text else math.nan
+        rows = con.execute(f"SELECT {cell} FROM {table}").fetchall()
+        feed[column.name] = np.array(
+            [[missing if x is None else x] for (x,) in rows], object if is_text else float
+        )
+    return session.run(["dq_score"], feed)[0].ravel().tolist()

@@ -1,0 +1,52 @@
+"""The `dq` command: a thin layer on the library."""
+
+import re
+import sys
+
+import typer
+
+from dq_plugin.cli import load, models, queries
+from dq_plugin.errors import DqError
+
+app = typer.Typer(
+    help="Find bad records and check scoring models inside DuckDB.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+for command in (
+    load.load,
+    queries.sql,
+    models.train,
+    models.register,
+    models.learn,
+    queries.models,
+    models.activate,
+    models.export,
+    models.uninstall,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    """Exit with 0 for success, 1 when a check failed, and 2 when the command could not run."""
+    try:
+        app()
+    except Exception as error:
+        import duckdb
+
+        if isinstance(error, DqError):
+            message = str(error)
+        elif isinstance(error, duckdb.Error):
+            # The first paragraph has the cause and DuckDB's suggestions; the rest repeats the query.
+            message = re.sub(r"^(Invalid Input )?Error: ", "", str(error).split("\n\n")[0])
+        elif isinstance(error, OSError):
+            message = f'{error.strerror}: "{error.filename}".' if error.filename else str(error)
+        else:
+            # A fault of ours. Python would exit with 1, which a scheduler would take for a failed check.
+            sys.excepthook(type(error), error, error.__traceback__)
+            sys.exit(2)
+        typer.echo(f"Error: {message}", err=True)
+        sys.exit(2)

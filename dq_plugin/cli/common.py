@@ -1,0 +1,59 @@
+"""What the commands share: the database argument, opening it, lists of columns, and progress."""
+
+from __future__ import annotations
+
+import csv
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dq_plugin.errors import DatabaseError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+WAIT = 5.0
+"""How many seconds a command waits for a locked file, unless it has a --wait of its own."""
+
+CONFIG = {"autoinstall_known_extensions": False}
+"""DuckDB would otherwise download an extension that a query or a file seems to need."""
+
+Database = Annotated[Path, typer.Argument(metavar="DB", help="The DuckDB file.", show_default=False)]
+ModelName = Annotated[str, typer.Argument(metavar="NAME", help="The model's name.", show_default=False)]
+
+
+def opened(
+    db: Path, *, read_only: bool = False, create: bool = False, wait: float = WAIT
+) -> DuckDBPyConnection:
+    """A plugin connection. Unless `create` is set, a mistyped path is an error and not a new database."""
+    from dq_plugin.connection import connect
+
+    return connect(db if create else existing(db), read_only=read_only, config=CONFIG, wait=wait)
+
+
+def existing(db: Path) -> Path:
+    if not db.exists():
+        raise DatabaseError(f'There is no database "{db}". Check the path, or make one with dq load.')
+    return db
+
+
+def column_list(options: Sequence[str] | None) -> list[str]:
+    """The names in a repeatable option, each of which may list several: `a,b,"c, or d"`."""
+    return [name for names in csv.reader(options or (), skipinitialspace=True) for name in names]
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """A spinner with the present step, on a terminal only."""
+    if not sys.stderr.isatty():
+        yield lambda step: None
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status("Starting") as status:
+        yield lambda step: status.update(Text(step))

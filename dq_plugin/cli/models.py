@@ -1,0 +1,123 @@
+"""The commands that make and manage models."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import dq_plugin as dq
+from dq_plugin.cli.common import CONFIG, WAIT, Database, ModelName, column_list, existing, opened, progress
+from dq_plugin.errors import SettingError
+from dq_plugin.methods import METHODS, configured
+
+Table = Annotated[str, Option(help="The table or view.", show_default=False)]
+Features = Annotated[list[str] | None, Option(help="The columns to read, such as age,income.")]
+Where = Annotated[str | None, Option(help="An SQL condition that picks the rows to learn from.")]
+Threshold = Annotated[float | None, Option(help="The score from which dq_flag is true.")]
+Activate = Annotated[bool, Option(help="Switch the model's functions and views to this version.")]
+
+
+def train(
+    db: Database,
+    name: ModelName,
+    method: Annotated[str, Option(help=f"One of {', '.join(METHODS)}.", show_default=False)],
+    table: Table,
+    target: Annotated[str | None, Option(help="A column or SQL expression, true for bad.")] = None,
+    features: Features = None,
+    exclude: Annotated[list[str] | None, Option(help="Columns to leave out.")] = None,
+    categorical: Annotated[list[str] | None, Option(help="Number columns that hold codes.")] = None,
+    where: Where = None,
+    weight: Annotated[str | None, Option(help="A column or SQL expression for sample weights.")] = None,
+    threshold: Threshold = None,
+    time: Annotated[str | None, Option(help="A monitor's time column.")] = None,
+    series: Annotated[str | None, Option(help="A monitor's series column.")] = None,
+    setting: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Any setting of the method, in JSON or as text."),
+    ] = None,
+    activate: Activate = True,
+) -> None:
+    """Train a model on a table, and store it as a new version."""
+    with opened(db) as con, progress() as step:
+        model = dq.train(
+            con,
+            name,
+            configured(method, setting or (), threshold=threshold, time=time, series=series),
+            table,
+            target=target,
+            features=column_list(features) or None,
+            exclude=column_list(exclude),
+            categorical=column_list(categorical),
+            where=where,
+            weight=weight,
+            activate=activate,
+            progress=step,
+        )
+    typer.echo(model.summary_)
+
+
+def register(
+    db: Database,
+    name: ModelName,
+    file: Annotated[Path, Argument(metavar="FILE", help="The ONNX file.", show_default=False)],
+    table: Table,
+    features: Features = None,
+    threshold: Threshold = None,
+    activate: Activate = True,
+) -> None:
+    """Make an ONNX file a model, after checking it on rows of the table."""
+    with opened(db) as con:
+        columns = column_list(features) or None
+        model = dq.register(
+            con, name, file, table=table, features=columns, threshold=threshold, activate=activate
+        )
+    typer.echo(model.summary_)
+
+
+def learn(
+    db: Database,
+    name: ModelName,
+    table: Annotated[str, Argument(metavar="TABLE", help="The new cases.", show_default=False)],
+    where: Where = None,
+    activate: Activate = True,
+) -> None:
+    """Add new cases' counts to a Bayes model, as a new version."""
+    with opened(db) as con:
+        typer.echo(dq.learn(con, name, table, where=where, activate=activate).summary_)
+
+
+def activate(
+    db: Database, name: ModelName, version: Annotated[int, Argument(metavar="VERSION", show_default=False)]
+) -> None:
+    """Switch a model's functions and views to a stored version."""
+    with opened(db) as con:
+        dq.activate(con, name, version)
+    typer.echo(f"{name} version {version} is active.")
+
+
+def export(
+    db: Database,
+    name: ModelName,
+    file: Annotated[Path, Argument(metavar="FILE", help="The ONNX file to write.", show_default=False)],
+    version: Annotated[int | None, Option(help="A version other than the active one.")] = None,
+) -> None:
+    """Write a model as an ONNX file that runs alone in onnxruntime."""
+    with opened(db, read_only=True) as con:
+        dq.export(con, name, file, version=version)
+    typer.echo(f"Wrote {file}.")
+
+
+def uninstall(db: Database, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False) -> None:
+    """Remove the plugin's macros, models, audit history and verdicts. Your own objects stay."""
+    from dq_plugin.connection import open_database
+
+    question = f"Remove the plugin from {existing(db)}, with all its models, audit history and verdicts?"
+    try:
+        agreed = yes or typer.confirm(question)
+    except typer.Abort:
+        agreed = False
+    if not agreed:
+        raise SettingError("Nothing was removed. To go ahead without the question, pass --yes.")
+    with open_database(db, config=CONFIG, wait=WAIT) as con:
+        typer.echo(f"Removed {len(dq.uninstall(con))} objects.")

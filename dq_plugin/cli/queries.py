@@ -1,0 +1,34 @@
+"""The commands that print a query's result."""
+
+import sys
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from dq_plugin.cli.common import Database, opened
+
+Format = Annotated[Literal["table", "csv", "json"], Option("--format", help="How to print the rows.")]
+
+
+def sql(
+    db: Database,
+    query: Annotated[str, Argument(metavar="QUERY", help="SQL, or - to read it from standard input.")],
+    form: Format = "table",
+    raw: Annotated[
+        bool, Option("--raw", help="In CSV, leave text that looks like a formula unescaped.")
+    ] = False,
+) -> None:
+    """Run SQL with the plugin, and print the last statement's rows."""
+    from dq_plugin.results import only_reads, print_result
+
+    query = sys.stdin.read() if query == "-" else query
+    read_only = only_reads(query)
+    with opened(db, read_only=read_only, create=not read_only) as con:
+        print_result(con, query, form, raw=raw)
+
+
+def models(db: Database, form: Format = "table") -> None:
+    """List every version of every model."""
+    from dq_plugin.sqlfiles import query
+
+    sql(db, query("catalog/list_models"), form)
