@@ -35,9 +35,10 @@ CASE
     )
 END;
 
--- A weight in its own type, so that whole weights sum to whole counts.
+-- A weight in its own type, so that whole weights sum to whole counts. Without one, every row weighs 1.
 CREATE OR REPLACE MACRO _dq_weighing(_dq_x) AS
 CASE
+    WHEN typeof(_dq_x) = '"NULL"' THEN 1
     WHEN _dq_number(_dq_x) < 0 OR NOT isfinite(_dq_number(_dq_x))
         THEN error('weight ' || alias(_dq_x) || ' holds ' || _dq_x::VARCHAR || '. A weight is finite and 0 or more.')
     ELSE _dq_x

@@ -5,7 +5,11 @@ CREATE OR REPLACE MACRO _dq_share(_dq_own, _dq_other, _dq_all, _dq_row) AS
 -- A bin's {woe, iv} from its counts, the totals, and the weight of one row. An empty bin is no evidence.
 CREATE OR REPLACE MACRO _dq_evidence(_dq_g, _dq_b, _dq_all_g, _dq_all_b, _dq_row) AS
 list_transform(
-    [[_dq_share(_dq_g, _dq_b, _dq_all_g, _dq_row), _dq_share(_dq_b, _dq_g, _dq_all_b, _dq_row), sign(_dq_g + _dq_b)]],
+    [[
+        _dq_share(_dq_g, _dq_b, _dq_all_g, _dq_row),
+        _dq_share(_dq_b, _dq_g, _dq_all_b, _dq_row),
+        sign(_dq_g + _dq_b)
+    ]],
     lambda _dq_s: {
         'woe': _dq_s[3] * ln(_dq_s[1] / _dq_s[2]) + 0,
         'iv': _dq_s[3] * (_dq_s[1] - _dq_s[2]) * ln(_dq_s[1] / _dq_s[2])
@@ -51,7 +55,7 @@ FROM query_table(_dq_table), (
 -- as three rows; where the mean weight is below 1, the half row shrinks with it.
 -- Columns: bin, n, goods, bads, bad_rate, woe, iv.
 -- Example: FROM dq_woe(loans, defaulted, purpose);
-CREATE OR REPLACE MACRO dq_woe(tbl, target, feature, weight := 1) AS TABLE
+CREATE OR REPLACE MACRO dq_woe(tbl, target, feature, weight := NULL) AS TABLE
 WITH _dq_counts AS MATERIALIZED (FROM _dq_value_counts(tbl, target, _dq_column(feature), weight))
 SELECT _dq_value AS bin, n, goods, bads, bad_rate, woe, iv
 FROM _dq_woe_table('_dq_counts')
@@ -63,7 +67,7 @@ ORDER BY _dq_value NULLS LAST;
 -- An empty interval has woe 0. The rest is as in dq_woe.
 -- Columns: bin, lower, upper, n, goods, bads, bad_rate, woe, iv.
 -- Example: FROM dq_woe_binned(loans, defaulted, income, bins := 5);
-CREATE OR REPLACE MACRO dq_woe_binned(tbl, target, feature, bins := 10, cuts := NULL, weight := 1) AS TABLE
+CREATE OR REPLACE MACRO dq_woe_binned(tbl, target, feature, bins := 10, cuts := NULL, weight := NULL) AS TABLE
 WITH _dq_values AS MATERIALIZED (
     SELECT *, 0 AS _dq_feature, _dq_goods + _dq_bads AS _dq_mass
     FROM _dq_value_counts(tbl, target, _dq_number(feature), weight)

@@ -1,0 +1,120 @@
+-- A cell of any type in one shape, so that a whole table can be unpivoted. Dates count as numbers.
+CREATE OR REPLACE MACRO _dq_cell(_dq_x) AS
+{
+    'number': CASE
+        WHEN _dq_is_number(_dq_x) THEN _dq_known(try_cast(_dq_x AS DOUBLE))
+        WHEN regexp_full_match(typeof(_dq_x), 'DATE|TIMESTAMP[ _A-Z]*') THEN epoch(try_cast(_dq_x AS TIMESTAMP))
+    END,
+    'category': CASE
+        WHEN NOT _dq_is_number(_dq_x) AND NOT regexp_full_match(typeof(_dq_x), 'DATE|TIMESTAMP[ _A-Z]*')
+            THEN _dq_x::VARCHAR
+    END
+};
+
+-- A row per cell of a table that has a _dq_bad column.
+CREATE OR REPLACE MACRO _dq_cells(_dq_table) AS TABLE
+SELECT _dq_bad, _dq_feature, _dq_both['number'] AS _dq_value, _dq_both['category'] AS _dq_category
+FROM (SELECT _dq_bad, _dq_cell(COLUMNS(* EXCLUDE (_dq_bad))) AS "\0" FROM query_table(_dq_table))
+UNPIVOT (_dq_both FOR _dq_feature IN (COLUMNS(* EXCLUDE (_dq_bad))));
+
+-- Whether an expression, as alias() writes it, uses a column. alias() does not quote names, so those of
+-- the table's columns that contain this one's are blanked first, and so are constants and types.
+CREATE OR REPLACE MACRO _dq_mentions(_dq_expression, _dq_name, _dq_names) AS
+lower(_dq_expression) = lower(_dq_name) OR regexp_matches(
+    regexp_replace(
+        list_reduce(
+            list_filter(_dq_names, lambda _dq_other:
+                _dq_other <> _dq_name AND contains(lower(_dq_other), lower(_dq_name))
+            ),
+            lambda _dq_rest, _dq_other: regexp_replace(_dq_rest, regexp_escape(_dq_other), '?', 'gi'),
+            _dq_expression
+        ),
+        '''[^'']*''| AS [A-Z]+', '?', 'g'
+    ),
+    '(?i)(^|[ (])' || regexp_escape(_dq_name) || '($|[ ),])'
+);
+
+-- Information value of every column but the target's own, highest first. It is the sum of iv in dq_woe,
+-- or for numbers and dates in dq_woe_binned. Above 100,000 rows the intervals come from a repeatable
+-- sample; the counts always come from every row. Rows with a NULL target are left out.
+-- An identifier has a NULL iv: text whose values seldom repeat, or whole numbers that never repeat
+-- though chance would have them do so. note says so, or gives the customary reading of the iv.
+-- Columns: feature, iv, bins, note.
+-- Example: FROM dq_iv(loans, defaulted);
+CREATE OR REPLACE MACRO dq_iv(tbl, target, bins := 10) AS TABLE
+WITH _dq_name(_dq_text) AS (SELECT '' || alias(target) FROM query_table(tbl) LIMIT 1),
+_dq_labelled AS NOT MATERIALIZED (
+    FROM (SELECT _dq_outcome(target) AS _dq_bad, * FROM query_table(tbl)) WHERE _dq_bad IS NOT NULL
+),
+_dq_sample AS (FROM _dq_labelled USING SAMPLE reservoir(100000 ROWS) REPEATABLE (0)),
+_dq_values AS MATERIALIZED (
+    SELECT _dq_feature, _dq_value, _dq_category, count(*) AS _dq_mass
+    FROM _dq_cells('_dq_sample')
+    GROUP BY ALL
+),
+_dq_kinds AS (
+    SELECT
+        _dq_feature,
+        count(*) AS _dq_distinct,
+        sum(_dq_mass) AS _dq_filled,
+        _dq_filled >= 20 AND CASE
+            WHEN count(_dq_category) > 0 THEN _dq_distinct > _dq_filled / 2
+            ELSE _dq_distinct = _dq_filled AND bool_and(_dq_value = floor(_dq_value)) AND (
+                max(_dq_value) - min(_dq_value) < _dq_filled ** 2 / 20
+                OR regexp_matches(_dq_feature, '(?i:(^|[^a-z])(id|key|no|number))$|[a-z](Id|ID)$')
+            )
+        END AS _dq_identifier
+    FROM _dq_values
+    WHERE _dq_value IS NOT NULL OR _dq_category IS NOT NULL
+    GROUP BY _dq_feature
+),
+_dq_ranges AS (FROM _dq_intervals('_dq_values', bins, NULL)),
+_dq_plan AS MATERIALIZED (
+    SELECT
+        _dq_feature,
+        list(_dq_lower ORDER BY _dq_lower) AS _dq_lowers,
+        coalesce(any_value(_dq_identifier), false) AS _dq_identifier
+    FROM _dq_ranges LEFT JOIN _dq_kinds USING (_dq_feature), _dq_name
+    GROUP BY _dq_feature, _dq_text
+    QUALIFY NOT _dq_mentions(_dq_text, _dq_feature, list(_dq_feature) OVER ())
+),
+_dq_counts AS (
+    SELECT
+        _dq_feature,
+        len(list_filter(_dq_lowers, lambda _dq_edge: _dq_edge <= _dq_value)) AS _dq_interval,
+        _dq_category,
+        count(*) - count_if(_dq_bad) AS _dq_goods,
+        count_if(_dq_bad) AS _dq_bads
+    FROM _dq_cells('_dq_labelled') JOIN (FROM _dq_plan WHERE NOT _dq_identifier) USING (_dq_feature)
+    GROUP BY 1, 2, 3
+),
+_dq_parts AS (
+    SELECT *, _dq_evidence(_dq_goods, _dq_bads, _dq_all_goods, _dq_all_bads, 1)['iv'] AS _dq_part
+    FROM (
+        SELECT *, sum(_dq_goods) OVER _dq_own AS _dq_all_goods, sum(_dq_bads) OVER _dq_own AS _dq_all_bads
+        FROM _dq_counts
+        WINDOW _dq_own AS (PARTITION BY _dq_feature)
+    )
+),
+_dq_sums AS (
+    SELECT _dq_feature, sum(_dq_part) AS _dq_total, count(*) AS _dq_used, avg(_dq_goods + _dq_bads) AS _dq_size
+    FROM _dq_parts
+    GROUP BY _dq_feature
+)
+SELECT
+    _dq_feature AS feature,
+    _dq_total AS iv,
+    _dq_used AS bins,
+    CASE
+        WHEN _dq_identifier THEN 'identifier'
+        WHEN _dq_total IS NULL THEN 'one class only'
+        WHEN _dq_used = 1 THEN 'constant'
+        WHEN _dq_used > 20 AND _dq_size < 30 THEN 'overstated: many small bins'
+        WHEN _dq_total < 0.02 THEN 'useless'
+        WHEN _dq_total < 0.1 THEN 'weak'
+        WHEN _dq_total < 0.3 THEN 'medium'
+        WHEN _dq_total < 0.5 THEN 'strong'
+        ELSE 'very strong: check for a leak'
+    END AS note
+FROM _dq_plan LEFT JOIN _dq_sums USING (_dq_feature)
+ORDER BY _dq_total DESC NULLS LAST, _dq_feature;

@@ -1,0 +1,36 @@
+-- Two-sided p-value of Student's t, or of a normal z if the degrees of freedom are NULL. DuckDB has no
+-- distribution functions. This is Craig's integral, with cot(angle) = exp(u), which the trapezoid rule
+-- gives to about 12 digits.
+CREATE OR REPLACE MACRO _dq_two_tails(_dq_t, _dq_df) AS
+CASE
+    WHEN _dq_t = 0 THEN 1
+    ELSE list_sum(list_transform(range(-400, 401), lambda _dq_i:
+        CASE
+            WHEN _dq_df IS NULL THEN exp(-(_dq_t ** 2) * (1 + exp(_dq_i / 5)) / 2)
+            ELSE (1 + _dq_t ** 2 * (1 + exp(_dq_i / 5)) / _dq_df) ** (-_dq_df / 2)
+        END / cosh(_dq_i / 10)
+    )) / (10 * pi())
+END;
+
+-- Log of the binomial probability of k bads among n, for a probability strictly between 0 and 1.
+CREATE OR REPLACE MACRO _dq_log_binomial(_dq_k, _dq_n, _dq_p) AS
+lgamma(_dq_n + 1) - lgamma(_dq_k + 1) - lgamma(_dq_n - _dq_k + 1)
++ _dq_k * ln(_dq_p) + (_dq_n - _dq_k) * ln(1 - _dq_p);
+
+-- Exact two-sided binomial test: the total probability of the counts that are no likelier than k.
+-- Counts further than 20 * sqrt(n) from the mean add less than the smallest DOUBLE (Hoeffding's bound).
+CREATE OR REPLACE MACRO _dq_binomial_test(_dq_k, _dq_n, _dq_p) AS
+CASE
+    WHEN _dq_p IN (0, 1) THEN (_dq_k = _dq_n * _dq_p)::DOUBLE
+    WHEN _dq_p > 0 AND _dq_p < 1 THEN least(1, list_sum(list_transform(
+        range(
+            greatest(0, _dq_n * _dq_p - 20 * sqrt(_dq_n))::BIGINT,
+            least(_dq_n, _dq_n * _dq_p + 20 * sqrt(_dq_n))::BIGINT + 1
+        ),
+        lambda _dq_i: CASE
+            WHEN _dq_log_binomial(_dq_i, _dq_n, _dq_p) <= _dq_log_binomial(_dq_k, _dq_n, _dq_p) + 1e-7
+                THEN exp(_dq_log_binomial(_dq_i, _dq_n, _dq_p))
+            ELSE 0
+        END
+    )))
+END;
