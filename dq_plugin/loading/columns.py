@@ -1,0 +1,164 @@
+"""Give each column the first type that fits every one of its cells."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import duckdb
+
+from dq_plugin import sqlfiles
+from dq_plugin.errors import DataError, SettingError
+from dq_plugin.loading.cells import Cells
+from dq_plugin.loading.options import Options
+from dq_plugin.loading.readings import (
+    DAY_FIRST,
+    MISSING,
+    MONTH_FIRST,
+    RIVALS,
+    SHORT_YEAR,
+    WITH_UNIT,
+    Reading,
+    readings,
+)
+from dq_plugin.quoting import identifier, literals
+
+_SAMPLE_ROWS = 500
+_USUAL_DECIMAL = {",": ".", ";": ","}
+_DATE_ORDERS = {DAY_FIRST: "day first", MONTH_FIRST: "month first"}
+
+
+@dataclass(frozen=True)
+class _Cell:
+    row: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.text[:60]!r} (data row {self.row:,})"
+
+
+@dataclass
+class _Column:
+    name: str
+    cell: str
+    reading: Reading | None = None  # None for text
+    rival: Reading | None = None  # fits every cell too
+    doubt: _Cell | None = None  # a cell that the two read differently
+
+
+def typed_select(con: duckdb.DuckDBPyConnection, cells: Cells, options: Options) -> tuple[str, list[str]]:
+    """A query that gives the cells their types, and notes on what it decided."""
+    as_text = {name.lower() for name in options.text}
+    if unknown := as_text - {name.lower() for name in cells.columns}:
+        raise SettingError(
+            f'--text names "{min(unknown)}", but the columns are {", ".join(map(identifier, cells.columns))}.'
+        )
+    notes: list[str] = []
+    columns = [_Column(name, cell) for name, cell in cells.columns.items()]
+    shares = _sample(con, readings(options.date_format))
+    for column in columns:
+        if column.name.lower() not in as_text and column.cell in shares:
+            notes += _choose(con, column, shares[column.cell])
+    shown = {column.reading.convention for column in columns if column.reading and not column.rival}
+    for column in columns:
+        notes += _settle(column, shown, cells.separator, options)
+    values = ", ".join(
+        f"{c.reading.value(c.cell) if c.reading else f'nfc_normalize({c.cell})'} AS {identifier(c.name)}"
+        for c in columns
+    )
+    return f"SELECT {values} FROM temp._dq_cells", notes + _note_missing(con, columns)
+
+
+def _sample(con: duckdb.DuckDBPyConnection, choices: list[Reading]) -> dict[str, dict[Reading, float]]:
+    """The share of each column's first values that each reading fits, to rule most of them out."""
+    statement = sqlfiles.query(
+        "loading/sample_fits",
+        shares=", ".join(f"avg({reading.fits('cell')}::DOUBLE)" for reading in choices),
+        missing=literals(MISSING),
+        rows=_SAMPLE_ROWS,
+    )
+    rows = con.execute(statement).fetchall()
+    return {cell: dict(zip(choices, shares, strict=True)) for cell, *shares in rows}
+
+
+def _choose(con: duckdb.DuckDBPyConnection, column: _Column, shares: dict[Reading, float]) -> list[str]:
+    """Find the column's reading and its rival. If it is text but for a few cells, say which."""
+    cell = column.cell
+
+    def first_fit(choices: Iterable[Reading]) -> Reading | None:
+        likely = (reading for reading in choices if shares[reading] == 1)
+        return next((r for r in likely if not _first_cell(con, cell, f"NOT {r.fits(cell)}")), None)
+
+    if reading := first_fit(shares):
+        if reading is WITH_UNIT:
+            return [
+                f'Column "{column.name}" stays text: it has units, as in {_first_cell(con, cell, "true")}.'
+            ]
+        column.reading = reading
+        if reading is SHORT_YEAR:
+            raise DataError(
+                f'Column "{column.name}" holds dates such as {_first_cell(con, cell, "true")}, with a short '
+                "year.\nGive their form, such as --date-format %d/%m/%y, or keep the text with --text."
+            )
+        if reading.convention:
+            column.rival = first_fit(r for r in shares if r.convention == RIVALS[reading.convention])
+        if column.rival:
+            column.doubt = _first_cell(con, cell, f"{reading.value(cell)} <> {column.rival.value(cell)}")
+        return []
+    # Of equals, the last is the most forgiving, so its misfit is the real one.
+    nearest = max(reversed(shares), key=shares.__getitem__)
+    if shares[nearest] < 0.5:
+        return []
+    others = " AND ".join(f"NOT {r.fits(cell)}" for r in shares if r.kind == nearest.kind)
+    misfit = _first_cell(con, cell, others) or _first_cell(con, cell, f"NOT {nearest.fits(cell)}")
+    if misfit and re.fullmatch("0[0-9]+", misfit.text):
+        return [f'Column "{column.name}" stays text: it holds codes such as {misfit}.']
+    return [f'Column "{column.name}" stays text: it holds {nearest.kind}, but also {misfit}.']
+
+
+def _settle(column: _Column, shown: set[str | None], separator: str, options: Options) -> list[str]:
+    """Pick between rivals by the user's word, or by the convention that the file's other columns show."""
+    if not (column.reading and column.rival and column.doubt):
+        return []
+    rivals = {reading.convention: reading for reading in (column.reading, column.rival)}
+    if options.decimal and options.decimal in rivals:
+        column.reading = rivals[options.decimal]
+        return []
+    usual = _USUAL_DECIMAL.get(separator)
+    seen = shown & rivals.keys() or ({"."} if usual == "." and "." in column.doubt.text else set())
+    if len(seen) == 1 and (convention := seen.pop()) is not None:
+        column.reading = rivals[convention]
+        if convention in column.doubt.text:
+            return []
+        # Taking a mark for thousands is the costlier mistake, so the separator must not speak against it.
+        if convention in _DATE_ORDERS or usual in (None, convention):
+            how = _DATE_ORDERS.get(convention, "with a mark between thousands")
+            return [f'Column "{column.name}": read {column.doubt} {how}, as other columns suggest.']
+    remedy = (
+        f"--date-format {DAY_FIRST} if the day comes first, or --date-format {MONTH_FIRST}"
+        if DAY_FIRST in rivals
+        else 'which is the decimal mark: --decimal "." or --decimal ","'
+    )
+    raise DataError(f'Column "{column.name}" holds {column.doubt}, which reads two ways.\nSay {remedy}.')
+
+
+def _first_cell(con: duckdb.DuckDBPyConnection, cell: str, condition: str) -> _Cell | None:
+    statement = sqlfiles.query(
+        "loading/first_cell", cell=cell, condition=condition, missing=literals(MISSING)
+    )
+    row = con.execute(statement).fetchone()
+    return _Cell(*row) if row else None
+
+
+def _note_missing(con: duckdb.DuckDBPyConnection, columns: list[_Column]) -> list[str]:
+    typed = [column for column in columns if column.reading]
+    if not typed:
+        return []
+    cells = literals(column.cell for column in typed)
+    statement = sqlfiles.query("loading/count_missing", cells=cells, missing=literals(MISSING))
+    return [
+        f'Column "{column.name}": read '
+        + ", ".join(f"{text} ({n:,})" for text, n in counts.items())
+        + " as NULL."
+        for column, counts in zip(typed, con.execute(statement).fetchall()[0], strict=True)
+        if counts
+    ]

@@ -1,0 +1,120 @@
+"""Find the separator and the header in a file's first rows.
+
+DuckDB's sniffer is no use here: it takes rows that start with # for comments, skips rows that it cannot fit,
+and reads a file with one odd line as a single column, all without a word.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from dq_plugin.errors import DataError
+from dq_plugin.loading.options import Options
+
+MAX_COLUMNS = 10_000
+MAX_ROW_BYTES = 2_000_000
+
+_HEAD_ROWS = 200
+# Commas come last, as they also occur inside the names and numbers of files that use the others.
+_SEPARATORS = "\t;|,"
+_NUMBER_OR_DATE = re.compile(r"(?!(19|20)\d\d$)-?\d[\d\s.,:/-]*")
+
+Rows = list[list[str]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the table is in a file."""
+
+    separator: str
+    names: list[str]  # "" for a column with no name
+    skipped: int  # rows before the first row of data, without empty lines
+    fields: int  # in each row of data
+    widest: int  # the most fields in any of the first rows, titles included
+    titles: list[str]
+
+
+def find_layout(copy: Path, name: str, options: Options) -> Layout:
+    """The layout of a UTF-8 file, which messages call `name`."""
+    with copy.open(encoding="utf-8") as file:
+        head = file.read(MAX_ROW_BYTES)
+    if head[:200].count("\0") > len(head[:200]) / 4:
+        raise DataError(f"{name} is not UTF-8 text. If it is UTF-16, add --encoding utf-16-le.")
+    separator = options.separator or _separator(head, options.header or 0)
+    rows = _rows(head, separator, options.header or 0)
+    if not any(map(any, rows)):
+        raise DataError(f"{name} is empty.")
+    widest = max(map(len, rows))
+    if widest > MAX_COLUMNS:
+        raise DataError(f"{name} has {widest:,} columns, and the limit is {MAX_COLUMNS:,}.")
+
+    header = _header(rows, name) if options.header is None else options.header
+    if header > len(rows) or (header and not any(rows[header - 1])):
+        raise DataError(f"Row {header} of {name} is empty. --header takes the row with the column names.")
+    fields = _usual_length(rows[header:])
+    names = rows[header - 1] if header else [""] * fields
+    named = max((i + 1 for i, text in enumerate(names) if text), default=0)
+    return Layout(
+        separator=separator,
+        names=names,
+        skipped=sum(map(bool, rows[:header])),
+        # A separator may end each row, or the header, or both.
+        fields=max(fields, named) if fields <= len(names) + 1 else len(names),
+        widest=widest,
+        titles=[" ".join(filter(None, row)) for row in rows[: max(header - 1, 0)] if any(row)],
+    )
+
+
+def _rows(head: str, separator: str, header: int) -> Rows:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+    reader = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=separator != " ")
+    return [[cell.strip() for cell in row] for row in islice(reader, header + _HEAD_ROWS)]
+
+
+def _usual_length(rows: Rows) -> int:
+    lengths = Counter(len(row) for row in rows if any(row))
+    return max(lengths, key=lengths.__getitem__, default=0)
+
+
+def _separator(head: str, header: int) -> str:
+    """The separator that splits the most rows alike, or the first if the file has one column."""
+
+    def score(separator: str) -> tuple[int, int]:
+        rows = [row for row in _rows(head, separator, header)[max(header - 1, 0) :] if any(row)]
+        split = [row for row in rows if len(row) > 1]
+        if not split:
+            return 0, 0
+        # In a single column, a decimal comma or a stray semicolon splits rows, but never the header.
+        titled = len(rows[0]) == 1
+        if titled and (len(split) <= len(rows[rows.index(split[0]) :]) / 2 or not _are_names(split[0])):
+            return 0, 0
+        length = _usual_length(split)
+        alike = sum(len(row) == length for row in split)
+        return (0, 0) if titled and alike < 2 else (alike, length if alike == 1 else 0)
+
+    return max(_SEPARATORS, key=score)
+
+
+def _header(rows: Rows, name: str) -> int:
+    """The number, from 1, of the first row that is filled in more like the table than like a title."""
+    fullest = max(sum(map(bool, row)) for row in rows)
+    for number, row in enumerate(rows, start=1):
+        # pandas and R leave the first column without a name.
+        index = number == 1 and len(row) == fullest > 1 and all(row[1:])
+        if index or sum(map(bool, row)) > fullest / 2:
+            break
+    if not _are_names(row):
+        value = next(filter(_NUMBER_OR_DATE.fullmatch, row))
+        raise DataError(
+            f"Row {number} of {name} holds {value!r}, which looks like data and not a column name.\n"
+            f"Say which row has the names: --header {number}, or --header 0 if none does."
+        )
+    return number
+
+
+def _are_names(row: list[str]) -> bool:
+    return not any(map(_NUMBER_OR_DATE.fullmatch, row))

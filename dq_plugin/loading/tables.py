@@ -1,0 +1,130 @@
+"""Create a table from a file, whole or not at all."""
+
+import glob
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from dq_plugin import sqlfiles
+from dq_plugin.catalog import objects, require_writable, transaction
+from dq_plugin.errors import DatabaseError, DataError, SettingError
+from dq_plugin.fetching import column_types, row, value
+from dq_plugin.loading.cells import read_cells
+from dq_plugin.loading.columns import typed_select
+from dq_plugin.loading.options import Options
+from dq_plugin.loading.text import check_file, copy_text
+from dq_plugin.quoting import identifier, literal
+from dq_plugin.wording import counted
+
+_PARQUET = (".parquet", ".pq")
+_JSON = (".json", ".jsonl", ".ndjson")
+# The history tables come with the first audit, and their names must be free then.
+_RESERVED = re.compile("_dq_|dq_(runs|results|failures|verdicts)$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A loaded table: its row count, each column's type, and what the user should know of the reading."""
+
+    table: str
+    rows: int
+    columns: dict[str, str]
+    notes: list[str]
+
+    def __str__(self) -> str:
+        width = max(map(len, self.columns))
+        return "\n".join(
+            [
+                f"Loaded {counted(self.rows, 'row')} into {identifier(self.table)}.",
+                *(f"  {name:{width}}  {sql_type}" for name, sql_type in self.columns.items()),
+                *self.notes,
+            ]
+        )
+
+
+def load(
+    con: duckdb.DuckDBPyConnection,
+    table: str,
+    file: str | Path,
+    *,
+    replace: bool = False,
+    encoding: str = "utf-8",
+    sheet: str | None = None,
+    separator: str | None = None,
+    header: int | None = None,
+    footer: int = 0,
+    decimal: str | None = None,
+    date_format: str | None = None,
+    text: str | Sequence[str] = (),
+) -> Loaded:
+    """Load a CSV, .xlsx, Parquet or JSON file into a new table. A failure leaves the database as it was.
+
+    Args:
+        table: The name as it is written. `risk.loans` goes into the schema `risk` if there is one.
+        replace: Replace a table of that name. The plugin's own tables are never replaced.
+        encoding: Of a CSV or JSON file.
+        sheet: A workbook's sheet. The default is the first that is visible and holds a value.
+        separator: Of a CSV file's fields. The default is a comma, semicolon, tab or bar, whichever fits.
+        header: The row with the column names, from 1, or 0 for none. The default skips any title.
+        footer: How many rows to leave out at the end, such as a total.
+        decimal: "." or ",", for numbers such as 1,234 that read two ways.
+        date_format: A `strptime` pattern, for dates such as 01/02/2024 that read two ways.
+        text: Columns to keep as text, whatever they hold.
+    """
+    names = [text] if isinstance(text, str) else text
+    options = Options(encoding, sheet, separator, header, footer, decimal, date_format, names)
+    require_writable(con)
+    with transaction(con):
+        target = _target(con, table, replace)
+        with _select(con, Path(file), options) as (select, notes):
+            rows = value(con, f"CREATE OR REPLACE TABLE {target} AS {select}")
+        return Loaded(table, rows, column_types(con, target), notes)
+
+
+def _target(con: duckdb.DuckDBPyConnection, table: str, replace: bool) -> str:
+    """The quoted name of the table, if we may write it."""
+    database, schema, name, kind = row(con, sqlfiles.query("loading/target", table=literal(table)))
+    if not name.strip():
+        raise SettingError("The table needs a name.")
+    own = {each.name.lower() for each in objects.owned(con) if each.kind in ("TABLE", "VIEW")}
+    if schema == "main" and (name.lower() in own or _RESERVED.match(name)):
+        raise DatabaseError(f'The name "{name}" belongs to the plugin. Load the file under another.')
+    if kind == "VIEW":
+        raise DatabaseError(f'"{table}" is a view. Drop it, or load the file under another name.')
+    if kind and not replace:
+        raise DatabaseError(f'Table "{table}" exists already. Choose another name, or add --replace.')
+    return identifier(database, schema, name)
+
+
+@contextmanager
+def _select(con: duckdb.DuckDBPyConnection, path: Path, options: Options) -> Iterator[tuple[str, list[str]]]:
+    """A query that gives the file's rows, and notes on the reading."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix not in _PARQUET + _JSON:
+        with read_cells(con, path, options) as cells:
+            select, notes = typed_select(con, cells, options)
+            yield select, cells.notes + notes
+        return
+    if options != Options(encoding=options.encoding):
+        raise SettingError(
+            f"{path} states its own columns and types. Leave out the settings for CSV and .xlsx."
+        )
+    check_file(path)
+    with TemporaryDirectory(prefix="dq-") as folder:
+        if suffix in _JSON:
+            source = Path(folder, "copy.json")
+            copy_text(path, source, options.encoding)
+        else:
+            source = path.absolute()
+        try:
+            # DuckDB takes a path for a pattern, and "report [1].parquet" must not match "report 1.parquet".
+            query = "loading/json" if suffix in _JSON else "loading/parquet"
+            yield sqlfiles.query(query, path=literal(glob.escape(str(source)))), []
+        except (duckdb.InvalidInputException, duckdb.IOException) as error:
+            cause = str(error).splitlines()[0].split("Error: ", 1)[-1].replace(str(source), str(path))
+            raise DataError(f"Cannot load {path}: {cause}") from None

@@ -1,0 +1,1 @@
+FROM temp._dq_cells WHERE fields <> $fields LIMIT 1;

@@ -1,0 +1,1 @@
+FROM read_parquet($path, hive_partitioning = false);

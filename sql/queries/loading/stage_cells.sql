@@ -1,0 +1,17 @@
+-- Nothing is left to the sniffer. No cell can equal the NULL string, so NULL marks a field that a short row
+-- lacks. Padding short rows needs one thread, as cells may hold line breaks.
+CREATE OR REPLACE TEMP TABLE _dq_cells AS
+WITH _dq_fields AS (
+    FROM read_csv(
+        $path, columns = {$columns}, delim = $separator, quote = '"', escape = '"', new_line = '\n',
+        auto_detect = false, header = false, hive_partitioning = false, max_line_size = $max_row_bytes,
+        null_padding = true, parallel = false, nullstr = chr(13), allow_quoted_nulls = false
+    )
+    OFFSET $skipped
+),
+_dq_trimmed AS (
+    SELECT list_count([$cells]) AS fields, nullif(trim(COLUMNS(*)), '') FROM _dq_fields
+)
+SELECT row_number() OVER () AS number, * FROM _dq_trimmed
+-- A quote that never closes leaves a row with no field at all, which is not to pass for an empty one.
+WHERE coalesce($cells) IS NOT NULL OR fields = 0;
