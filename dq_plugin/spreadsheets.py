@@ -7,17 +7,32 @@ from duckdb import DuckDBPyRelation
 from dq_plugin.quoting import identifier, literal
 from dq_plugin.signature import feed_of
 
-FORMULA = r"^('*(?:\s*[=@]|\s*[+-].*[^\d.,\s]|[\t\r]))"
-"""Text that a spreadsheet may compute, after any apostrophes. A signed number, or a lone dash, is none."""
+# An apostrophe goes between the two groups of each. Those already there count as part of a formula, so that
+# taking one off always gives the text back. Where the separator is ; or a tab, a cell can start inside ours.
+_HAZARDS = (
+    (r"(^|[;\t\r\n])", "(['\" ]*[-=+@\uff0d\uff1d\uff0b\uff20])"),
+    ("(^)", r"('*[\t\r])"),
+)
+_SIGNED_NUMBER = "[-+][0-9.,]*([0-9][eE][-+]?[0-9]+)?"
 
 
 def safe_for_spreadsheets(rows: DuckDBPyRelation) -> DuckDBPyRelation:
-    """Put an apostrophe before each such cell and heading. Taking one off again gives the text back."""
+    """Put an apostrophe before whatever a spreadsheet may compute, in each cell and heading."""
     cells = []
     for position, (name, sql_type) in enumerate(zip(rows.columns, rows.types, strict=True), start=1):
-        cell = f"#{position}"
-        if feed_of(str(sql_type)) != "number":
-            cell = f"regexp_replace({cell}::VARCHAR, {literal(FORMULA)}, '''\\1', 's')"
-        heading = "'" + name if re.match(FORMULA, name, re.DOTALL) else name
-        cells.append(f"{cell} AS {identifier(heading)}")
+        heading, text = name, f"#{position}::VARCHAR"
+        escaped = text
+        for before, formula in _HAZARDS:
+            heading = re.sub(before + formula, r"\1'\2", heading)
+            escaped = rf"regexp_replace({escaped}, {literal(before + formula)}, '\1''\2', 'g')"
+        cell = f"CASE WHEN regexp_full_match({text}, '{_SIGNED_NUMBER}') THEN {text} ELSE {escaped} END"
+        is_number = feed_of(str(sql_type)) == "number"
+        cells.append(f"{f'#{position}' if is_number else cell} AS {identifier(heading)}")
     return rows.project(", ".join(cells))
+
+
+def restored(text: str) -> str:
+    """A cell's text as it was before `safe_for_spreadsheets`."""
+    for before, formula in reversed(_HAZARDS):
+        text = re.sub(f"{before}'{formula}", r"\1\2", text)
+    return text

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from dq_plugin.cli import load, models, queries
+from dq_plugin.cli import audit, load, models, queries
 from dq_plugin.errors import DqError
 
 app = typer.Typer(
@@ -25,6 +25,10 @@ for command in (
     queries.models,
     models.activate,
     models.export,
+    audit.audit,
+    audit.failures,
+    audit.verdicts,
+    audit.prune,
     models.uninstall,
 ):
     app.command()(command)

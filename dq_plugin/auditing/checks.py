@@ -1,0 +1,104 @@
+"""Read and validate a checks file."""
+
+import tomllib
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from dq_plugin.errors import SettingError
+from dq_plugin.loading.text import check_file
+
+
+@dataclass(frozen=True)
+class Check:
+    """A query that returns the offending rows, and how to judge them."""
+
+    name: str
+    query: str
+    description: str | None = None
+    severity: str = "error"
+    key: tuple[str, ...] = ()
+    max_failures: int | None = None
+    max_share: float | None = None
+    source: str | None = None
+    allow_empty: bool | tuple[str, ...] = False
+
+    def tolerates(self, failures: int, total: int | None) -> bool:
+        """Whether so many failing rows, out of `total`, are within every limit that the check sets."""
+        if self.max_failures is not None and failures > self.max_failures:
+            return False
+        if self.max_share is not None:
+            return failures / total <= self.max_share if total else not failures
+        return self.max_failures is not None or not failures
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) and bool(value.strip())
+
+
+def _is_names(value: Any) -> bool:
+    return _is_text(value) or (isinstance(value, list | tuple) and all(map(_is_text, value)))
+
+
+_SETTINGS: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "query": ("a SELECT in quotes", _is_text),
+    "description": ("text", lambda value: isinstance(value, str)),
+    "severity": ('"error" or "warn"', lambda value: value in ("error", "warn")),
+    "key": ("a column name or a list of them", _is_names),
+    "max_failures": ("a whole number, 0 or more", lambda value: type(value) is int and value >= 0),
+    "max_share": ("a share below 1, such as 0.01 for 1%", lambda v: type(v) in (int, float) and 0 <= v < 1),
+    "source": ("a table name or a SELECT", _is_text),
+    "allow_empty": ("true, false or a list of tables", lambda v: isinstance(v, bool) or _is_names(v)),
+}
+
+
+def read_checks(checks: str | Path | Mapping[str, Any]) -> tuple[list[Check], dict[str, Any]]:
+    """The checks in a TOML file or a dict of the same shape, and the defaults of their variables."""
+    document, where = (checks, "The dict") if isinstance(checks, Mapping) else (_toml(Path(checks)), checks)
+    refuse_unknown(document, ("checks", "vars"), f"{where} has an unknown section")
+    tables, defaults = document.get("checks"), document.get("vars", {})
+    if not tables or not isinstance(tables, Mapping):
+        raise SettingError(f'{where} has no checks. Write each as [checks.NAME], then query = "...".')
+    if not isinstance(defaults, Mapping):
+        raise SettingError(f'{where} must give its variables as [vars], then NAME = "VALUE".')
+    return [_check(name, settings) for name, settings in tables.items()], dict(defaults)
+
+
+def refuse_unknown(names: Collection[str], known: Collection[str], complaint: str) -> None:
+    """Raise for the first name that is not known, and suggest the one that was meant."""
+    for name in names:
+        if name not in known:
+            close = get_close_matches(name.lower(), known, n=1)
+            hint = f'Did you mean "{close[0]}"?' if close else f"Known: {', '.join(known) or 'none'}."
+            raise SettingError(f'{complaint} "{name}". {hint}')
+
+
+def _toml(path: Path) -> dict[str, Any]:
+    check_file(path)
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeError:
+        raise SettingError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = "\nPut a query that holds a backslash between ''' and '''." if "\\" in str(error) else ""
+        raise SettingError(f"{path} is not valid TOML: {error}.{hint}") from None
+
+
+def _check(name: str, settings: Any) -> Check:
+    if not name or name != name.strip():
+        raise SettingError(f'Check "{name}" needs a name with no space at either end.')
+    if not isinstance(settings, Mapping):
+        raise SettingError(f'"{name}" is not a check. Write each as [checks.NAME], then query = "...".')
+    refuse_unknown(settings, _SETTINGS, f'Check "{name}" has an unknown setting')
+    if "query" not in settings:
+        raise SettingError(f'Check "{name}" has no query. Give it one that returns the offending rows.')
+    values = dict(settings)
+    for setting, value in settings.items():
+        wanted, is_valid = _SETTINGS[setting]
+        if not is_valid(value):
+            raise SettingError(f'Check "{name}": {setting} must be {wanted}, not {value!r}.')
+        if setting in ("key", "allow_empty") and not isinstance(value, bool):
+            values[setting] = (value,) if isinstance(value, str) else tuple(value)
+    return Check(name, **values)

@@ -1,0 +1,160 @@
+"""The reviewers' round trip: failing rows go out to a spreadsheet, and verdicts come back."""
+
+import codecs
+import json
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from dq_plugin import sqlfiles
+from dq_plugin.auditing import history
+from dq_plugin.auditing.checks import refuse_unknown
+from dq_plugin.catalog import require_writable, transaction
+from dq_plugin.errors import DataError, SettingError
+from dq_plugin.loading import Options
+from dq_plugin.loading.cells import Cells, read_cells
+from dq_plugin.quoting import identifier, literal, literals
+from dq_plugin.spreadsheets import restored, safe_for_spreadsheets
+from dq_plugin.wording import counted
+
+_COLUMNS = ("check_name", "key", "verdict", "reviewer", "note")
+_VERDICTS = ("cleared", "confirmed")
+
+
+@dataclass(frozen=True)
+class Imported:
+    """How many verdicts of each kind a file held, and what the user should know of them."""
+
+    cleared: int
+    confirmed: int
+    notes: list[str]
+
+    def __str__(self) -> str:
+        total = counted(self.cleared + self.confirmed, "verdict")
+        return "\n".join(
+            [f"Imported {total}: {self.cleared:,} cleared, {self.confirmed:,} confirmed.", *self.notes]
+        )
+
+
+def export_failures(
+    con: duckdb.DuckDBPyConnection,
+    file: str | Path,
+    *,
+    run: int | None = None,
+    only: str | Sequence[str] = (),
+    separator: str = ",",
+    replace: bool = False,
+) -> int:
+    """Write a run's failing rows as CSV, with columns for the reviewers' verdicts. Returns the row count.
+
+    Args:
+        run: A `run_id`. The default is the latest.
+        only: The checks to write. The default is all.
+        separator: "," or ";", whichever the reviewers' spreadsheet expects.
+        replace: Replace an existing file, which may hold verdicts that were never imported.
+    """
+    path = Path(file)
+    if separator not in (",", ";"):
+        raise SettingError(f'--separator must be "," or ";", not {separator!r}.')
+    if path.suffix.lower() != ".csv":
+        raise SettingError(f"Failing rows are written as CSV, so {path} must end in .csv.")
+    if path.exists() and not replace:
+        raise SettingError(f"{path} exists, and may hold verdicts. Pick another name, or add --replace.")
+    if not path.parent.is_dir():
+        raise SettingError(f"There is no folder {path.parent}.")
+    run_id, checks = history.checks_of_run(con, run)
+    only = [only] if isinstance(only, str) else only
+    refuse_unknown(only, checks, f"Run {run_id} has no check")
+    which = {"run": run_id, "checks": literals(only or checks)}
+    fields = [name for (name,) in con.execute(sqlfiles.query("auditing/failure_fields", **which)).fetchall()]
+    cells = "".join(
+        f", record ->> {literal(_pointer(name))} AS "
+        + identifier(f"record.{name}" if _heading(name) in _COLUMNS else name)
+        for name in fields
+    )
+    rows = con.sql(sqlfiles.query("auditing/failures_to_review", cells=cells, **which))
+    with TemporaryDirectory(prefix=".dq-", dir=path.parent) as folder:
+        plain, marked = Path(folder, "plain"), Path(folder, "marked")
+        safe_for_spreadsheets(rows).write_csv(str(plain), header=True, sep=separator)
+        with plain.open("rb") as source, marked.open("wb") as out:
+            # The byte-order mark is how Excel knows UTF-8.
+            out.write(codecs.BOM_UTF8)
+            shutil.copyfileobj(source, out)
+        marked.replace(path)
+    return len(rows)
+
+
+def import_verdicts(
+    con: duckdb.DuckDBPyConnection,
+    file: str | Path,
+    *,
+    encoding: str = "utf-8",
+    sheet: str | None = None,
+    separator: str | None = None,
+    header: int | None = None,
+    footer: int = 0,
+) -> Imported:
+    """Store the verdicts in a CSV or .xlsx file, all or none. A later verdict replaces an earlier one.
+
+    The file has the columns `check_name`, `key` and `verdict`, and may have `reviewer` and `note`. A row with
+    no verdict is not reviewed yet. The keyword arguments are those of `load`.
+    """
+    path = Path(file)
+    require_writable(con)
+    with (
+        transaction(con),
+        read_cells(con, path, Options(encoding, sheet, separator, header, footer)) as cells,
+    ):
+        verdicts = _verdicts(con, path, cells)
+        history.create_tables(con)
+        given = {"verdicts": json.dumps(verdicts)}
+        rows = sqlfiles.query("auditing/given_verdicts")
+        con.execute(sqlfiles.query("auditing/store_verdicts", given=rows), given)
+        strays = con.execute(sqlfiles.query("auditing/stray_verdicts", given=rows), given).fetchall()
+    notes = [
+        f'Check "{check}" has no stored failing row for {counted(n, "key")}, such as {key!r}.'
+        for check, n, key in strays
+    ]
+    cleared = sum(verdict["verdict"] == "cleared" for verdict in verdicts)
+    return Imported(cleared, len(verdicts) - cleared, cells.notes + notes)
+
+
+def _pointer(field: str) -> str:
+    """A JSON pointer, in which any name can be written."""
+    return "/" + field.replace("~", "~0").replace("/", "~1")
+
+
+def _heading(name: str) -> str:
+    name = name.lower().replace(" ", "_")
+    return "check_name" if name == "check" else name
+
+
+def _verdicts(con: duckdb.DuckDBPyConnection, path: Path, cells: Cells) -> list[dict[str, str | None]]:
+    found = {_heading(name): cell for name, cell in reversed(cells.columns.items())}
+    for needed in _COLUMNS[:3]:
+        if needed not in found:
+            raise DataError(f'{path} has no column "{needed}". It needs check_name, key and verdict.')
+    picked = ", ".join(found.get(name, "NULL") for name in _COLUMNS)
+    statement = f"SELECT number, {picked} FROM temp._dq_cells WHERE {found['verdict']} IS NOT NULL"
+    verdicts: dict[tuple[str, str], dict[str, str | None]] = {}
+    for number, *texts in con.execute(statement).fetchall():
+        check, key, verdict, reviewer, note = (text and restored(text) for text in texts)
+        where = f"Data row {number:,} of {path}"
+        if verdict.lower() not in _VERDICTS:
+            raise DataError(f"{where} has the verdict {verdict!r}. Write cleared or confirmed, or nothing.")
+        if not check:
+            raise DataError(f"{where} has a verdict but no check_name.")
+        if not key:
+            raise DataError(f'{where} has a verdict but no key. Set key = "COLUMN" in check "{check}".')
+        # The export writes 039 as <039>, and a key that someone typed is bare.
+        key = key[1:-1] if key.startswith("<") and key.endswith(">") else key
+        row = dict(zip(_COLUMNS, (check, key, verdict.lower(), reviewer, note), strict=True))
+        if verdicts.setdefault((check, key), row)["verdict"] != row["verdict"]:
+            raise DataError(
+                f'{where} contradicts an earlier row on key {key} of "{check}". Keep one verdict.'
+            )
+    return list(verdicts.values())
