@@ -1,0 +1,148 @@
+"""The scorecard method."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dq_plugin.errors import DataError
+from dq_plugin.methods.base import ClassifierMethod, Fitted
+from dq_plugin.methods.scorecard import card
+from dq_plugin.methods.scorecard.bins import Binning, Rows
+from dq_plugin.methods.scorecard.categories import bin_category
+from dq_plugin.methods.scorecard.numbers import bin_number
+from dq_plugin.methods.scorecard.regression import variance_inflation
+from dq_plugin.methods.scorecard.selection import design, screen, select
+from dq_plugin.methods.scorecard.settings import rules_for
+from dq_plugin.training import Needs, TrainingData
+
+LEAK_GINI, LEAK_ROWS = 0.98, 1000
+
+
+class Scorecard(ClassifierMethod):
+    """Supervised bins, weight of evidence, a logistic regression and points.
+
+    `dq_score` is the probability of the bad outcome, and `dq_points` the sum of the row's bins' points.
+
+    Parameters:
+        trend: How the bad rate may move over a feature's bins: `ascending`, `descending`, `monotonic`
+            (either), `peak`, `valley`, `none`, or `auto`, which is monotonic unless the data clearly turn.
+            One for all the features, or a mapping from column to trend.
+        min_bin_size: The smallest share of the rows in a bin. Missing and special values are exempt.
+        max_bins: The most bins of a feature, beside those of missing and special values.
+        special: Values that get a bin each. A list for all the numbers, or a list for each column.
+        cuts: For each column, the edges to use as they are.
+        order: For each column of grades, its levels in order. Only neighbours then share a bin.
+        raw: Numbers that enter the regression as they are.
+        keep: Features that are never dropped.
+        min_iv: A feature with a lower information value is dropped.
+        max_p_value: A feature whose coefficient has a higher p-value is dropped.
+        base_points: The points of a row with `base_odds`.
+        base_odds: Goods to one bad.
+        pdo: The points that double the odds.
+        threshold: The probability from which a row is flagged. By default, that with the best F-measure.
+
+    Attributes:
+        tables_: `scorecard` has a row per bin, and `coefficients` a row per term of the regression.
+
+    Reference:
+        Siddiqi, Credit Risk Scorecards, Wiley, 2006.
+
+    Example:
+        >>> import pandas as pd
+        >>> loans = pd.DataFrame({"late": [0] * 100 + [1] * 100})
+        >>> model = Scorecard().fit(loans, [0] * 90 + [1] * 50 + [0] * 60)
+        >>> model.tables_["scorecard"]["woe"].round(3).tolist()
+        [1.099, -0.693, 0.0]
+    """
+
+    name = "scorecard"
+    needs = Needs(target="outcome", weights=True)
+
+    def __init__(
+        self,
+        *,
+        trend: str | Mapping[str, str] = "auto",
+        min_bin_size: float = 0.01,
+        max_bins: int = 12,
+        special: Sequence[float] | Mapping[str, Sequence[Any]] | None = None,
+        cuts: Mapping[str, Sequence[float]] | None = None,
+        order: Mapping[str, Sequence[Any]] | None = None,
+        raw: Sequence[str] = (),
+        keep: Sequence[str] = (),
+        min_iv: float = 0.0,
+        max_p_value: float = 0.5,
+        base_points: float = 600,
+        base_odds: float = 50,
+        pdo: float = 20,
+        threshold: float | None = None,
+    ) -> None:
+        self.trend = trend
+        self.min_bin_size = min_bin_size
+        self.max_bins = max_bins
+        self.special = special
+        self.cuts = cuts
+        self.order = order
+        self.raw = raw
+        self.keep = keep
+        self.min_iv = min_iv
+        self.max_p_value = max_p_value
+        self.base_points = base_points
+        self.base_odds = base_odds
+        self.pdo = pdo
+        self.threshold = threshold
+
+    def _fit(self, data: TrainingData) -> Fitted:
+        rules = dict(zip(data.inputs, rules_for(data, self.get_params()), strict=True))
+        keep = {column.name for column in rules if rules[column].keep}
+        rows = Rows(data)
+        binnings: list[Binning] = []
+        for column in data.inputs:
+            data.progress(f"Binning {column.name}")
+            binnings.append((bin_category if column.categorical else bin_number)(rows, column, rules[column]))
+        if not binnings[0].counts.sum(axis=0).all():
+            raise DataError("Every good row or every bad row has a weight of 0. Check --weight.")
+        if data.chosen and data.n >= LEAK_ROWS:
+            _stop_at_leak(rows, [each for each in binnings if each.column.name not in keep])
+        _weigh_evidence(rows, binnings)
+
+        data.progress("Fitting the regression")
+        data.left_out |= screen(binnings, keep, self.min_iv)
+        useful = [each for each in binnings if each.column.name not in data.left_out]
+        terms, estimate = select(rows, useful, keep, self.max_p_value)
+
+        scale = card.Scale.of(self.base_points, self.base_odds, self.pdo)
+        lines = card.characteristics(terms, estimate, scale)
+        sample = matrix, bad, weights = design(rows, terms, rows.sample)
+        scored = pa.table({"bad": bad, "score": estimate.coefficients @ matrix, "w": weights})
+        gini = rows.run("SELECT gini FROM dq_gini(_dq_given, bad, score, weight := w)", scored)
+        return Fitted(
+            card.write_graph(lines, scale),
+            {"train_gini": gini["gini"][0].as_py(), "bins": sum(len(each.points) for each in lines)},
+            {
+                "scorecard": card.scorecard_table(lines, rows.unit),
+                "coefficients": card.coefficient_table(terms, estimate, variance_inflation(sample)),
+            },
+        )
+
+
+def _weigh_evidence(rows: Rows, binnings: Sequence[Binning]) -> None:
+    evidence = rows.per_bin("evidence", [each.counts for each in binnings])
+    ends = np.cumsum([len(each.bins) for each in binnings])[:-1]
+    woes, ivs = (np.split(evidence[name].to_numpy(), ends) for name in ("woe", "iv"))
+    for binning, woe, iv in zip(binnings, woes, ivs, strict=True):
+        binning.woe, binning.iv = woe, iv
+
+
+def _stop_at_leak(rows: Rows, binnings: Sequence[Binning]) -> None:
+    """On the fine cells, as a minimum bin size would hide a leak where bads are rare."""
+    if not binnings:
+        return
+    ginis = rows.per_bin("gini", [each.cells for each in binnings])["gini"].to_numpy()
+    if ginis.max() > LEAK_GINI:
+        name = binnings[ginis.argmax()].column.name
+        raise DataError(
+            f'Column "{name}" alone has a Gini of {ginis.max():.3f}, so it was most likely filled in after the '
+            "outcome.\nLeave it out with --exclude, or name it in --features if it is known in time."
+        )

@@ -1,0 +1,125 @@
+"""Check a scorecard's settings, and sort them by the column that they are for."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from dq_plugin.errors import SettingError
+from dq_plugin.methods.scorecard.edges import stored
+from dq_plugin.methods.scorecard.partition import DIRECTIONS
+from dq_plugin.signature import Input
+from dq_plugin.training import TrainingData
+
+TRENDS = ("auto", "monotonic", *DIRECTIONS)
+MOST_CUTS = 200
+
+_RANGES = {
+    "min_bin_size": (lambda x: 0 <= x <= 0.5, "a share from 0 to 0.5"),
+    "max_bins": (lambda x: x >= 2 and x == int(x), "a whole number, 2 or more"),
+    "min_iv": (lambda x: x >= 0, "0 or more"),
+    "max_p_value": (lambda x: 0 < x <= 1, "above 0 and at most 1"),
+    "base_points": (lambda x: True, "a number"),
+    "base_odds": (lambda x: x > 0, "above 0"),
+    "pdo": (lambda x: x > 0, "above 0"),
+}
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How one column is to be binned."""
+
+    trend: str
+    min_bin_size: float
+    max_bins: int
+    special: Sequence[Any]
+    cuts: Sequence[float] | None
+    order: Sequence[Any] | None
+    raw: bool
+    keep: bool
+
+
+def rules_for(data: TrainingData, settings: Mapping[str, Any]) -> list[Rules]:
+    """The rules of each input."""
+    for name, (is_valid, wanted) in _RANGES.items():
+        if not (_is_number(settings[name]) and is_valid(settings[name])):
+            raise SettingError(f"{name} must be {wanted}, not {settings[name]!r}.")
+    numbers = [column.name for column in data.inputs if not column.categorical]
+    trend, special = settings["trend"], settings["special"]
+    trends = _by_column(data, "trend", trend) if isinstance(trend, Mapping) else {}
+    specials = (
+        _by_column(data, "special", special)
+        if isinstance(special, Mapping)
+        else dict.fromkeys(numbers, _listed(special))
+    )
+    cuts, orders = (_by_column(data, name, settings[name] or {}) for name in ("cuts", "order"))
+    raw, keep = (_by_column(data, name, dict.fromkeys(_listed(settings[name]))) for name in ("raw", "keep"))
+
+    found = []
+    for column in data.inputs:
+        name = column.name
+        if column.categorical and name in trends and name not in orders:
+            raise SettingError(f'Column "{name}" holds categories, which have no trend. List them in order=.')
+        rules = Rules(
+            trend=trends.get(name, "auto") if isinstance(trend, Mapping) else trend,
+            min_bin_size=settings["min_bin_size"],
+            max_bins=int(settings["max_bins"]),
+            special=_values(column, "special", specials.get(name, ())),
+            cuts=sorted(_values(column, "cuts", cuts[name])) if name in cuts else None,
+            order=_values(column, "order", orders[name]) if name in orders else None,
+            raw=name in raw,
+            keep=name in keep or name in raw,
+        )
+        _check(column, rules)
+        found.append(rules)
+    return found
+
+
+def _check(column: Input, rules: Rules) -> None:
+    name = f'Column "{column.name}"'
+    if rules.trend not in TRENDS:
+        raise SettingError(f"There is no trend {rules.trend!r}. Choose from {', '.join(TRENDS)}.")
+    if column.categorical and (rules.raw or rules.cuts is not None):
+        raise SettingError(f"{name} holds categories, so it cannot be raw or have cuts. Try order=.")
+    if not column.categorical and rules.order is not None:
+        raise SettingError(
+            f"{name} holds numbers, which need no order. If they are codes, use --categorical."
+        )
+    if rules.raw and rules.cuts is not None:
+        raise SettingError(f"{name} is both raw and cut. Take it out of one of those settings.")
+
+
+def _by_column(data: TrainingData, setting: str, given: object) -> dict[str, Any]:
+    if not isinstance(given, Mapping):
+        raise SettingError(f'{setting} takes a list for each column, as in {{"age": [...]}}, not {given!r}.')
+    names = {column.name.lower(): column.name for column in data.inputs}
+    reasons = {name.lower(): reason for name, reason in data.left_out.items()}
+    for name in given:
+        if (key := str(name).lower()) not in names:
+            cause = f"is left out ({reasons[key]})" if key in reasons else "is not among the features"
+            raise SettingError(f'{setting} names column "{name}", which {cause}. Check it, and --features.')
+    return {names[str(name).lower()]: value for name, value in given.items()}
+
+
+def _values(column: Input, setting: str, given: object) -> list[Any]:
+    """Distinct values of a column, as a graph sees them."""
+    values = _listed(given)
+    if len(values) > MOST_CUTS:
+        raise SettingError(f'{setting} for column "{column.name}" is over the limit of {MOST_CUTS} values.')
+    if column.is_text:
+        return list(dict.fromkeys(map(str, values)))
+    for value in values:
+        if not _is_number(value):
+            raise SettingError(f'{setting} for column "{column.name}" must be finite numbers, not {value!r}.')
+    return list(dict.fromkeys(stored(column, float(value)) for value in values))
+
+
+def _listed(given: object) -> list[Any]:
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and math.isfinite(value)
