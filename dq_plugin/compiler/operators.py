@@ -169,7 +169,7 @@ def _lookup(node: NodeProto, x: Row) -> Row:
 
 @translates("TreeEnsemble")
 def _trees(node: NodeProto, x: Row) -> Row:
-    forest = Forest.of_node(node)
+    forest = Forest.of_attributes(attributes(node))
     if forest is None:
         raise NoSqlForm("its trees are of a kind that only onnxruntime runs")
     return Row(search_trees(x.cells, forest))

@@ -38,6 +38,10 @@ class Value:
     # Makes `array * value` call `__rmul__`.
     __array_ufunc__ = None
 
+    @property
+    def is_text(self) -> bool:
+        return self.type == TensorProto.STRING
+
     def __add__(self, other: Operand) -> Value:
         return self.graph.each("Add", self, other)
 
@@ -157,7 +161,7 @@ class Graph:
         return self.test("Equal", x, other)
 
     def is_missing(self, x: Value) -> Value:
-        if x.type == TensorProto.STRING:
+        if x.is_text:
             return self.lookup(x, [MISSING_TEXT]) < 1
         return self.test("IsNaN", x)
 
@@ -223,7 +227,7 @@ class Graph:
 
     def lookup(self, x: Value, keys: Sequence[str] | ArrayLike) -> Value:
         """The position of `x` among distinct keys, or their count if it is none of them. NaN can be a key."""
-        array = np.asarray(keys, dtype=object if x.type == TensorProto.STRING else np.float64)
+        array = np.asarray(keys, dtype=object if x.is_text else np.float64)
         return self.node(
             "LabelEncoder",
             [x],
@@ -240,7 +244,7 @@ class Graph:
         Unseen values are reported in `dq_unseen`.
         """
         x = self.inputs[name]
-        keys: list[Any] = [*levels, MISSING_TEXT if x.type == TensorProto.STRING else np.nan]
+        keys: list[Any] = [*levels, MISSING_TEXT if x.is_text else np.nan]
         position = self.lookup(x, keys)
         self.unseen[name] = position > len(levels)
         return position
@@ -259,9 +263,10 @@ class Graph:
 
     def trees(self, x: Value, trees: Sequence[Tree], width: int = 1) -> Value:
         """The sum of the leaves that a row reaches, for each of `width` targets."""
-        return self.node(
-            "TreeEnsemble", [x], width, domain=ML, **Forest.of_trees(trees, width).node_attributes()
-        )
+        return self.forest(x, Forest.of_trees(trees, width))
+
+    def forest(self, x: Value, forest: Forest) -> Value:
+        return self.node("TreeEnsemble", [x], forest.width, domain=ML, **forest.node_attributes())
 
     # The finished model
 
@@ -279,6 +284,12 @@ class Graph:
         if expected is not None and context is not None:
             self.output("dq_expected", expected, "detail")
             self.output("dq_context", context, "detail")
+
+    def drop_unread_inputs(self) -> None:
+        """Forget the columns that no output depends on, so that a table need not have them."""
+        read = set().union(*map(reads, self.model().graph.node))
+        self.columns = tuple(column for column in self.columns if column.name in read)
+        self.inputs = {name: x for name, x in self.inputs.items() if name in read}
 
     def signature(self) -> Signature:
         return Signature(self.columns, tuple(output for output, _ in self._finished().values()))

@@ -1,14 +1,12 @@
 """Decision trees, and their form as ONNX's TreeEnsemble operator."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from onnx import NodeProto, numpy_helper
-
-from dq_plugin.graph.nodes import attributes
+from onnx import numpy_helper
 
 _BRANCH_LEQ, _SUM, _NO_TRANSFORM = 0, 1, 0
 
@@ -89,9 +87,8 @@ class Forest:
         return cls(np.array(roots), left, right, feature, threshold, missing_left, value, target, width)
 
     @classmethod
-    def of_node(cls, node: NodeProto) -> Self | None:
+    def of_attributes(cls, found: Mapping[str, Any]) -> Self | None:
         """Read a TreeEnsemble node, or return None if it is not a plain sum over `<=` splits in doubles."""
-        found = attributes(node)
         if (
             found.get("aggregate_function", _SUM) != _SUM
             or found.get("post_transform", _NO_TRANSFORM) != _NO_TRANSFORM

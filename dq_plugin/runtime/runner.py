@@ -180,7 +180,11 @@ def evaluate(model: ModelProto, table: pa.Table, outputs: Sequence[str] = ()) ->
 
 
 def _large_forest(node: NodeProto) -> Forest | None:
-    forest = Forest.of_node(node) if node.op_type == "TreeEnsemble" and not is_foreign(node) else None
+    forest = (
+        Forest.of_attributes(attributes(node))
+        if node.op_type == "TreeEnsemble" and not is_foreign(node)
+        else None
+    )
     return forest if forest and len(forest.left) >= _KERNEL_SPLITS else None
 
 

@@ -30,6 +30,7 @@ class TrainingData:
         n: The number of those rows.
         inputs: The columns to learn from.
         chosen: Whether the plugin chose them, as it does without `features=`.
+        asked: For a finished model, each of its features: the column's name, or why it cannot be read.
         left_out: The reason for each column that is no input. A method adds those that it drops.
         figures: What is known of the rows, for the model's training figures.
         progress: Takes a few words on what is being done.
@@ -44,6 +45,7 @@ class TrainingData:
     progress: Callable[[str], None]
     inputs: Sequence[Input] = ()
     chosen: bool = False
+    asked: list[str | DataError] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     figures: dict[str, Any] = field(default_factory=dict)
     _levels: dict[str, tuple[list[Any], NDArray[np.int64]]] = field(default_factory=dict)

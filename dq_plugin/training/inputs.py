@@ -33,16 +33,13 @@ def choose_inputs(
     data.chosen = features is None
     data.left_out = dict.fromkeys(columns.find_all(exclude), "excluded")
     names = list(columns.types) if features is None else columns.find_all(features)
-    for name in names:
-        problem = _unusable(name, columns.types[name])
-        if data.chosen and (reason := roles.get(name) or problem):
-            data.left_out.setdefault(name, reason)
-        elif problem and name not in data.left_out:
-            raise DataError(
-                f'Column "{name}" is {problem}. Derive a number or text from it in a view, by another name.'
-            )
-        elif roles.get(name) == "the target" and name not in data.left_out:
-            raise SettingError(f'Column "{name}" is the target, so it cannot be a feature too.')
+    for name in (name for name in names if name not in data.left_out):
+        if not data.chosen:
+            _require_usable(name, columns.types[name])
+            if roles.get(name) == "the target":
+                raise SettingError(f'Column "{name}" is the target, so it cannot be a feature too.')
+        elif reason := roles.get(name) or _unusable(name, columns.types[name]):
+            data.left_out[name] = reason
     names = [name for name in names if name not in data.left_out]
     if len(names) > MAX_INPUTS:
         raise DataError(
@@ -64,6 +61,28 @@ def choose_inputs(
         reasons = "; ".join(f"{name} is {reason}" for name, reason in list(data.left_out.items())[:8])
         raise DataError(
             f'Table "{data.table}" has no column to learn from ({reasons}). Name some with --features.'
+        )
+
+
+def offer_inputs(data: TrainingData, columns: Columns, features: Sequence[str]) -> None:
+    """Set `data.inputs` to the features that can be read. Each of the others gets its error in `data.asked`."""
+    inputs = {}
+    for name in features:
+        try:
+            found = columns.find(name)
+            _require_usable(found, columns.types[found])
+        except DataError as error:
+            data.asked.append(error)
+        else:
+            inputs[found] = _input(data, found, columns.types[found], is_code=False)
+            data.asked.append(found)
+    data.inputs = list(inputs.values())
+
+
+def _require_usable(name: str, sql_type: str) -> None:
+    if problem := _unusable(name, sql_type):
+        raise DataError(
+            f'Column "{name}" is {problem}. Derive a number or text from it in a view, under a new name.'
         )
 
 

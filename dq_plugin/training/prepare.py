@@ -13,7 +13,7 @@ from dq_plugin.errors import DataError, SettingError
 from dq_plugin.fetching import row, value
 from dq_plugin.training import targets
 from dq_plugin.training.data import TARGET, WEIGHT, TrainingData
-from dq_plugin.training.inputs import choose_inputs
+from dq_plugin.training.inputs import choose_inputs, offer_inputs
 from dq_plugin.training.names import Columns
 
 
@@ -40,11 +40,13 @@ class Needs:
             only sets the threshold.
         unlabelled: Whether it also learns from rows whose target is NULL.
         weights: Whether it takes sample weights.
+        given_inputs: Whether `features` are a finished model's, which may ignore those that are unusable.
     """
 
     target: Literal["outcome", "label", "optional"] = "optional"
     unlabelled: bool = False
     weights: bool = False
+    given_inputs: bool = False
 
 
 @contextmanager
@@ -98,7 +100,10 @@ def prepare(con: duckdb.DuckDBPyConnection, request: Request, needs: Needs) -> I
         if data.has_weight:
             _check_weights(data, request)
         request.progress("Choosing columns")
-        choose_inputs(data, columns, request.features, request.exclude, request.categorical, roles)
+        if needs.given_inputs:
+            offer_inputs(data, columns, request.features or ())
+        else:
+            choose_inputs(data, columns, request.features, request.exclude, request.categorical, roles)
         yield data
     finally:
         # In a transaction that has failed, the view goes with the rollback.

@@ -1,0 +1,170 @@
+"""Another tool's ONNX graph: read it safely, run it, and take it into one of ours."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+from onnx import GraphProto, ModelProto, TensorProto, compose, helper, inliner, version_converter
+
+from dq_plugin.conversion.cells import Cell, Raw, matrix
+from dq_plugin.conversion.rewriting import NotRewritable, rewrite
+from dq_plugin.errors import ModelError
+from dq_plugin.graph import Graph, Value
+from dq_plugin.graph.builder import ML, OPSET
+from dq_plugin.graph.nodes import FOREIGN, make_node
+from dq_plugin.runtime.sessions import start_session
+
+MAX_FILE_BYTES = 512 << 20
+
+
+def read_onnx(path: str | os.PathLike[str]) -> ModelProto:
+    file = Path(path)
+    if not file.is_file():
+        raise ModelError(f'There is no file "{path}". Check the path.')
+    if (size := file.stat().st_size) > MAX_FILE_BYTES:
+        raise ModelError(f'"{path}" is {size >> 20:,} MB, over the limit of {MAX_FILE_BYTES >> 20} MB.')
+    try:
+        return onnx.load_from_string(file.read_bytes())
+    except DecodeError as error:
+        raise ModelError(
+            f'"{path}" is corrupt, or is no ONNX file. Export the model to ONNX again.'
+        ) from error
+
+
+class Foreign:
+    """A graph of unknown making, with its batch size set free and its class probabilities as a matrix.
+
+    Attributes:
+        classes: The labels of a classifier's classes, where the graph names them.
+    """
+
+    def __init__(self, model: ModelProto) -> None:
+        if not (model.graph.node and model.graph.output):
+            raise ModelError("The ONNX model is empty or corrupt. Export it again.")
+        if any(tensor.data_location == TensorProto.EXTERNAL for tensor in _tensors(model)):
+            raise ModelError(
+                "The ONNX model refers to external data. Save it as one file, with its weights inside."
+            )
+        self.model = ModelProto()
+        self.model.CopyFrom(inliner.inline_local_functions(model) if model.functions else model)
+        graph = self.model.graph
+        self.classes = _classes(graph)
+        _free_shapes(graph)
+        if not any(each.domain in ("", "ai.onnx") for each in self.model.opset_import):
+            self.model.opset_import.append(helper.make_opsetid("", OPSET))
+        try:
+            self._session = start_session(self.model)
+        except Exception as error:  # onnxruntime's errors have no base of their own.
+            raise ModelError(f"onnxruntime cannot load the ONNX model: {_cause(error)}") from error
+        self.inputs = {each.name: each.type.tensor_type for each in graph.input}
+
+    def run(self, feed: Mapping[str, NDArray[Any]], output: str) -> NDArray[Any]:
+        """An output as a matrix, from a matrix for each input."""
+        typed = {}
+        for name, x in feed.items():
+            dtype = helper.tensor_dtype_to_np_dtype(self.inputs[name].elem_type)
+            with np.errstate(over="ignore", invalid="ignore"):
+                typed[name] = x.astype(dtype).reshape(self._shape(name, x.shape[1]))
+        try:
+            (result,) = self._session.run([output], typed)
+            return np.asarray(result).reshape(len(x), -1)
+        except Exception as error:
+            raise ModelError(f"The ONNX model fails on rows of the table: {_cause(error)}") from error
+
+    def rewritten(self, g: Graph, inputs: Mapping[str, Sequence[Cell]], output: str) -> Value | None:
+        """The output in our own operators, which have SQL forms, or None if an operator is not among ours."""
+        try:
+            return rewrite(g, self.model, inputs, output)
+        except NotRewritable:
+            return None
+
+    def embedded(self, g: Graph, inputs: Mapping[str, Sequence[Cell]], output: str, width: int) -> Value:
+        """The output from the graph's own nodes, which only onnxruntime runs."""
+        prefix = f"{g.new_name()}_"
+        model = compose.add_prefix(self._at_our_opset(), prefix)
+        g.opsets = {each.domain: each.version for each in model.opset_import} | g.opsets
+        g.opsets[""] = _main_opset(model)
+        if any(
+            node.op_type in ("TreeEnsembleClassifier", "TreeEnsembleRegressor") for node in model.graph.node
+        ):
+            g.opsets[ML] = 4  # The last that has them.
+        for name, cells in inputs.items():
+            if self.inputs[name].elem_type == TensorProto.STRING:
+                x = g.concat([g.inputs[cell.name] for cell in cells if isinstance(cell, Raw)])
+            else:
+                x = g.cast(matrix(g, cells), self.inputs[name].elem_type)
+            shaped = g.node("Reshape", [x, np.array(self._shape(name, x.width), dtype=np.int64)])
+            g.nodes.append(make_node("Identity", [shaped.name], [prefix + name]))
+        for node in model.graph.node:
+            node.doc_string = FOREIGN
+        g.nodes += model.graph.node
+        g.constants += model.graph.initializer
+        result = g.node("Cast", [Value(g, prefix + output)], to=TensorProto.DOUBLE)
+        return g.node("Reshape", [result, np.array([-1, width], dtype=np.int64)], width)
+
+    def _shape(self, name: str, width: int) -> list[int]:
+        """The shape that an input wants, from rows of `width` values."""
+        _, *rest = [each.dim_value for each in self.inputs[name].shape.dim] or [0, 0]
+        return [-1, *rest] if all(rest) else [-1, width]
+
+    def _at_our_opset(self) -> ModelProto:
+        if _main_opset(self.model) >= OPSET:
+            return self.model
+        try:
+            return version_converter.convert_version(self.model, OPSET)
+        except RuntimeError as error:
+            raise ModelError(
+                f"The ONNX model cannot move to opset {OPSET}. Export it at that opset."
+            ) from error
+
+
+def _main_opset(model: ModelProto) -> int:
+    return max((each.version for each in model.opset_import if each.domain in ("", "ai.onnx")), default=OPSET)
+
+
+def _tensors(message: Any) -> Iterator[TensorProto]:
+    """Every tensor within a message, in attributes, subgraphs and functions too."""
+    for field, content in message.ListFields():
+        if field.message_type is not None:
+            for child in [content] if hasattr(content, "ListFields") else content:
+                yield from [child] if isinstance(child, TensorProto) else _tensors(child)
+
+
+def _classes(graph: GraphProto) -> list[Any]:
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.name.startswith("classlabels_"):
+                return [text.decode() for text in attribute.strings] or list(attribute.ints)
+    return next(
+        (onnx.numpy_helper.to_array(x).tolist() for x in graph.initializer if x.name == "classes"), []
+    )
+
+
+def _free_shapes(graph: GraphProto) -> None:
+    """Let any number of rows through, and unwrap a ZipMap's dictionaries."""
+    constants = {each.name for each in graph.initializer}
+    inputs = [each for each in graph.input if each.name not in constants]
+    for each in inputs:
+        for batch in each.type.tensor_type.shape.dim[:1]:
+            batch.dim_param = "rows"
+    graph.ClearField("input")
+    graph.input.extend(inputs)
+    graph.ClearField("value_info")
+    zipped = set()
+    for node in graph.node:
+        if node.op_type == "ZipMap" or (node.op_type == "Identity" and node.input[0] in zipped):
+            zipped.add(node.output[0])
+            node.CopyFrom(make_node("Identity", node.input, node.output))
+    for each in graph.output:
+        if each.name in zipped:
+            each.type.CopyFrom(helper.make_tensor_type_proto(TensorProto.FLOAT, None))
+        each.type.tensor_type.ClearField("shape")
+
+
+def _cause(error: Exception) -> str:
+    return str(error).splitlines()[0].split(" : ")[-1][-300:]

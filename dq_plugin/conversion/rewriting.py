@@ -1,0 +1,288 @@
+"""Rewrite another tool's ONNX nodes in our own few operators, in doubles.
+
+This covers what skl2onnx, LightGBM, XGBoost and dense networks export. It takes every tensor for a row of
+cells, so the caller must compare the result with the original graph.
+"""
+
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, TensorProto, numpy_helper, shape_inference
+
+from dq_plugin.conversion import ensembles
+from dq_plugin.conversion.cells import Cell, Indicator, affine, categorise, cells_of, matrix
+from dq_plugin.graph import Graph, Value
+from dq_plugin.graph.nodes import attributes, needed
+from dq_plugin.graph.trees import Forest
+from dq_plugin.signature import MISSING_TEXT
+
+Cells = list[Cell]
+
+
+class NotRewritable(Exception):
+    """The graph uses an operator, or a form of one, that only onnxruntime runs."""
+
+
+@dataclass(frozen=True)
+class _Node:
+    """A node being rewritten.
+
+    Attributes:
+        single: Whether its first input is float32.
+        exact: Whether float32 rounding must be kept, because the result decides a tree's splits.
+    """
+
+    g: Graph
+    operator: str
+    attributes: Mapping[str, Any]
+    single: bool
+    exact: bool
+
+    def read(self, operand: Any) -> Any:
+        return self.rounded(matrix(self.g, operand)) if isinstance(operand, list) else operand
+
+    def rounded(self, x: Value) -> Value:
+        return self.g.cast(self.g.cast(x, TensorProto.FLOAT)) if self.exact and self.single else x
+
+    def require(self, condition: object) -> None:
+        if not condition:
+            raise NotRewritable(self.operator)
+
+    def require_columns(self, default: int) -> None:
+        self.require(self.attributes.get("axis", default) in (1, -1))
+
+
+_REWRITERS: dict[str, Callable[..., Cells | Value]] = {}
+
+
+def rewrite(g: Graph, model: ModelProto, inputs: Mapping[str, Sequence[Cell]], output: str) -> Value:
+    nodes = needed(model.graph.node, [output])
+    if not {node.op_type for node in nodes} <= {*_REWRITERS, "Constant"}:
+        raise NotRewritable
+    inferred = shape_inference.infer_shapes(model).graph
+    types = {x.name: x.type.tensor_type.elem_type for x in (*inferred.input, *inferred.value_info)}
+    split_on = [node.input[0] for node in nodes if node.op_type.startswith("TreeEnsemble")]
+    exact = {node.output[0] for node in needed(nodes, split_on)}
+
+    tensors: dict[str, Any] = {x.name: numpy_helper.to_array(x) for x in model.graph.initializer}
+    tensors |= {name: list(cells) for name, cells in inputs.items()} | {"": None}
+    for node in nodes:
+        found = attributes(node)
+        if node.op_type == "Constant":
+            tensors[node.output[0]] = np.asarray(next(iter(found.values())))
+            continue
+        # A classifier's label, or arithmetic on constants alone, is not rewritten.
+        if not (set(node.input) <= tensors.keys() and any(isinstance(tensors[x], list) for x in node.input)):
+            raise NotRewritable(node.op_type)
+        single = types.get(node.input[0], TensorProto.FLOAT) == TensorProto.FLOAT
+        step = _Node(g, node.op_type, found, single, node.output[0] in exact)
+        result = _REWRITERS[node.op_type](step, *(tensors[name] for name in node.input))
+        tensors[node.output[-1]] = cells_of(result) if isinstance(result, Value) else result
+    if not isinstance(tensors.get(output), list):
+        raise NotRewritable(output)
+    return matrix(g, tensors[output])
+
+
+def _rewrites(*operators: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def register(rewriter: Callable[..., Any]) -> Callable[..., Any]:
+        _REWRITERS.update(dict.fromkeys(operators, rewriter))
+        return rewriter
+
+    return register
+
+
+# Shapes and columns
+
+
+@_rewrites("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
+def _same(n: _Node, x: Cells, shape: Any = None) -> Cells:
+    n.require(not isinstance(shape, list))
+    return x
+
+
+@_rewrites("Cast")
+def _cast(n: _Node, x: Cells) -> Cells:
+    n.require(n.attributes["to"] != TensorProto.STRING)
+    return x
+
+
+@_rewrites("Concat", "FeatureVectorizer")
+def _concat(n: _Node, *parts: Cells) -> Cells:
+    n.require_columns(default=1)
+    n.require(all(isinstance(part, list) for part in parts))
+    return [cell for part in parts for cell in part]
+
+
+@_rewrites("Gather", "GatherND", "ArrayFeatureExtractor")
+def _gather(n: _Node, data: Any, positions: Any) -> Cells | Value:
+    if not isinstance(data, list):
+        n.require(data.dtype.kind == "f" and data.ndim <= 2 and len(positions) == 1)
+        return n.g.take(data, matrix(n.g, positions))
+    n.require(not isinstance(positions, list))
+    n.require(n.operator == "ArrayFeatureExtractor" or n.attributes.get("axis", 0) != 0)
+    return [data[i] for i in positions.ravel()]
+
+
+@_rewrites("Slice")
+def _slice(
+    n: _Node, x: Cells, starts: Any = None, ends: Any = None, axes: Any = None, steps: Any = None
+) -> Cells:
+    n.require(axes is not None and list(axes) in ([1], [-1]) and steps is None)
+    return x[starts[0] : ends[0]]
+
+
+# Arithmetic
+
+_ARITHMETIC = {
+    "Add": operator.add,
+    "Sum": operator.add,
+    "Sub": operator.sub,
+    "Mul": operator.mul,
+    "Div": operator.truediv,
+}
+
+
+@_rewrites(*_ARITHMETIC, "Max", "Min")
+def _arithmetic(n: _Node, *operands: Any) -> Value:
+    n.require(all(isinstance(x, list) or x.size == np.atleast_1d(x).shape[-1] for x in operands))
+    combine = _ARITHMETIC.get(n.operator, lambda a, b: n.g.each(n.operator, a, b))
+    return reduce(lambda a, b: n.rounded(combine(a, b)), map(n.read, operands))
+
+
+@_rewrites("Abs", "Neg", "Exp", "Log", "Sqrt", "Tanh", "Sigmoid", "Floor")
+def _function(n: _Node, x: Cells) -> Value:
+    return n.rounded(n.g.each(n.operator, n.read(x)))
+
+
+@_rewrites("Relu", "LeakyRelu")
+def _rectify(n: _Node, x: Cells) -> Value:
+    value = n.read(x)
+    return n.g.maximum(value, 0 if n.operator == "Relu" else value * n.attributes.get("alpha", 0.01))
+
+
+@_rewrites("Clip")
+def _clip(n: _Node, x: Cells, low: Any = None, high: Any = None) -> Value:
+    low = n.attributes.get("min", -np.inf) if low is None else n.read(low)
+    high = n.attributes.get("max", np.inf) if high is None else n.read(high)
+    return n.g.clip(n.read(x), low, high)
+
+
+@_rewrites("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "IsNaN")
+def _test(n: _Node, *operands: Any) -> Value:
+    n.require(all(isinstance(x, list) or x.dtype != object for x in operands))
+    return n.g.cast(n.g.test(n.operator, *map(n.read, operands)))
+
+
+@_rewrites("Where")
+def _where(n: _Node, condition: Cells, then: Any, otherwise: Any) -> Value:
+    n.require(isinstance(condition, list))
+    return n.g.where(n.read(condition) > 0, n.read(then), n.read(otherwise))
+
+
+@_rewrites("ReduceSum")
+def _sum(n: _Node, x: Cells, axes: Any = None) -> Value:
+    n.require(list(n.attributes.get("axes", []) if axes is None else axes) in ([1], [-1]))
+    return n.g.sum(n.read(x))
+
+
+@_rewrites("Softmax")
+def _softmax(n: _Node, x: Cells) -> Value:
+    n.require_columns(default=1)
+    return n.g.softmax(n.read(x))
+
+
+@_rewrites("MatMul", "Gemm")
+def _matmul(n: _Node, x: Cells, weights: Any, bias: Any = None) -> Value:
+    found = n.attributes
+    n.require(isinstance(weights, np.ndarray) and not isinstance(bias, list) and not found.get("transA"))
+    weights = (weights.T if found.get("transB") else weights).astype(np.float64) * found.get("alpha", 1.0)
+    n.require(len(weights) == len(x))
+    return affine(n.g, x, weights, 0.0 if bias is None else bias * found.get("beta", 1.0))
+
+
+# The ai.onnx.ml domain
+
+
+@_rewrites("Scaler")
+def _scale(n: _Node, x: Cells) -> Value:
+    return n.rounded(n.rounded(n.read(x) - n.attributes["offset"]) * n.attributes["scale"])
+
+
+@_rewrites("Imputer")
+def _impute(n: _Node, x: Cells) -> Value:
+    kind = "float" if "imputed_value_floats" in n.attributes else "int64"
+    value, marker = matrix(n.g, x), n.attributes.get(f"replaced_value_{kind}", 0)
+    missing = n.g.is_missing(value) if np.isnan(marker) else n.g.equal(value, marker)
+    return n.g.where(missing, n.attributes[f"imputed_value_{kind}s"], value)
+
+
+@_rewrites("Normalizer")
+def _normalise(n: _Node, x: Cells) -> Value:
+    g, value = n.g, n.read(x)
+    n.require(n.attributes.get("norm") in ("L1", "L2"))
+    size = g.sum(abs(value)) if n.attributes["norm"] == "L1" else g.sqrt(g.sum(value * value))
+    return value / g.where(g.equal(size, 0), 1, size)
+
+
+@_rewrites("OneHotEncoder")
+def _one_hot(n: _Node, x: Cells) -> Cells:
+    levels = n.attributes.get("cats_strings", n.attributes.get("cats_int64s")).tolist()
+    positions = [categorise(n.g, cell, levels) for cell in x]
+    return [Indicator(position, i, len(levels) + 2) for position in positions for i in range(len(levels))]
+
+
+@_rewrites("LabelEncoder")
+def _encode(n: _Node, x: Cells) -> Value:
+    keys, values = (
+        next((content for name, content in n.attributes.items() if name.startswith(part)), None)
+        for part in ("keys_", "values_")
+    )
+    n.require(len(x) == 1 and keys is not None and values is not None and values.dtype != object)
+    assert keys is not None and values is not None
+    kind = (
+        "int64"
+        if "values_int64s" in n.attributes
+        else "float"
+        if "values_floats" in n.attributes
+        else "tensor"
+    )
+    default = np.ravel(n.attributes.get(f"default_{kind}", -1 if kind == "int64" else 0))[0]
+    is_missing = np.array([key != key or key == MISSING_TEXT for key in keys])
+    table = [*values[~is_missing], values[is_missing][0] if is_missing.any() else default, default]
+    return n.g.take(table, categorise(n.g, x[0], keys[~is_missing].tolist()))
+
+
+@_rewrites("LinearRegressor", "LinearClassifier")
+def _linear(n: _Node, x: Cells) -> Value:
+    weights = n.attributes["coefficients"].reshape(-1, len(x)).T
+    return _transformed(n, affine(n.g, x, weights, n.attributes.get("intercepts", 0.0)))
+
+
+@_rewrites("TreeEnsembleRegressor", "TreeEnsembleClassifier")
+def _ensemble(n: _Node, x: Cells) -> Value:
+    n.require(n.attributes.get("aggregate_function", "SUM") in ("SUM", "AVERAGE"))
+    return _transformed(n, ensembles.legacy_sum(n.g, x, n.attributes, single=n.single))
+
+
+@_rewrites("TreeEnsemble")
+def _own_ensemble(n: _Node, x: Cells) -> Value:
+    forest = Forest.of_attributes(n.attributes)
+    n.require(forest)
+    assert forest is not None
+    return n.g.forest(matrix(n.g, x), forest)
+
+
+def _transformed(n: _Node, scores: Value) -> Value:
+    """Apply `post_transform`. A classifier of two classes may score only the second."""
+    transform = n.attributes.get("post_transform", "NONE")
+    n.require(transform in ("NONE", "LOGISTIC", "SOFTMAX"))
+    scores = {"LOGISTIC": n.g.sigmoid, "SOFTMAX": n.g.softmax}.get(transform, lambda same: same)(scores)
+    return (
+        n.g.concat([1 - scores, scores])
+        if n.operator.endswith("Classifier") and scores.width == 1
+        else scores
+    )

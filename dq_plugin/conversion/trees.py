@@ -1,0 +1,122 @@
+"""scikit-learn's trees, as graph trees that split doubles exactly where it does."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from dq_plugin.conversion.cells import Cell, Indicator, cells_of, matrix
+from dq_plugin.graph import Graph, Tree, Value
+
+
+def float32_edge(threshold: ArrayLike) -> NDArray[np.float64]:
+    """The largest double that is still at most `threshold` once it is rounded to float32."""
+    exact = np.asarray(threshold, dtype=np.float64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        below = exact.astype(np.float32)
+        below = np.where(below > exact, np.nextafter(below, np.float32(-np.inf)), below)
+        halfway = (below.astype(np.float64) + np.nextafter(below, np.float32(np.inf))) / 2
+        edge = np.where(halfway.astype(np.float32) == below, halfway, np.nextafter(halfway, -np.inf))
+    return np.where(np.isfinite(halfway), edge, exact)
+
+
+def sklearn_tree(
+    tree: Any, values: ArrayLike, target: ArrayLike = 0, features: ArrayLike | None = None
+) -> Tree:
+    """An estimator's `tree_`, with a value for each node. `features` maps its columns to the matrix's."""
+    feature = np.maximum(tree.feature, 0)
+    return Tree(
+        tree.children_left,
+        tree.children_right,
+        feature if features is None else np.asarray(features)[feature],
+        # These trees round their input to float32 before they compare it.
+        float32_edge(tree.threshold),
+        tree.missing_go_to_left,
+        np.asarray(values),
+        target,
+    )
+
+
+def sum_trees(g: Graph, cells: Sequence[Cell], trees: Sequence[Tree], width: int = 1) -> Value:
+    """Score trees on cells. Of the one-hot columns, only those that a split reads are computed."""
+    wanted = np.array([not isinstance(cell, Indicator) for cell in cells])
+    for tree in trees:
+        wanted[tree.feature] = True
+    position = np.cumsum(wanted) - 1
+    x = matrix(g, [cell for cell, is_wanted in zip(cells, wanted, strict=True) if is_wanted])
+    return g.trees(x, [replace(tree, feature=position[tree.feature]) for tree in trees], width)
+
+
+def averaged(g: Graph, cells: Sequence[Cell], members: Sequence[Any], columns: Sequence[int]) -> Value:
+    """The mean, over decision trees, of these columns of their leaves' values."""
+    trees = [
+        sklearn_tree(member.tree_, member.tree_.value[:, 0, column] / len(members), target)
+        for member in members
+        for target, column in enumerate(columns)
+    ]
+    return sum_trees(g, cells, trees, len(columns))
+
+
+def boosted(g: Graph, cells: Sequence[Cell], model: Any) -> Value:
+    """The raw prediction of a GradientBoosting model."""
+    trees = [
+        sklearn_tree(member.tree_, model.learning_rate * member.tree_.value[:, 0, 0], target)
+        for stage in model.estimators_
+        for target, member in enumerate(stage)
+    ]
+    start = model._raw_predict_init(np.zeros((1, model.n_features_in_)))[0]
+    return sum_trees(g, cells, trees, len(start)) + start
+
+
+def histogram_boosted(g: Graph, cells: Sequence[Cell], model: Any) -> Value:
+    """The raw prediction of a HistGradientBoosting model, on cells that its own encoder has passed.
+
+    A split on a set of categories reads a further column, which is 0 for the set's members.
+    """
+    cells, trees = list(cells), []
+    codes: dict[int, Value] = {}
+    for stage in model._predictors:
+        for target, predictor in enumerate(stage):
+            nodes = predictor.nodes
+            feature, threshold = nodes["feature_idx"].astype(np.int64), nodes["num_threshold"].copy()
+            for i in np.flatnonzero(nodes["is_categorical"] & ~nodes["is_leaf"].astype(bool)):
+                column, known = feature[i], len(model._bin_mapper.bin_thresholds_[feature[i]])
+                if column not in codes:
+                    codes[column] = g.fill(matrix(g, [cells[column]]), known)
+                bitset = predictor.raw_left_cat_bitsets[nodes["bitset_idx"][i]]
+                goes_left = np.unpackbits(bitset.astype("<u4").view(np.uint8), bitorder="little")[:known]
+                feature[i], threshold[i] = len(cells), 0.5
+                cells += cells_of(g.take([*(1 - goes_left), np.nan], codes[column]))
+            left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64))
+            trees.append(
+                Tree(
+                    left,
+                    nodes["right"],
+                    feature,
+                    threshold,
+                    nodes["missing_go_to_left"],
+                    nodes["value"],
+                    target,
+                )
+            )
+    return sum_trees(g, cells, trees, model.n_trees_per_iteration_) + model._baseline_prediction.ravel()
+
+
+def isolated(g: Graph, cells: Sequence[Cell], model: Any) -> Value:
+    """An IsolationForest's `-score_samples`, as one ensemble whose leaves are path lengths."""
+    from sklearn.ensemble._iforest import _average_path_length
+
+    subsampled = model._max_features != model.n_features_in_
+    trees = [
+        sklearn_tree(
+            member.tree_,
+            member.tree_.compute_node_depths() - 1 + _average_path_length(member.tree_.n_node_samples),
+            features=features if subsampled else None,
+        )
+        for member, features in zip(model.estimators_, model.estimators_features_, strict=True)
+    ]
+    typical = len(trees) * _average_path_length([model.max_samples_])[0]
+    depth = sum_trees(g, cells, trees)
+    return g.exp((depth / typical if typical else depth + 1) * -np.log(2))
