@@ -2,9 +2,9 @@
 
 from dq_plugin.catalog import objects
 from dq_plugin.catalog.activation import activate, check_name, store
-from dq_plugin.catalog.install import install, require_writable, uninstall
+from dq_plugin.catalog.install import install, is_read_only, require_writable, uninstall
 from dq_plugin.catalog.relations import Relation, find_relation
-from dq_plugin.catalog.transactions import transaction
+from dq_plugin.catalog.transactions import in_transaction, transaction
 from dq_plugin.catalog.versions import Model, active_models, load, load_graph, next_version, table_name
 
 __all__ = [
@@ -14,7 +14,9 @@ __all__ = [
     "active_models",
     "check_name",
     "find_relation",
+    "in_transaction",
     "install",
+    "is_read_only",
     "load",
     "load_graph",
     "next_version",

@@ -22,7 +22,7 @@ def install(con: DuckDBPyConnection) -> None:
     _check_format(con, found)
     # A TEMP object hides the stored one, so it is the one that counts.
     current = {each.name: each for each in sorted(found, key=lambda each: each.database == "temp")}
-    temporary = _is_read_only(con)
+    temporary = is_read_only(con)
     wanted = [
         Definition("TABLE", "_dq_format", f"AS SELECT {FORMAT} AS format", "The stored format.", temporary),
         Definition(
@@ -52,7 +52,7 @@ def uninstall(con: DuckDBPyConnection) -> list[str]:
 
 
 def require_writable(con: DuckDBPyConnection) -> None:
-    if _is_read_only(con):
+    if is_read_only(con):
         raise DatabaseError("The database is open read-only. Connect without read_only to change it.")
 
 
@@ -64,7 +64,7 @@ def _definition(macro: sqlfiles.MacroSource, temporary: bool) -> Definition:
     )
 
 
-def _is_read_only(con: DuckDBPyConnection) -> bool:
+def is_read_only(con: DuckDBPyConnection) -> bool:
     return bool(
         value(con, "SELECT readonly FROM duckdb_databases() WHERE database_name = current_database()")
     )

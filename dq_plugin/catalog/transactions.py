@@ -8,11 +8,15 @@ import duckdb
 from dq_plugin.fetching import value
 
 
+def in_transaction(con: duckdb.DuckDBPyConnection) -> bool:
+    """Whether a transaction is open. Trying a second BEGIN would abort it."""
+    return bool(value(con, "SELECT txid_current()") == value(con, "SELECT txid_current()"))
+
+
 @contextmanager
 def transaction(con: duckdb.DuckDBPyConnection) -> Iterator[None]:
     """Commit the block's changes together, or none of them. Within an open transaction, join that."""
-    # A second BEGIN would abort the caller's transaction, so ask without failing.
-    if value(con, "SELECT txid_current()") == value(con, "SELECT txid_current()"):
+    if in_transaction(con):
         yield
         return
     con.begin()

@@ -17,12 +17,12 @@ __all__ = ["log_odds", "outlier_score", "probability"]
 
 def probability(g: Graph, classifier: Any, x: Value) -> Value:
     """A binary classifier's probability of its second class, for a matrix of its features."""
-    return predict(g, classifier, cells_of(x)).value
+    return predict(classifier, g, cells_of(x)).value
 
 
 def log_odds(g: Graph, classifier: Any, x: Value, *, least: float = 1e-6) -> Value:
     """The same as log odds. Where only a probability is at hand, it is kept `least` away from 0 and 1."""
-    prediction = predict(g, classifier, cells_of(x))
+    prediction = predict(classifier, g, cells_of(x))
     if prediction.log_odds is not None:
         return prediction.log_odds
     p = g.clip(prediction.value, least, np.float64(1) - least)
@@ -31,4 +31,4 @@ def log_odds(g: Graph, classifier: Any, x: Value, *, least: float = 1e-6) -> Val
 
 def outlier_score(g: Graph, detector: Any, x: Value) -> Value:
     """An outlier detector's `-score_samples`."""
-    return predict(g, detector, cells_of(x)).value
+    return predict(detector, g, cells_of(x)).value

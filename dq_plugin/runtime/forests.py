@@ -1,4 +1,4 @@
-"""Score forests in numba: small trees by sweeping, and large ones by descent."""
+"""Score a forest in numba: its small trees by sweeping, and its large ones by descent."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,39 +7,54 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dq_plugin.graph.trees import Forest
-from dq_plugin.runtime.jit import kernel
+from dq_plugin.runtime.descent import Descent
+from dq_plugin.runtime.jit import index, kernel
+from dq_plugin.runtime.sweep import MAX_LEAVES, Sweep
 
 Array = NDArray[Any]
 
 
 def forest_kernel(forest: Forest) -> Callable[[Array], Array]:
     """A function from a matrix of features to the sum of the leaves for each target."""
+    trees = _in_preorder(forest.roots, forest.left, forest.right)
+    has_one_target = [len(set(forest.target[~tree[tree < 0]])) == 1 for tree in trees]
+    is_small = [len(tree) < 2 * MAX_LEAVES and one for tree, one in zip(trees, has_one_target, strict=True)]
+    scorers = [
+        scorer(forest, chosen)
+        for scorer, small in ((Sweep, True), (Descent, False))
+        if (chosen := [tree for tree, each in zip(trees, is_small, strict=True) if each == small])
+    ]
 
     def score(x: Array) -> Array:
-        out = np.zeros((len(x), forest.width))
-        _descend(
-            x,
-            forest.roots,
-            forest.left,
-            forest.right,
-            forest.feature,
-            forest.threshold,
-            forest.missing_left,
-            forest.value,
-            forest.target,
-            out,
-        )
-        return out
+        # One kind of array, so that numba compiles once.
+        x = np.ascontiguousarray(x).view()
+        x.flags.writeable = False
+        sums = np.zeros((forest.width, len(x)))
+        for scorer in scorers:
+            scorer.add(x, sums)
+        return sums.T
 
     return score
 
 
+def _in_preorder(roots: Array, left: Array, right: Array) -> list[Array]:
+    """Each tree's nodes, in Forest's numbering, with a split before its left and then its right subtree."""
+    nodes = np.empty(2 * len(left) + len(roots), dtype=np.int64)
+    ends = np.empty(len(roots), dtype=np.int64)
+    _walk(roots, left, right, nodes, ends, np.empty_like(nodes))
+    return np.split(nodes[: ends[-1]], ends[:-1])
+
+
 @kernel
-def _descend(x, roots, left, right, feature, threshold, missing_left, value, target, out):  # type: ignore[no-untyped-def]
-    for root in roots:
-        for row in range(len(x)):
-            node = root
-            while node >= 0:
-                v = x[row, feature[node]]
-                node = left[node] if v <= threshold[node] or (v != v and missing_left[node]) else right[node]
-            out[row, target[~node]] += value[~node]
+def _walk(roots: Array, left: Array, right: Array, nodes: Array, ends: Array, pending: Array) -> None:
+    count = 0
+    for tree in range(len(roots)):
+        pending[0], waiting = roots[tree], 1
+        while waiting:
+            waiting -= 1
+            node = nodes[count] = pending[waiting]
+            count += 1
+            if node >= 0:
+                pending[waiting], pending[waiting + 1] = right[index(node)], left[index(node)]
+                waiting += 2
+        ends[tree] = count

@@ -1,0 +1,62 @@
+"""Score large trees by walking each row down, many rows abreast so that the cache misses overlap."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dq_plugin.graph.trees import Forest
+from dq_plugin.runtime.jit import index, kernel
+
+Array = NDArray[Any]
+
+_NODE = np.dtype([("number", "f8"), ("child", "u4"), ("column", "u2"), ("missing_right", "u2")], align=True)
+"""A split's threshold, its column, and its left child, which the right one follows. A leaf has its value,
+its target, and the child 0."""
+
+_BLOCK = 512
+
+
+class Descent:
+    def __init__(self, forest: Forest, trees: Sequence[Array]) -> None:
+        roots = np.array([tree[0] for tree in trees])
+        splits = np.concatenate([tree[tree >= 0] for tree in trees])
+        first_child = np.zeros(len(forest.left), dtype=np.int64)
+        first_child[splits] = len(roots) + 2 * np.arange(len(splits))
+        layout = np.concatenate([roots, np.column_stack([forest.left[splits], forest.right[splits]]).ravel()])
+        is_split, split, leaf = layout >= 0, np.maximum(layout, 0), np.maximum(~layout, 0)
+        self._nodes = np.empty(len(layout), dtype=_NODE)
+        self._nodes["number"] = np.where(is_split, forest.threshold[split], forest.value[leaf])
+        self._nodes["column"] = np.where(is_split, forest.feature[split], forest.target[leaf])
+        self._nodes["missing_right"] = ~forest.missing_left[split]
+        self._nodes["child"] = np.where(is_split, first_child[split], 0)
+        self._trees = len(roots)
+
+    def add(self, x: Array, sums: Array) -> None:
+        _descend(x, self._nodes, self._trees, sums)
+
+
+@kernel
+def _descend(x: Array, nodes: Array, trees: int, sums: Array) -> None:
+    at, walking = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.uint32)
+    for start in range(0, len(x), _BLOCK):
+        block = x[start : start + _BLOCK]
+        for tree in range(trees):
+            left = len(block)
+            for i in range(left):
+                at[i], walking[i] = tree, i
+            while left:
+                # One step for each row. No branch depends on the data: finished rows are just not kept.
+                kept = 0
+                for i in range(left):
+                    row = walking[i]
+                    node = nodes[at[row]]
+                    cell = block[row, node.column]
+                    child = node.child + ((cell > node.number) | (np.isnan(cell) & node.missing_right))
+                    at[row], walking[index(kept)] = child, row
+                    kept += nodes[index(child)].child != 0
+                left = kept
+            for i in range(len(block)):
+                leaf = nodes[at[i]]
+                sums[leaf.column, index(start + i)] += leaf.number

@@ -1,0 +1,78 @@
+"""Score small trees by trying every split on every row, a vector of one-byte rows at a time.
+
+A value is first replaced by its rank among its feature's thresholds. Each run of 255 thresholds makes a
+*lane*, which holds the rank within that run in one byte. Leaves are numbered from left to right, and a row
+starts at leaf 0. The splits follow in preorder: a row that is at a split's first leaf, and above its
+threshold, moves on to the first leaf of its right side.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dq_plugin.graph.trees import Forest
+from dq_plugin.runtime.jit import index, kernel
+from dq_plugin.runtime.ranks import Ranks, rank_block
+from dq_plugin.runtime.vectors import BLOCK, follow_splits
+
+Array = NDArray[Any]
+
+MAX_LEAVES = 256
+_RUN = 255
+
+
+class Sweep:
+    def __init__(self, forest: Forest, trees: Sequence[Array]) -> None:
+        nodes = np.concatenate(trees)
+        splits, leaves = nodes[nodes >= 0], ~nodes[nodes < 0]
+        self._ranks = Ranks(forest.feature[splits], forest.threshold[splits])
+        run, limit = np.divmod(self._ranks.of_thresholds, _RUN)
+        # A lane is a ranked feature, the first rank of a run, and the byte that stands for NaN.
+        keys = np.column_stack([self._ranks.columns, run * _RUN, np.where(forest.missing_left[splits], 0, 255)])
+        self._lanes, lane = np.unique(keys, axis=0, return_inverse=True)
+
+        first_leaf = np.concatenate([np.cumsum(tree < 0) - (tree < 0) for tree in trees])
+        first_leaves = np.zeros(len(forest.left) + len(forest.value), dtype=np.int64)
+        first_leaves[nodes] = first_leaf
+        # Every byte is repeated four times: a word can be spread over a vector straight from memory.
+        bytes_ = np.column_stack([limit, first_leaves[splits], first_leaves[forest.right[splits]]]) * 0x01010101
+        self._splits = np.column_stack([lane.ravel() * BLOCK, bytes_]).astype(np.uint32)
+        self._values = forest.value[leaves]
+        self._trees = np.array([(len(tree) // 2, forest.target[~tree[-1]]) for tree in trees])
+
+    def add(self, x: Array, sums: Array) -> None:
+        _sweep(x, self._ranks.tables, self._lanes, self._trees, self._splits, self._values, sums)
+
+
+@kernel
+def _sweep(x: Array, tables: Any, lanes: Array, trees: Array, splits: Array, values: Array, sums: Array) -> None:
+    ranks = np.zeros((len(tables[0]), BLOCK), np.int32)
+    memory = np.empty(len(lanes) * BLOCK + 64, np.uint8)
+    # Aligned, or every vector would be read from two cache lines.
+    cells = memory[-np.int64(memory.ctypes.data) & 63 :][: len(lanes) * BLOCK].reshape(len(lanes), BLOCK)
+    leaves = np.empty(BLOCK, np.uint8)
+    totals = np.empty((len(sums), BLOCK))
+    for start in range(0, len(x), BLOCK):
+        count = min(BLOCK, len(x) - start)
+        rank_block(x[start : start + count], tables, ranks)
+        for lane in range(len(lanes)):
+            column, first, missing = lanes[lane, 0], np.int32(lanes[lane, 1]), np.int32(lanes[lane, 2])
+            for i in range(BLOCK):
+                rank = ranks[index(column), i]
+                within = min(max(np.int32(rank - first), np.int32(0)), np.int32(_RUN))
+                cells[lane, i] = missing if rank < 0 else within
+
+        totals[:] = 0.0
+        first_split = 0
+        for tree in range(len(trees)):
+            size, target = trees[tree, 0], index(trees[tree, 1])
+            follow_splits(cells, splits, first_split, size, leaves)
+            first_leaf = index(first_split + tree)
+            for i in range(BLOCK):
+                totals[target, i] += values[first_leaf + leaves[i]]
+            first_split += size
+        for target in range(len(sums)):
+            for i in range(count):
+                sums[target, index(start + i)] += totals[target, i]
