@@ -1,0 +1,235 @@
+"""What each number should be, given the row's categories, and how far from that it is."""
+
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+import pandas as pd
+
+from dq_plugin.graph import Value
+from dq_plugin.methods.anomalies.frame import LARGEST, Array, Category, Frame, known, signed_log
+from dq_plugin.sqlfiles import query
+
+MAX_CONTEXTS = 12
+_MAX_CONSTANTS = 400_000
+_LEAST_EXPLAINED = 0.005
+_SWEEPS = 3
+_FEW_ROWS = 3
+_SPREAD_PRIOR_ROWS = 40
+
+
+@dataclass
+class Context:
+    """A category that tells about the numbers. Each table has a row per rank and a column per number.
+
+    Attributes:
+        explained: The share of each number's variance that it explains alone.
+        ranks: The rank of each sampled row. Those that the tables leave out share the last row.
+        shift: What it adds to the logarithm of each number.
+        doubt: The variance of that estimate, which is large for a value that few rows hold.
+        width: The logarithm of the factor by which it widens each number's spread.
+    """
+
+    category: Category
+    explained: Array
+    ranks: Array
+    shift: Array
+    doubt: Array
+    width: Array
+
+    def take(self, table: Array) -> Value:
+        rounded = table.round(5)
+        return self.category.take(rounded[:-1], rounded[-1])
+
+
+class Amounts:
+    """An additive model of the logarithms of a frame's numbers, fitted by medians to resist errors.
+
+    Attributes:
+        zero_is_absent: For each number, whether 0 is a case of its own, such as a claim that was not paid.
+        logs: The numbers on a signed log scale, less their medians. An absent one is NaN.
+        contexts: The categories that the model uses, most telling first.
+        shifts: What each context adds.
+        expected: Their sum.
+        spread: The standard deviation about that, for this row's categories.
+        z: The distance from `expected`, in units of `spread`.
+    """
+
+    def __init__(self, frame: Frame) -> None:
+        g = frame.g
+        self._frame = frame
+        self.zero_is_absent, self._unit = map(np.array, zip(*map(_log_scale, frame.values.T), strict=True))
+        logs = signed_log(g.clip(frame.x, -LARGEST, LARGEST) / self._unit)
+        if self.zero_is_absent.any():
+            logs = g.where(g.equal(frame.x, np.where(self.zero_is_absent, 0, np.nan)), np.nan, logs)
+        rows = frame.run(logs)
+        self._centre = np.array([np.median(known(column)) for column in rows.T])
+        self.logs, rows = logs - self._centre, rows - self._centre
+
+        self.contexts = _choose_contexts(frame, rows)
+        self._medians: dict[int, tuple[Category, Array]] = {}
+        for number in range(rows.shape[1]):
+            self._start_from_medians(number, rows[:, number])
+        residuals = _polish(self.contexts, rows)
+        noise = spreads(residuals)
+        _fit_widths(
+            self.contexts, residuals / np.sqrt(noise**2 + sum(c.doubt[c.ranks] for c in self.contexts))
+        )
+
+        self.shifts = [context.take(context.shift) for context in self.contexts]
+        self.expected = self._total(self.shifts)
+        self.spread = g.sqrt(
+            self._total([context.take(context.doubt) for context in self.contexts]) + noise**2
+        )
+        self.z = (self.logs - self.expected) / self.spread
+
+    def _total(self, terms: list[Value]) -> Value:
+        return reduce(add, terms) if terms else self._frame.constant(np.zeros(self.logs.width))
+
+    def local_z(self) -> Value:
+        """`z`, allowing for categories within which a number varies more or less than elsewhere."""
+        return self.z / self._frame.g.exp(
+            self._total([context.take(context.width) for context in self.contexts])
+        )
+
+    def amount(self, logs: Value) -> Value:
+        """Values on the scale of `logs`, in the columns' own units."""
+        g, logs = logs.graph, logs + self._centre
+        size = (g.exp(g.minimum(abs(logs), np.log(LARGEST))) - 1) * self._unit
+        return g.where(logs < 0, -size, size)
+
+    def typical(self) -> tuple[Value, Value]:
+        """Each number's median for its most telling category, and that input's position.
+
+        Where there is none, or too few rows hold the value, it is the overall median and -1.
+        """
+        frame = self._frame
+        medians, owners = [], []
+        for number in range(self.logs.width):
+            category, table = self._medians.get(number, (None, np.empty(0)))
+            medians.append(category.take(table, np.nan) if category else frame.constant(np.nan))
+            owners.append(category.owner if category else -1)
+        found = frame.g.concat(medians)
+        return frame.g.fill(found, frame.medians), frame.g.where(frame.g.is_missing(found), -1, owners)
+
+    def _start_from_medians(self, number: int, logs: Array) -> None:
+        """Take a number's medians by its best context from all the rows, as a sample misses rare codes."""
+        context = max(self.contexts, key=lambda each: each.explained[number], default=None)
+        if context is None or context.explained[number] < _LEAST_EXPLAINED:
+            return
+        data, category = self._frame.data, context.category
+        found = data.con.sql(
+            query(
+                "anomalies/medians",
+                category=category.sql,
+                number=data.fed(self._frame.inputs[self._frame.numbers[number]]),
+                rows=data.rows,
+                with_zeros=not self.zero_is_absent[number],
+            )
+        ).to_arrow_table()
+        medians, counts = np.zeros((2, len(context.shift)))
+        ranks = category.ranks(found["level"]).clip(max=len(medians) - 1)
+        medians[ranks], counts[ranks] = (
+            found["median"].to_numpy().clip(-LARGEST, LARGEST),
+            found["n"].to_numpy(),
+        )
+        counts[-1] = 0
+        self._medians[number] = category, np.where(counts >= _FEW_ROWS, medians, np.nan)[:-1]
+        shifts = np.sign(medians) * np.log1p(abs(medians) / self._unit[number]) - self._centre[number]
+        context.shift[:, number], context.doubt[:, number] = _shrunk(shifts, counts, context.ranks, logs)
+
+
+def spreads(residuals: Array) -> Array:
+    """Each column's standard deviation by quantiles. The outer ones speak where most residuals are 0."""
+    quantiles = np.array([np.quantile(abs(known(column)), [0.68, 0.95, 0.99]) for column in residuals.T])
+    return np.asarray((quantiles / [1, 2.5, 5]).max(axis=1).clip(1e-3))
+
+
+def _log_scale(values: Array) -> tuple[bool, float]:
+    """Whether 0 is a case of its own, and the size below which the scale is linear."""
+    values = known(values)
+    sizes = abs(values[values != 0])
+    if not len(sizes):
+        return False, 1.0
+    many_zeros, negatives = len(sizes) < 0.99 * len(values), np.mean(values < 0)
+    zero_is_absent = many_zeros and len(np.unique(sizes)) > 50
+    if negatives > 0.1:
+        unit = np.quantile(sizes, 0.9)
+    elif negatives > 0.01 or (many_zeros and not zero_is_absent):
+        unit = np.quantile(sizes, 0.05)
+    else:
+        unit = np.quantile(sizes, 0.05) / 100
+    return zero_is_absent, max(float(unit), 1 / LARGEST)
+
+
+def _choose_contexts(frame: Frame, logs: Array) -> list[Context]:
+    """The categories that explain most, with empty tables. Wide tables get fewer, and fewer ranks."""
+    numbers = logs.shape[1]
+    bounded = pd.DataFrame(logs.clip(-4 * spreads(logs), 4 * spreads(logs)))
+    shares = [(category, _explained(bounded, category.sampled)) for category in frame.categories]
+    shares = sorted((each for each in shares if each[1].max() >= _LEAST_EXPLAINED), key=lambda x: -x[1].sum())
+    shares = shares[: np.clip(100_000 // numbers**2, 1, MAX_CONTEXTS)]
+    contexts: dict[Category, Context] = {}
+    room = _MAX_CONSTANTS // (3 * numbers)
+    for category, explained in sorted(shares, key=lambda each: len(each[0].counts)):
+        size = min(1 + np.count_nonzero(category.counts[1:] > 1), room // (len(shares) - len(contexts)))
+        room -= size
+        tables = np.zeros((3, size + 1, numbers))
+        contexts[category] = Context(category, explained, category.sampled.clip(max=size), *tables)
+    return [contexts[category] for category, _ in shares]
+
+
+def _explained(values: pd.DataFrame, groups: Array) -> Array:
+    """The share of each column's variance that lies between groups, less what chance would put there."""
+    grouped = values.groupby(groups)
+    freedom = (grouped.count() - 1).clip(lower=0)
+    within = (grouped.var() * freedom).sum() / freedom.sum()
+    chance = 3 * np.sqrt(2 * len(freedom) / len(values) / freedom.sum())
+    return np.asarray((1 - within / values.var() - chance).fillna(0).clip(lower=0))
+
+
+def _polish(contexts: list[Context], logs: Array) -> Array:
+    """Tukey's median polish, on top of the shifts so far. Returns the residuals."""
+    residuals = logs - sum(context.shift[context.ranks] for context in contexts)
+    shifts = [np.zeros_like(context.shift) for context in contexts]
+    doubts = [np.zeros_like(context.shift) for context in contexts]
+    for _ in range(_SWEEPS):
+        for context, shift, doubt in zip(contexts, shifts, doubts, strict=True):
+            residuals += shift[context.ranks]
+            grouped, own = pd.DataFrame(residuals).groupby(context.ranks), range(len(shift) - 1)
+            medians, counts = (
+                np.vstack([each.reindex(own).fillna(0), np.zeros(logs.shape[1])])
+                for each in (grouped.median(), grouped.count())
+            )
+            for j, column in enumerate(residuals.T):
+                shift[:, j], doubt[:, j] = _shrunk(medians[:, j], counts[:, j], context.ranks, column)
+            residuals -= shift[context.ranks]
+    for context, shift, doubt in zip(contexts, shifts, doubts, strict=True):
+        context.shift += shift
+        context.doubt += doubt
+    return residuals
+
+
+def _shrunk(medians: Array, counts: Array, ranks: Array, values: Array) -> tuple[Array, Array]:
+    """Medians drawn toward 0 as far as their few rows warrant (empirical Bayes), and their variances.
+
+    A lone row gets 0: it must not vouch for itself.
+    """
+    firm = counts >= _FEW_ROWS
+    if not firm.any():
+        return np.zeros_like(medians), np.zeros_like(medians)
+    (noise,) = spreads((values - medians[ranks])[firm[ranks], None])
+    error = np.pi / 2 * noise**2 / np.maximum(counts, 1)
+    between = max(np.mean(medians[firm] ** 2 - error[firm]), 0)
+    trust = between / (between + error) * (counts > 1)
+    return medians * trust, between * (1 - trust)
+
+
+def _fit_widths(contexts: list[Context], z: Array) -> None:
+    for context in contexts:
+        sizes = pd.DataFrame(abs(z).clip(0.05, 4))
+        grouped = (sizes / sizes.mean()).groupby(context.ranks)
+        widths = np.log((grouped.sum() + _SPREAD_PRIOR_ROWS) / (grouped.count() + _SPREAD_PRIOR_ROWS))
+        context.width[widths.index] = widths.round(2)
+        z = z / np.exp(context.width[context.ranks])

@@ -1,0 +1,80 @@
+"""Make artificial rows: real ones, each with one of the errors that data entry makes."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from dq_plugin.methods.anomalies.frame import LARGEST, Array, Frame
+from dq_plugin.signature import MISSING_TEXT
+
+_UNKNOWN_TEXT, _UNKNOWN_NUMBER = MISSING_TEXT * 2, -LARGEST
+
+
+class _Rows:
+    """Copies of the sample's rows. Each method spoils one column in some of them."""
+
+    def __init__(self, frame: Frame, sources: Array, random: np.random.Generator) -> None:
+        self.frame, self.random = frame, random
+        self.real = [frame.sample[column.name].to_numpy() for column in frame.inputs]
+        self.columns = [values[sources] for values in self.real]
+
+    def borrow(self, column: int, rows: Array) -> None:
+        self.columns[column][rows] = self.random.choice(self.real[column], len(rows))
+
+    def scale(self, column: int, rows: Array) -> None:
+        powers = self.random.uniform(0.5, 2, len(rows)) * self.random.choice([-1, 1], len(rows))
+        values = self.columns[column][rows].clip(-LARGEST, LARGEST) * 10**powers
+        # Fractions in a column of whole numbers would give the artificial rows away.
+        is_whole = np.array_equal(self.real[column], np.rint(self.real[column]), equal_nan=True)
+        self.columns[column][rows] = np.rint(values) if is_whole else values
+
+    def exchange(self, column: int, rows: Array) -> None:
+        others = [number for number in self.frame.numbers if number != column]
+        for other, some in zip(
+            self.random.permutation(others), np.array_split(rows, len(others)), strict=True
+        ):
+            mine, theirs = self.columns[column], self.columns[other]
+            mine[some], theirs[some] = theirs[some], mine[some]
+
+    def mistype(self, column: int, rows: Array) -> None:
+        self.columns[column][rows] = _UNKNOWN_TEXT if self.frame.inputs[column].is_text else _UNKNOWN_NUMBER
+
+    def blank(self, column: int, rows: Array) -> None:
+        self.columns[column][rows] = MISSING_TEXT if self.frame.inputs[column].is_text else np.nan
+
+
+# How to make each error, and its weight in a number and in a category.
+ERRORS: dict[str, tuple[Callable[[_Rows, int, Array], None], float, float]] = {
+    "borrowed": (_Rows.borrow, 0.55, 0.94),
+    "scaled": (_Rows.scale, 0.27, 0),
+    "exchanged": (_Rows.exchange, 0.15, 0),
+    "mistyped": (_Rows.mistype, 0, 0.03),
+    "blank": (_Rows.blank, 0.03, 0.03),
+}
+
+
+def corrupt(frame: Frame, errors: Sequence[str], copies: int, seed: int) -> tuple[pa.Table, Array]:
+    """Up to `copies` spoilt rows for each row of the sample, and the row that each was made from."""
+    random = np.random.default_rng(seed)
+    sources = np.tile(np.arange(len(frame.sample)), copies)
+    rows = _Rows(frame, sources, random)
+    weights = {
+        (column, error): in_category if each.categorical else in_number
+        for column, each in enumerate(frame.inputs)
+        for error, (_, in_number, in_category) in ERRORS.items()
+        if error in errors and (error != "exchanged" or len(frame.numbers) > 1)
+    }
+    if total := sum(weights.values()):
+        counts = random.multinomial(len(sources), np.array(list(weights.values())) / total)
+        chosen = np.split(random.permutation(len(sources)), counts.cumsum()[:-1])
+        for (column, error), some in zip(weights, chosen, strict=True):
+            if len(some):
+                ERRORS[error][0](rows, column, some)
+
+    changed = np.zeros(len(sources), dtype=bool)
+    for values, real in zip(rows.columns, rows.real, strict=True):
+        before = real[sources]
+        changed |= (values != before) & ((values == values) | (before == before))
+    table = pa.table(rows.columns, names=[column.name for column in frame.inputs])
+    return table.filter(changed), sources[changed]

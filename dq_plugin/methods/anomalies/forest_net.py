@@ -1,0 +1,186 @@
+"""Learn from reviewers which anomalies are real: an isolation forest, then a pruned network."""
+
+import numpy as np
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+from scipy.special import expit
+
+from dq_plugin.errors import DataError
+from dq_plugin.graph import Value
+from dq_plugin.methods.anomalies.amounts import Amounts
+from dq_plugin.methods.anomalies.frame import Array, Frame, Owned, joined, signed_log
+from dq_plugin.methods.anomalies.isolation import TREE_ROWS, Forest
+from dq_plugin.methods.anomalies.selection import Selection, Trainer
+from dq_plugin.methods.anomalies.settings import check_whole
+from dq_plugin.methods.base import ClassifierMethod, Fitted
+from dq_plugin.sqlfiles import query
+from dq_plugin.training import TARGET, Needs, TrainingData, thresholds
+
+MIN_VERDICTS = 5
+_FOREST, _FOREST_NAME = -1, "dq_forest"
+_OWN_FEATURE_LEVELS, _OWN_FEATURE_ROWS = 20, 10
+
+
+class ForestNet(ClassifierMethod):
+    """Score rows by the probability that a reviewer would confirm them as anomalies.
+
+    The target is true for confirmed, false for cleared and NULL for not reviewed. An isolation forest learns
+    from all the rows. Its score joins the inputs of a network that learns from the reviewed ones. An analysis
+    of that network's sensitivity picks the inputs for a smaller one, which is the model.
+
+    Args:
+        hidden: The hidden units of the full network. The smaller one has three quarters of them.
+        trees: The number of trees in the forest.
+        folds: The folds of the cross-validation that gives the threshold and the figures.
+        sample: The most training rows to fetch, and the most reviewed ones.
+        seed: Fixes the samples, the forest and the networks.
+        threshold: The score from which a row is flagged. By default it has the best held-out F-measure.
+
+    Attributes:
+        tables_: `sensitivity`, `quality` and `roc`, as in the views of those names.
+
+    Reference: after the method of Sheglevatych and Sysoev (Lipetsk State Technical University).
+
+    Example:
+        `dq.train(con, "confirmed", dq.ForestNet(), "reviewed_services", target="verdict = 'confirmed'")`
+    """
+
+    name = "forest-net"
+    needs = Needs(target="outcome", unlabelled=True)
+
+    def __init__(
+        self,
+        *,
+        hidden: int = 16,
+        trees: int = 100,
+        folds: int = 4,
+        sample: int = 30_000,
+        seed: int = 0,
+        threshold: float | None = None,
+    ) -> None:
+        self.hidden = hidden
+        self.trees = trees
+        self.folds = folds
+        self.sample = sample
+        self.seed = seed
+        self.threshold = threshold
+
+    def _fit(self, data: TrainingData) -> Fitted:
+        check_whole("hidden", self.hidden, 1, 256)
+        check_whole("folds", self.folds, 2, 10)
+        frame = Frame.sampled(data, self.sample, self.seed)
+        reviewed = data.sample(self.sample, self.seed, where=f"{TARGET} IS NOT NULL")
+        y = _verdicts(reviewed)
+        forest = Forest(frame, self.trees, TREE_ROWS, self.seed)
+        features = _Features(frame, reviewed, forest)
+
+        data.progress("Measuring what the network depends on")
+        trainer = Trainer(self.hidden, self.seed)
+        selection = trainer.select(features.rows, y, features.owners)
+        data.progress("Validating on held-out rows")
+        held_out = expit(trainer.held_out(features.rows, y, features.owners, self.folds))
+        threshold = (
+            thresholds.for_best_f1(data.con, held_out, y) if self.threshold is None else self.threshold
+        )
+        tables = {"sensitivity": _sensitivity(frame, selection), **_quality(data.con, held_out, y, threshold)}
+
+        kept = selection.inputs[selection.kept].tolist()
+        if _FOREST not in kept:
+            features, kept = features.narrowed(kept, reviewed)
+        chosen = np.flatnonzero(np.isin(features.owners, kept))
+        odds, parts = trainer.reduced(features.rows[:, chosen], y).written(features.value[chosen])
+        g = features.frame.g
+        g.output("dq_score", g.sigmoid(odds))
+        features.explain(features.owners[chosen], parts)
+        (quality,) = tables["quality"].drop_columns("threshold").to_pylist()
+        return Fitted(g, {**quality, "kept_inputs": len(kept)}, tables, threshold)
+
+
+class _Features:
+    """The network's features, with mean 0 and variance 1 among all the rows or the reviewed ones.
+
+    Attributes:
+        owners: For each, the position of its input, or `_FOREST`.
+        value: Them in the graph.
+        rows: Them for the reviewed rows.
+    """
+
+    def __init__(self, frame: Frame, reviewed: pa.Table, forest: Forest | None) -> None:
+        self.frame, self._forest, g = frame, forest, frame.g
+        self._amounts: Amounts | None = None
+        parts: list[Owned] = [([_FOREST], forest.score)] if forest else []
+        if frame.numbers:
+            parts += [(frame.numbers, signed_log(g.fill(frame.standard, 0) * 3)), *frame.missing_flags()]
+            if frame.categories and (amounts := Amounts(frame)).contexts:
+                # An amount is seldom wrong in itself, but often for its code.
+                self._amounts = amounts
+                parts.append((frame.numbers, signed_log(g.fill(amounts.z, 0) / 3)))
+        for category in frame.categories:
+            parts.append(([category.owner], category.log_share))
+            counts = np.bincount(category.ranks(reviewed[frame.inputs[category.owner].name]))
+            common = np.argsort(-counts, kind="stable")[:_OWN_FEATURE_LEVELS]
+            if len(common := common[counts[common] >= _OWN_FEATURE_ROWS]):
+                parts.append(([category.owner] * len(common), g.cast(g.equal(category.rank, common))))
+        self.owners, raw = joined(parts)
+        # Centred on all the rows, so that 0 is an ordinary row; reviewed ones mostly are not.
+        everyone, rows = frame.run(raw), frame.run(raw, reviewed)
+        centre, scale = everyone.mean(axis=0), np.maximum(everyone.std(axis=0), rows.std(axis=0))
+        scale[scale < 1e-9] = 1
+        self.value, self.rows = (raw - centre) / scale, (rows - centre) / scale
+
+    def narrowed(self, kept: list[int], reviewed: pa.Table) -> tuple["_Features", list[int]]:
+        """The features in a graph that reads only what the kept inputs need, and their positions there."""
+        frame, needed = self.frame, set(kept)
+        if self._amounts and needed.intersection(frame.numbers):
+            needed.update(context.category.owner for context in self._amounts.contexts)
+        for position, column in enumerate(frame.inputs):
+            if position not in needed:
+                frame.data.left_out[column.name] = "does not help to predict the verdicts"
+        positions = sorted(needed)
+        narrow = Frame(frame.data, frame.sample, [frame.inputs[i] for i in positions])
+        return _Features(narrow, reviewed, None), [positions.index(i) for i in kept]
+
+    def explain(self, owners: Array, parts: Value) -> None:
+        """Give the reasons. The forest's part is shared among the inputs that raise the forest's score."""
+        frame, g = self.frame, self.frame.g
+        direct = np.flatnonzero(owners != _FOREST)
+        effects = frame.by_input([(owners[direct].tolist(), parts[direct])] if len(direct) else [])
+        if self._forest and _FOREST in owners:
+            shares = g.maximum(self._forest.effects(), 0)
+            effects += parts[0] * shares / (g.sum(shares) + 1e-9)
+        frame.explain(effects, self._amounts.typical() if self._amounts else None)
+
+
+def _verdicts(reviewed: pa.Table) -> Array:
+    y: Array = reviewed[TARGET].to_numpy()
+    if min(y.sum(), (~y).sum()) < MIN_VERDICTS:
+        raise DataError(
+            f"The sample has {y.sum():,} confirmed and {(~y).sum():,} cleared rows, and ForestNet needs "
+            f"{MIN_VERDICTS} of each. Review more rows, or raise sample= if there are more."
+        )
+    return y
+
+
+def _sensitivity(frame: Frame, selection: Selection) -> pa.Table:
+    importance, lower, upper = selection.importance
+    table = {
+        "input": [_FOREST_NAME if i == _FOREST else frame.inputs[i].name for i in selection.inputs],
+        "importance": importance,
+        "lower": lower,
+        "upper": upper,
+        "kept": selection.kept,
+        "stability": selection.stability(),
+    }
+    return pa.table(table).sort_by([("importance", "descending")])
+
+
+def _quality(con: DuckDBPyConnection, scores: Array, y: Array, threshold: float) -> dict[str, pa.Table]:
+    """The figures at the threshold, and the whole curve."""
+    con.register("_dq_held_out", pa.table({"confirmed": y, "score": scores}))
+    try:
+        return {
+            "quality": con.sql(query("anomalies/quality"), params=[float(threshold)]).to_arrow_table(),
+            "roc": con.sql("FROM dq_roc(_dq_held_out, confirmed, score)").to_arrow_table(),
+        }
+    finally:
+        con.unregister("_dq_held_out")
