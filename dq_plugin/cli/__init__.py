@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from dq_plugin.cli import audit, load, models, queries
+from dq_plugin.cli import audit, load, models, queries, sharing
 from dq_plugin.errors import DqError
 
 app = typer.Typer(
@@ -29,6 +29,7 @@ for command in (
     audit.failures,
     audit.verdicts,
     audit.prune,
+    sharing.publish,
     models.uninstall,
 ):
     app.command()(command)

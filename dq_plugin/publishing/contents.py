@@ -1,0 +1,153 @@
+"""What goes into a snapshot: which tables and views, in which types, and which macros."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from uuid import uuid4
+
+from duckdb import DuckDBPyConnection
+
+from dq_plugin import catalog
+from dq_plugin.connection import STORAGE_VERSION
+from dq_plugin.errors import DataError, SettingError
+from dq_plugin.fetching import column_types, value
+from dq_plugin.quoting import identifier, literal
+from dq_plugin.sqlfiles import query
+
+Columns = dict[str, tuple[str, str]]
+"""For each column, its expression and its type."""
+
+_QUOTED_NAME = r'"(?:[^"]|"")*"'
+_ENUM = r"ENUM\((?:'(?:[^']|'')*'|, )*\)"
+
+
+@dataclass(frozen=True)
+class Item:
+    """A table or view."""
+
+    schema: str
+    name: str
+    kind: str
+    comment: str | None
+
+    @property
+    def label(self) -> str:
+        return self.name if self.schema == "main" else f"{self.schema}.{self.name}"
+
+    def path(self, database: str) -> str:
+        return identifier(database, self.schema, self.name)
+
+
+STAMP = Item("main", "dq_snapshot", "table", "The moment whose data this snapshot holds.")
+MANIFEST = Item("main", "_dq_contents", "table", None)
+"""Lists what was published, and so tells a snapshot from any other database."""
+
+
+def relations(con: DuckDBPyConnection) -> list[Item]:
+    return [Item(*found) for found in con.execute(query("publishing/relations")).fetchall()]
+
+
+def choose(con: DuckDBPyConnection, only: Sequence[str] | None) -> list[Item]:
+    """The named tables and views, or all. A source that is itself a snapshot leaves its stamp behind."""
+    items = stored = sorted(relations(con), key=lambda item: item.label.lower())
+    if only is not None:
+        if not only:
+            raise SettingError("--only names nothing. Name a table or view, or leave it out to publish all.")
+        items = list(dict.fromkeys(_named(con, name, stored) for name in only))
+    chosen = [item for item in items if item.label.lower() not in (STAMP.name, MANIFEST.name)]
+    if chosen != items and MANIFEST not in stored:
+        raise DataError(f'The name "{STAMP.name}" is kept for a snapshot\'s own table. Rename yours.')
+    return chosen
+
+
+def copy_comments(con: DuckDBPyConnection, items: Sequence[Item], snapshot: str, kind: str) -> None:
+    """BI tools show comments as descriptions, and the plugin knows its own objects by them."""
+    for item in items:
+        con.execute(f"COMMENT ON {kind} {item.path(snapshot)} IS {literal(item.comment)}")
+    published = {(item.schema, item.name) for item in items if item != STAMP}
+    for schema, table, column, comment in con.execute(query("publishing/column_comments")).fetchall():
+        if (schema, table) in published:
+            con.execute(
+                f"COMMENT ON COLUMN {identifier(snapshot, schema, table, column)} IS {literal(comment)}"
+            )
+
+
+def portable_columns(con: DuckDBPyConnection, relation: str, *, enums: bool) -> Columns:
+    """A relation's columns in types that DuckDB 1.4 has.
+
+    An ENUM lists all its values, even those of rows that a view hides, so it stays only with `enums`.
+    """
+    columns = {}
+    for name, original in column_types(con, relation).items():
+        type = swap_types(original, "TIMESTAMPTZ_NS", "TIMESTAMP WITH TIME ZONE")
+        type = type if enums else swap_types(type, _ENUM, "VARCHAR")
+        if swap_types(type, r"VARIANT|TUPLE\(|STRUCT(?!\()", "") != type:
+            type = "JSON"
+        columns[name] = identifier(name) + (f"::{type}" if type != original else ""), type
+    return columns
+
+
+def swap_types(type: str, pattern: str, replacement: str) -> str:
+    """Replace a type wherever it is nested in another, but not within a field's name or an ENUM's values."""
+    # A field's name is followed by a space and its type, and a type never is.
+    tokens = rf"(?P<found>\b(?:{pattern})(?:(?<=\W)|(?![\w ])))|{_QUOTED_NAME}|{_ENUM}"
+    return re.sub(tokens, lambda match: replacement if match["found"] else match[0], type)
+
+
+def copy_macros(con: DuckDBPyConnection, source: str, snapshot: str, *, everything: bool) -> None:
+    """Copy all the source's macros, or give just the statistics: a model's macros hold training values."""
+    # DuckDB copies macros only with the whole schema, whose tables may be of types that 1.4 lacks.
+    with con.cursor() as cursor, attached(cursor, ":memory:") as scaffold:
+        use(cursor, scaffold)
+        try:
+            if everything:
+                _refuse_nested_schemas(cursor, source)
+                cursor.execute(f"COPY FROM DATABASE {identifier(source)} TO {scaffold} (SCHEMA)")
+            else:
+                catalog.install(cursor)
+            # The newest first, since a table cannot go before one whose foreign key refers to it.
+            for item in reversed(relations(cursor)):
+                cursor.execute(f"DROP {item.kind} {item.path(scaffold)}")
+            cursor.execute(f"COPY FROM DATABASE {scaffold} TO {snapshot} (SCHEMA)")
+        finally:
+            use(cursor, source)
+
+
+@contextmanager
+def attached(con: DuckDBPyConnection, path: str) -> Iterator[str]:
+    """Attach a new database, writable even beside a read-only source, and give its name."""
+    name = f"_dq_{uuid4().hex}"
+    con.execute(f"ATTACH {literal(path)} AS {name} (READ_WRITE, STORAGE_VERSION {literal(STORAGE_VERSION)})")
+    try:
+        yield name
+    finally:
+        con.execute(f"DETACH DATABASE IF EXISTS {name}")
+
+
+def use(con: DuckDBPyConnection, database: str) -> None:
+    con.execute(f"USE {identifier(database, 'main')}")
+
+
+def _named(con: DuckDBPyConnection, name: str, items: Sequence[Item]) -> Item:
+    found = catalog.find_relation(con, name).sql
+    database = value(con, "SELECT current_database()")
+    for item in items:
+        if found in (
+            identifier(item.name) if item.schema == "main" else "",
+            identifier(item.schema, item.name),
+            item.path(database),
+        ):
+            return item
+    raise DataError(f'"{name}" is not stored in this database. Create a view of it here, and publish that.')
+
+
+def _refuse_nested_schemas(con: DuckDBPyConnection, database: str) -> None:
+    nested = f"database_name = {literal(database)} AND parent_schema IS NOT NULL"
+    if name := value(
+        con, f"SELECT min(parent_schema || '.' || schema_name) FROM duckdb_schemas() WHERE {nested}"
+    ):
+        raise DataError(
+            f'Schema "{name}" lies within another, which DuckDB 1.4 cannot read. '
+            "Make views of its tables in a plain schema, and name them with --only."
+        )

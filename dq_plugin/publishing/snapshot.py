@@ -1,0 +1,135 @@
+"""Write a snapshot beside its place, and swap it in."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import duckdb
+
+from dq_plugin import catalog
+from dq_plugin.connection import enable
+from dq_plugin.errors import DataError
+from dq_plugin.fetching import row, value
+from dq_plugin.publishing import contents, destination
+from dq_plugin.publishing.contents import MANIFEST, STAMP, Item
+from dq_plugin.publishing.editions import Editions
+from dq_plugin.quoting import identifier, literal, literals
+from dq_plugin.sqlfiles import query
+from dq_plugin.wording import counted
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """What `publish` wrote.
+
+    Attributes:
+        published_at: The moment whose data it holds.
+        tables: Each table's count of rows.
+        parquet: The folder of Parquet files, if the tables are views of those.
+    """
+
+    path: Path
+    published_at: datetime
+    tables: dict[str, int]
+    parquet: Path | None
+
+    def __str__(self) -> str:
+        lines = {
+            name: counted(rows, "row") for name, rows in self.tables.items() if not name.startswith("_dq_")
+        }
+        if private := len(self.tables) - len(lines):
+            lines["_dq_*"] = f"{counted(private, 'table')} behind the models' functions"
+        width = max(map(len, lines), default=0)
+        return "\n".join(
+            [
+                f"Published {self.path} as of {self.published_at:%Y-%m-%d %H:%M:%S} UTC.",
+                *(f"  {name:<{width}}  {size}" for name, size in lines.items()),
+                *([f"The rows are in {self.parquet}."] if self.parquet else []),
+            ]
+        )
+
+
+def publish(
+    con: duckdb.DuckDBPyConnection,
+    snapshot: str | os.PathLike[str],
+    *,
+    only: str | Sequence[str] | None = None,
+    parquet: bool = False,
+    wait: float = 0,
+) -> Snapshot:
+    """Write the database's committed data, with each view's rows as a table, to a file for BI tools.
+
+    The file appears whole or not at all, and replaces nothing but an earlier snapshot.
+
+    Args:
+        con: Its current database is the source. It may be read-only.
+        snapshot: The DuckDB file to write.
+        only: The tables and views to publish. Nothing else of the source's goes with them, not even the
+            models' functions.
+        parquet: Keep the rows in the folder `SNAPSHOT.parquet`, behind views, so that a reader that stays
+            connected sees each new publish.
+        wait: How many seconds to wait if another process has the earlier snapshot open for writing.
+    """
+    target = Path(snapshot).expanduser().resolve()
+    only = [only] if isinstance(only, str) else only
+    source, source_file, zone = row(con, query("publishing/source"))
+    destination.check_replaceable(con, target, wait)
+    # On a cursor, the caller's transaction and TEMP objects are neither published nor disturbed.
+    with destination.staging(target) as work, con.cursor() as cursor:
+        contents.use(cursor, source)
+        cursor.execute(f"SET TimeZone = {literal(zone)}")
+        enable(cursor)
+        editions, new = Editions(target, work), work / "snapshot.duckdb"
+        if parquet:
+            editions.check_free()
+        with contents.attached(cursor, str(new)) as database:
+            access = destination.Access(source_file, target if target.exists() else new)
+            contents.copy_macros(cursor, source, database, everything=only is None)
+            with catalog.transaction(cursor):
+                published_at = value(cursor, "SELECT now()").astimezone(UTC)
+                items = contents.choose(cursor, only)
+                writer = _Writer(cursor, database, editions if parquet else None, enums=only is None)
+                tables = {item.label: writer.write(item, item.path(source)) for item in items}
+                writer.finish(items, access)
+            cursor.execute(f"CHECKPOINT {database}")
+        access.apply(new)
+        destination.swap(new, target)
+        editions.prune()
+    return Snapshot(target, published_at, tables, editions.folder if parquet else None)
+
+
+@dataclass(frozen=True)
+class _Writer:
+    """Fills the attached database `snapshot` with tables, or with views of a new edition."""
+
+    con: duckdb.DuckDBPyConnection
+    snapshot: str
+    editions: Editions | None
+    enums: bool
+
+    def write(self, item: Item, rows: str) -> int:
+        self.con.execute(f"CREATE SCHEMA IF NOT EXISTS {identifier(self.snapshot, item.schema)}")
+        try:
+            columns = contents.portable_columns(self.con, rows, enums=self.enums)
+            if self.editions:
+                return self.editions.write(self.con, item, rows, columns)
+            cells = ", ".join(f"{text} AS {identifier(name)}" for name, (text, _) in columns.items())
+            return int(
+                value(self.con, f"CREATE TABLE {item.path(self.snapshot)} AS SELECT {cells} FROM {rows}")
+            )
+        except (duckdb.ProgrammingError, duckdb.DataError, duckdb.IOException) as error:
+            raise DataError(
+                f'Cannot publish the {item.kind} "{item.label}": {str(error).splitlines()[0]}\n'
+                "Mend that, or name the others with --only. Nothing was published."
+            ) from error
+
+    def finish(self, items: Sequence[Item], access: destination.Access) -> None:
+        self.write(STAMP, "(SELECT now() AS published_at)")
+        items = [*items, STAMP]
+        names = literals(item.label for item in items)
+        self.con.execute(f"CREATE TABLE {MANIFEST.path(self.snapshot)} AS SELECT {names} AS names")
+        if self.editions:
+            self.editions.release(self.con, self.snapshot, access)
+        contents.copy_comments(self.con, items, self.snapshot, "VIEW" if self.editions else "TABLE")

@@ -1,0 +1,1 @@
+SELECT database_name, path, current_setting('TimeZone') FROM duckdb_databases() WHERE database_name = current_database();
