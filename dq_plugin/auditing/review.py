@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from dq_plugin.catalog import require_writable, transaction
 from dq_plugin.errors import DataError, SettingError
 from dq_plugin.loading import Options
 from dq_plugin.loading.cells import Cells, read_cells
-from dq_plugin.quoting import identifier, literal, literals
+from dq_plugin.quoting import identifier, literals
 from dq_plugin.spreadsheets import restored, safe_for_spreadsheets
 from dq_plugin.wording import counted
 
@@ -72,11 +73,11 @@ def export_failures(
     which = {"run": run_id, "checks": literals(only or checks)}
     fields = [name for (name,) in con.execute(sqlfiles.query("auditing/failure_fields", **which)).fetchall()]
     cells = "".join(
-        f", record ->> {literal(_pointer(name))} AS "
-        + identifier(f"record.{name}" if _heading(name) in _COLUMNS else name)
-        for name in fields
+        f", texts[{i}] AS {identifier(f'record.{name}' if _heading(name) in _COLUMNS else name)}"
+        for i, name in enumerate(fields, start=1)
     )
-    rows = con.sql(sqlfiles.query("auditing/failures_to_review", cells=cells, **which))
+    pointers = literals(map(_pointer, fields))
+    rows = con.sql(sqlfiles.query("auditing/failures_to_review", pointers=pointers, cells=cells, **which))
     with TemporaryDirectory(prefix=".dq-", dir=path.parent) as folder:
         plain, marked = Path(folder, "plain"), Path(folder, "marked")
         safe_for_spreadsheets(rows).write_csv(str(plain), header=True, sep=separator)
@@ -150,6 +151,8 @@ def _verdicts(con: duckdb.DuckDBPyConnection, path: Path, cells: Cells) -> list[
             raise DataError(f"{where} has a verdict but no check_name.")
         if not key:
             raise DataError(f'{where} has a verdict but no key. Set key = "COLUMN" in check "{check}".')
+        if re.fullmatch(r"\d[.,]\d+E\+\d+", key):
+            raise DataError(f"{where} has the key {key}, which a spreadsheet has rounded. Type it as text.")
         # The export writes 039 as <039>, and a key that someone typed is bare.
         key = key[1:-1] if key.startswith("<") and key.endswith(">") else key
         row = dict(zip(_COLUMNS, (check, key, verdict.lower(), reviewer, note), strict=True))

@@ -18,8 +18,7 @@ from dq_plugin.auditing.evaluate import Job, evaluate
 from dq_plugin.auditing.results import Result, Run
 from dq_plugin.auditing.sources import unoptimised_plans
 from dq_plugin.auditing.statements import parse_select, parse_source
-from dq_plugin.errors import DatabaseError, DqError
-from dq_plugin.fetching import value
+from dq_plugin.errors import DatabaseError, DataError, DqError
 
 
 def audit(
@@ -39,7 +38,7 @@ def audit(
         vars: The value of each `$name` in the queries.
         only: The checks to run. The default is all.
     """
-    if _in_transaction(con):
+    if catalog.in_transaction(con):
         raise DatabaseError(
             "An audit takes its own snapshot. Commit or roll back the open transaction first."
         )
@@ -52,7 +51,7 @@ def audit(
     chosen = [check for check in every if not only or check.name in only]
     jobs, unparsed = _parse(con, chosen, values)
 
-    writable = not _is_read_only(con)
+    writable = not catalog.is_read_only(con)
     own = history.create_tables(con) if writable else history.own_tables(con)
     refreshes = list(_refresh_monitors(con, writable))
     try:
@@ -95,7 +94,7 @@ def _parse(
             source = (
                 parse_source(con, check.source, values, f"The source of {owner}") if check.source else None
             )
-        except duckdb.Error as error:
+        except (duckdb.Error, DataError) as error:
             unparsed[check.name] = _broken(check, error)
         else:
             jobs.append(Job(check, select, source, f"_dq_failing_{number}"))
@@ -173,13 +172,3 @@ def _broken(check: Check, error: Exception) -> Result:
 def _one_line(error: Exception) -> str:
     """DuckDB's first paragraph has the cause, and the rest points into SQL that the user did not write."""
     return " ".join(str(error).split("\n\n")[0].split())[:500] or type(error).__name__
-
-
-def _in_transaction(con: duckdb.DuckDBPyConnection) -> bool:
-    return bool(value(con, "SELECT txid_current()") == value(con, "SELECT txid_current()"))
-
-
-def _is_read_only(con: duckdb.DuckDBPyConnection) -> bool:
-    return bool(
-        value(con, "SELECT readonly FROM duckdb_databases() WHERE database_name = current_database()")
-    )

@@ -9,14 +9,16 @@ import duckdb
 
 from dq_plugin.auditing.checks import Check
 from dq_plugin.auditing.statements import Select, bare_name, whole
+from dq_plugin.catalog import find_relation
 from dq_plugin.errors import DataError
+from dq_plugin.fetching import value
 from dq_plugin.quoting import literal
 
 
 @contextmanager
 def unoptimised_plans(con: duckdb.DuckDBPyConnection) -> Iterator[None]:
     """Make EXPLAIN show the plan from before the optimiser, which drops the scan of an empty table."""
-    (before,), *_ = con.execute("SELECT current_setting('explain_output')").fetchall()
+    before = value(con, "SELECT current_setting('explain_output')")
     con.execute("SET explain_output = 'all'")
     try:
         yield
@@ -33,7 +35,10 @@ def empty_sources(
     """
     if check.allow_empty is True:
         return []
-    allowed = own | set(map(bare_name, check.allow_empty or ()))
+    allowed = set(own)
+    for name in check.allow_empty or ():
+        relation = find_relation(con, name).sql
+        allowed.update(map(bare_name, [relation, *_scanned(con, whole(relation))]))
     tables = [
         table for table in (*_scanned(con, select), *select.arguments) if bare_name(table) not in allowed
     ]

@@ -8,6 +8,7 @@ from typing import Any
 
 import duckdb
 
+from dq_plugin.catalog import find_relation
 from dq_plugin.errors import SettingError
 from dq_plugin.quoting import identifier, literal
 
@@ -55,7 +56,7 @@ def parse_source(con: duckdb.DuckDBPyConnection, text: str, values: Mapping[str,
     """The same for a text that may be just the name of a table or view."""
     if re.match(r"[\s(]*(select|from|with)\s", text, re.IGNORECASE):
         return parse_select(con, text, values, owner)
-    return whole(text)
+    return whole(find_relation(con, text).sql)
 
 
 def whole(table: str) -> Select:

@@ -11,6 +11,7 @@ import duckdb
 
 from dq_plugin import sqlfiles
 from dq_plugin.errors import DataError
+from dq_plugin.fetching import value
 from dq_plugin.loading.layout import MAX_ROW_BYTES, Layout, find_layout
 from dq_plugin.loading.options import Options
 from dq_plugin.loading.text import check_file, copy_text, cut_footer
@@ -20,6 +21,7 @@ from dq_plugin.wording import counted
 
 _WORKBOOKS = (".xlsx", ".xlsm")
 _OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
+_END = "\uffff"
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|итого|всего)\b", re.IGNORECASE)
 
 
@@ -74,6 +76,9 @@ def _cells(layout: Layout) -> list[str]:
 
 
 def _stage(con: duckdb.DuckDBPyConnection, copy: Path, path: Path, layout: Layout) -> None:
+    # DuckDB's reader drops whatever follows a quote that never closes, so a last row has to prove the end.
+    with copy.open("a", encoding="utf-8", newline="") as file:
+        file.write(f"\n{_END}\n")
     cells = _cells(layout)
     statement = sqlfiles.query(
         "loading/stage_cells",
@@ -81,6 +86,7 @@ def _stage(con: duckdb.DuckDBPyConnection, copy: Path, path: Path, layout: Layou
         separator=literal(layout.separator),
         columns=", ".join(f"{cell}: 'VARCHAR'" for cell in cells),
         cells=", ".join(cells),
+        lengths=" ".join(f"WHEN c{i} IS NOT NULL THEN {i + 1}" for i in reversed(range(len(cells)))),
         max_row_bytes=MAX_ROW_BYTES,
         skipped=layout.skipped,
     )
@@ -97,6 +103,14 @@ def _stage(con: duckdb.DuckDBPyConnection, copy: Path, path: Path, layout: Layou
         else:
             raise
         raise DataError(f"{f'Line {found[1]}' if found else 'A line'} of {path} {fault}.") from None
+    last = value(con, "SELECT coalesce(max(number), 0) FROM temp._dq_cells")
+    if not value(con, f"DELETE FROM temp._dq_cells WHERE number = {last} AND c0 = {literal(_END)}"):
+        whole = value(
+            con, f"SELECT count(*) FROM temp._dq_cells WHERE number < {last} OR fields >= {layout.fields}"
+        )
+        raise DataError(
+            f"Data row {whole + 1:,} of {path} opens a quote that never closes. Close or remove it."
+        )
 
 
 def _check_lengths(con: duckdb.DuckDBPyConnection, path: Path, layout: Layout) -> None:
@@ -106,7 +120,7 @@ def _check_lengths(con: duckdb.DuckDBPyConnection, path: Path, layout: Layout) -
         number, fields, *texts = row
         raise DataError(
             f"Data row {number:,} of {path} ({_excerpt(texts)}) has {counted(fields, 'field')}, "
-            f"not {layout.fields}.\nMend its quotes and separators, or see --header, --footer and --separator."
+            f"not {layout.fields}.\nMend that row, or see --header, --footer and --separator."
         )
 
 

@@ -20,9 +20,10 @@ from dq_plugin.loading.readings import (
     Reading,
     readings,
 )
-from dq_plugin.quoting import identifier, literals
+from dq_plugin.quoting import identifier, literal
 
 _SAMPLE_ROWS = 500
+_MISSING = ", ".join(map(literal, MISSING))
 _USUAL_DECIMAL = {",": ".", ";": ","}
 _DATE_ORDERS = {DAY_FIRST: "day first", MONTH_FIRST: "month first"}
 
@@ -60,12 +61,12 @@ def typed_select(con: duckdb.DuckDBPyConnection, cells: Cells, options: Options)
             notes += _choose(con, column, shares[column.cell])
     shown = {column.reading.convention for column in columns if column.reading and not column.rival}
     for column in columns:
-        notes += _settle(column, shown, cells.separator, options)
+        notes += _settle(column, shown, cells.separator, options) + _note_missing(con, column)
     values = ", ".join(
         f"{c.reading.value(c.cell) if c.reading else f'nfc_normalize({c.cell})'} AS {identifier(c.name)}"
         for c in columns
     )
-    return f"SELECT {values} FROM temp._dq_cells", notes + _note_missing(con, columns)
+    return f"SELECT {values} FROM temp._dq_cells", notes
 
 
 def _sample(con: duckdb.DuckDBPyConnection, choices: list[Reading]) -> dict[str, dict[Reading, float]]:
@@ -73,7 +74,7 @@ def _sample(con: duckdb.DuckDBPyConnection, choices: list[Reading]) -> dict[str,
     statement = sqlfiles.query(
         "loading/sample_fits",
         shares=", ".join(f"avg({reading.fits('cell')}::DOUBLE)" for reading in choices),
-        missing=literals(MISSING),
+        missing=_MISSING,
         rows=_SAMPLE_ROWS,
     )
     rows = con.execute(statement).fetchall()
@@ -142,23 +143,16 @@ def _settle(column: _Column, shown: set[str | None], separator: str, options: Op
 
 
 def _first_cell(con: duckdb.DuckDBPyConnection, cell: str, condition: str) -> _Cell | None:
-    statement = sqlfiles.query(
-        "loading/first_cell", cell=cell, condition=condition, missing=literals(MISSING)
-    )
+    statement = sqlfiles.query("loading/first_cell", cell=cell, condition=condition, missing=_MISSING)
     row = con.execute(statement).fetchone()
     return _Cell(*row) if row else None
 
 
-def _note_missing(con: duckdb.DuckDBPyConnection, columns: list[_Column]) -> list[str]:
-    typed = [column for column in columns if column.reading]
-    if not typed:
+def _note_missing(con: duckdb.DuckDBPyConnection, column: _Column) -> list[str]:
+    if not column.reading:
         return []
-    cells = literals(column.cell for column in typed)
-    statement = sqlfiles.query("loading/count_missing", cells=cells, missing=literals(MISSING))
-    return [
-        f'Column "{column.name}": read '
-        + ", ".join(f"{text} ({n:,})" for text, n in counts.items())
-        + " as NULL."
-        for column, counts in zip(typed, con.execute(statement).fetchall()[0], strict=True)
-        if counts
-    ]
+    counts = con.execute(
+        sqlfiles.query("loading/count_missing", cell=column.cell, missing=_MISSING)
+    ).fetchall()
+    read = ", ".join(f"{text} ({n:,})" for text, n in counts)
+    return [f'Column "{column.name}": read {read} as NULL.'] if counts else []

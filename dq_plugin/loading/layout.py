@@ -46,7 +46,7 @@ def find_layout(copy: Path, name: str, options: Options) -> Layout:
         raise DataError(f"{name} is not UTF-8 text. If it is UTF-16, add --encoding utf-16-le.")
     separator = options.separator or _separator(head, options.header or 0)
     rows = _rows(head, separator, options.header or 0)
-    if not any(map(any, rows)):
+    if not re.search(r'[^\s,;|"]', head) or not any(map(any, rows)):
         raise DataError(f"{name} is empty.")
     widest = max(map(len, rows))
     if widest > MAX_COLUMNS:
@@ -101,7 +101,9 @@ def _separator(head: str, header: int) -> str:
 
 def _header(rows: Rows, name: str) -> int:
     """The number, from 1, of the first row that is filled in more like the table than like a title."""
-    fullest = max(sum(map(bool, row)) for row in rows)
+    # One malformed row, with too many fields, must not make the header look like a title.
+    length = _usual_length([row for row in rows if len(row) > 1]) or 1
+    fullest = max(sum(map(bool, row)) for row in rows if len(row) <= length)
     for number, row in enumerate(rows, start=1):
         # pandas and R leave the first column without a name.
         index = number == 1 and len(row) == fullest > 1 and all(row[1:])

@@ -1,10 +1,12 @@
 """What a user can say about a file that the file does not say itself."""
 
-import codecs
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dq_plugin.errors import SettingError
+
+_DATE_FORMAT = re.compile("[^%]*(%-?[aAbBdfHIjmMpSyYz][^%]*)+")
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Options:
 
     def __post_init__(self) -> None:
         try:
-            codecs.lookup(self.encoding)
+            "".encode(self.encoding)
         except LookupError:
             raise SettingError(
                 f"--encoding {self.encoding} is unknown. Common ones are cp1252, cp1251 and utf-16."
@@ -31,7 +33,7 @@ class Options:
             raise SettingError(f"--separator must be one character, not {self.separator!r}.")
         if self.decimal not in (None, ".", ","):
             raise SettingError(f"--decimal must be . or , and not {self.decimal!r}.")
-        if self.date_format is not None and "%" not in self.date_format:
+        if self.date_format is not None and not _DATE_FORMAT.fullmatch(self.date_format):
             raise SettingError(f"--date-format takes a pattern such as %d/%m/%Y, not {self.date_format!r}.")
         if min(self.header or 0, self.footer) < 0:
             raise SettingError("--header and --footer count rows, so they cannot be negative.")

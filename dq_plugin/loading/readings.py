@@ -16,6 +16,8 @@ RIVALS = {".": ",", ",": ".", DAY_FIRST: MONTH_FIRST, MONTH_FIRST: DAY_FIRST}
 # Spaces of every width, and the Swiss apostrophe.
 _GAPS = " \u00a0\u2009\u202f'\u2019"
 _MINUS = "\u2212"
+# Beyond a DOUBLE's range, 12E456 is a code and not infinity.
+_EXPONENT = r"[eE](-\d{1,3}|\+?([0-2]?\d?\d|30[0-8]))"
 _CLOCKS = (" %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _ISO_DATE = r"\d{4}(-\d\d?-|/\d\d?/)\d\d?"
 _ISO_CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
@@ -81,7 +83,7 @@ def _numbers(decimal: str) -> list[Reading]:
     # A DOUBLE would change the last digits of a longer one, which is most likely an identifier.
     whole = rf"({sign}(0|[1-9]\d{{0,14}}|{grouped})|\+(0|[1-9]\d{{0,5}}))"
     fraction = rf"[{decimal}]\d+"
-    number = rf"({whole}({fraction})?|{sign}([1-9]\d*)?{fraction})([eE][-+]?\d{{1,3}})?"
+    number = rf"({whole}({fraction})?|{sign}([1-9]\d*)?{fraction})({_EXPONENT})?"
     # translate() deletes the characters that have no partner.
     cleaned = f"translate($cell, {literal(decimal + _MINUS + thousands + _GAPS)}, '.-')"
     return [

@@ -119,6 +119,7 @@ def _select(con: duckdb.DuckDBPyConnection, path: Path, options: Options) -> Ite
         if suffix in _JSON:
             source = Path(folder, "copy.json")
             copy_text(path, source, options.encoding)
+            _refuse_empty_json(source, path)
         else:
             source = path.absolute()
         try:
@@ -128,3 +129,10 @@ def _select(con: duckdb.DuckDBPyConnection, path: Path, options: Options) -> Ite
         except (duckdb.InvalidInputException, duckdb.IOException) as error:
             cause = str(error).splitlines()[0].split("Error: ", 1)[-1].replace(str(source), str(path))
             raise DataError(f"Cannot load {path}: {cause}") from None
+
+
+def _refuse_empty_json(copy: Path, path: Path) -> None:
+    """DuckDB would make up a column for it."""
+    with copy.open("rb") as file:
+        if not file.read(4096).strip(b"[] \t\n"):
+            raise DataError(f"{path} is empty: with no records, it names no columns.")

@@ -1,1 +1,1 @@
-SELECT histogram(CASE WHEN list_contains($missing, COLUMNS($cells)) THEN COLUMNS($cells) END) FROM temp._dq_cells;
+SELECT $cell, count(*) FROM temp._dq_cells WHERE $cell IN ($missing) GROUP BY ALL ORDER BY ALL;

@@ -1,4 +1,4 @@
 SELECT number, $cell
 FROM temp._dq_cells
-WHERE CASE WHEN $condition THEN NOT list_contains($missing, $cell) END
+WHERE CASE WHEN $condition THEN $cell NOT IN ($missing) END
 LIMIT 1;

@@ -10,8 +10,7 @@ WITH _dq_fields AS (
     OFFSET $skipped
 ),
 _dq_trimmed AS (
-    SELECT list_count([$cells]) AS fields, nullif(trim(COLUMNS(*)), '') FROM _dq_fields
+    SELECT CASE $lengths END AS fields, nullif(trim(COLUMNS(*)), '') FROM _dq_fields
 )
 SELECT row_number() OVER () AS number, * FROM _dq_trimmed
--- A quote that never closes leaves a row with no field at all, which is not to pass for an empty one.
-WHERE coalesce($cells) IS NOT NULL OR fields = 0;
+WHERE coalesce($cells) IS NOT NULL;

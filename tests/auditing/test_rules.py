@@ -1,0 +1,118 @@
+"""The rule macros, against plain Python and in DuckDB 1.4."""
+
+import math
+import re
+from collections import Counter
+
+import duckdb
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dq_plugin as dq
+from tests.support import duckdb14
+
+# The columns are named like the macros' parameters.
+FEED = """
+CREATE TABLE feed AS FROM (VALUES
+    (1, 7, 'A1', 'nan'::DOUBLE, DATE '2026-03-01'),
+    (2, 7, 'A1', 0, DATE '9999-01-01'),
+    (3, NULL, 'xA1', 10, NULL),
+    (4, NULL, 'xA1', 'inf', DATE '2026-02-01'),
+    (5, 8, NULL, NULL, NULL),
+    (6, 8, 'A1\n', -1, NULL)
+) AS rows (id, col, pattern, low, as_of);
+CREATE TABLE parents AS FROM (VALUES (7, 'A1'), (NULL, 'xA1')) AS rows (parent_col, code);
+CREATE VIEW nothing AS FROM feed WHERE false;
+"""
+OFFENDERS = {
+    "dq_not_null(feed, col)": [3, 4],
+    "dq_unique(feed, col)": [1, 2, 5, 6],
+    "dq_unique(feed, (col, pattern))": [1, 2, 3, 4],
+    "dq_unique(feed, id)": [],
+    "dq_accepted_values(feed, pattern, ['A1', NULL])": [3, 4, 6],
+    "dq_accepted_values(feed, col, [])": [1, 2, 5, 6],
+    "dq_range(feed, low, 0, 10)": [1, 4, 6],
+    "dq_range(feed, low, low := 0)": [1, 6],
+    "dq_range(feed, low, high := col)": [1],
+    "dq_range(feed, as_of, '2026-03-01', '2026-12-31')": [2, 4],
+    "dq_pattern(feed, pattern, '[A-Z][0-9]')": [3, 4, 6],
+    "dq_orphans(feed, col, parents, parent_col)": [5, 6],
+    "dq_orphans(feed, col, nothing, col)": [1, 2, 5, 6],
+    "dq_orphans(feed, (col, pattern), parents, (parent_col, code))": [5, 6],
+}
+SUMMARIES = {
+    "SELECT n FROM dq_row_count(feed, 6, 6)": [],
+    "SELECT n FROM dq_row_count(feed, high := 5)": [[6]],
+    "SELECT n FROM dq_row_count(nothing)": [[0]],
+    "SELECT latest FROM dq_freshness(feed, as_of, '2 days', as_of := '2026-03-03')": [],
+    "SELECT latest::VARCHAR, age::VARCHAR FROM dq_freshness(feed, as_of, INTERVAL 1 DAY, '2026-03-03')": [
+        ["2026-03-01", "2 days"]
+    ],
+    "SELECT latest FROM dq_freshness(nothing, as_of, '100 years')": [[None]],
+    "WITH t AS (SELECT now() AS seen) SELECT 1 FROM dq_freshness(t, seen, '1 minute')": [],
+}
+
+
+@pytest.fixture(scope="module")
+def feed():
+    with dq.connect() as con:
+        con.execute(FEED)
+        yield con
+
+
+def test_each_rule_here_and_in_an_old_client(db):
+    expected = {f"SELECT id FROM {rule} ORDER BY id": [[i] for i in ids] for rule, ids in OFFENDERS.items()}
+    expected |= SUMMARIES
+    with dq.connect(db) as con:
+        con.execute(FEED)
+        assert {query: list(map(list, con.execute(query).fetchall())) for query in expected} == expected
+    assert dict(zip(expected, duckdb14(db, *expected), strict=True)) == expected
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "dq_not_null(feed, 'col')",
+        "dq_unique(feed, 'col')",
+        "dq_accepted_values(feed, 'col', ['col'])",
+        "dq_range(feed, 'col', 'a', 'z')",
+        "dq_pattern(feed, 'col', '.*')",
+        "dq_orphans(feed, pattern, parents, 'code')",
+        "dq_orphans(feed, 'code', parents, code)",
+    ],
+)
+def test_a_quoted_column_is_an_error_and_not_a_pass(feed, rule):
+    with pytest.raises(duckdb.Error, match="text constant"):
+        feed.execute(f"FROM {rule}").fetchall()
+
+
+def test_a_column_that_only_the_child_has_is_an_error(feed):
+    with pytest.raises(duckdb.BinderException):
+        feed.execute("FROM dq_orphans(feed, id, parents, id)")
+
+
+def test_rules_agree_with_python(feed):
+    numbers = st.lists(st.sampled_from([None, math.nan, math.inf, -1.0, 0.0, 0.5, 1.0, 2.0]), max_size=8)
+
+    @given(numbers, numbers)
+    def check(xs, parents):
+        for table, values in {"t": xs, "p": parents}.items():
+            feed.execute(f"CREATE OR REPLACE TABLE {table} (i INTEGER, x DOUBLE)")
+            for i, x in enumerate(values):
+                feed.execute(
+                    f"INSERT INTO {table} VALUES (?, ?::VARCHAR)", [i, None if x is None else str(x)]
+                )
+        counts = Counter(xs)
+        rules = {
+            "dq_unique(t, x)": lambda x: counts[x] > 1,
+            "dq_range(t, x, 0, 1)": lambda x: not 0 <= x <= 1,
+            "dq_accepted_values(t, x, [0.5, 2])": lambda x: x not in (0.5, 2),
+            "dq_orphans(t, x, p, x)": lambda x: x not in parents,
+            "dq_pattern(t, x, '[0-9][.]0')": lambda x: not re.fullmatch("[0-9][.]0", str(x)),
+        }
+        for rule, offends in rules.items():
+            found = feed.execute(f"SELECT i FROM {rule} ORDER BY i").fetchall()
+            assert found == [(i,) for i, x in enumerate(xs) if x is not None and offends(x)], rule
+
+    check()

@@ -1,0 +1,79 @@
+"""What a load may and may not do to the database."""
+
+import duckdb
+import pytest
+
+import dq_plugin as dq
+from dq_plugin.errors import DatabaseError, DataError
+from tests.support import duckdb14, run_dq
+
+
+@pytest.fixture
+def good(tmp_path):
+    (tmp_path / "good.csv").write_text("a;b\n1;x\n")
+    return tmp_path / "good.csv"
+
+
+@pytest.fixture
+def bad(tmp_path):
+    (tmp_path / "bad.csv").write_text("a;b\n1,234;x\n")
+    return tmp_path / "bad.csv"
+
+
+def test_a_table_is_replaced_only_when_told_and_only_by_a_good_file(con, good, bad):
+    con.execute("CREATE TABLE Loans AS SELECT 42")
+    before = con.execute("SHOW ALL TABLES").fetchall()
+    with pytest.raises(DatabaseError, match="--replace"):
+        dq.load(con, "LOANS", good)
+    with pytest.raises(DataError):
+        dq.load(con, "loans", bad, replace=True)
+    assert con.execute("FROM loans").fetchall() == [(42,)]
+    assert con.execute("SHOW ALL TABLES").fetchall() == before
+
+    dq.load(con, "loans", good, replace=True)
+    assert con.execute("FROM loans").fetchall() == [(1, "x")]
+
+
+@pytest.mark.parametrize("name", ["dq_models", "main.DQ_MODELS", "_dq_format", "dq_runs", "dq_verdicts", "v"])
+def test_views_and_the_plugins_tables_are_never_replaced(con, good, name):
+    con.execute("CREATE VIEW v AS SELECT 1")
+    with pytest.raises(DatabaseError, match=r"belongs to the plugin|is a view"):
+        dq.load(con, name, good, replace=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "sql"),
+    [
+        ('it\'s "a" $table', '"it\'s ""a"" $table"'),
+        ("2026.q1", '"2026.q1"'),
+        ("Risk.кредиты", "risk.кредиты"),
+    ],
+)
+def test_names(con, good, name, sql):
+    con.execute("CREATE SCHEMA risk")
+    dq.load(con, name, good)
+    assert con.execute(f"FROM {sql}").fetchall() == [(1, "x")]
+
+
+def test_a_load_joins_the_callers_transaction(con, good):
+    con.begin()
+    dq.load(con, "t", good)
+    con.rollback()
+    assert ("t",) not in con.execute("SHOW TABLES").fetchall()
+
+
+def test_the_command(db, good, bad):
+    failed = run_dq("load", db, "t", bad)
+    assert (failed.returncode, len(failed.stderr.splitlines())) == (2, 2)
+    assert not db.exists()
+
+    assert run_dq("load", db, "t", bad, "--decimal", ",").stdout.startswith('Loaded 1 row into "t".')
+    assert run_dq("load", db, "t", good).returncode == 2
+    assert duckdb14(db, "FROM t", "FROM dq_not_null(t, a)") == [[[1.234, "x"]], []]
+
+
+def test_a_failed_command_does_not_even_install_the_plugin(db, bad):
+    duckdb.connect(db).close()
+    before = db.read_bytes()
+    assert run_dq("load", db, "t", bad).returncode == 2
+    assert db.read_bytes() == before
