@@ -7,7 +7,7 @@ from typing import Any
 from dq_plugin.catalog import Model
 from dq_plugin.quoting import shown
 
-_TOLD_APART = {"rows", "target", "goods", "bads", "good_values", "no_sql_form"}
+_TOLD_APART = {"rows", "where", "target", "goods", "bads", "good_values", "no_sql_form"}
 _MOST_NAMES = 40
 
 
@@ -16,6 +16,8 @@ def summarise(model: Model, *, active: bool) -> str:
     assert model.signature is not None
     figures = model.figures
     lines = {"Rows": f"{figures['rows']:,} of {model.source}"}
+    if figures["where"]:
+        lines["Rows"] += f" where {figures['where']}"
     if "goods" in figures:
         lines["Bad"] = f"{figures['bads']:,} where {figures['target']}"
         lines["Good"] = f"{figures['goods']:,}" + (

@@ -20,6 +20,7 @@ _OLD_CLIENT = """
 import duckdb, json, sys
 assert duckdb.__version__.startswith("1.4.")
 with duckdb.connect(sys.argv[1]) as con:
+    con.execute("SET enable_progress_bar = false")
     print(json.dumps([con.execute(query).fetchall() for query in json.load(sys.stdin)], default=str))
 """
 

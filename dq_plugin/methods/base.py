@@ -23,7 +23,7 @@ from dq_plugin.runtime.runner import evaluate
 from dq_plugin.sqlfiles import query
 from dq_plugin.summary import summarise
 from dq_plugin.training import TARGET, Needs, Request, TrainingData, prepare, thresholds
-from dq_plugin.training.profile import profile
+from dq_plugin.training.profile import Cuts, profile
 
 SAMPLE_ROWS = 30_000
 """The rows that the threshold and the drift profile are taken from."""
@@ -114,11 +114,22 @@ class RecordMethod(Method):
     def _train(self, con: DuckDBPyConnection, name: str, request: Request, *, activate: bool) -> None:
         tables, cuts = self._learn(con, request)
         request.progress("Storing the model")
+        self._store(con, name, catalog.find_relation(con, request.table).sql, tables, cuts, activate=activate)
+
+    def _store(
+        self,
+        con: DuckDBPyConnection,
+        name: str,
+        source: str,
+        tables: Mapping[str, pa.Table],
+        cuts: Cuts,
+        *,
+        activate: bool,
+    ) -> None:
         version = catalog.next_version(con, name)
         stored = {key: identifier(catalog.table_name(name, version, key)) for key in tables}
         views = {key: f"FROM {table}" for key, table in stored.items()}
         views["profile"] = query("models/profile", profile=stored["profile"])
-        source = catalog.find_relation(con, request.table).sql
         model = catalog.Model(
             name, version, self.name, source, self.signature_, self._settings(), self.figures_, views, cuts
         )
@@ -128,9 +139,7 @@ class RecordMethod(Method):
     def _settings(self) -> dict[str, Any]:
         return dict(self.get_params(deep=False))
 
-    def _learn(
-        self, con: DuckDBPyConnection, request: Request
-    ) -> tuple[dict[str, pa.Table], list[list[float] | None]]:
+    def _learn(self, con: DuckDBPyConnection, request: Request) -> tuple[dict[str, pa.Table], Cuts]:
         """Set the learned attributes, and return the tables to store and the drift cuts."""
         with prepare(con, self._request(request), self.needs) as data:
             fitted = self._fit(data)

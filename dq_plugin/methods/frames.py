@@ -37,10 +37,14 @@ def as_inputs(X: Any, inputs: Sequence[Input]) -> pa.Table:
     """The frame's columns as a graph reads them."""
     with connect() as con:
         con.register("X", _frame(X))
-        Columns(con, "X", "X").find_all(column.name for column in inputs)
-        names = [identifier(column.name) for column in inputs]
-        cells = ", ".join(f"{column.fed(name)} AS {name}" for column, name in zip(inputs, names, strict=True))
-        return con.sql(f"SELECT {cells} FROM X").to_arrow_table()
+        return read_inputs(con, "X", inputs)
+
+
+def read_inputs(con: DuckDBPyConnection, table: str, inputs: Sequence[Input]) -> pa.Table:
+    """A registered table's columns as a graph reads them."""
+    Columns(con, table, identifier(table)).find_all(column.name for column in inputs)
+    cells = (f"{column.fed(identifier(column.name))} AS {identifier(column.name)}" for column in inputs)
+    return con.sql(f"SELECT {', '.join(cells)} FROM {identifier(table)}").to_arrow_table()
 
 
 def _frame(X: Any) -> pd.DataFrame:

@@ -30,14 +30,18 @@ class Sweep:
         self._ranks = Ranks(forest.feature[splits], forest.threshold[splits])
         run, limit = np.divmod(self._ranks.of_thresholds, _RUN)
         # A lane is a ranked feature, the first rank of a run, and the byte that stands for NaN.
-        keys = np.column_stack([self._ranks.columns, run * _RUN, np.where(forest.missing_left[splits], 0, 255)])
+        keys = np.column_stack(
+            [self._ranks.columns, run * _RUN, np.where(forest.missing_left[splits], 0, 255)]
+        )
         self._lanes, lane = np.unique(keys, axis=0, return_inverse=True)
 
         first_leaf = np.concatenate([np.cumsum(tree < 0) - (tree < 0) for tree in trees])
         first_leaves = np.zeros(len(forest.left) + len(forest.value), dtype=np.int64)
         first_leaves[nodes] = first_leaf
         # Every byte is repeated four times: a word can be spread over a vector straight from memory.
-        bytes_ = np.column_stack([limit, first_leaves[splits], first_leaves[forest.right[splits]]]) * 0x01010101
+        bytes_ = (
+            np.column_stack([limit, first_leaves[splits], first_leaves[forest.right[splits]]]) * 0x01010101
+        )
         self._splits = np.column_stack([lane.ravel() * BLOCK, bytes_]).astype(np.uint32)
         self._values = forest.value[leaves]
         self._trees = np.array([(len(tree) // 2, forest.target[~tree[-1]]) for tree in trees])
@@ -47,7 +51,9 @@ class Sweep:
 
 
 @kernel
-def _sweep(x: Array, tables: Any, lanes: Array, trees: Array, splits: Array, values: Array, sums: Array) -> None:
+def _sweep(
+    x: Array, tables: Any, lanes: Array, trees: Array, splits: Array, values: Array, sums: Array
+) -> None:
     ranks = np.zeros((len(tables[0]), BLOCK), np.int32)
     memory = np.empty(len(lanes) * BLOCK + 64, np.uint8)
     # Aligned, or every vector would be read from two cache lines.

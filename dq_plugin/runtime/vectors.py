@@ -39,7 +39,8 @@ def follow_splits(typing: Any, cells: Any, splits: Any, first: Any, count: Any, 
         with cgutils.for_range(builder, count) as loop:
             start = builder.mul(builder.add(first, loop.index), first.type(4))
             lane, limit, low, middle = (
-                builder.load(builder.gep(splits, [builder.add(start, first.type(field))])) for field in range(4)
+                builder.load(builder.gep(splits, [builder.add(start, first.type(field))]))
+                for field in range(4)
             )
             address = builder.gep(cells, [builder.zext(lane, first.type)])
             cell = builder.load(builder.bitcast(address, _BYTES.as_pointer()), align=1)

@@ -96,7 +96,7 @@ def prepare(con: duckdb.DuckDBPyConnection, request: Request, needs: Needs) -> I
     try:
         n = value(con, f"SELECT count(*) FROM {rows}")
         data = TrainingData(con, relation.name, rows, n, "target" in sql, "weight" in sql, request.progress)
-        data.figures = {"rows": n, **figures}
+        data.figures = {"rows": n, "where": request.where, **figures}
         if data.has_weight:
             _check_weights(data, request)
         request.progress("Choosing columns")

@@ -18,6 +18,10 @@ from dq_plugin.training.data import TrainingData
 BINS = 10
 OWN_BIN_LEVELS = 20
 """The commonest categories have a bin each, and the rest share one: sparse bins would inflate PSI."""
+_OTHER = "(other)"
+
+Cuts = Sequence[Sequence[float] | None]
+"""For each input and then the score, the edges that drift counts by; None for categories."""
 
 
 class _Key(NamedTuple):
@@ -34,7 +38,7 @@ class _Key(NamedTuple):
 
 def profile(
     data: TrainingData, inputs: Sequence[Input], sample: pa.Table, scores: NDArray[np.float64]
-) -> tuple[pa.Table, list[list[float] | None]]:
+) -> tuple[pa.Table, Cuts]:
     """The profile's table, and each feature's cuts. Counts are the sample's; ranges and levels, all rows'."""
     features: dict[str, list[_Key]] = {}
     cuts: list[list[float] | None] = []
@@ -56,6 +60,16 @@ def profile(
     keys = [(position, name, *key) for position, name in enumerate(features) for key in features[name]]
     table = pa.table(list(map(list, zip(*keys, strict=True))), names=["position", "feature", *_Key._fields])
     return table, cuts
+
+
+def with_new_levels(earlier: pa.Table, later: pa.Table, cuts: Cuts) -> pa.Table:
+    """The earlier profile, which now also knows the categories that only the later one has."""
+    keys = ["position", "number", "level"]
+    categories = [position for position, edges in enumerate(cuts) if edges is None]
+    new = later.filter(pc.field("position").isin(categories) & ~pc.field("missing"))
+    rows = new.join(earlier.select(keys), keys, join_type="left anti").to_pylist()
+    others = [row | {"bin": OWN_BIN_LEVELS, "label": _OTHER, "n": 0} for row in rows]
+    return pa.concat_tables([earlier, pa.Table.from_pylist(others, earlier.schema)])
 
 
 def _ranges(data: TrainingData, inputs: Sequence[Input]) -> dict[str, tuple[float, float]]:
@@ -93,7 +107,7 @@ def _category_keys(column: Input, levels: Sequence[Any], values: pa.ChunkedArray
     counts = Counter(dict(zip(counted.field(0).to_pylist(), counted.field(1).to_pylist(), strict=True)))
     known = 0
     for rank, level in enumerate(levels):
-        label = column.label(level) if rank < OWN_BIN_LEVELS else "(other)"
+        label = column.label(level) if rank < OWN_BIN_LEVELS else _OTHER
         number, text = (0.0, level) if column.is_text else (level, "")
         known += counts[level]
         yield _Key(number, text, min(rank, OWN_BIN_LEVELS), label, counts[level])

@@ -1,0 +1,75 @@
+"""Add new cases' counts to a stored model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from dq_plugin import catalog
+from dq_plugin.connection import enable
+from dq_plugin.errors import ModelError
+from dq_plugin.methods.bayes.matrix import Counts
+from dq_plugin.methods.bayes.method import Bayes
+from dq_plugin.methods.bayes.signs import Sign, restore_signs
+from dq_plugin.quoting import identifier
+from dq_plugin.signature import Input
+from dq_plugin.training import Request, TrainingData
+from dq_plugin.training.profile import with_new_levels
+
+
+def learn(
+    con: DuckDBPyConnection,
+    name: str,
+    table: str,
+    *,
+    where: str | None = None,
+    priors: str | Mapping[Any, float] | None = None,
+    activate: bool = True,
+) -> Bayes:
+    """Add a table's cases to a Bayes model's active version, and store the sum as a new version.
+
+    New diagnoses and values are taken in. Numeric signs keep their intervals, and `NAME_scored` its table.
+
+    Args:
+        table: The new cases, with the model's signs and target. Each call counts them once more.
+        where: An SQL condition that picks the new cases.
+        priors: New priors, which given ones need when a new diagnosis arrives.
+        activate: Whether the model's functions and views switch to the new version.
+    """
+    catalog.require_writable(enable(con))
+    model = catalog.load(con, name)
+    if "cases" not in model.figures or model.signature is None:
+        raise ModelError(
+            f'Model "{name}" is no Bayes model made from counts, so it has none to add to. Train it again.'
+        )
+
+    def stored(key: str) -> pa.Table:
+        return con.sql(
+            f"FROM {identifier(catalog.table_name(model.name, model.version, key))}"
+        ).to_arrow_table()
+
+    method = _Continued(**{**model.settings, **({} if priors is None else {"priors": priors})})
+    method.inputs = model.signature.inputs
+    method.signs = restore_signs(model.figures["cuts"], method.inputs)
+    method.earlier = Counts.of_table(stored("matrix"), model.figures["cases"], method.signs)
+    names = [column.name for column in method.inputs]
+    tables, _ = method._learn(
+        con, Request(table, model.figures["target"], names, categorical=names, where=where)
+    )
+    # A small batch would be a poor reference for drift, so the first training's stays.
+    tables["profile"] = with_new_levels(stored("profile"), tables["profile"], model.drift_cuts)
+    method._store(con, model.name, model.source, tables, model.drift_cuts, activate=activate)
+    return method
+
+
+class _Continued(Bayes):
+    """A Bayes that starts from a stored model's signs and counts."""
+
+    inputs: Sequence[Input]
+    signs: list[Sign]
+    earlier: Counts
+
+    def _count(self, data: TrainingData) -> tuple[list[Sign], Counts]:
+        data.inputs = self.inputs
+        return self.signs, self.earlier + Counts.of_rows(data, self.signs)

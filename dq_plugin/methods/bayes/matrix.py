@@ -1,0 +1,147 @@
+"""The diagnostic matrix: counts, which add up, and the probabilities that follow from them."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dq_plugin.errors import DataError
+from dq_plugin.fetching import value
+from dq_plugin.methods.bayes.signs import Sign
+from dq_plugin.quoting import literals
+from dq_plugin.training import TARGET, TrainingData
+
+MAX_DIAGNOSES = 1000
+MAX_CELLS = 2_000_000
+
+_SCHEMA = pa.schema(
+    dict.fromkeys(["diagnosis", "sign", "value"], pa.string())
+    | dict.fromkeys(["n", "n_examined", "n_diagnosis", "n_total"], pa.int64())
+    | dict.fromkeys(["likelihood", "prior"], pa.float64())
+)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A sign's values. `likelihoods` and `counts` have a row for each of them, and a column per diagnosis."""
+
+    sign: Sign
+    labels: Sequence[str]
+    likelihoods: NDArray[np.float64]
+    counts: NDArray[np.int64] | None = None
+
+
+@dataclass(frozen=True)
+class Matrix:
+    diagnoses: Sequence[str]
+    evidence: Sequence[Evidence]
+    cases: NDArray[np.int64] | None = None
+
+    def table(self, priors: NDArray[np.float64]) -> pa.Table:
+        """The view `NAME_matrix`. A matrix of given probabilities has NULL counts."""
+        tables = []
+        for each in self.evidence:
+            rows = len(each.labels)
+            columns: dict[str, Any] = {
+                "diagnosis": list(self.diagnoses) * rows,
+                "sign": [each.sign.name] * each.likelihoods.size,
+                "value": [label for label in each.labels for _ in self.diagnoses],
+                "likelihood": each.likelihoods.ravel(),
+                "prior": np.tile(priors, rows),
+            }
+            if each.counts is not None and self.cases is not None:
+                columns["n"] = each.counts.ravel()
+                columns["n_examined"] = np.tile(each.counts.sum(axis=0), rows)
+                columns["n_diagnosis"] = np.tile(self.cases, rows)
+                columns["n_total"] = np.full(each.counts.size, self.cases.sum())
+            nulls = [None] * each.likelihoods.size
+            tables.append(pa.table({name: columns.get(name, nulls) for name in _SCHEMA.names}, _SCHEMA))
+        return pa.concat_tables(tables)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Cases by diagnosis, and for each sign's name, by value and diagnosis."""
+
+    cases: Counter[str]
+    cells: Mapping[str, Counter[tuple[str, str]]]
+
+    @classmethod
+    def of_rows(cls, data: TrainingData, signs: Sequence[Sign]) -> Self:
+        cases = Counter[str](dict(data.con.execute(_cases_query(data)).fetchall()))
+        if len(cases) > MAX_DIAGNOSES:
+            raise DataError(
+                f"The target has over {MAX_DIAGNOSES:,} diagnoses, which is the limit. Group the rare ones."
+            )
+        _check_size(data, signs, len(cases))
+        names = {f"s{i}": sign for i, sign in enumerate(signs)}
+        keys = ", ".join(f"{sign.sql()} AS {name}" for name, sign in names.items())
+        found = data.con.execute(
+            f"WITH _dq_signs AS (SELECT {TARGET}, {keys} FROM {data.rows}) "
+            f"SELECT sign, value, diagnosis, n FROM dq_bayes_counts(_dq_signs, {TARGET}, {literals(names)}) WHERE n > 0"
+        ).fetchall()
+        cells: dict[str, Counter[tuple[str, str]]] = {sign.name: Counter() for sign in signs}
+        for name, key, diagnosis, n in found:
+            cells[names[name].name][names[name].label(key), diagnosis] += n
+        return cls(cases, cells)
+
+    @classmethod
+    def of_table(cls, table: pa.Table, cases: Mapping[str, int], signs: Sequence[Sign]) -> Self:
+        """The counts in a stored `NAME_matrix`."""
+        cells: dict[str, Counter[tuple[str, str]]] = {sign.name: Counter() for sign in signs}
+        for row in table.to_pylist():
+            cells[row["sign"]][row["value"], row["diagnosis"]] += row["n"]
+        return cls(Counter(cases), cells)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            self.cases + other.cases, {name: x + other.cells[name] for name, x in self.cells.items()}
+        )
+
+    def matrix(self, signs: Sequence[Sign], smoothing: float) -> Matrix:
+        diagnoses = in_order(list(self.cases))
+        if len(diagnoses) < 2:
+            raise DataError(
+                f'The target is "{diagnoses[0]}" in every training row. Two diagnoses are needed.'
+            )
+        evidence = []
+        for sign in signs:
+            cells = self.cells[sign.name]
+            labels = sign.sorted(list({label for label, _ in cells}))
+            counts = np.array(
+                [[cells[label, each] for each in diagnoses] for label in labels], dtype=np.int64
+            )
+            counts = counts.reshape(len(labels), len(diagnoses))
+            # A diagnosis that was never examined for the sign finds every value as likely.
+            weights = counts + np.where(counts.any(axis=0), smoothing, 1.0)
+            evidence.append(Evidence(sign, labels, weights / weights.sum(axis=0), counts))
+        return Matrix(diagnoses, evidence, np.array([self.cases[each] for each in diagnoses]))
+
+
+def in_order(diagnoses: Sequence[str]) -> list[str]:
+    """Whole numbers by size, and other names by the alphabet."""
+    return sorted(diagnoses, key=lambda name: (len(name) if name.isdecimal() else np.inf, name))
+
+
+def _cases_query(data: TrainingData) -> str:
+    return f"SELECT {TARGET}, count(*) FROM {data.rows} GROUP BY 1 LIMIT {MAX_DIAGNOSES + 1}"
+
+
+def _check_size(data: TrainingData, signs: Sequence[Sign], diagnoses: int) -> None:
+    def values(sign: Sign) -> int:
+        if len(sign.parts) > 1:
+            return int(value(data.con, f"SELECT approx_count_distinct({sign.sql()}) FROM {data.rows}"))
+        (part,) = sign.parts
+        return len(data.levels(part.column)[0] if part.cuts is None else part.intervals())
+
+    sizes = {sign.name: values(sign) for sign in signs}
+    if sum(sizes.values()) * diagnoses > MAX_CELLS:
+        largest = max(sizes, key=sizes.__getitem__)
+        raise DataError(
+            f"The matrix would be over the limit of {MAX_CELLS:,} cells: {diagnoses:,} diagnoses, and "
+            f'{sizes[largest]:,} values of "{largest}". Exclude that sign, or group its values.'
+        )

@@ -1,0 +1,164 @@
+"""The Bayes method of technical diagnostics."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from dq_plugin.errors import SettingError
+from dq_plugin.methods.base import Fitted, RecordMethod
+from dq_plugin.methods.bayes.handbook import Handbook, read_handbook, sign_names
+from dq_plugin.methods.bayes.matrix import Counts, Matrix
+from dq_plugin.methods.bayes.scoring import bayes_graph
+from dq_plugin.methods.bayes.signs import Sign, choose_signs
+from dq_plugin.training import Needs, Request, TrainingData
+
+
+class Bayes(RecordMethod):
+    """Diagnose a row from its signs, by a matrix of counts that DuckDB aggregates.
+
+    `dq_score` is the posterior of the leading diagnosis. Below the recognition level the model refuses to
+    decide: `dq_diagnosis` is NULL and `dq_flag` true. A NULL sign, or a value never seen, gives no evidence.
+
+    Args:
+        smoothing: Is added to every count. With 0, a sign can rule a diagnosis out.
+        recognition: The posterior that a decision needs, overall or by diagnosis (0.9 for the unnamed).
+        priors: `"observed"`, `"equal"`, or a weight for each diagnosis.
+        bins: The number of intervals, of about equal size, for a numeric sign.
+        cuts: The edges for the numeric signs named, in place of those.
+        joint: Groups of columns that depend on each other. Each group counts as one sign.
+        matrix: Probabilities in place of counts: `{diagnosis: {sign: {value: p}}}`, or for a true/false
+            sign `{diagnosis: {sign: p}}`. It needs no target.
+
+    Attributes:
+        classes_: The diagnoses, in the order of `predict_proba`.
+
+    Example:
+        >>> import pandas as pd
+        >>> cases = pd.DataFrame({"fever": [True, True, False, False]})
+        >>> Bayes(smoothing=0).fit(cases, ["flu", "flu", "cold", "cold"]).predict(cases[:1]).tolist()
+        ['flu']
+    """
+
+    name = "bayes"
+
+    def __init__(
+        self,
+        smoothing: float = 1.0,
+        recognition: float | Mapping[Any, float] = 0.9,
+        priors: str | Mapping[Any, float] = "observed",
+        *,
+        bins: int = 5,
+        cuts: Mapping[str, Sequence[float]] | None = None,
+        joint: Sequence[Sequence[str]] = (),
+        matrix: Handbook | None = None,
+    ) -> None:
+        self.smoothing = smoothing
+        self.recognition = recognition
+        self.priors = priors
+        self.bins = bins
+        self.cuts = cuts
+        self.joint = joint
+        self.matrix = matrix
+
+    @property
+    def needs(self) -> Needs:  # type: ignore[override]
+        return Needs(target="label" if self.matrix is None else "optional")
+
+    def fit(
+        self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None, **columns: Any
+    ) -> Self:
+        """Learn from a DataFrame and its diagnoses, whose own values `predict` then returns."""
+        super().fit(X, y, sample_weight, **columns)
+        if y is not None:
+            own = {
+                str(each).lower() if isinstance(each, bool) else str(each): each
+                for each in np.asarray(y).tolist()
+            }
+            self.classes_: NDArray[Any] = np.array([own.get(name, name) for name in self.classes_])
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Each diagnosis's posterior. All are 0 where the signs rule every one out."""
+        return self._output(X, "dq_posteriors")
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's diagnosis, or None where it is undecided."""
+        leaders = self._output(X, "dq_diagnosis")[:, 0].astype(int)
+        return (
+            self.classes_[leaders]
+            if (leaders >= 0).all()
+            else np.array([*self.classes_.tolist(), None])[leaders]
+        )
+
+    def _request(self, request: Request) -> Request:
+        if not (isinstance(self.smoothing, int | float) and 0 <= self.smoothing < np.inf):
+            raise SettingError(f"smoothing must be a number, 0 or more, not {self.smoothing!r}.")
+        if not (isinstance(self.bins, int) and 2 <= self.bins <= 100):
+            raise SettingError(f"bins must be from 2 to 100, not {self.bins!r}. To set edges, use cuts.")
+        if any(isinstance(group, str) for group in self.joint):
+            raise SettingError("joint takes groups of columns, such as [['fever', 'chills']].")
+        if self.matrix is None:
+            return request
+        return replace(request, target=None, features=request.features or sign_names(self.matrix))
+
+    def _fit(self, data: TrainingData) -> Fitted:
+        if self.matrix is not None:
+            return self._fitted(data, read_handbook(self.matrix, data.inputs, self.cuts or {}))
+        data.progress("Counting signs")
+        signs, counts = self._count(data)
+        fitted = self._fitted(data, counts.matrix(signs, self.smoothing))
+        kept = {
+            "rows": counts.cases.total(),
+            "cases": counts.cases,
+            "cuts": [sign.stored() for sign in signs],
+        }
+        return replace(fitted, figures={**fitted.figures, **kept})
+
+    def _count(self, data: TrainingData) -> tuple[list[Sign], Counts]:
+        signs = choose_signs(data, self.bins, self.cuts or {}, self.joint)
+        return signs, Counts.of_rows(data, signs)
+
+    def _fitted(self, data: TrainingData, matrix: Matrix) -> Fitted:
+        self.classes_ = np.array(matrix.diagnoses)
+        priors = self._priors(matrix)
+        recognition = _by_diagnosis("recognition", self.recognition, matrix.diagnoses, default=0.9)
+        if not ((recognition >= 0) & (recognition <= 1)).all():
+            raise SettingError(f"recognition must be from 0 to 1, not {self.recognition!r}.")
+        read = {part.column.name: part.column for each in matrix.evidence for part in each.sign.parts}
+        graph = bayes_graph([read[column.name] for column in data.inputs], matrix, priors, recognition)
+        figures = {"diagnoses": len(matrix.diagnoses), "signs": len(matrix.evidence)}
+        return Fitted(graph, figures, {"matrix": matrix.table(priors)})
+
+    def _priors(self, matrix: Matrix) -> NDArray[np.float64]:
+        weights: NDArray[Any]
+        if isinstance(self.priors, Mapping):
+            weights = _by_diagnosis("priors", self.priors, matrix.diagnoses)
+        elif self.priors == "equal":
+            weights = np.ones(len(matrix.diagnoses))
+        elif self.priors == "observed" and matrix.cases is not None:
+            weights = matrix.cases
+        else:
+            observed = "" if matrix.cases is None else '"observed", '
+            raise SettingError(
+                f'priors must be {observed}"equal" or a weight for each diagnosis, not {self.priors!r}.'
+            )
+        if not ((weights >= 0).all() and 0 < weights.sum() < np.inf):
+            raise SettingError("priors must be finite and 0 or more, and not all 0.")
+        return np.asarray(weights / weights.sum())
+
+
+def _by_diagnosis(
+    setting: str, given: float | Mapping[Any, float], diagnoses: Sequence[str], default: float | None = None
+) -> NDArray[np.float64]:
+    if not isinstance(given, Mapping):
+        return np.full(len(diagnoses), given if isinstance(given, int | float) else np.nan)
+    values = {str(name).lower() if isinstance(name, bool) else str(name): x for name, x in given.items()}
+    for name in values.keys() - set(diagnoses):
+        raise SettingError(f'{setting} names "{name}", but the diagnoses are {", ".join(diagnoses)}.')
+    for name in diagnoses if default is None else ():
+        if name not in values:
+            raise SettingError(f'{setting} has no value for the diagnosis "{name}". Give one for each.')
+    return np.array([values.get(name, default) for name in diagnoses], dtype=np.float64)

@@ -1,0 +1,57 @@
+"""The graph of a diagnostic matrix."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dq_plugin.graph import Graph, Value
+from dq_plugin.methods.bayes.matrix import Matrix
+from dq_plugin.signature import Input
+
+_ROUNDING = 1e-12
+"""Posteriors this close are tied, and one this close to its recognition level has reached it."""
+
+
+def bayes_graph(
+    inputs: list[Input], matrix: Matrix, priors: NDArray[np.float64], recognition: NDArray[np.float64]
+) -> Graph:
+    g = Graph(inputs)
+    width = len(matrix.diagnoses)
+    positions = [each.sign.position(g, each.labels) for each in matrix.evidence]
+    with np.errstate(divide="ignore"):
+        logs = [np.log(each.likelihoods) for each in matrix.evidence]
+        log_priors = np.log(priors)
+    # A sign that was not examined, and a value never seen, give no evidence.
+    tables = [np.vstack([table, np.zeros((2, width))]) for table in logs]
+
+    evidence = [g.take(table, position) for table, position in zip(tables, positions, strict=True)]
+    joint = sum(evidence[1:], evidence[0] + log_priors)
+    best = g.max(joint)
+    possible = best > -np.inf
+    weights = g.exp(joint - g.where(possible, best, 0))
+    posteriors = weights / g.maximum(g.sum(weights), 1)
+    leader = _first_largest(g, joint)
+    score = g.max(posteriors)
+    decided = possible & (score >= g.take(recognition - _ROUNDING, leader))
+    g.output("dq_score", score)
+    g.output("dq_flag", ~decided, "flag")
+    g.output("dq_diagnosis", g.where(decided, leader, -1), "label", matrix.diagnoses)
+    g.output("dq_posteriors", posteriors, "map", matrix.diagnoses)
+
+    runner_up = _first_largest(
+        g, g.where(g.equal(leader, np.arange(width)), -np.inf, g.maximum(joint, -1e300))
+    )
+    effects = {}
+    for each, table, position in zip(matrix.evidence, tables, positions, strict=True):
+        start = position * width
+        ratio = g.take(table.ravel(), start + leader) - g.take(table.ravel(), start + runner_up)
+        effects |= {part.column.name: ratio / len(each.sign.parts) for part in each.sign.parts}
+    g.reasons(g.where(possible, g.concat([effects[column.name] for column in inputs]), 0))
+
+    marked = [np.vstack([table, np.full(width, np.nan), np.zeros(width)]) for table in logs]
+    by_sign = [g.take(table, position) for table, position in zip(marked, positions, strict=True)]
+    g.output("dq_log_likelihoods", g.concat(by_sign), "detail", matrix.diagnoses)
+    return g
+
+
+def _first_largest(g: Graph, logs: Value) -> Value:
+    return g.argmax(g.cast(logs >= g.max(logs) - _ROUNDING))

@@ -1,0 +1,174 @@
+"""Signs: a column's values, a number's intervals, or several such columns taken jointly."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from dq_plugin.errors import DataError, SettingError
+from dq_plugin.fetching import row
+from dq_plugin.graph import Graph, Value
+from dq_plugin.quoting import identifier, literal, literals
+from dq_plugin.signature import MISSING_TEXT, Input
+from dq_plugin.training import TrainingData
+
+MAX_WHOLE_VALUES = 20
+"""A column of whole numbers with no more values than this is read value by value, as grades or codes."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """One column of a sign. Its values are known by their labels, which is how the matrix shows them."""
+
+    column: Input
+    cuts: Sequence[float] | None = None
+
+    def sql(self) -> str:
+        """A row's key as text, or NULL if it was not examined."""
+        fed = self.column.fed(identifier(self.column.name))
+        if self.column.is_text:
+            return f"nullif({fed}, {literal(MISSING_TEXT)})"
+        if self.cuts is None:
+            return f"nullif({fed} + 0, 'nan')::VARCHAR"  # Adding 0 turns -0 into 0.
+        below = "".join(f" WHEN {fed} < {literal(cut)} THEN '{i}'" for i, cut in enumerate(self.cuts))
+        return f"CASE WHEN isnan({fed}) THEN NULL{below} ELSE '{len(self.cuts)}' END"
+
+    def label(self, key: str) -> str:
+        if self.column.is_text:
+            return key
+        return self.column.label(float(key)) if self.cuts is None else self.intervals()[int(key)]
+
+    def intervals(self) -> list[str]:
+        edges = [repr(float(edge)).removesuffix(".0") for edge in (-math.inf, *(self.cuts or ()), math.inf)]
+        return [f"[{lower}, {upper})" for lower, upper in pairwise(edges)]
+
+    def level(self, label: str) -> str | float:
+        """The graph's value for a label."""
+        return label if self.column.is_text else float({"true": "1", "false": "0"}.get(label, label))
+
+    def position(self, g: Graph, labels: Sequence[str]) -> Value:
+        """A row's position among `n` labels; `n` if it was not examined, and `n + 1` if it is none of them."""
+        if self.cuts is None:
+            return g.category(
+                self.column.name, np.array([self.level(label) for label in labels], dtype=object)
+            )
+        positions = [labels.index(each) if each in labels else len(labels) + 1 for each in self.intervals()]
+        return g.take([*positions, len(labels)], g.bin(g.inputs[self.column.name], self.cuts))
+
+
+@dataclass(frozen=True)
+class Sign:
+    """A joint sign's label is a JSON list of its parts' labels. It is examined only if all of them are."""
+
+    parts: Sequence[Part]
+
+    @property
+    def name(self) -> str:
+        return " & ".join(part.column.name for part in self.parts)
+
+    def sql(self) -> str:
+        keys = [part.sql() for part in self.parts]
+        if len(keys) == 1:
+            return keys[0]
+        return f"CASE WHEN {' AND '.join(f'{key} IS NOT NULL' for key in keys)} THEN json_array({', '.join(keys)}) END"
+
+    def label(self, key: str) -> str:
+        return self._joined(
+            [part.label(each) for part, each in zip(self.parts, self._split(key), strict=True)]
+        )
+
+    def sorted(self, labels: Sequence[str]) -> list[str]:
+        """Numbers and intervals in their order, and text in the alphabet's."""
+
+        def order(label: str) -> list[Any]:
+            return [
+                part.level(each) if part.cuts is None else part.intervals().index(each)
+                for part, each in zip(self.parts, self._split(label), strict=True)
+            ]
+
+        return sorted(labels, key=order)
+
+    def position(self, g: Graph, labels: Sequence[str]) -> Value:
+        """As for a part."""
+        if len(self.parts) == 1 or not labels:
+            return self.parts[0].position(g, labels)
+        # The parts' positions are the digits of one number, which is then looked up.
+        keys, digits, missing, unit = np.zeros(len(labels)), [], [], 1
+        for part, column in zip(self.parts, zip(*map(self._split, labels), strict=True), strict=True):
+            levels, codes = np.unique(np.array(column, dtype=object), return_inverse=True)
+            position = part.position(g, levels.tolist())
+            keys += codes * unit
+            digits.append(position * unit)
+            missing.append(g.cast(g.equal(position, len(levels))))
+            unit *= len(levels) + 2
+        if unit >= 2**53:
+            raise DataError(f'The joint sign "{self.name}" has too many combinations. Join fewer columns.')
+        found = g.lookup(g.sum(g.concat(digits)), [*keys, np.nan])
+        return g.where(g.sum(g.concat(missing)) > 0, len(labels), found)
+
+    def stored(self) -> dict[str, Sequence[float] | None]:
+        return {part.column.name: part.cuts for part in self.parts}
+
+    def _split(self, text: str) -> list[str]:
+        return [text] if len(self.parts) == 1 else list(json.loads(text))
+
+    def _joined(self, labels: Sequence[str]) -> str:
+        return labels[0] if len(labels) == 1 else json.dumps(labels, ensure_ascii=False)
+
+
+def restore_signs(
+    stored: Sequence[Mapping[str, Sequence[float] | None]], inputs: Sequence[Input]
+) -> list[Sign]:
+    columns = {column.name: column for column in inputs}
+    return [Sign([Part(columns[name], cuts) for name, cuts in sign.items()]) for sign in stored]
+
+
+def choose_signs(
+    data: TrainingData, bins: int, cuts: Mapping[str, Sequence[float]], joint: Sequence[Sequence[str]]
+) -> list[Sign]:
+    """A sign for each input, in their order. A joint sign stands where its first column does."""
+    given = {_find(data, name, "cuts").name: edges for name, edges in cuts.items()}
+    parts = {column.name: _part(data, column, bins, given.get(column.name)) for column in data.inputs}
+    groups = {name: [name] for name in parts}
+    for names in joint:
+        members = [_find(data, name, "joint").name for name in names]
+        if len(set(members)) < max(len(members), 2) or any(groups.get(name) != [name] for name in members):
+            raise SettingError(
+                f"joint={list(names)} must name two or more columns that are in no other joint sign."
+            )
+        groups[members[0]] = members
+        for name in members[1:]:
+            del groups[name]
+    return [Sign([parts[name] for name in group]) for group in groups.values()]
+
+
+def _find(data: TrainingData, name: str, setting: str) -> Input:
+    for column in data.inputs:
+        if column.name.lower() == name.lower():
+            return column
+    raise SettingError(
+        f'{setting} names "{name}", which is not among the signs. Check it, or add it to features.'
+    )
+
+
+def _part(data: TrainingData, column: Input, bins: int, cuts: Sequence[float] | None) -> Part:
+    if cuts is not None:
+        if column.categorical or not np.isfinite(cuts).all():
+            raise SettingError(
+                f'cuts for "{column.name}" must be finite, and the column a number that is no code.'
+            )
+        return Part(column, sorted(set(map(float, cuts))))
+    if column.categorical:
+        return Part(column)
+    finite = f"(SELECT {data.fed(column)} AS x FROM {data.rows}) WHERE isfinite(x)"
+    few = f"SELECT DISTINCT x FROM {finite} LIMIT {MAX_WHOLE_VALUES + 1}"
+    distinct, whole = row(data.con, f"SELECT count(*), bool_and(x = floor(x)) FROM ({few})")
+    if whole and distinct <= MAX_WHOLE_VALUES:
+        return Part(replace(column, categorical=True))
+    shares = literals(i / bins for i in range(1, bins))
+    edges, lowest = row(data.con, f"SELECT quantile_disc(x, {shares}), min(x) FROM {finite}")
+    return Part(column, sorted(set(edges or ()) - {lowest}))

@@ -1,0 +1,45 @@
+-- The diagnostic matrix, in one scan: how often each value of each sign was seen with each diagnosis.
+-- `signs` is a list of column names, of any types; a misspelt one is an error. Values are given as text.
+-- Every diagnosis gets a row for every value, with n = 0 if they never met. A NULL or NaN sign was not
+-- examined, so likelihood is n / n_examined, or NULL if none were. Rows with a NULL diagnosis are skipped.
+-- Columns: diagnosis, sign, value, n, n_examined, n_diagnosis, n_total, likelihood, prior.
+-- Example: FROM dq_bayes_counts(services, speciality, ['region', 'units']);
+CREATE OR REPLACE MACRO dq_bayes_counts(tbl, diagnosis, signs) AS TABLE
+WITH _dq_tallies AS MATERIALIZED (
+    SELECT
+        _dq_column(diagnosis) AS _dq_diagnosis,
+        count(*) AS _dq_cases,
+        histogram(_dq_known(COLUMNS(signs))::VARCHAR) AS '\0'
+    FROM query_table(tbl)
+    WHERE diagnosis IS NOT NULL
+    GROUP BY _dq_diagnosis
+),
+_dq_seen AS MATERIALIZED (
+    SELECT _dq_diagnosis, _dq_sign, unnest(map_keys(_dq_tally)) AS _dq_value, unnest(map_values(_dq_tally)) AS _dq_n
+    FROM _dq_tallies UNPIVOT (_dq_tally FOR _dq_sign IN (COLUMNS(* EXCLUDE (_dq_diagnosis, _dq_cases))))
+),
+_dq_cells AS (
+    SELECT
+        _dq_diagnosis,
+        _dq_sign,
+        _dq_value,
+        _dq_cases,
+        _dq_total,
+        coalesce(_dq_n, 0)::BIGINT AS _dq_count,
+        (sum(coalesce(_dq_n, 0)) OVER (PARTITION BY _dq_diagnosis, _dq_sign))::BIGINT AS _dq_examined
+    FROM (SELECT _dq_diagnosis, _dq_cases, (sum(_dq_cases) OVER ())::BIGINT AS _dq_total FROM _dq_tallies)
+    CROSS JOIN (SELECT DISTINCT _dq_sign, _dq_value FROM _dq_seen)
+    LEFT JOIN _dq_seen USING (_dq_diagnosis, _dq_sign, _dq_value)
+)
+SELECT
+    _dq_diagnosis AS "diagnosis",
+    _dq_sign AS sign,
+    _dq_value AS value,
+    _dq_count AS n,
+    _dq_examined AS n_examined,
+    _dq_cases AS n_diagnosis,
+    _dq_total AS n_total,
+    _dq_count / nullif(_dq_examined, 0) AS likelihood,
+    _dq_cases / _dq_total AS prior
+FROM _dq_cells
+ORDER BY _dq_diagnosis, _dq_sign, _dq_value;
