@@ -1,71 +1,17 @@
-"""A column's bins, and the training rows that they are counted from."""
+"""A column's fine cells, and the bins that they are joined into."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dq_plugin.fetching import value
 from dq_plugin.graph import Graph, Value
-from dq_plugin.methods.scorecard.partition import Floats
-from dq_plugin.quoting import literal
+from dq_plugin.methods.scorecard.partition import Floats, Limits, Partition, log_likelihood, partition
 from dq_plugin.signature import Input
-from dq_plugin.sqlfiles import query
-from dq_plugin.training import TARGET, WEIGHT, TrainingData
-
-SAMPLE_ROWS = 50_000
-
-
-class Rows:
-    """The training rows with their weights.
-
-    A weight of 3 counts as three rows. Weights that average below 1 are scaled up to that, so that shares
-    of 1 do not look like no data.
-
-    Attributes:
-        unit: The given weight that counts as one row.
-        weight: SQL for a row's scaled weight.
-        sample: Every row if there are few. It places the candidate cuts and starts the regression.
-    """
-
-    def __init__(self, data: TrainingData) -> None:
-        self.data = data
-        self.unit, self.weight = 1.0, "1e0"
-        if data.has_weight:
-            self.unit = min(
-                1.0, value(data.con, f"SELECT favg({WEIGHT}) FROM {data.rows} WHERE {WEIGHT} > 0")
-            )
-            self.weight = f"({WEIGHT} / {literal(self.unit)})"
-        self.sample = data.sample(SAMPLE_ROWS, where=f"{WEIGHT} > 0" if data.has_weight else "true")
-
-    def weights(self, rows: pa.Table) -> Floats:
-        return rows[WEIGHT].to_numpy() / self.unit if self.data.has_weight else np.ones(len(rows))
-
-    def counts(self, column: Input, key: str = "_dq_x") -> pa.Table:
-        """`key`, `goods` and `bads` over all the rows, for an expression of the input `_dq_x`."""
-        data = self.data
-        sql = query(
-            "scorecard/counts", x=data.fed(column), key=key, target=TARGET, weight=self.weight, rows=data.rows
-        )
-        return data.con.sql(sql).to_arrow_table()
-
-    def per_bin(self, name: str, counts: Sequence[Floats]) -> pa.Table:
-        """Run a query over the goods and bads of several features' bins."""
-        sizes = [len(each) for each in counts]
-        goods, bads = np.concatenate(counts).T
-        features = np.repeat(np.arange(len(sizes)), sizes)
-        table = pa.table({"feature": features, "bin": np.arange(len(goods)), "goods": goods, "bads": bads})
-        return self.run(query(f"scorecard/{name}", counts="_dq_given"), table)
-
-    def run(self, sql: str, table: pa.Table) -> pa.Table:
-        """Run a query that reads the table as `_dq_given`."""
-        self.data.con.register("_dq_given", table)
-        result = self.data.con.sql(sql).to_arrow_table()
-        self.data.con.unregister("_dq_given")
-        return result
 
 
 @dataclass(frozen=True)
@@ -82,30 +28,78 @@ class Bin:
 MISSING = Bin("missing", "(missing)")
 
 
-@dataclass(kw_only=True, eq=False)
-class Binning(ABC):
-    """A column's bins.
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Cells(ABC):
+    """A column's training rows, counted finely. In its methods, `starts` has the first cell of each bin.
 
     Attributes:
-        counts: Goods and bads, a row per bin.
-        cells: The same for the finer cells that the bins were joined from.
-        trend: How the bad rate moves over the bins, if they have an order.
+        ordered: The goods and bads of each cell that can be joined to its neighbours.
+        apart: The same for those that stay bins of their own, such as missing.
+        limits: What the bins must satisfy, or else the partition that the settings dictate.
         span: A raw term's range at training.
     """
 
     column: Input
-    bins: list[Bin]
-    counts: Floats
-    cells: Floats
-    trend: str | None = None
+    ordered: Floats
+    apart: Floats
+    limits: Limits | Partition
     span: tuple[float, float] | None = None
-    woe: Floats = field(init=False)
-    iv: Floats = field(init=False)
 
     @abstractmethod
-    def positions(self, values: pa.ChunkedArray) -> NDArray[np.integer]:
+    def bins(self, starts: Sequence[int]) -> list[Bin]:
+        """The joined bins, then those apart."""
+
+    @abstractmethod
+    def positions(self, starts: Sequence[int], values: pa.ChunkedArray) -> NDArray[np.integer]:
         """The bin of each training value."""
 
     @abstractmethod
-    def look_up(self, g: Graph, points: Floats, per_unit: float) -> Value:
+    def look_up(self, starts: Sequence[int], g: Graph, points: Floats, per_unit: float) -> Value:
         """A row's points, from those of each bin and those for each unit of a raw value."""
+
+    def binned_alone(self) -> "Binning":
+        """The bins that predict best with no other feature."""
+        if isinstance(self.limits, Partition):
+            return Binning(self, self.limits)
+        return Binning(self, partition(self.ordered, self.limits))
+
+    def unjoined(self) -> "Binning":
+        """A bin for each cell."""
+        return Binning(self, Partition(None, list(range(len(self.ordered)))))
+
+
+@dataclass(eq=False)
+class Binning:
+    """Cells joined into bins. `woe` and `iv` are set afterwards, by one query for all the features."""
+
+    cells: Cells
+    partition: Partition
+    woe: Floats = field(init=False)
+    iv: Floats = field(init=False)
+
+    @property
+    def name(self) -> str:
+        return self.cells.column.name
+
+    @cached_property
+    def counts(self) -> Floats:
+        """Goods and bads, a row per bin."""
+        starts = np.array(self.partition.starts, dtype=np.intp)
+        return np.vstack([np.add.reduceat(self.cells.ordered, starts), self.cells.apart])
+
+    @property
+    def filled(self) -> NDArray[np.bool_]:
+        """Whether each bin has training rows."""
+        return np.asarray(self.counts.any(axis=1))
+
+    def beats_chance(self, times: int = 1) -> bool:
+        """Whether the bins multiply the likelihood by the number of cells, so many times over.
+
+        Bins fitted to noise gain some likelihood too, and the more, the more cells they were picked from.
+        """
+        goods, bads = self.counts.T
+        gain = log_likelihood(goods, bads).sum() - log_likelihood(goods.sum(), bads.sum())
+        return bool(self.filled.sum() > 1 and gain >= times * np.log(self.cells.unjoined().filled.sum()))
+
+    def positions(self, rows: pa.Table) -> NDArray[np.integer]:
+        return self.cells.positions(self.partition.starts, rows[self.name])

@@ -42,8 +42,8 @@ class Characteristic:
     def best(self) -> float:
         """The most points that a training row could get."""
         points = self.points.copy()
-        points[0] += max(self.per_unit * end for end in self.binning.span or (0.0,))
-        return float(points[self.binning.counts.sum(axis=1) > 0].max())
+        points[0] += max(self.per_unit * end for end in self.binning.cells.span or (0.0,))
+        return float(points[self.binning.filled].max())
 
 
 def characteristics(terms: Sequence[Term], estimate: Estimate, scale: Scale) -> list[Characteristic]:
@@ -53,7 +53,7 @@ def characteristics(terms: Sequence[Term], estimate: Estimate, scale: Scale) -> 
     share = (scale.offset - scale.factor * intercept) / len(binnings)
     card = []
     for binning in binnings:
-        points, on_woe, per_unit = np.full(len(binning.bins), share), 0.0, 0.0
+        points, on_woe, per_unit = np.full(len(binning.counts), share), 0.0, 0.0
         for term, coefficient in zip(terms, coefficients, strict=True):
             if term.binning is binning and term.is_raw:
                 per_unit = -scale.factor * coefficient / term.scale
@@ -66,8 +66,10 @@ def characteristics(terms: Sequence[Term], estimate: Estimate, scale: Scale) -> 
 
 
 def write_graph(card: Sequence[Characteristic], scale: Scale) -> Graph:
-    g = Graph([each.binning.column for each in card])
-    points = g.concat([each.binning.look_up(g, each.points, each.per_unit) for each in card])
+    g = Graph([each.binning.cells.column for each in card])
+    points = g.concat(
+        [x.binning.cells.look_up(x.binning.partition.starts, g, x.points, x.per_unit) for x in card]
+    )
     total = g.sum(points)
     g.output("dq_score", g.sigmoid((scale.offset - total) / scale.factor))
     g.output("dq_points", total)
@@ -76,15 +78,15 @@ def write_graph(card: Sequence[Characteristic], scale: Scale) -> Graph:
 
 
 def scorecard_table(card: Sequence[Characteristic], unit: float) -> pa.Table:
-    """A row per bin. Counts are in the given weights, of which `unit` is one row, and whole if they can be."""
+    """A row per bin. Counts are in the given weights, of which `unit` is one row."""
     goods, bads = np.concatenate([each.binning.counts for each in card]).T * unit
     if all((x == x.round()).all() and x.sum() < 2**53 for x in (goods, bads)):
         goods, bads = goods.astype(np.int64), bads.astype(np.int64)
     n = goods + bads
-    rows = [(each, bin) for each in card for bin in each.binning.bins]
+    rows = [(each, bin) for each in card for bin in each.binning.cells.bins(each.binning.partition.starts)]
     return pa.table(
         {
-            "feature": [each.binning.column.name for each, _ in rows],
+            "feature": [each.binning.name for each, _ in rows],
             "bin": [bin.label for _, bin in rows],
             "n": n,
             "goods": goods,
@@ -110,7 +112,7 @@ def coefficient_table(terms: Sequence[Term], estimate: Estimate, vif: Floats) ->
     shown = Estimate(to_units @ estimate.coefficients, to_units @ estimate.covariance @ to_units.T)
     return pa.table(
         {
-            "feature": ["(intercept)", *(term.binning.column.name for term in terms)],
+            "feature": ["(intercept)", *(term.binning.name for term in terms)],
             "term": ["intercept", *("raw" if term.is_raw else "woe" for term in terms)],
             "coefficient": shown.coefficients,
             "std_error": shown.errors,
@@ -118,6 +120,6 @@ def coefficient_table(terms: Sequence[Term], estimate: Estimate, vif: Floats) ->
             "p_value": shown.p_values,
             "vif": [None, *vif],
             "iv": pa.array([None, *(None if x.is_raw else x.binning.iv.sum() for x in terms)], _NUMBER),
-            "trend": pa.array([None, *(term.binning.trend for term in terms)], _TEXT),
+            "trend": pa.array([None, *(term.binning.partition.shape for term in terms)], _TEXT),
         }
     )

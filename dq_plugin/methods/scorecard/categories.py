@@ -1,7 +1,7 @@
-"""Bin a category: groups of levels, then each special level, then missing, then unseen."""
+"""Count a category for binning: groups of levels, then each special level, then missing, then unseen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,75 +12,81 @@ from scipy.stats import binom
 
 from dq_plugin.errors import DataError
 from dq_plugin.graph import Graph, Value
-from dq_plugin.methods.scorecard.bins import MISSING, Bin, Binning, Rows
-from dq_plugin.methods.scorecard.edges import CELLS
-from dq_plugin.methods.scorecard.partition import Floats, partition
+from dq_plugin.methods.scorecard.bins import MISSING, Bin, Cells
+from dq_plugin.methods.scorecard.edges import equal_cells
+from dq_plugin.methods.scorecard.partition import Floats, Partition
+from dq_plugin.methods.scorecard.rows import Rows
 from dq_plugin.methods.scorecard.settings import Rules
 from dq_plugin.signature import MISSING_TEXT, Input
 
 _NAMED_LEVELS = 8
 
 
-@dataclass(kw_only=True, eq=False)
-class CategoryBinning(Binning):
-    """`groups` has the bin of each level, then those of missing and unseen."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CategoryCells(Cells):
+    """`levels` are in the order that a bin's label names them, and `cell_of` has the cell of each."""
 
     levels: list[Any]
-    groups: NDArray[np.intp]
+    cell_of: NDArray[np.intp]
+    special: Sequence[Any]
 
-    def positions(self, values: pa.ChunkedArray) -> NDArray[np.integer]:
-        found = pc.index_in(
-            values if self.column.is_text else pc.add(values, 0.0), pa.array(self.levels, values.type)
-        )
-        positions: NDArray[np.intp] = self.groups[found.fill_null(len(self.levels)).to_numpy()]
+    def bins(self, starts: Sequence[int]) -> list[Bin]:
+        labels = np.array([self.column.label(level) for level in self.levels], dtype=object)
+        groups = self._groups(starts)[: len(labels)]
+        return [
+            *(_group(labels[groups == group].tolist()) for group in range(len(starts))),
+            *(Bin("special", f"{x} (special)", categories=[x]) for x in map(self.column.label, self.special)),
+            MISSING,
+            Bin("unseen", "(unseen)"),
+        ]
+
+    def positions(self, starts: Sequence[int], values: pa.ChunkedArray) -> NDArray[np.integer]:
+        known = pa.array([*self.levels, *self.special], values.type)
+        # To Arrow, though to nothing else, -0.0 is not 0.0.
+        found = pc.index_in(values if self.column.is_text else pc.add(values, 0.0), known)
+        positions: NDArray[np.intp] = self._groups(starts)[found.fill_null(len(known)).to_numpy()]
         return positions
 
-    def look_up(self, g: Graph, points: Floats, per_unit: float) -> Value:
-        return g.take(points[self.groups], g.category(self.column.name, self.levels))
+    def look_up(self, starts: Sequence[int], g: Graph, points: Floats, per_unit: float) -> Value:
+        position = g.category(self.column.name, [*self.levels, *self.special])
+        return g.take(points[self._groups(starts)], position)
+
+    def _groups(self, starts: Sequence[int]) -> NDArray[np.intp]:
+        """The bin of each level and special level, then those of missing and unseen."""
+        joined = np.searchsorted(starts, self.cell_of, side="right") - 1
+        return np.concatenate([joined, len(starts) + np.arange(len(self.apart))])
 
 
-def bin_category(rows: Rows, column: Input, rules: Rules) -> CategoryBinning:
-    # For its limit on the number of categories.
-    rows.data.levels(column)
+def count_category(rows: Rows, column: Input, rules: Rules) -> CategoryCells:
+    known = rows.data.levels(column)[0]
     found = rows.counts(column)
-    keys = found["key"].to_pylist()
-    is_missing = np.array([key != key or key == MISSING_TEXT for key in keys])
-    counted = np.column_stack([found["goods"], found["bads"]])
-    seen = {key if column.is_text else key + 0.0: i for i, key in enumerate(keys) if not is_missing[i]}
+    counted = np.vstack([np.column_stack([found["goods"], found["bads"]]), [0.0, 0.0]])
+    seen = {key if key == key else MISSING_TEXT: i for i, key in enumerate(found["key"].to_pylist())}
 
     def counts_of(levels: Sequence[Any]) -> Floats:
-        return np.vstack([counted, [0.0, 0.0]])[[seen.get(level, -1) for level in levels]]
+        return counted[np.array([seen.get(level, -1) for level in levels], dtype=np.intp)]
 
-    levels = [level for level in rules.order or seen if level not in rules.special]
-    if unordered := seen.keys() - {*levels, *rules.special}:
-        raise DataError(
-            f'Column "{column.name}" holds {column.label(min(unordered))!r}, which its order lacks. '
-            "Add it there, or to special."
-        )
-    counts = counts_of(levels)
-    cell_of = np.arange(len(levels)) if rules.order else _cells_by_risk(counts)
-    cells = np.column_stack([np.bincount(cell_of, each) for each in counts.T])
-    starts, trend = [], None
-    if levels:
-        smallest = rules.min_bin_size * counted.sum()
-        goods, bads = cells.T
-        best = partition(goods, bads, rules.trend if rules.order else "ascending", smallest, rules.max_bins)
-        starts, trend = best.starts, best.trend if rules.order else None
-    groups = np.searchsorted(starts, cell_of, side="right") - 1
-
-    shown = np.arange(len(levels)) if rules.order else np.argsort(-counts.sum(axis=1), kind="stable")
-    bins = [_group([column.label(levels[i]) for i in shown[groups[shown] == g]]) for g in range(len(starts))]
-    bins += [Bin("special", f"{x} (special)", categories=[x]) for x in map(column.label, rules.special)]
-    bins += [MISSING, Bin("unseen", "(unseen)")]
-    others = np.vstack([counts_of(rules.special), counted[is_missing].sum(axis=0), [0.0, 0.0]])
-    return CategoryBinning(
+    # A level whose rows all weigh 0 is as good as unseen.
+    levels = [x if column.is_text else x + 0.0 for x in known if x in seen and x not in rules.special]
+    limits = rules.limits(counted.sum())
+    if rules.order is not None:
+        if lacking := set(levels) - set(rules.order):
+            raise DataError(
+                f'Column "{column.name}" holds {column.label(min(lacking))!r}, which its order lacks. '
+                "Add it there, or to special."
+            )
+        levels = [level for level in rules.order if level not in rules.special]
+        cell_of = np.arange(len(levels))
+    else:
+        cell_of, limits = _cells_by_risk(counts_of(levels)), replace(limits, trend="ascending")
+    return CategoryCells(
         column=column,
-        bins=bins,
-        counts=np.vstack([np.add.reduceat(cells, np.array(starts, dtype=np.intp)), others]),
-        cells=np.vstack([cells, others]),
-        trend=trend,
-        levels=[*levels, *rules.special],
-        groups=np.r_[groups, len(starts) : len(bins)],
+        ordered=np.column_stack([np.bincount(cell_of, each) for each in counts_of(levels).T]),
+        apart=counts_of([*rules.special, MISSING_TEXT, None]),
+        limits=limits if levels else Partition(None, []),
+        levels=levels,
+        cell_of=cell_of,
+        special=rules.special,
     )
 
 
@@ -91,13 +97,8 @@ def _cells_by_risk(counts: Floats) -> NDArray[np.intp]:
     n, bads = counts.sum(axis=1), counts[:, 1]
     rare = _too_rare(n, bads)
     rates = np.where(rare, bads[rare].sum() / (n[rare].sum() or 1), bads / n)
-    distinct, cells = np.unique(rates, return_inverse=True)
-    if len(distinct) > CELLS:
-        mass = np.bincount(cells, n)
-        cells = np.unique(np.floor(CELLS * (mass.cumsum() - mass / 2) / n.sum()), return_inverse=True)[1][
-            cells
-        ]
-    return cells
+    ranks = np.unique(rates, return_inverse=True)[1]
+    return equal_cells(np.bincount(ranks, n))[ranks]
 
 
 def _too_rare(n: Floats, bads: Floats) -> NDArray[np.bool_]:

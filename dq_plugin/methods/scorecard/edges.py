@@ -1,13 +1,15 @@
 """Where a number may be cut, and how an edge is written."""
 
 from decimal import ROUND_FLOOR, Decimal
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dq_plugin.methods.scorecard.partition import Floats
 from dq_plugin.signature import Input
 
-CELLS = 64
+CELLS = 100
 """The candidate intervals that bins are joined from."""
 
 
@@ -24,12 +26,22 @@ def written(column: Input, number: float) -> str:
 def candidate_cuts(column: Input, values: Floats, weights: Floats) -> list[float]:
     """Round numbers that part finite values into cells of about equal weight."""
     distinct, positions = np.unique(values, return_inverse=True)
-    starts = np.arange(1, len(distinct))
-    if len(distinct) > CELLS:
-        mass = np.bincount(positions, weights)
-        # By the middle of its mass, a very common value gets a cell to itself.
-        starts = starts[np.diff(np.floor(CELLS * (mass.cumsum() - mass / 2) / mass.sum())) > 0]
-    return [_roundest(column, distinct[i - 1], distinct[i]) for i in starts]
+    mass = np.bincount(positions, weights)
+    starts = np.flatnonzero(np.diff(equal_cells(mass))) + 1
+    # To reach a rounder number a cut may pass a few rows, but it stays right beside a common value.
+    slack = 0.4 * mass.sum() / CELLS * (len(mass) > CELLS)
+    slack = np.where(np.maximum(mass[starts - 1], mass[starts]) < slack, slack, 0)
+    running = mass.cumsum()
+    lows = np.minimum(np.searchsorted(running, running[starts - 1] - slack), starts - 1)
+    highs = np.clip(np.searchsorted(running, running[starts - 1] + slack, "right"), starts, len(mass) - 1)
+    return sorted({_roundest(column, *ends) for ends in zip(distinct[lows], distinct[highs], strict=True)})
+
+
+def equal_cells(mass: NDArray[Any]) -> NDArray[np.intp]:
+    """The cell of each value in order. By the middle of its mass, a very common one gets its own."""
+    if len(mass) <= CELLS:
+        return np.arange(len(mass))
+    return np.unique(np.floor(CELLS * (mass.cumsum() - mass / 2) / mass.sum()), return_inverse=True)[1]
 
 
 def _roundest(column: Input, low: float, high: float) -> float:

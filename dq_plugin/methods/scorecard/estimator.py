@@ -9,10 +9,12 @@ import pyarrow as pa
 from dq_plugin.errors import DataError
 from dq_plugin.methods.base import ClassifierMethod, Fitted
 from dq_plugin.methods.scorecard import card
-from dq_plugin.methods.scorecard.bins import Binning, Rows
-from dq_plugin.methods.scorecard.categories import bin_category
-from dq_plugin.methods.scorecard.numbers import bin_number
+from dq_plugin.methods.scorecard.bins import Binning, Cells
+from dq_plugin.methods.scorecard.categories import count_category
+from dq_plugin.methods.scorecard.numbers import count_number
+from dq_plugin.methods.scorecard.recutting import recut
 from dq_plugin.methods.scorecard.regression import variance_inflation
+from dq_plugin.methods.scorecard.rows import Rows
 from dq_plugin.methods.scorecard.selection import design, screen, select
 from dq_plugin.methods.scorecard.settings import rules_for
 from dq_plugin.training import Needs, TrainingData
@@ -29,7 +31,8 @@ class Scorecard(ClassifierMethod):
         trend: How the bad rate may move over a feature's bins: `ascending`, `descending`, `monotonic`
             (either), `peak`, `valley`, `none`, or `auto`, which is monotonic unless the data clearly turn.
             One for all the features, or a mapping from column to trend.
-        min_bin_size: The smallest share of the rows in a bin. Missing and special values are exempt.
+        min_bin_size: The smallest share of the rows in a bin; by default 0.5%, and 20 rows.
+            Missing and special values are exempt.
         max_bins: The most bins of a feature, beside those of missing and special values.
         special: Values that get a bin each. A list for all the numbers, or a list for each column.
         cuts: For each column, the edges to use as they are.
@@ -64,7 +67,7 @@ class Scorecard(ClassifierMethod):
         self,
         *,
         trend: str | Mapping[str, str] = "auto",
-        min_bin_size: float = 0.01,
+        min_bin_size: float | None = None,
         max_bins: int = 12,
         special: Sequence[float] | Mapping[str, Sequence[Any]] | None = None,
         cuts: Mapping[str, Sequence[float]] | None = None,
@@ -97,20 +100,23 @@ class Scorecard(ClassifierMethod):
         rules = dict(zip(data.inputs, rules_for(data, self.get_params()), strict=True))
         keep = {column.name for column in rules if rules[column].keep}
         rows = Rows(data)
-        binnings: list[Binning] = []
+        cells: list[Cells] = []
         for column in data.inputs:
-            data.progress(f"Binning {column.name}")
-            binnings.append((bin_category if column.categorical else bin_number)(rows, column, rules[column]))
-        if not binnings[0].counts.sum(axis=0).all():
+            data.progress(f"Counting {column.name}")
+            cells.append(
+                (count_category if column.categorical else count_number)(rows, column, rules[column])
+            )
+        if not cells[0].unjoined().counts.any(axis=0).all():
             raise DataError("Every good row or every bad row has a weight of 0. Check --weight.")
         if data.chosen and data.n >= LEAK_ROWS:
-            _stop_at_leak(rows, [each for each in binnings if each.column.name not in keep])
-        _weigh_evidence(rows, binnings)
+            _stop_at_leak(rows, [each.unjoined() for each in cells if each.column.name not in keep])
 
-        data.progress("Fitting the regression")
+        data.progress("Choosing bins")
+        binnings = _weighed(rows, [each.binned_alone() for each in cells])
         data.left_out |= screen(binnings, keep, self.min_iv)
-        useful = [each for each in binnings if each.column.name not in data.left_out]
-        terms, estimate = select(rows, useful, keep, self.max_p_value)
+        binnings = _weighed(rows, recut(rows, [each for each in binnings if each.name not in data.left_out]))
+        data.progress("Fitting the regression")
+        terms, estimate = select(rows, binnings, keep, self.max_p_value)
 
         scale = card.Scale.of(self.base_points, self.base_odds, self.pdo)
         lines = card.characteristics(terms, estimate, scale)
@@ -127,22 +133,24 @@ class Scorecard(ClassifierMethod):
         )
 
 
-def _weigh_evidence(rows: Rows, binnings: Sequence[Binning]) -> None:
+def _weighed(rows: Rows, binnings: list[Binning]) -> list[Binning]:
+    """The binnings, with their WOE and IV set."""
     evidence = rows.per_bin("evidence", [each.counts for each in binnings])
-    ends = np.cumsum([len(each.bins) for each in binnings])[:-1]
+    ends = np.cumsum([len(each.counts) for each in binnings])[:-1]
     woes, ivs = (np.split(evidence[name].to_numpy(), ends) for name in ("woe", "iv"))
     for binning, woe, iv in zip(binnings, woes, ivs, strict=True):
         binning.woe, binning.iv = woe, iv
+    return binnings
 
 
 def _stop_at_leak(rows: Rows, binnings: Sequence[Binning]) -> None:
     """On the fine cells, as a minimum bin size would hide a leak where bads are rare."""
     if not binnings:
         return
-    ginis = rows.per_bin("gini", [each.cells for each in binnings])["gini"].to_numpy()
+    ginis = rows.per_bin("gini", [each.counts for each in binnings])["gini"].to_numpy()
     if ginis.max() > LEAK_GINI:
-        name = binnings[ginis.argmax()].column.name
+        name = binnings[ginis.argmax()].name
         raise DataError(
-            f'Column "{name}" alone has a Gini of {ginis.max():.3f}, so it was most likely filled in after the '
+            f'Column "{name}" alone has a Gini of {ginis.max():.3f}: it was most likely filled in after the '
             "outcome.\nLeave it out with --exclude, or name it in --features if it is known in time."
         )

@@ -1,9 +1,10 @@
-"""Bin a number: intervals `[lower, upper)`, then each special value, then missing."""
+"""Count a number for binning: intervals `[lower, upper)`, then each special value, then missing."""
 
 import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -12,80 +13,80 @@ from numpy.typing import NDArray
 from dq_plugin.errors import SettingError
 from dq_plugin.fetching import row
 from dq_plugin.graph import Graph, Tree, Value
-from dq_plugin.methods.scorecard.bins import MISSING, Bin, Binning, Rows
+from dq_plugin.methods.scorecard.bins import MISSING, Bin, Cells
 from dq_plugin.methods.scorecard.edges import candidate_cuts, written
-from dq_plugin.methods.scorecard.partition import Floats, follows, partition
+from dq_plugin.methods.scorecard.partition import Floats, Limits, Partition, follows
+from dq_plugin.methods.scorecard.rows import Rows
 from dq_plugin.methods.scorecard.settings import Rules
 from dq_plugin.quoting import literal, literals
 from dq_plugin.signature import Input
 from dq_plugin.sqlfiles import query
 
 
-@dataclass(kw_only=True, eq=False)
-class NumberBinning(Binning):
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NumberCells(Cells):
     cuts: Sequence[float]
     special: Sequence[float]
 
-    def positions(self, values: pa.ChunkedArray) -> NDArray[np.integer]:
+    def bins(self, starts: Sequence[int]) -> list[Bin]:
+        text = partial(written, self.column)
+        ordinary = [
+            Bin("interval", f"[{text(lower)}, {text(upper)})", lower, upper)
+            for lower, upper in itertools.pairwise([-math.inf, *self._edges(starts), math.inf])
+        ]
+        if self.span:
+            ordinary = [replace(ordinary[0], kind="raw", label="(any value)")]
+        return [*ordinary, *(Bin("special", f"{text(x)} (special)", x, x) for x in self.special), MISSING]
+
+    def positions(self, starts: Sequence[int], values: pa.ChunkedArray) -> NDArray[np.integer]:
         x = values.to_numpy()
-        # For so few cuts, comparing with each is five times quicker than a binary search.
+        # For so few cuts, comparing with each is quicker than a binary search.
         found = np.zeros(len(x), dtype=np.int16)
-        for cut in self.cuts:
+        for cut in self._edges(starts):
             found += x >= cut
-        for position, special in enumerate(self.special, len(self.cuts) + 1):
+        for position, special in enumerate(self.special, len(starts)):
             found[x == special] = position
-        found[np.isnan(x)] = len(self.bins) - 1
+        found[np.isnan(x)] = len(starts) + len(self.special)
         return found
 
-    def look_up(self, g: Graph, points: Floats, per_unit: float) -> Value:
+    def look_up(self, starts: Sequence[int], g: Graph, points: Floats, per_unit: float) -> Value:
         x = g.inputs[self.column.name]
         if self.span:
-            finite = g.where(g.equal(abs(x), math.inf), g.clip(x, *self.span), x)
-            found = finite * per_unit + points[0]
+            found = g.where(g.equal(abs(x), math.inf), g.clip(x, *self.span), x) * per_unit + points[0]
         else:
-            tree = Tree.of_intervals(self.cuts)
+            tree = Tree.of_intervals(self._edges(starts))
             found = g.trees(x, [replace(tree, value=points[tree.value])])
-        for position, special in enumerate(self.special, len(self.cuts) + 1):
+        for position, special in enumerate(self.special, len(starts)):
             found = g.where(g.equal(x, special), points[position], found)
         return g.where(g.is_missing(x), points[-1], found)
 
+    def _edges(self, starts: Sequence[int]) -> list[float]:
+        return [self.cuts[start - 1] for start in starts[1:]]
 
-def bin_number(rows: Rows, column: Input, rules: Rules) -> NumberBinning:
+
+def count_number(rows: Rows, column: Input, rules: Rules) -> NumberCells:
     cuts = rules.cuts
     if cuts is None:
         x = rows.sample[column.name].to_numpy()
         ordinary = np.isfinite(x) & ~np.isin(x, rules.special)
         cuts = candidate_cuts(column, x[ordinary], rows.weights(rows.sample)[ordinary])
-    cells = _count(rows, column, cuts, rules.special)
-    intervals, others = np.split(cells, [len(cuts) + 1])
+    counts = _count(rows, column, cuts, rules.special)
+    ordered, apart = np.split(counts, [len(cuts) + 1])
 
-    span, trend = None, None
+    limits: Limits | Partition = rules.limits(counts.sum())
+    span = None
     if rules.raw:
-        starts = [0]
-        sql = query(
-            "scorecard/span", x=rows.data.fed(column), rows=rows.data.rows, specials=literals(rules.special)
-        )
-        span = row(rows.data.con, sql)
+        data, limits = rows.data, Partition(None, [0])
+        specials = literals(rules.special)
+        span = row(data.con, query("scorecard/span", x=data.fed(column), rows=data.rows, specials=specials))
     elif rules.cuts is not None:
-        starts, trend = list(range(len(intervals))), "manual"
-        _check_trend(column, intervals, rules.trend)
-    else:
-        goods, bads = intervals.T
-        best = partition(goods, bads, rules.trend, rules.min_bin_size * cells.sum(), rules.max_bins)
-        starts, trend = best.starts, best.trend
-    cuts = [cuts[start - 1] for start in starts[1:]]
-
-    bins = [
-        Bin("interval", f"[{written(column, lower)}, {written(column, upper)})", lower, upper)
-        for lower, upper in itertools.pairwise([-math.inf, *cuts, math.inf])
-    ]
-    specials = [Bin("special", f"{written(column, x)} (special)", x, x) for x in rules.special]
-    return NumberBinning(
+        _check_trend(column, ordered, rules.trend)
+        limits = Partition("manual", list(range(len(ordered))))
+    return NumberCells(
         column=column,
-        bins=[*([Bin("raw", "(any value)", -math.inf, math.inf)] if span else bins), *specials, MISSING],
-        counts=np.vstack([np.add.reduceat(intervals, starts), others]),
-        cells=cells,
-        trend=trend,
+        ordered=ordered,
+        apart=apart,
+        limits=limits,
         span=span,
         cuts=cuts,
         special=rules.special,

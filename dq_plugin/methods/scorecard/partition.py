@@ -1,7 +1,7 @@
 """Join ordered cells into the best bins that follow a trend.
 
-The bins maximise the binomial log likelihood less a price for each bin. Dynamic programming finds that
-maximum exactly: a state is the last bin, as the trend ties each bin only to the one before it.
+The bins maximise a log likelihood less a price for each bin. Dynamic programming finds that maximum
+exactly: a state is the last bin and the way that the bad rate is heading.
 """
 
 from dataclasses import dataclass
@@ -12,26 +12,45 @@ from scipy.special import xlogy
 
 Floats = NDArray[np.float64]
 
-DIRECTIONS = {"ascending": (1,), "descending": (-1,), "peak": (1, -1), "valley": (-1, 1), "none": (0,)}
-"""How the bad rate moves in each stretch of a trend. A peak or valley may lack either stretch."""
+SHAPES = {
+    "auto": ("ascending", "descending", "peak", "valley"),
+    "monotonic": ("ascending", "descending"),
+    "ascending": ("ascending",),
+    "descending": ("descending",),
+    "peak": ("ascending", "descending", "peak"),
+    "valley": ("ascending", "descending", "valley"),
+    "none": ("none",),
+}
+"""The shapes that each trend allows. A peak or valley may lie at either end."""
 
-BIN_PRICE = 0.5
+_HEADING = {"ascending": 1, "descending": -1, "peak": -1, "valley": 1, "none": 0}
+_TURNS_FROM = {"peak": "ascending", "valley": "descending"}
+
+BIN_PRICE = 0.1
 """In log likelihood. It is low, as the trend already keeps most noise out."""
 
 FREE_BIN_PRICE = 3.0
 """The price where no trend does so."""
 
 TURN_PRICE = 3.0
-"""What a peak or valley must gain over the best monotonic bins: a likelihood ratio of 20."""
+"""A turn costs this times `1 + ln(1 / share of its bin)`, as chance offers many narrow spikes to turn at."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """At most `most` bins that follow `trend`, each of at least `smallest` rows unless there is just one."""
+
+    trend: str
+    smallest: float
+    most: int
 
 
 @dataclass(frozen=True)
 class Partition:
-    """`starts` has the first cell of each bin, and `worth` is what the bins maximise."""
+    """`starts` has the first cell of each bin."""
 
-    trend: str
+    shape: str | None
     starts: list[int]
-    worth: float
 
 
 def log_likelihood(goods: Floats, bads: Floats) -> Floats:
@@ -40,68 +59,61 @@ def log_likelihood(goods: Floats, bads: Floats) -> Floats:
     return result
 
 
-def partition(goods: Floats, bads: Floats, trend: str, smallest: float, most: int) -> Partition:
-    """At most `most` bins, each of at least `smallest` rows unless there is just one."""
-    if trend not in ("auto", "monotonic"):
-        return _within_count(goods, bads, trend, smallest, most)
+def run_sums(cells: Floats) -> Floats:
+    """Entry [i, j] is the sum of the cells from i up to j, and 0 unless i < j."""
+    running = np.r_[0.0, cells.cumsum()]
+    sums: Floats = np.triu(running - running[:, None])
+    return sums
 
-    def best(*trends: str) -> Partition:
-        return max((partition(goods, bads, each, smallest, most) for each in trends), key=lambda p: p.worth)
 
-    straight = best("ascending", "descending")
-    if trend == "monotonic":
-        return straight
-    turning = best("peak", "valley")
-    return turning if turning.worth > straight.worth + TURN_PRICE else straight
+def partition(counts: Floats, limits: Limits, fit: Floats | None = None) -> Partition:
+    """The best bins for cells of goods and bads. `fit` gives each run's log likelihood, if not its own."""
+    goods, bads = map(run_sums, counts.T)
+    size = goods + bads
+    allowed = (size >= limits.smallest * (1 - 1e-9)) & (size > 0)
+    allowed[0, -1] = True
+    fit = np.where(allowed, log_likelihood(goods, bads) if fit is None else fit, -np.inf)
+    size[size == 0] = 1
+    # One who asks for a peak expects a turn, and is charged only for its narrowness.
+    turn = TURN_PRICE * ((limits.trend == "auto") + np.log(size[0, -1] / size))
+
+    price = FREE_BIN_PRICE if limits.trend == "none" else BIN_PRICE
+    while len((best := _best(fit - price, bads / size, turn, SHAPES[limits.trend])).starts) > limits.most:
+        price *= max(1.3, (len(best.starts) / limits.most) ** 2.5)
+    return best
 
 
 def follows(rates: Floats, trend: str) -> bool:
-    """Whether bad rates follow a trend. Equal neighbours break none."""
-    if trend == "monotonic":
-        return follows(rates, "ascending") or follows(rates, "descending")
+    """Whether bad rates have a shape that the trend allows. Equal neighbours break none."""
     moves = np.sign(np.diff(rates))
-    for direction in DIRECTIONS[trend]:
-        against = np.flatnonzero(moves * direction < 0)
-        if not len(against):
-            return True
-        moves = moves[against[0] :]
-    return False
+    moves = moves[moves != 0]
+    headings = moves[np.diff(moves, prepend=0) != 0].tolist()
+    shapes = {(1,): "ascending", (-1,): "descending", (1, -1): "peak", (-1, 1): "valley"}
+    return trend == "none" or not headings or shapes.get(tuple(headings)) in SHAPES[trend]
 
 
-def _within_count(goods: Floats, bads: Floats, trend: str, smallest: float, most: int) -> Partition:
-    """Raise the price of a bin until few enough are worth it."""
-    # Entry [i, j] is for a bin of the cells from i up to j.
-    good, bad = (np.maximum(x - x[:, None], 0) for x in (np.r_[0, goods.cumsum()], np.r_[0, bads.cumsum()]))
-    size = good + bad
-    rate = bad / np.where(size > 0, size, 1)
-    allowed = (size >= smallest * (1 - 1e-9)) & (size > 0)
-    allowed[0, -1] = True
-    fit = np.where(allowed, log_likelihood(good, bad), -np.inf)
-
-    base = price = FREE_BIN_PRICE if trend == "none" else BIN_PRICE
-    while len(starts := _best_path(fit - price, rate, DIRECTIONS[trend])) > most:
-        price *= max(1.25, (len(starts) / most) ** 2)
-    return Partition(trend, starts, float(fit[starts, [*starts[1:], len(goods)]].sum() - base * len(starts)))
-
-
-def _best_path(worth: Floats, rate: Floats, directions: tuple[int, ...]) -> list[int]:
+def _best(worth: Floats, rate: Floats, turn: Floats, shapes: tuple[str, ...]) -> Partition:
     cells = len(worth) - 1
-    # [stretch, i, j]: the best total of bins that end with [i, j), and which bin came before that one.
-    total = np.full((len(directions), *worth.shape), -np.inf)
-    total[:, 0] = worth[0]
-    before = np.zeros(total.shape, dtype=np.intp)
-    signs = np.array(directions)[:, None, None]
-    for i in range(1, cells):
-        rise = rate[i, i + 1 :] - rate[:i, i, None]
-        reached = np.maximum.accumulate(total[:, :i, i])
-        options = np.where((signs * rise > 0) | (signs == 0), reached[:, :, None], -np.inf)
-        before[:, i, i + 1 :] = options.argmax(axis=1)
-        total[:, i, i + 1 :] = options.max(axis=1) + worth[i, i + 1 :]
+    headings = np.array([_HEADING[shape] for shape in shapes])
+    earlier = np.array([shapes.index(_TURNS_FROM.get(shape, shape)) for shape in shapes])
+    # [shape, i, j]: the best total of bins that end with the cells from i up to j.
+    total = np.full((len(shapes), *worth.shape), -np.inf)
+    total[earlier, 0] = worth[0]
 
-    stretch, start = map(int, np.unravel_index(total[:, :, cells].argmax(), total.shape[:2]))
-    starts, end = [start], cells
+    def options(i: int, ends: slice) -> Floats:
+        """[shape, j, k]: the total of the bins up to [k, i), if [i, j) may follow them."""
+        reached = np.maximum(total[:, :i, i], total[earlier, :i, i] - turn[:i, i])
+        moves = np.sign(rate[i, ends, None] - rate[:i, i]) * headings[:, None, None]
+        return np.where(moves >= np.abs(headings)[:, None, None], reached[:, None], -np.inf)
+
+    for i in range(1, cells):
+        total[:, i, i + 1 :] = options(i, slice(i + 1, None)).max(axis=2) + worth[i, i + 1 :]
+
+    last, start = map(int, np.unravel_index(total[:, :, cells].argmax(), total.shape[:2]))
+    shape, starts, end = last, [start], cells
     while start:
-        start, end = int(before[stretch, start, end]), start
-        stretch = int(total[: stretch + 1, start, end].argmax())
+        start, end = int(options(start, slice(end, end + 1))[shape, 0].argmax()), start
+        if total[shape, start, end] < total[earlier[shape], start, end] - turn[start, end]:
+            shape = earlier[shape]
         starts.append(start)
-    return starts[::-1]
+    return Partition(shapes[last], starts[::-1])

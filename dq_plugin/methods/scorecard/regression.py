@@ -64,7 +64,7 @@ def fit_logistic(batches: Callable[[], Iterable[Batch]], start: Floats, prior: F
             continue
         accepted, lowest = trial, loss
         # Rounding can swallow the ridge beside huge weights, and leave twin terms singular.
-        covariance = np.linalg.inv(curvature + 1e-12 * np.diag(np.diag(curvature)))
+        covariance = np.linalg.inv(curvature + 1e-12 * np.diag(np.diag(curvature))).astype(np.float64)
         step = covariance @ slope
         if step @ slope < _SETTLED:
             return Estimate(accepted + step, covariance)

@@ -1,19 +1,20 @@
 """Fit the regression on WOE values, dropping the features that do not earn their place."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from dq_plugin.methods.scorecard.bins import Binning, Rows
-from dq_plugin.methods.scorecard.partition import Floats, log_likelihood
+from dq_plugin.methods.scorecard.bins import Binning
+from dq_plugin.methods.scorecard.partition import Floats
 from dq_plugin.methods.scorecard.regression import Batch, Estimate, fit_logistic
+from dq_plugin.methods.scorecard.rows import Rows
 from dq_plugin.quoting import identifier
 from dq_plugin.training import TARGET, WEIGHT
 
-LEAST_EVIDENCE = 2.0
-"""The log likelihood that a feature's bins must gain, beyond 1 for each. Bins fitted to noise gain some."""
+WEAK_IV = 0.02
+"""Custom calls a lower IV useless. Such a feature stays only if its effect is beyond doubt."""
 
 _DECISIVE = 8.0
 """A term that moves the log odds so far all but separates the classes, which voids its Wald test."""
@@ -31,11 +32,10 @@ class Term:
     scale: float = 1.0
 
     def values(self, rows: pa.Table) -> Floats:
-        column = rows[self.binning.column.name]
-        positions = self.binning.positions(column)
-        if not (self.is_raw and self.binning.span):
+        positions = self.binning.positions(rows)
+        if not (self.is_raw and (span := self.binning.cells.span)):
             return self.binning.woe.take(positions)
-        ordinary = np.clip(column.to_numpy(), *self.binning.span)
+        ordinary = np.clip(rows[self.binning.name].to_numpy(), *span)
         return np.where(positions == 0, (ordinary - self.centre) / self.scale, 0.0)
 
 
@@ -43,46 +43,32 @@ def screen(binnings: Sequence[Binning], keep: Collection[str], min_iv: float) ->
     """Why each feature that is useless even alone is so. The best one stays, so that there is a model."""
     reasons = {}
     for binning in binnings:
-        goods, bads = binning.counts[binning.counts.sum(axis=1) > 0].T
-        gain = log_likelihood(goods, bads).sum() - log_likelihood(goods.sum(), bads.sum())
-        if binning.column.name in keep:
+        if binning.name in keep:
             continue
-        if len(goods) == 1 or gain < LEAST_EVIDENCE + (len(goods) - 1) * PER_BIN:
-            reasons[binning.column.name] = "its bins tell bad from good no better than chance"
+        if not binning.beats_chance(3 if binning.iv.sum() < WEAK_IV else 1):
+            reasons[binning.name] = "its bins tell bad from good no better than chance"
         elif binning.iv.sum() < min_iv:
-            reasons[binning.column.name] = f"IV below {min_iv:g}"
+            reasons[binning.name] = f"IV below {min_iv:g}"
     if len(reasons) == len(binnings):
-        del reasons[max(binnings, key=lambda binning: binning.iv.sum()).column.name]
+        del reasons[max(binnings, key=lambda binning: binning.iv.sum()).name]
     return reasons
-
-
-PER_BIN = 0.5
 
 
 def select(
     rows: Rows, binnings: Sequence[Binning], keep: Collection[str], max_p_value: float
 ) -> tuple[list[Term], Estimate]:
     """The terms that stay, and their estimate on all the rows, with the intercept first."""
-    terms = [term for binning in binnings for term in _terms(rows, binning)]
-    goods, bads = binnings[0].counts.sum(axis=0)
-    base_rate = np.log(bads / goods)
-
-    def fit(batches: Callable[[], Iterable[Batch]], start: Floats) -> Estimate:
-        # Were the features independent, every WOE would have a coefficient of -1.
-        return fit_logistic(batches, start, np.array([base_rate, *(term.is_raw - 1.0 for term in terms)]))
-
-    sample = design(rows, terms, rows.sample)
-    estimate = fit(lambda: [sample], np.r_[base_rate, np.zeros(len(terms))])
+    terms = terms_of(rows, binnings)
+    estimate = fit_sample(terms, design(rows, terms, rows.sample))
     while True:
         if rows.data.n > len(rows.sample):
-            estimate = fit(lambda: _stream(rows, terms), estimate.coefficients)
+            estimate = fit_logistic(lambda: _stream(rows, terms), estimate.coefficients, _prior(terms))
         else:
-            sample = design(rows, terms, rows.sample)
-            estimate = fit(lambda: [sample], estimate.coefficients)
+            estimate = fit_sample(terms, design(rows, terms, rows.sample), estimate.coefficients)
         fitted = len(terms)
         while len(terms) > 1 and (worst := _weakest(terms, estimate, keep, max_p_value)):
             position, reason = worst
-            rows.data.left_out[terms.pop(position).binning.column.name] = reason
+            rows.data.left_out[terms.pop(position).binning.name] = reason
             estimate = estimate.without(position + 1)
         if len(terms) == fitted:
             return terms, estimate
@@ -95,21 +81,33 @@ def design(rows: Rows, terms: Sequence[Term], table: pa.Table) -> Batch:
     return matrix, table[TARGET].to_numpy(), rows.weights(table)
 
 
-def _terms(rows: Rows, binning: Binning) -> Iterator[Term]:
+def fit_sample(terms: Sequence[Term], sample: Batch, start: Floats | None = None) -> Estimate:
+    prior = _prior(terms)
+    return fit_logistic(lambda: [sample], np.r_[prior[0], 0 * prior[1:]] if start is None else start, prior)
+
+
+def terms_of(rows: Rows, binnings: Sequence[Binning]) -> list[Term]:
     """A raw feature has a WOE term too if it has missing or special values, which its slope cannot score."""
-    if binning.span:
-        low, high = binning.span
-        values = rows.sample[binning.column.name]
-        ordinary = np.clip(values.to_numpy()[binning.positions(values) == 0], low, high)
-        centre = float(ordinary.mean()) if len(ordinary) else low
-        yield Term(binning, True, centre, float(np.abs(np.r_[ordinary - centre, high - low]).mean()) or 1.0)
-    if not binning.span or binning.counts[1:].any():
-        yield Term(binning)
+    terms = []
+    for binning in binnings:
+        if span := binning.cells.span:
+            ordinary = rows.sample[binning.name].to_numpy()[binning.positions(rows.sample) == 0]
+            values = np.r_[np.clip(ordinary, *span), span]
+            terms.append(Term(binning, True, float(values.mean()), float(values.std()) or 1.0))
+        if not span or binning.cells.apart.any():
+            terms.append(Term(binning))
+    return terms
+
+
+def _prior(terms: Sequence[Term]) -> Floats:
+    """Were the features independent, every WOE would have a coefficient of -1."""
+    goods, bads = terms[0].binning.counts.sum(axis=0)
+    return np.array([np.log(bads / goods), *(0.0 if term.is_raw else -1.0 for term in terms)])
 
 
 def _stream(rows: Rows, terms: Sequence[Term]) -> Iterator[Batch]:
     data = rows.data
-    inputs = dict.fromkeys(term.binning.column for term in terms)
+    inputs = dict.fromkeys(term.binning.cells.column for term in terms)
     columns = [f"{data.fed(column)} AS {identifier(column.name)}" for column in inputs]
     columns += [TARGET, *[WEIGHT] * data.has_weight]
     size = max(20_000, _BATCH_CELLS // len(columns))
@@ -124,7 +122,7 @@ def _weakest(
     coefficients, p_values = estimate.coefficients[1:], estimate.p_values[1:]
     for i in np.argsort(-coefficients / estimate.errors[1:], kind="stable").tolist():
         binning = terms[i].binning
-        if binning.column.name in keep:
+        if binning.name in keep:
             continue
         if coefficients[i] > 0:
             return i, "wrong sign beside the other features"

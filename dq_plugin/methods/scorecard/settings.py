@@ -1,21 +1,20 @@
 """Check a scorecard's settings, and sort them by the column that they are for."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 from dq_plugin.errors import SettingError
 from dq_plugin.methods.scorecard.edges import stored
-from dq_plugin.methods.scorecard.partition import DIRECTIONS
+from dq_plugin.methods.scorecard.partition import SHAPES, Limits
 from dq_plugin.signature import Input
 from dq_plugin.training import TrainingData
 
-TRENDS = ("auto", "monotonic", *DIRECTIONS)
 MOST_CUTS = 200
 
-_RANGES = {
+_RANGES: dict[str, tuple[Callable[[float], bool], str]] = {
     "min_bin_size": (lambda x: 0 <= x <= 0.5, "a share from 0 to 0.5"),
     "max_bins": (lambda x: x >= 2 and x == int(x), "a whole number, 2 or more"),
     "min_iv": (lambda x: x >= 0, "0 or more"),
@@ -31,7 +30,7 @@ class Rules:
     """How one column is to be binned."""
 
     trend: str
-    min_bin_size: float
+    min_bin_size: float | None
     max_bins: int
     special: Sequence[Any]
     cuts: Sequence[float] | None
@@ -39,11 +38,19 @@ class Rules:
     raw: bool
     keep: bool
 
+    def limits(self, rows: float) -> Limits:
+        """By default a bin needs 0.5% of the rows, and 20 rows unless that is over 5% of them."""
+        smallest = max(0.005 * rows, min(20, 0.05 * rows))
+        if self.min_bin_size is not None:
+            smallest = self.min_bin_size * rows
+        return Limits(self.trend, smallest, self.max_bins)
+
 
 def rules_for(data: TrainingData, settings: Mapping[str, Any]) -> list[Rules]:
     """The rules of each input."""
     for name, (is_valid, wanted) in _RANGES.items():
-        if not (_is_number(settings[name]) and is_valid(settings[name])):
+        is_default = name == "min_bin_size" and settings[name] is None
+        if not (is_default or (_is_number(settings[name]) and is_valid(settings[name]))):
             raise SettingError(f"{name} must be {wanted}, not {settings[name]!r}.")
     numbers = [column.name for column in data.inputs if not column.categorical]
     trend, special = settings["trend"], settings["special"]
@@ -78,8 +85,8 @@ def rules_for(data: TrainingData, settings: Mapping[str, Any]) -> list[Rules]:
 
 def _check(column: Input, rules: Rules) -> None:
     name = f'Column "{column.name}"'
-    if rules.trend not in TRENDS:
-        raise SettingError(f"There is no trend {rules.trend!r}. Choose from {', '.join(TRENDS)}.")
+    if rules.trend not in tuple(SHAPES):
+        raise SettingError(f"There is no trend {rules.trend!r}. Choose from {', '.join(SHAPES)}.")
     if column.categorical and (rules.raw or rules.cuts is not None):
         raise SettingError(f"{name} holds categories, so it cannot be raw or have cuts. Try order=.")
     if not column.categorical and rules.order is not None:

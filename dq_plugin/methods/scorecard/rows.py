@@ -1,0 +1,64 @@
+"""The training rows as a scorecard reads them: weighted, counted in DuckDB, or sampled."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from dq_plugin.fetching import value
+from dq_plugin.methods.scorecard.partition import Floats
+from dq_plugin.quoting import literal
+from dq_plugin.signature import Input
+from dq_plugin.sqlfiles import query
+from dq_plugin.training import TARGET, WEIGHT, TrainingData
+
+SAMPLE_ROWS = 50_000
+
+
+class Rows:
+    """The training rows with their weights.
+
+    A weight of 3 counts as three rows. Weights that average below 1 are scaled up to that, so that shares
+    of 1 do not look like no data.
+
+    Attributes:
+        unit: The given weight that counts as one row.
+        weight: SQL for a row's scaled weight.
+        sample: Every row if there are few. It places the candidate cuts and starts the regression.
+    """
+
+    def __init__(self, data: TrainingData) -> None:
+        self.data = data
+        self.unit, self.weight = 1.0, "1e0"
+        if data.has_weight:
+            self.unit = min(
+                1.0, value(data.con, f"SELECT favg({WEIGHT}) FROM {data.rows} WHERE {WEIGHT} > 0")
+            )
+            self.weight = f"({WEIGHT} / {literal(self.unit)})"
+        self.sample = data.sample(SAMPLE_ROWS, where=f"{WEIGHT} > 0" if data.has_weight else "true")
+
+    def weights(self, rows: pa.Table) -> Floats:
+        return rows[WEIGHT].to_numpy() / self.unit if self.data.has_weight else np.ones(len(rows))
+
+    def counts(self, column: Input, key: str = "_dq_x") -> pa.Table:
+        """`key`, `goods` and `bads` over all the rows, for an expression of the input `_dq_x`."""
+        data = self.data
+        sql = query(
+            "scorecard/counts", x=data.fed(column), key=key, target=TARGET, weight=self.weight, rows=data.rows
+        )
+        return data.con.sql(sql).to_arrow_table()
+
+    def per_bin(self, name: str, counts: Sequence[Floats]) -> pa.Table:
+        """Run a query over the goods and bads of several features' bins."""
+        sizes = [len(each) for each in counts]
+        goods, bads = np.concatenate(counts).T
+        features = np.repeat(np.arange(len(sizes)), sizes)
+        table = pa.table({"feature": features, "bin": np.arange(len(goods)), "goods": goods, "bads": bads})
+        return self.run(query(f"scorecard/{name}", counts="_dq_given"), table)
+
+    def run(self, sql: str, table: pa.Table) -> pa.Table:
+        """Run a query that reads the table as `_dq_given`."""
+        self.data.con.register("_dq_given", table)
+        result = self.data.con.sql(sql).to_arrow_table()
+        self.data.con.unregister("_dq_given")
+        return result
