@@ -17,7 +17,7 @@ from dq_plugin.auditing.checks import refuse_unknown
 from dq_plugin.catalog import require_writable, transaction
 from dq_plugin.errors import DataError, SettingError
 from dq_plugin.loading import Options
-from dq_plugin.loading.cells import Cells, read_cells
+from dq_plugin.loading.cells import Cells, read_cells, staging
 from dq_plugin.quoting import identifier, literals
 from dq_plugin.spreadsheets import restored, safe_for_spreadsheets
 from dq_plugin.wording import counted
@@ -106,10 +106,8 @@ def import_verdicts(
     """
     path = Path(file)
     require_writable(con)
-    with (
-        transaction(con),
-        read_cells(con, path, Options(encoding, sheet, separator, header, footer)) as cells,
-    ):
+    with transaction(con), staging(con):
+        cells = read_cells(con, path, Options(encoding, sheet, separator, header, footer))
         verdicts = _verdicts(con, path, cells)
         history.create_tables(con)
         given = {"verdicts": json.dumps(verdicts)}

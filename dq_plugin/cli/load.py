@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 Encoding = Annotated[str, typer.Option(help="The file's encoding, such as cp1252, cp1251 or utf-16.")]
-Sheet = Annotated[str | None, typer.Option(help="The workbook's sheet. Default: the first with values.")]
+Sheet = Annotated[str | None, typer.Option(help="The workbook's sheet. Default: the first with a table.")]
 Separator = Annotated[str | None, typer.Option(help="The character between fields. Default: , ; | or tab.")]
 Header = Annotated[int | None, typer.Option(help="The row with the column names, from 1; 0 if none has.")]
 Footer = Annotated[int, typer.Option(help="Leave out this many rows at the end, such as a total.")]

@@ -35,17 +35,18 @@ class Cells:
 
 
 @contextmanager
-def read_cells(con: duckdb.DuckDBPyConnection, path: Path, options: Options) -> Iterator[Cells]:
-    """Fill `_dq_cells` for as long as the block runs."""
+def staging(con: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """Drop the temporary table `_dq_cells` when the block ends."""
     try:
-        yield _read(con, path, options)
+        yield
     finally:
         # In an aborted transaction this fails, and the rollback takes the table away.
         with suppress(duckdb.Error):
             con.execute("DROP TABLE IF EXISTS temp._dq_cells")
 
 
-def _read(con: duckdb.DuckDBPyConnection, path: Path, options: Options) -> Cells:
+def read_cells(con: duckdb.DuckDBPyConnection, path: Path, options: Options) -> Cells:
+    """Fill `_dq_cells`, within `staging`."""
     check_file(path)
     if path.suffix.lower() in _OTHER_WORKBOOKS:
         raise DataError(f"{path} is a kind of workbook that cannot be read. Save it as .xlsx or CSV.")

@@ -57,8 +57,12 @@ def typed_select(con: duckdb.DuckDBPyConnection, cells: Cells, options: Options)
     columns = [_Column(name, cell) for name, cell in cells.columns.items()]
     shares = _sample(con, readings(options.date_format))
     for column in columns:
-        if column.name.lower() not in as_text and column.cell in shares:
+        if column.name.lower() in as_text:
+            continue
+        if column.cell in shares:
             notes += _choose(con, column, shares[column.cell])
+        elif shares:
+            notes.append(f'Column "{column.name}" has no values to tell its type by, so it is text.')
     shown = {column.reading.convention for column in columns if column.reading and not column.rival}
     for column in columns:
         notes += _settle(column, shown, cells.separator, options) + _note_missing(con, column)

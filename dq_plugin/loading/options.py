@@ -1,7 +1,6 @@
 """What a user can say about a file that the file does not say itself."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dq_plugin.errors import SettingError
@@ -20,7 +19,7 @@ class Options:
     footer: int = 0
     decimal: str | None = None
     date_format: str | None = None
-    text: Sequence[str] = ()
+    text: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         try:

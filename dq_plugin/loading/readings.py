@@ -58,9 +58,7 @@ def readings(date_format: str | None) -> list[Reading]:
         _cast("numbers", r"-?(0|[1-9]\d{0,14})(\.\d+)?", "DOUBLE", convention="."),
         *_numbers(decimal="."),
         *_numbers(decimal=","),
-        _cast("dates", _ISO_DATE, "DATE"),
-        _cast("dates", f"{_ISO_DATE}([ T]{_ISO_CLOCK})?", "TIMESTAMP"),
-        _cast("dates", rf"{_ISO_DATE}[ T]{_ISO_CLOCK}(Z| UTC|[+-]\d\d(:?\d\d)?)", "TIMESTAMPTZ"),
+        *ISO_DATES,
         _cast("times", _ISO_CLOCK, "TIME"),
     ]
     for order in (DAY_FIRST, MONTH_FIRST):
@@ -108,6 +106,11 @@ def _with_any_mark(order: str) -> list[str]:
     return [order.replace("/", mark) for mark in "/.-"]
 
 
+ISO_DATES = (
+    _cast("dates", _ISO_DATE, "DATE"),
+    _cast("dates", f"{_ISO_DATE}([ T]{_ISO_CLOCK})?", "TIMESTAMP"),
+    _cast("dates", rf"{_ISO_DATE}[ T]{_ISO_CLOCK}(Z| UTC|[+-]\d\d(:?\d\d)?)", "TIMESTAMPTZ"),
+)
 # No rule gives the century, so a column that only this fits needs --date-format.
 SHORT_YEAR = _dates(
     r"(\d\d?/\d\d?/|\d\d[.-](\d\d|\pL{3})[.-])\d\d( .*)?",

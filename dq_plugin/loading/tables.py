@@ -1,23 +1,22 @@
 """Create a table from a file, whole or not at all."""
 
-import glob
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import duckdb
 
 from dq_plugin import sqlfiles
 from dq_plugin.catalog import objects, require_writable, transaction
-from dq_plugin.errors import DatabaseError, DataError, SettingError
+from dq_plugin.errors import DatabaseError, SettingError
 from dq_plugin.fetching import column_types, row, value
-from dq_plugin.loading.cells import read_cells
+from dq_plugin.loading.cells import read_cells, staging
 from dq_plugin.loading.columns import typed_select
 from dq_plugin.loading.options import Options
-from dq_plugin.loading.text import check_file, copy_text
+from dq_plugin.loading.records import json_select, parquet_select, reading_errors
+from dq_plugin.loading.text import check_file
 from dq_plugin.quoting import identifier, literal
 from dq_plugin.wording import counted
 
@@ -68,7 +67,7 @@ def load(
         table: The name as it is written. `risk.loans` goes into the schema `risk` if there is one.
         replace: Replace a table of that name. The plugin's own tables are never replaced.
         encoding: Of a CSV or JSON file.
-        sheet: A workbook's sheet. The default is the first that is visible and holds a value.
+        sheet: A workbook's sheet. The default is the first visible one with a table.
         separator: Of a CSV file's fields. The default is a comma, semicolon, tab or bar, whichever fits.
         header: The row with the column names, from 1, or 0 for none. The default skips any title.
         footer: How many rows to leave out at the end, such as a total.
@@ -76,7 +75,7 @@ def load(
         date_format: A `strptime` pattern, for dates such as 01/02/2024 that read two ways.
         text: Columns to keep as text, whatever they hold.
     """
-    names = [text] if isinstance(text, str) else text
+    names = (text,) if isinstance(text, str) else tuple(text)
     options = Options(encoding, sheet, separator, header, footer, decimal, date_format, names)
     require_writable(con)
     with transaction(con):
@@ -105,34 +104,19 @@ def _target(con: duckdb.DuckDBPyConnection, table: str, replace: bool) -> str:
 def _select(con: duckdb.DuckDBPyConnection, path: Path, options: Options) -> Iterator[tuple[str, list[str]]]:
     """A query that gives the file's rows, and notes on the reading."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix not in _PARQUET + _JSON:
-        with read_cells(con, path, options) as cells:
-            select, notes = typed_select(con, cells, options)
-            yield select, cells.notes + notes
-        return
-    if options != Options(encoding=options.encoding):
+    check_file(path)
+    if suffix in _PARQUET + _JSON and options != Options(encoding=options.encoding):
         raise SettingError(
             f"{path} states its own columns and types. Leave out the settings for CSV and .xlsx."
         )
-    check_file(path)
-    with TemporaryDirectory(prefix="dq-") as folder:
-        if suffix in _JSON:
-            source = Path(folder, "copy.json")
-            copy_text(path, source, options.encoding)
-            _refuse_empty_json(source, path)
-        else:
-            source = path.absolute()
-        try:
-            # DuckDB takes a path for a pattern, and "report [1].parquet" must not match "report 1.parquet".
-            query = "loading/json" if suffix in _JSON else "loading/parquet"
-            yield sqlfiles.query(query, path=literal(glob.escape(str(source)))), []
-        except (duckdb.InvalidInputException, duckdb.IOException) as error:
-            cause = str(error).splitlines()[0].split("Error: ", 1)[-1].replace(str(source), str(path))
-            raise DataError(f"Cannot load {path}: {cause}") from None
-
-
-def _refuse_empty_json(copy: Path, path: Path) -> None:
-    """DuckDB would make up a column for it."""
-    with copy.open("rb") as file:
-        if not file.read(4096).strip(b"[] \t\n"):
-            raise DataError(f"{path} is empty: with no records, it names no columns.")
+    if suffix in _PARQUET:
+        with reading_errors(path, path):
+            yield parquet_select(path), []
+    elif suffix in _JSON:
+        with staging(con):
+            yield json_select(con, path, options.encoding)
+    else:
+        with staging(con):
+            cells = read_cells(con, path, options)
+            select, notes = typed_select(con, cells, options)
+            yield select, cells.notes + notes

@@ -5,6 +5,7 @@ import re
 import warnings
 import zlib
 from datetime import datetime, time
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -39,12 +40,14 @@ def copy_sheet(path: Path, copy: Path, options: Options) -> list[str]:
 
 
 def _sheets(book: Any, path: Path, wanted: str | None) -> list[Any]:
-    """The sheet asked for, or else every visible one that holds a value."""
+    """The sheet asked for, or else every visible one that holds a value, the likeliest first."""
     for sheet in book.worksheets:
         # Some writers state a wrong size, and rows past it would be dropped.
         sheet.reset_dimensions()
     if wanted is None:
         sheets = [s for s in book.worksheets if s.sheet_state == "visible" and any(map(any, s.values))]
+        # A cover sheet has one value to a row.
+        sheets.sort(key=lambda s: all(sum(map(bool, row)) < 2 for row in islice(s.values, 50)))
     else:
         sheets = [s for s in book.worksheets if s.title.casefold() == wanted.casefold()]
     if not sheets:

@@ -5,7 +5,7 @@ import gzip
 import json
 import re
 import zipfile
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 
 import openpyxl
 import pytest
@@ -128,9 +128,11 @@ def test_a_malformed_row_is_an_error_wherever_it_is(load, before, bad):
 
 
 def test_what_is_skipped_or_suspect_is_noted(load):
-    loaded, rows = load("Claims\nname,amount\nAnn,1\nTotal,1\n")
+    loaded, rows = load("Claims\nname,amount,paid\nAnn,1,\nTotal,1,\n")
     assert len(rows) == 2
     assert "Skipped above the header: 'Claims'" in str(loaded)
+    assert '"paid" has no values' in str(loaded)
+    assert '"a" stays JSON' in str(load('[{"a": 1}, {"a": "n/a"}]', "f.json")[0])
     assert "looks like a total. --footer 1" in str(loaded)
 
 
@@ -178,6 +180,7 @@ def test_gzip(load):
 
 def test_a_workbook(load, tmp_path):
     book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
     sheet = book.create_sheet("Claims")
     for row in [["Claims of March"], [], list(COLUMNS), [39, *ROWS[0][1:]], [], ROWS[1]]:
         sheet.append(row)
@@ -220,6 +223,13 @@ def test_json_keeps_codes_ambiguous_dates_and_late_keys(load, name):
         ("039", "01-02-2024", date(2024, 1, 2), 1.0, None),
         (None, None, None, 2.5, True),
     )
+
+
+def test_json_strings_become_dates_only_if_they_are_iso(load):
+    record = {"a": "1-2-3", "b": "24-01-02", "c": "2024-01-02 10:00:00", "d": "2024-01-02T10:00:00+02:00"}
+    _, rows = load(json.dumps([record | {"e": {"f": "1-2-3"}}]), "f.json")
+    stamps = datetime(2024, 1, 2, 10), datetime(2024, 1, 2, 8, tzinfo=UTC)
+    assert rows == [("1-2-3", "24-01-02", *stamps, {"f": "1-2-3"})]
 
 
 def test_a_parquet_path_is_neither_a_pattern_nor_a_partition(con, load, tmp_path):

@@ -69,7 +69,9 @@ def test_the_command(db, good, bad):
 
     assert run_dq("load", db, "t", bad, "--decimal", ",").stdout.startswith('Loaded 1 row into "t".')
     assert run_dq("load", db, "t", good).returncode == 2
-    assert duckdb14(db, "FROM t", "FROM dq_not_null(t, a)") == [[[1.234, "x"]], []]
+    good.with_suffix(".json").write_text('[{"a": 1}]')
+    assert run_dq("load", db, "j", good.with_suffix(".json")).returncode == 0
+    assert duckdb14(db, "FROM t", "FROM j", "FROM dq_not_null(t, a)") == [[[1.234, "x"]], [[1]], []]
 
 
 def test_a_failed_command_does_not_even_install_the_plugin(db, bad):

@@ -1,1 +1,0 @@
-FROM read_parquet($path, hive_partitioning = false);
