@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, ndtr
+from scipy.special import ndtr
 
 from dq_plugin.errors import ModelError
 from dq_plugin.methods.scorecard.partition import Floats
@@ -15,9 +15,6 @@ Batch = tuple[Floats, NDArray[np.bool_], Floats]
 
 RIDGE = 1e-4
 """Too weak to move an estimate that exists. It keeps finite one that would not be, as under separation."""
-
-_SETTLED = 1e-4
-"""The likelihood ratio statistic left to gain. The last step, which is still taken, about squares it."""
 
 _MOST_PASSES = 200
 
@@ -45,8 +42,13 @@ class Estimate:
         return Estimate((self.coefficients - pull * self.coefficients[term])[rest], covariance[rest][:, rest])
 
 
-def fit_logistic(batches: Callable[[], Iterable[Batch]], start: Floats, prior: Floats) -> Estimate:
-    """The coefficients of greatest likelihood. The ridge pulls towards `prior`."""
+def fit_logistic(
+    batches: Callable[[], Iterable[Batch]], start: Floats, prior: Floats, tolerance: float
+) -> Estimate:
+    """The coefficients of greatest likelihood. The ridge pulls towards `prior`.
+
+    The last step moves a typical row's log odds by less than `tolerance`, and leaves about its square.
+    """
     accepted, step, lowest = start, np.zeros(len(start)), np.inf
     for _ in range(_MOST_PASSES):
         trial = accepted + step
@@ -54,19 +56,20 @@ def fit_logistic(batches: Callable[[], Iterable[Batch]], start: Floats, prior: F
         slope, curvature = RIDGE * (prior - trial), RIDGE * np.eye(len(trial))
         for terms, bad, weights in batches():
             logit = trial @ terms
-            chance = expit(logit)
-            loss += weights @ (np.maximum(logit, 0) - logit * bad + np.log1p(np.exp(-np.abs(logit))))
+            odds = np.exp(-np.abs(logit))
+            chance = np.where(logit > 0, 1.0, odds) / (1 + odds)
+            loss += weights @ (np.maximum(logit, 0) - logit * bad + np.log1p(odds))
             slope += terms @ (weights * (bad - chance))
-            scaled = terms * np.sqrt(weights * chance * (1 - chance))
+            scaled = terms * (np.sqrt(weights * odds) / (1 + odds))
             curvature += scaled @ scaled.T
-        if loss > lowest * (1 + 1e-12):
+        if loss > lowest * (1 + 1e-9):
             step /= 4
             continue
         accepted, lowest = trial, loss
         # Rounding can swallow the ridge beside huge weights, and leave twin terms singular.
         covariance = np.linalg.inv(curvature + 1e-12 * np.diag(np.diag(curvature))).astype(np.float64)
         step = covariance @ slope
-        if step @ slope < _SETTLED:
+        if step @ slope < tolerance**2 * curvature[0, 0]:
             return Estimate(accepted + step, covariance)
         # Far from the optimum the curvature is next to nothing, and a full step would overshoot wildly.
         step /= max(1.0, np.abs(step).max() / 4)

@@ -42,11 +42,18 @@ class Rows:
 
     def counts(self, column: Input, key: str = "_dq_x") -> pa.Table:
         """`key`, `goods` and `bads` over all the rows, for an expression of the input `_dq_x`."""
-        data = self.data
+        # Where values repeat, it is quicker to count each one first and find its key once.
+        repeats = len(self.sample[column.name].unique()) < len(self.sample) / 4
         sql = query(
-            "scorecard/counts", x=data.fed(column), key=key, target=TARGET, weight=self.weight, rows=data.rows
+            "scorecard/counts",
+            x=self.data.fed(column),
+            first="_dq_x" if repeats else key,
+            second=key if repeats else "_dq_x",
+            target=TARGET,
+            weight=self.weight,
+            rows=self.data.rows,
         )
-        return data.con.sql(sql).to_arrow_table()
+        return self.data.con.sql(sql).to_arrow_table()
 
     def per_bin(self, name: str, counts: Sequence[Floats]) -> pa.Table:
         """Run a query over the goods and bads of several features' bins."""

@@ -62,7 +62,7 @@ def select(
     estimate = fit_sample(terms, design(rows, terms, rows.sample))
     while True:
         if rows.data.n > len(rows.sample):
-            estimate = fit_logistic(lambda: _stream(rows, terms), estimate.coefficients, _prior(terms))
+            estimate = fit_logistic(lambda: _stream(rows, terms), estimate.coefficients, _prior(terms), 3e-3)
         else:
             estimate = fit_sample(terms, design(rows, terms, rows.sample), estimate.coefficients)
         fitted = len(terms)
@@ -83,7 +83,9 @@ def design(rows: Rows, terms: Sequence[Term], table: pa.Table) -> Batch:
 
 def fit_sample(terms: Sequence[Term], sample: Batch, start: Floats | None = None) -> Estimate:
     prior = _prior(terms)
-    return fit_logistic(lambda: [sample], np.r_[prior[0], 0 * prior[1:]] if start is None else start, prior)
+    if start is None:
+        start = np.r_[prior[0], np.zeros(len(terms))]
+    return fit_logistic(lambda: [sample], start, prior, 1e-5)
 
 
 def terms_of(rows: Rows, binnings: Sequence[Binning]) -> list[Term]:
