@@ -8,6 +8,7 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin.catalog import objects, versions
 from dq_plugin.catalog.objects import Definition
+from dq_plugin.catalog.transactions import in_transaction
 from dq_plugin.quoting import identifier, literal
 from dq_plugin.runtime import udf
 from dq_plugin.signature import Input, Signature
@@ -26,13 +27,11 @@ class _State:
 _states: WeakKeyDictionary[DuckDBPyConnection, _State] = WeakKeyDictionary()
 
 
-def engine_of(con: DuckDBPyConnection) -> Engine:
-    return _states[con].engine if con in _states else "auto"
-
-
 def refresh(con: DuckDBPyConnection, engine: Engine | None = None) -> None:
     """Shadow the active models' parts that the engine runs in the UDF, and no others."""
-    state = _State(engine or engine_of(con), [], [])
+    earlier = _states.get(con, _State("auto", [], []))
+    state = _State(engine or earlier.engine, [], [])
+    function = ""
     for model in versions.active_models(con) if state.engine != "sql" else ():
         if model.signature is None:
             continue
@@ -43,17 +42,24 @@ def refresh(con: DuckDBPyConnection, engine: Engine | None = None) -> None:
             key = f"{model.digest} {part} {state.engine}"
             if (job := udf.jobs.get(key)) is None:
                 graph = graph or versions.load_graph(con, model)
-                job = udf.Job(graph, [output.name for output in outputs], kernels=state.engine == "auto")
-            state.jobs.append(udf.jobs.setdefault(key, job))
-            state.macros.append(_shadow(model.macro(part), part, key, model.signature))
-
-    if state.macros:
-        udf.register(con)
-    for macro in _states[con].macros if con in _states else ():
-        con.execute(f"DROP {macro.kind} IF EXISTS {macro.path('temp')}")
+                names = [output.name for output in outputs]
+                job = udf.jobs.setdefault(key, udf.Job(graph, names, kernels=state.engine == "auto"))
+            function = function or udf.register(con, in_transaction=in_transaction(con))
+            state.jobs.append(job)
+            state.macros.append(_shadow(model.macro(part), part, function, key, model.signature))
+    remove(con)
     for macro in state.macros:
         objects.run(con, macro.statement("temp"))
+    if earlier.macros and in_transaction(con):
+        # A rollback would bring the earlier macros back, and they would need their jobs.
+        state.jobs += set(earlier.jobs) - set(state.jobs)
+        state.macros += set(earlier.macros) - set(state.macros)
     _states[con] = state
+
+
+def remove(con: DuckDBPyConnection) -> None:
+    for macro in _states[con].macros if con in _states else ():
+        con.execute(f"DROP {macro.kind} IF EXISTS {macro.path('temp')}")
 
 
 def cell(column: Input) -> str:
@@ -70,13 +76,13 @@ def output_columns(signature: Signature) -> list[str]:
     return [f"_dq_o{i + 1}" for i in range(sum(output.width for output in signature.parts()["apply"]))]
 
 
-def _shadow(name: str, part: str, key: str, signature: Signature) -> Definition:
+def _shadow(name: str, part: str, function: str, key: str, signature: Signature) -> Definition:
     reference = cell if part == "apply" else field
     numbers, texts = (
         ", ".join(column.fed(reference(column)) for column in signature.inputs if column.is_text == is_text)
         for is_text in (False, True)
     )
-    call = f"{udf.NAME}({literal(key)}, [{numbers}], [{texts}])"
+    call = f"{function}({literal(key)}, [{numbers}], [{texts}])"
     if part != "apply":
         return Definition("MACRO", name, f"(r) AS {call}", temporary=True)
     outputs = ", ".join(f"_dq_o[{i + 1}] AS {name}" for i, name in enumerate(output_columns(signature)))

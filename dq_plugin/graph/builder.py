@@ -233,7 +233,7 @@ class Graph:
             [x],
             x.width,
             domain=ML,
-            keys_tensor=helper.make_tensor("keys", x.type, array.shape, array.tolist()),
+            keys_tensor=numpy_helper.from_array(array),
             values_tensor=numpy_helper.from_array(np.arange(len(array), dtype=np.float64)),
             default_tensor=numpy_helper.from_array(np.array([len(array)], dtype=np.float64)),
         )

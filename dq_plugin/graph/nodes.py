@@ -26,6 +26,8 @@ def attributes(node: NodeProto) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for attribute in node.attribute:
         match attribute.type:
+            case AttributeProto.TENSOR if attribute.t.string_data:
+                found[attribute.name] = _decoded(attribute.t.string_data)
             case AttributeProto.TENSOR:
                 found[attribute.name] = numpy_helper.to_array(attribute.t)
             case AttributeProto.INTS:
@@ -33,12 +35,17 @@ def attributes(node: NodeProto) -> dict[str, Any]:
             case AttributeProto.FLOATS:
                 found[attribute.name] = np.array(attribute.floats, dtype=np.float64)
             case AttributeProto.STRINGS:
-                found[attribute.name] = np.array([text.decode() for text in attribute.strings], dtype=object)
+                found[attribute.name] = _decoded(attribute.strings)
             case AttributeProto.STRING:
                 found[attribute.name] = attribute.s.decode()
             case _:
                 found[attribute.name] = helper.get_attribute_value(attribute)
     return found
+
+
+def _decoded(texts: Iterable[bytes]) -> Any:
+    """As objects: numpy's own strings would lose a trailing NUL."""
+    return np.array([text.decode() for text in texts], dtype=object)
 
 
 def reads(node: NodeProto) -> set[str]:

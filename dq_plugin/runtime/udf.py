@@ -7,6 +7,7 @@ finds a model by key. A connection holds the `Job`s that its TEMP macros call, a
 
 from __future__ import annotations
 
+import itertools
 import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -20,10 +21,11 @@ from dq_plugin.errors import ModelError
 if TYPE_CHECKING:
     from dq_plugin.runtime.runner import Runner
 
-NAME = "_dq_run"
+_NAME = "_dq_run"
 
 jobs: WeakValueDictionary[str, Job] = WeakValueDictionary()
 _registering = threading.Lock()
+_serial = itertools.count()
 
 
 class Job:
@@ -48,23 +50,32 @@ class Job:
             return self._runner
 
 
-def register(con: duckdb.DuckDBPyConnection) -> None:
-    """Make sure that the connection's database has the UDF."""
-    # On a cursor of its own, the UDF outlives a rollback, and no half-fetched result is in its way.
+def register(con: duckdb.DuckDBPyConnection, *, in_transaction: bool) -> str:
+    """Make sure that the connection can call the UDF, and return its name."""
+    if in_transaction:
+        # An open transaction sees nothing that a cursor adds. A rollback removes its own function yet
+        # leaves the name taken, so each gets a new one.
+        return _create(con, f"{_NAME}_{next(_serial)}")
     with _registering, con.cursor() as cursor:
         try:
-            cursor.execute(f"SELECT {NAME}(NULL, NULL, NULL) LIMIT 0")
+            cursor.execute(f"SELECT {_NAME}(NULL, NULL, NULL) LIMIT 0")
         except duckdb.CatalogException:
-            cursor.create_function(
-                NAME,
-                _run,
-                [duckdb.sqltype("VARCHAR"), duckdb.sqltype("DOUBLE[]"), duckdb.sqltype("VARCHAR[]")],
-                duckdb.sqltype("DOUBLE[]"),
-                type=PythonUDFType.ARROW,
-                null_handling=FunctionNullHandling.SPECIAL,
-                # Otherwise a filter on a score is pushed below it, and computes it a second time.
-                side_effects=True,
-            )
+            _create(cursor, _NAME)
+    return _NAME
+
+
+def _create(con: duckdb.DuckDBPyConnection, name: str) -> str:
+    con.create_function(
+        name,
+        _run,
+        [duckdb.sqltype("VARCHAR"), duckdb.sqltype("DOUBLE[]"), duckdb.sqltype("VARCHAR[]")],
+        duckdb.sqltype("DOUBLE[]"),
+        type=PythonUDFType.ARROW,
+        null_handling=FunctionNullHandling.SPECIAL,
+        # Otherwise a filter on a score is pushed below it, and computes it a second time.
+        side_effects=True,
+    )
+    return name
 
 
 def _run(keys: Any, numbers: Any, texts: Any) -> Any:
