@@ -1,0 +1,50 @@
+import numpy as np
+import pyarrow as pa
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dq_plugin.graph.trees import Forest
+from dq_plugin.runtime.forests import forest_kernel
+from dq_plugin.runtime.lookups import TextLookups
+from tests.engines.graphs import random_tree
+
+
+def walked(trees, row, width):
+    sums = np.zeros(width)
+    for tree in trees:
+        node = 0
+        while tree.left[node] >= 0:
+            x = row[tree.feature[node]]
+            goes_left = tree.missing_left[node] if np.isnan(x) else x <= tree.threshold[node]
+            node = tree.left[node] if goes_left else tree.right[node]
+        sums[tree.target[node]] += tree.value[node]
+    return sums
+
+
+@given(
+    odd=st.lists(st.floats(allow_nan=False), min_size=1, max_size=6),
+    plain=st.sampled_from([0, 3, 2000]),
+    sizes=st.lists(st.sampled_from([1, 2, 31, 255, 256, 257]), min_size=1, max_size=8),
+    width=st.integers(1, 2),
+    rows=st.sampled_from([1, 255, 600]),
+    seed=st.integers(0, 999),
+)
+def test_the_forest_kernel_equals_a_plain_walk(odd, plain, sizes, width, rows, seed):
+    rng = np.random.default_rng(seed)
+    thresholds = np.array([*odd, *rng.lognormal(0, 3, plain) * rng.choice([-1, 1, 1], plain)])
+    trees = [random_tree(rng, leaves, thresholds, 2, width) for leaves in sizes]
+    with np.errstate(over="ignore"):
+        near = [thresholds, np.nextafter(thresholds, np.inf), np.nextafter(thresholds, -np.inf)]
+    x = rng.choice(np.concatenate(near), (rows, 3))
+    x = np.where(rng.random(x.shape) < 0.2, rng.choice([np.nan, np.inf, -np.inf, 0.0, -0.0], x.shape), x)
+    found = forest_kernel(Forest.of_trees(trees, width))(x)
+    np.testing.assert_allclose(found, [walked(trees, row, width) for row in x], atol=1e-12)
+
+
+@given(st.lists(st.text("aЖ\0", max_size=4), min_size=1, unique=True), st.lists(st.text("aЖ\0", max_size=4)))
+def test_text_look_ups_equal_a_list_search(keys, texts):
+    search = TextLookups([(1, keys), (0, ["other"])], columns=2)
+    cells = pa.array(["before", *(cell for text in texts for cell in ("other", text))])[1:]
+    first, second = search(cells)
+    assert first.ravel().tolist() == [keys.index(text) if text in keys else len(keys) for text in texts]
+    assert not second.any()
