@@ -1,0 +1,51 @@
+# Each target sets up what it needs, from Python 3.11 or later, pip and make alone.
+PYTHON ?= python3
+BIN := .venv/bin
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: demo test lint bench reference clean
+
+demo: .venv/.demo
+	$(BIN)/dq demo --replace
+
+test: .venv/.test .envs/duckdb14/.done .envs/dbt/.done
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# make bench JOBS="bayes gini" runs some.
+bench: .venv/.bench $(foreach peer,dbt optbinning orbital pointblank,.envs/$(peer)/.done)
+	$(BIN)/python -m benchmarks $(JOBS)
+
+reference: .venv/.test
+	$(BIN)/python -m tests.project.reference
+
+clean:
+	rm -rf .venv .envs dq-demo build dist *.egg-info
+
+.venv/.pip:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+	touch $@
+
+.venv/.demo: pyproject.toml | .venv/.pip
+	$(BIN)/pip install --quiet --editable '.[monitor]'
+	touch $@
+
+.venv/.test: pyproject.toml | .venv/.pip
+	$(BIN)/pip install --quiet --editable '.[monitor,spark]' --group test --group lint
+	touch $@
+
+.venv/.bench: .venv/.test
+	$(BIN)/pip install --quiet --group bench
+	touch $@
+
+# A client or peer whose dependencies clash with ours has an environment of its own: a dependency group.
+.envs/dbt/.done: ALSO := --editable .
+.envs/%/.done: pyproject.toml | .venv/.pip
+	$(PYTHON) -m venv --without-pip $(@D)
+	$(BIN)/pip --python $(@D)/bin/python install --quiet --no-compile --group $* $(ALSO)
+	touch $@
