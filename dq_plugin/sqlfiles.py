@@ -3,12 +3,11 @@
 import re
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from string import Template
 
-from dq_plugin import sql
-
-FOLDER = Path(sql.__file__).parent
+FOLDER = Path(import_module("dq_plugin.sql").__path__[0])
 
 _MACRO = re.compile(
     r"(?P<header>(?:^--.*\n)+)"

@@ -38,6 +38,11 @@ def summarise(model: Model, *, active: bool) -> str:
             f"The model has no SQL form, as {figures['no_sql_form']}. It runs on plugin connections; "
             "other clients will need dq publish."
         )
+    return layout(model, lines, active=active)
+
+
+def layout(model: Model, lines: dict[str, str], *, active: bool) -> str:
+    """A heading, these labelled paragraphs, and what to do next."""
     if active:
         lines["Try"] = f"FROM {shown(model.name + '_scored')} ORDER BY dq_score DESC LIMIT 10"
     else:

@@ -63,7 +63,7 @@ def remove(con: DuckDBPyConnection) -> None:
 
 
 def cell(column: Input) -> str:
-    """An input in a table macro. It is qualified, or a column named `tbl` would be taken for the parameter."""
+    """An input in a table macro. Unqualified, a column named `tbl` would be taken for the parameter."""
     return f"_dq_t.{identifier(column.name)}"
 
 

@@ -119,7 +119,7 @@ def _signature(inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]) -> S
         return None
     return Signature(
         tuple(Input(**each) for each in inputs),
-        tuple(Output(**each | {"labels": tuple(each["labels"])}) for each in outputs),
+        tuple(Output(x["name"], x["kind"], x["width"], tuple(x["labels"])) for x in outputs),
     )
 
 

@@ -29,6 +29,7 @@ for command in (
     audit.failures,
     audit.verdicts,
     audit.prune,
+    sharing.report,
     sharing.publish,
     models.uninstall,
 ):

@@ -59,7 +59,8 @@ class Program:
             for i, layer in enumerate(self.layers)
         )
         results = _aliased({name: f"({x})::DOUBLE" for name, x in zip(names, self.results, strict=False)})
-        body = f"{'WITH ' if steps else ''}{steps} SELECT {selected}{results} FROM _dq_{len(self.layers)} AS {ROW}"
+        last = f"SELECT {selected}{results} FROM _dq_{len(self.layers)} AS {ROW}"
+        body = f"WITH {steps} {last}" if steps else last
         # Kept as text, the steps cost nothing until they are used. Parsed, they would slow every opening.
         return f"WITH _dq_0 AS ({first}) FROM query({literal(body)})"
 

@@ -62,8 +62,8 @@ def predict(model: Any, g: Graph, cells: Cells) -> Prediction:
         score = -offset - others.convert(g, model, cells, "decision_function")
         return Prediction("outlier detector", score, threshold=-offset)
     raise ModelError(
-        f"{type(model).__name__} gives no score. A model must be a classifier with predict_proba, a regressor, "
-        "or an outlier detector with score_samples."
+        f"{type(model).__name__} gives no score. A model must be a classifier with predict_proba, "
+        "a regressor, or an outlier detector with score_samples."
     )
 
 

@@ -137,7 +137,7 @@ def _slice(
 
 # Arithmetic
 
-_ARITHMETIC = {
+_ARITHMETIC: dict[str, Callable[[Any, Any], Value]] = {
     "Add": operator.add,
     "Sum": operator.add,
     "Sub": operator.sub,
@@ -150,7 +150,9 @@ _ARITHMETIC = {
 def _arithmetic(n: _Node, *operands: Any) -> Value:
     n.require(all(isinstance(x, list) or x.size == np.atleast_1d(x).shape[-1] for x in operands))
     combine = _ARITHMETIC.get(n.operator, lambda a, b: n.g.each(n.operator, a, b))
-    return reduce(lambda a, b: n.rounded(combine(a, b)), map(n.read, operands))
+    first, *others = map(n.read, operands)
+    result: Value = reduce(lambda a, b: n.rounded(combine(a, b)), others, first)
+    return result
 
 
 @_rewrites("Abs", "Neg", "Exp", "Log", "Sqrt", "Tanh", "Sigmoid", "Floor")
@@ -222,7 +224,7 @@ def _impute(n: _Node, x: Cells) -> Value:
 
 @_rewrites("Normalizer")
 def _normalise(n: _Node, x: Cells) -> Value:
-    g, value = n.g, n.read(x)
+    g, value = n.g, n.rounded(matrix(n.g, x))
     n.require(n.attributes.get("norm") in ("L1", "L2"))
     size = g.sum(abs(value)) if n.attributes["norm"] == "L1" else g.sqrt(g.sum(value * value))
     return value / g.where(g.equal(size, 0), 1, size)

@@ -66,7 +66,13 @@ def _select(step: Any, g: Graph, cells: Cells) -> Cells:
 
 @transform.register(preprocessing.FunctionTransformer)
 def _function(step: Any, g: Graph, cells: Cells) -> Cells:
-    known = {np.log: g.log, np.log1p: lambda x: g.log(x + 1), np.exp: g.exp, np.sqrt: g.sqrt, np.abs: abs}
+    known: dict[Any, Any] = {
+        np.log: g.log,
+        np.log1p: lambda x: g.log(x + 1),
+        np.exp: g.exp,
+        np.sqrt: g.sqrt,
+        np.abs: abs,
+    }
     if step.func is None:
         return cells
     if step.func not in known:
@@ -80,7 +86,7 @@ def _function(step: Any, g: Graph, cells: Cells) -> Cells:
 @transform.register(SimpleImputer)
 def _impute(step: Any, g: Graph, cells: Cells) -> Cells:
     marker = step.missing_values
-    kept = np.flatnonzero(~pd.isna(step.statistics_))
+    kept = np.flatnonzero(~pd.isna(step.statistics_)).tolist()
     fills = step.statistics_[kept]
     names = [cell.name for cell in cells if isinstance(cell, Raw) and cell.fill is None]
     if pd.isna(marker) and len(names) == len(cells):

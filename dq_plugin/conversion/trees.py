@@ -66,7 +66,7 @@ def boosted(g: Graph, cells: Sequence[Cell], model: Any) -> Value:
         for stage in model.estimators_
         for target, member in enumerate(stage)
     ]
-    start = model._raw_predict_init(np.zeros((1, model.n_features_in_)))[0]
+    start: NDArray[Any] = model._raw_predict_init(np.zeros((1, model.n_features_in_)))[0]
     return sum_trees(g, cells, trees, len(start)) + start
 
 
@@ -101,7 +101,8 @@ def histogram_boosted(g: Graph, cells: Sequence[Cell], model: Any) -> Value:
                     target,
                 )
             )
-    return sum_trees(g, cells, trees, model.n_trees_per_iteration_) + model._baseline_prediction.ravel()
+    start: NDArray[Any] = model._baseline_prediction.ravel()
+    return sum_trees(g, cells, trees, len(start)) + start
 
 
 def isolated(g: Graph, cells: Sequence[Cell], model: Any) -> Value:

@@ -49,12 +49,12 @@ def choose_inputs(
     inputs = [_input(data, name, columns.types[name], name in codes) for name in names]
     surveyed = [each for each in inputs if data.chosen or (each.is_text and each.name not in codes)]
     for column, survey in zip(surveyed, _survey(data, surveyed), strict=True):
-        if reason := data.chosen and _useless(data, column, survey, column.name in codes):
+        if data.chosen and (reason := _useless(data, column, survey, column.name in codes)):
             data.left_out[column.name] = reason
         elif column.name not in codes and _holds_numbers(column, survey):
             raise DataError(
-                f'Column "{column.name}" is text, but holds numbers such as {survey["example"]!r}. Cast it to a '
-                "number, or name it in --categorical if they are codes, or in --exclude."
+                f'Column "{column.name}" is text, but holds numbers such as {survey["example"]!r}. Cast '
+                "it to a number, or name it in --categorical if they are codes, or in --exclude."
             )
     data.inputs = [column for column in inputs if column.name not in data.left_out]
     if not data.inputs:
@@ -65,7 +65,7 @@ def choose_inputs(
 
 
 def offer_inputs(data: TrainingData, columns: Columns, features: Sequence[str]) -> None:
-    """Set `data.inputs` to the features that can be read. Each of the others gets its error in `data.asked`."""
+    """Set `data.inputs` to the features that can be read. The others get their errors in `data.asked`."""
     inputs = {}
     for name in features:
         try:
@@ -82,7 +82,7 @@ def offer_inputs(data: TrainingData, columns: Columns, features: Sequence[str]) 
 def _require_usable(name: str, sql_type: str) -> None:
     if problem := _unusable(name, sql_type):
         raise DataError(
-            f'Column "{name}" is {problem}. Derive a number or text from it in a view, under a new name.'
+            f'Column "{name}" is {problem}. Derive a new number or text column from it in a view.'
         )
 
 

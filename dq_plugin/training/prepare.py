@@ -62,7 +62,8 @@ def prepare(con: duckdb.DuckDBPyConnection, request: Request, needs: Needs) -> I
     relation = catalog.find_relation(con, request.table)
     columns = Columns(con, relation.name, relation.sql)
 
-    sql, roles = {}, {}
+    sql: dict[str, str] = {}
+    roles: dict[str, str] = {}
     for role, text, reason in (
         ("where", request.where, "used to pick the training rows"),
         ("weight", request.weight, "the weight"),
@@ -80,7 +81,8 @@ def prepare(con: duckdb.DuckDBPyConnection, request: Request, needs: Needs) -> I
         )
         raise DataError(f'Table "{relation.name}" {cause}.')
 
-    selected, figures = ["*"], {}
+    selected = ["*"]
+    figures: dict[str, object] = {}
     if request.target is not None:
         target = targets.Target(con, request.target, sql["target"], picked)
         outcome_columns = [name for name, reason in roles.items() if reason == "the target"]

@@ -60,9 +60,8 @@ class Target:
         return column_types(self.con, f"(SELECT {self.sql} AS target FROM {self.rows})")["target"]
 
     def _values(self, sql: str, condition: str = "true", *, required: bool = True) -> list[Any]:
-        found = self.con.execute(
-            f"SELECT DISTINCT {sql} FROM {self.rows} AND {condition} AND {sql} IS NOT NULL ORDER BY 1 LIMIT {_SHOWN + 1}"
-        ).fetchall()
+        known = f"SELECT DISTINCT {sql} FROM {self.rows} AND {condition} AND {sql} IS NOT NULL"
+        found = self.con.execute(f"{known} ORDER BY 1 LIMIT {_SHOWN + 1}").fetchall()
         if required and not found:
             raise DataError(
                 f'target "{self.text}" is NULL in every training row. Check --target and --where.'

@@ -119,8 +119,8 @@ def test_signs_that_rule_out_everything_are_undecided(db):
         con.execute("CREATE TABLE t AS FROM (VALUES ('a', 'x', 'x'), ('b', 'y', 'y')) v(d, p, q)")
         dq.train(con, "m", dq.Bayes(smoothing=0, recognition=0), "t", target="d")
         con.execute("INSERT INTO t VALUES ('c', 'x', 'y')")
-    query = "SELECT dq_score, dq_diagnosis, dq_flag, dq_posteriors, m_reasons(t)[1].effect FROM m_scored t ORDER BY d"
-    first, _, last = agreed_rows(db, query)
+    columns = "dq_score, dq_diagnosis, dq_flag, dq_posteriors, m_reasons(t)[1].effect"
+    first, _, last = agreed_rows(db, f"SELECT {columns} FROM m_scored t ORDER BY d")
     assert first == (1.0, "a", False, {"a": 1.0, "b": 0.0}, math.inf)
     assert last == (0.0, None, True, {"a": 0.0, "b": 0.0}, None)
 

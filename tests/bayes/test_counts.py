@@ -9,7 +9,8 @@ def test_counts_take_signs_of_mixed_types_and_skip_the_unexamined(db):
     with dq.connect(db) as con:
         con.execute("""
             CREATE TABLE t AS FROM (VALUES
-                ('a', true, 1.5::DOUBLE), ('a', false, 'nan'), ('a', NULL, NULL), ('b', true, NULL), (NULL, true, 2)
+                ('a', true, 1.5::DOUBLE), ('a', false, 'nan'), ('a', NULL, NULL),
+                ('b', true, NULL), (NULL, true, 2)
             ) v(diagnosis, "it's", sign)
         """)
     assert agreed_rows(db, "FROM dq_bayes_counts(t, diagnosis, ['it''s', 'sign'])") == [

@@ -103,7 +103,7 @@ def test_odd_names_simply_work(db, name):
         )
         dq.train(con, name, dq.Scorecard(), name, target="defaulted")
     scored, reasons, drift = (identifier(f"{name}_{part}") for part in ("scored", "reasons", "drift"))
-    query = f"SELECT dq_score, {quoted}(l), {reasons}(l)[1].feature FROM {scored} l ORDER BY dq_score DESC LIMIT 1"
+    query = f"SELECT dq_score, {quoted}(l), {reasons}(l)[1].feature FROM {scored} l ORDER BY 1 DESC LIMIT 1"
     ((by_view, by_function, feature),) = agreed_rows(db, query)
     assert (by_view, feature) == (by_function, name)
     assert agreed_rows(db, f"WITH z AS (FROM {quoted}) SELECT feature, psi FROM {drift}(z)")[0] == (name, 0)

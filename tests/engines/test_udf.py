@@ -148,7 +148,7 @@ def test_a_connections_arrow_settings_change_nothing(db, total, setting):
 def test_parquet_files_larger_than_the_memory_limit_are_scored(db, total, tmp_path):
     folder = tmp_path / "parts"
     with dq.connect(db) as con:
-        rows = "SELECT i % 4 AS part, nullif(i % 100, 7) AS x, hash(i) AS a, hash(-i) AS b FROM range(5000000) r(i)"
+        rows = "SELECT i % 4 part, nullif(i % 100, 7) x, hash(i) a, hash(-i) b FROM range(5000000) r(i)"
         con.execute(f"COPY ({rows}) TO '{folder}' (FORMAT parquet, PARTITION_BY part)")
         assert sum(file.stat().st_size for file in folder.rglob("*.parquet")) > 64e6
         con.execute("SET memory_limit = '32MB'; SET threads = 2; SET temp_directory = ''")
@@ -158,5 +158,5 @@ def test_parquet_files_larger_than_the_memory_limit_are_scored(db, total, tmp_pa
 
 
 def test_onnxruntime_never_loads_with_its_telemetry_on():
-    code = "import os; os.environ.pop('ORT_DISABLE_TELEMETRY', 0); import dq_plugin; print(os.environ['ORT_DISABLE_TELEMETRY'])"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1\n"
+    code = "import os, dq_plugin; print(os.environ['ORT_DISABLE_TELEMETRY'])"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True, env={}) == "1\n"

@@ -71,7 +71,8 @@ def test_codes_too_long_for_a_double_stay_distinct(con):
 def test_the_summary_says_what_was_used_and_what_counted_as_good(con):
     load_fixture(con, "loans")
     con.execute("""CREATE VIEW v AS SELECT * EXCLUDE defaulted,
-        CASE WHEN defaulted THEN 'bad' WHEN age > 60 THEN NULL WHEN age < 25 THEN 'late' ELSE 'paid' END AS status FROM loans""")
+        CASE WHEN defaulted THEN 'bad' WHEN age > 60 THEN NULL
+            WHEN age < 25 THEN 'late' ELSE 'paid' END AS status FROM loans""")
     model = dq.train(
         con, "loan_pd", dq.Scorecard(), "v", target="status = 'bad'", where="split = 'train'", exclude=["AGE"]
     )

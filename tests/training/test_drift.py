@@ -14,7 +14,8 @@ def psi(before, after):
 def test_drift_gives_psi_and_the_missing_and_unseen_shares(db):
     with dq.connect(db) as con:
         con.execute(
-            "CREATE TABLE t AS SELECT [1, 2, 2, NULL][i % 4 + 1] AS x, ['a', 'b'][i % 2 + 1] AS s FROM range(100) r(i)"
+            """CREATE TABLE t AS SELECT [1, 2, 2, NULL][i % 4 + 1] AS x,
+            ['a', 'b'][i % 2 + 1] AS s FROM range(100) r(i)"""
         )
         con.execute("""CREATE TABLE new AS SELECT [-5, 1, 9, NULL, NULL][i % 5 + 1] AS x,
             ['a', 'a', 'a', 'b', 'c'][i % 5 + 1] AS s FROM range(100) r(i)""")

@@ -13,6 +13,7 @@ from dq_plugin.errors import DataError
 from dq_plugin.fetching import value
 from dq_plugin.methods.bayes.signs import Sign
 from dq_plugin.quoting import literals
+from dq_plugin.sqlfiles import query
 from dq_plugin.training import TARGET, TrainingData
 
 MAX_DIAGNOSES = 1000
@@ -80,10 +81,8 @@ class Counts:
         _check_size(data, signs, len(cases))
         names = {f"s{i}": sign for i, sign in enumerate(signs)}
         keys = ", ".join(f"{sign.sql()} AS {name}" for name, sign in names.items())
-        found = data.con.execute(
-            f"WITH _dq_signs AS (SELECT {TARGET}, {keys} FROM {data.rows}) "
-            f"SELECT sign, value, diagnosis, n FROM dq_bayes_counts(_dq_signs, {TARGET}, {literals(names)}) WHERE n > 0"
-        ).fetchall()
+        counts = query("bayes/count", keys=keys, rows=data.rows, signs=literals(names))
+        found = data.con.execute(counts).fetchall()
         cells: dict[str, Counter[tuple[str, str]]] = {sign.name: Counter() for sign in signs}
         for name, key, diagnosis, n in found:
             cells[names[name].name][names[name].label(key), diagnosis] += n

@@ -86,7 +86,7 @@ class Bayes(RecordMethod):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's diagnosis, or None where it is undecided."""
-        leaders = self._output(X, "dq_diagnosis")[:, 0].astype(int)
+        leaders: NDArray[np.int64] = self._output(X, "dq_diagnosis")[:, 0].astype(int)
         return (
             self.classes_[leaders]
             if (leaders >= 0).all()

@@ -40,7 +40,7 @@ def bayes_graph(
     runner_up = _first_largest(
         g, g.where(g.equal(leader, np.arange(width)), -np.inf, g.maximum(joint, -1e300))
     )
-    effects = {}
+    effects: dict[str, Value] = {}
     for each, table, position in zip(matrix.evidence, tables, positions, strict=True):
         start = position * width
         ratio = g.take(table.ravel(), start + leader) - g.take(table.ravel(), start + runner_up)

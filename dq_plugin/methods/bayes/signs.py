@@ -51,7 +51,7 @@ class Part:
         return label if self.column.is_text else float({"true": "1", "false": "0"}.get(label, label))
 
     def position(self, g: Graph, labels: Sequence[str]) -> Value:
-        """A row's position among `n` labels; `n` if it was not examined, and `n + 1` if it is none of them."""
+        """A row's position among `n` labels; `n` if it was not examined, and `n + 1` if it is new."""
         if self.cuts is None:
             return g.category(
                 self.column.name, np.array([self.level(label) for label in labels], dtype=object)
@@ -74,7 +74,8 @@ class Sign:
         keys = [part.sql() for part in self.parts]
         if len(keys) == 1:
             return keys[0]
-        return f"CASE WHEN {' AND '.join(f'{key} IS NOT NULL' for key in keys)} THEN json_array({', '.join(keys)}) END"
+        examined = " AND ".join(f"{key} IS NOT NULL" for key in keys)
+        return f"CASE WHEN {examined} THEN json_array({', '.join(keys)}) END"
 
     def label(self, key: str) -> str:
         return self._joined(

@@ -35,7 +35,8 @@ class Registered(RecordMethod):
         return {"model": type(self.model).__name__, "threshold": self.threshold}
 
     def _fitted(self, g: Graph, prediction: Prediction, compared: int) -> Fitted:
-        value, figures = prediction.value, {"kind": prediction.kind, "rows_compared": compared}
+        value = prediction.value
+        figures: dict[str, object] = {"kind": prediction.kind, "rows_compared": compared}
         if value.width == 1:
             g.output("dq_score", value)
             figures |= {"scores_class": str(prediction.classes[1])} if len(prediction.classes) == 2 else {}
@@ -91,6 +92,6 @@ def require_count(features: Sequence[str] | None, count: int) -> Sequence[str]:
     if features is None or (count and len(features) != count):
         given = "" if features is None else f", not {len(features)}"
         raise ModelError(
-            f"The model takes {count or 'its'} unnamed columns{given}. Name them in its order with --features."
+            f"The model takes {count or 'its'} unnamed columns{given}. Name them in order with --features."
         )
     return features

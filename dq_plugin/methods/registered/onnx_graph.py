@@ -83,7 +83,8 @@ class RegisteredGraph(Registered):
                 if found[each].is_text != wants_text:
                     wanted = "text" if wants_text else "a number"
                     raise DataError(
-                        f'The model reads "{each}" as {wanted}, but it is {found[each].type}. Cast it in a view.'
+                        f'The model reads "{each}" as {wanted}, but it is {found[each].type}. '
+                        "Cast it in a view."
                     )
 
     def _score_output(self) -> str:
