@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from dq_plugin.cli import audit, load, models, queries, sharing
+from dq_plugin.cli import audit, demo, load, models, monitor, queries, sharing
 from dq_plugin.errors import DqError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 
 for command in (
+    demo.demo,
     load.load,
     queries.sql,
     models.train,
@@ -25,6 +26,7 @@ for command in (
     queries.models,
     models.activate,
     models.export,
+    monitor.refresh,
     audit.audit,
     audit.failures,
     audit.verdicts,

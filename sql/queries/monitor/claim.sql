@@ -1,0 +1,1 @@
+UPDATE $watches SET since = since

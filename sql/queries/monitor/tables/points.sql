@@ -1,0 +1,14 @@
+-- A row for each point, and one for each run of missing steps. Times are microseconds since 1970.
+(
+    series VARCHAR,
+    slot BIGINT NOT NULL,
+    time BIGINT NOT NULL,
+    missing BIGINT NOT NULL,
+    value DOUBLE,
+    expected DOUBLE,
+    lower DOUBLE,
+    upper DOUBLE,
+    score DOUBLE,
+    votes INTEGER,
+    is_high BOOLEAN
+)

@@ -1,0 +1,17 @@
+-- A row for each series: its Plan, then the rest of its Watch.
+(
+    series VARCHAR,
+    step BIGINT NOT NULL,
+    origin BIGINT NOT NULL,
+    zone VARCHAR,
+    period INTEGER NOT NULL,
+    start BIGINT NOT NULL,
+    knee DOUBLE NOT NULL,
+    scale DOUBLE NOT NULL,
+    size DOUBLE NOT NULL,
+    note VARCHAR,
+    is_trained BOOLEAN NOT NULL,
+    slot BIGINT,
+    since BIGINT,
+    state BLOB
+)

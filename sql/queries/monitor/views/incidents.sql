@@ -1,0 +1,44 @@
+-- One quiet step, or half an hour of them, does not end an incident.
+WITH _dq_flags AS (
+    SELECT
+        *,
+        coalesce(slot - lag(slot) OVER earlier > 2 AND time - lag(time) OVER earlier > 1800000000, true) AS opens
+    FROM $points
+    WHERE score > 1
+    WINDOW earlier AS (PARTITION BY series ORDER BY slot)
+),
+
+_dq_numbered AS (
+    SELECT *, sum(opens::INTEGER) OVER (PARTITION BY series ORDER BY slot) AS incident FROM _dq_flags
+),
+
+_dq_grouped AS (
+    SELECT
+        series,
+        min(time) AS started,
+        max(time) AS ended,
+        count(*) AS points,
+        first({'time': time, 'value': value, 'expected': expected, 'score': score, 'is_high': is_high} ORDER BY score DESC, time) AS peak
+    FROM _dq_numbered
+    GROUP BY series, incident
+),
+
+_dq_gaps AS (
+    SELECT gap.series, gap.time AS started, gap.time + (gap.missing - 1) * watch.step AS ended, gap.missing AS points
+    FROM $points gap
+    JOIN $watches watch ON gap.series IS NOT DISTINCT FROM watch.series
+    WHERE gap.missing > 0
+)
+
+SELECT
+    $series
+    CASE _dq_rows.peak.is_high WHEN true THEN 'high' WHEN false THEN 'low' ELSE 'gap' END AS kind,
+    $as_time(_dq_rows.started)::$time_type AS started,
+    $as_time(_dq_rows.ended)::$time_type AS ended,
+    _dq_rows.points,
+    $as_time(_dq_rows.peak.time)::$time_type AS peak_time,
+    _dq_rows.peak.value AS peak_value,
+    _dq_rows.peak.expected AS peak_expected,
+    _dq_rows.peak.score AS peak_score
+FROM (FROM _dq_grouped UNION ALL BY NAME FROM _dq_gaps) _dq_rows
+ORDER BY $order _dq_rows.started

@@ -1,0 +1,1 @@
+FROM $watches ORDER BY series
