@@ -1,0 +1,114 @@
+"""A tour of the product on synthetic data: build a database, train each method, audit and report."""
+
+import shutil
+from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+from duckdb import DuckDBPyConnection
+
+import dq_plugin as dq
+from dq_plugin.errors import SettingError
+from dq_plugin.results import print_result
+from dq_plugin.sqlfiles import query
+
+_FIXTURES = Path(import_module("dq_plugin.fixtures").__path__[0])
+_COPIED = ("loans.csv", "services.csv", "checks.toml")
+_WRITTEN = (*_COPIED, "demo.duckdb", "demo.duckdb.wal", "report.html")
+_TRAINING = "split = 'train'"
+
+
+def run_demo(folder: Path, *, replace: bool = False) -> None:
+    """Write the demo's files into a folder, and print each step with its result."""
+    for path in (folder / name for name in _WRITTEN):
+        if path.exists() and not replace:
+            raise SettingError(f'"{path}" exists already. Give another folder, or pass --replace.')
+        path.unlink(missing_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in _COPIED:
+        shutil.copyfile(_FIXTURES / name, folder / name)
+
+    steps: list[Callable[[DuckDBPyConnection], None]] = [_scorecard, _challenger, _boosting]
+    steps += [_mismatch, _reviews, _bayes, _monitor]
+    with dq.connect(folder / "demo.duckdb") as con:
+        _heading("Load synthetic loans and medical services")
+        for table in ("loans", "services"):
+            print(dq.load(con, table, folder / f"{table}.csv"))
+        for step in steps:
+            _heading(str(step.__doc__))
+            step(con)
+        _heading("Audit a feed with planted faults")
+        con.execute(query("demo/feed"))
+        print(dq.audit(con, folder / "checks.toml"))
+        dq.report(con, folder / "report.html")
+    _heading("Next")
+    print(f"Open {folder / 'report.html'}, or ask your own question:")
+    print(f'  dq sql {folder / "demo.duckdb"} "FROM loan_pd_scorecard"')
+
+
+def _scorecard(con: DuckDBPyConnection) -> None:
+    """Train a scorecard, and score loans in place"""
+    model = dq.train(con, "loan_pd", dq.Scorecard(), "loans", target="defaulted", where=_TRAINING)
+    print(model.summary_, end="\n\n")
+    _show(con, "riskiest_loans")
+    _show(con, "gini")
+
+
+def _challenger(con: DuckDBPyConnection) -> None:
+    """Does one more factor help? The same scorecard without purpose is the champion"""
+    dq.train(con, "loan_champion", dq.Scorecard(), "loans", target="defaulted", where=_TRAINING, exclude=["purpose"])
+    _show(con, "compare")
+
+
+def _boosting(con: DuckDBPyConnection) -> None:
+    """Make a scikit-learn model a SQL function"""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    loans = con.sql(f"FROM loans WHERE {_TRAINING}").df()
+    features = loans[["grade", "purpose", "age", "income", "debt_ratio", "late_payments"]]
+    model = HistGradientBoostingClassifier(max_iter=60, max_depth=3, categorical_features=["grade", "purpose"])
+    dq.register(con, "loan_gbm", model.fit(features, loans["defaulted"]), table="loans", where=_TRAINING)
+    _show(con, "boosting")
+
+
+def _mismatch(con: DuckDBPyConnection) -> None:
+    """Find services whose fields do not fit together"""
+    dq.train(con, "service_check", dq.Mismatch(), "services", exclude=["planted_column"])
+    _show(con, "mismatches")
+
+
+def _reviews(con: DuckDBPyConnection) -> None:
+    """Learn from reviewers' verdicts which inputs matter"""
+    con.execute(query("demo/review"))
+    method = dq.ForestNet()
+    dq.train(con, "service_net", method, "reviewed_services", target="confirmed", exclude=["planted_column"])
+    _show(con, "sensitivity")
+
+
+def _bayes(con: DuckDBPyConnection) -> None:
+    """Find recorded specialities that the signs contradict"""
+    signs = ["service_code", "patient_age"]
+    dq.train(con, "speciality_check", dq.Bayes(), "services", target="speciality", features=signs)
+    _show(con, "contradictions")
+
+
+def _monitor(con: DuckDBPyConnection) -> None:
+    """Watch daily claim counts, with no thresholds to set"""
+    if not (find_spec("jax") and find_spec("optax")):
+        print('Skipped: training a monitor needs the extra "monitor" (pip install ".[monitor]").')
+        return
+    con.register("generated", import_module("dq_plugin.fixtures.series").daily_claims(days=365))
+    con.execute("CREATE TABLE daily_claims AS FROM generated")
+    dq.train(con, "claims_watch", dq.Monitor(time="day", series="region"), "daily_claims", target="claims")
+    _show(con, "incidents")
+
+
+def _heading(text: str) -> None:
+    print(f"\n== {text}\n", flush=True)
+
+
+def _show(con: DuckDBPyConnection, name: str) -> None:
+    text = query(f"demo/{name}")
+    print(f"{text};")
+    print_result(con, text)
