@@ -7,23 +7,29 @@
 CREATE OR REPLACE MACRO dq_gini(tbl, target, score, segment := NULL, weight := NULL) AS TABLE
 WITH _dq_read AS NOT MATERIALIZED (FROM _dq_scores(tbl, target, score, segment, weight)),
 -- Grouping is ten times faster than sorting when scores repeat, and five times slower when they don't.
--- The first rows give an estimate of the distinct scores (Chao's), which picks the way. Both are exact.
+-- The first rows give an estimate of the distinct scores (Chao's), which picks the way. Each is exact.
 _dq_glance AS (
-    SELECT count(*) AS _dq_seen, bool_and(_dq_plain) AS _dq_plain
+    SELECT _dq_weighted, _dq_segmented, count(*) AS _dq_seen
     FROM (
-        SELECT _dq_number(score) AS _dq_value, typeof(weight) = '"NULL"' AS _dq_plain
+        SELECT
+            _dq_number(score) AS _dq_value,
+            typeof(weight) <> '"NULL"' AS _dq_weighted,
+            typeof(segment) <> '"NULL"' AS _dq_segmented
         FROM query_table(tbl)
         LIMIT 8192
     )
-    GROUP BY _dq_value
+    GROUP BY _dq_weighted, _dq_segmented, _dq_value
 ),
 _dq_choice AS MATERIALIZED (
-    SELECT coalesce(
-        bool_and(_dq_plain) AND count_if(_dq_seen = 1) ** 2 / (2 * count_if(_dq_seen = 2) + 2) > 500000, false
-    ) AS _dq_sort
+    SELECT CASE
+        WHEN bool_or(_dq_weighted) THEN 'group'
+        WHEN count_if(_dq_seen = 1) ** 2 / (2 * count_if(_dq_seen = 2) + 2) > 500000
+            THEN CASE WHEN bool_or(_dq_segmented) THEN 'sort segments' ELSE 'sort' END
+        ELSE 'group'
+    END AS _dq_way
     FROM _dq_glance
 ),
-_dq_to_group AS (FROM _dq_read, (FROM _dq_choice WHERE NOT _dq_sort)),
+_dq_to_group AS (FROM _dq_read SEMI JOIN (FROM _dq_choice WHERE _dq_way = 'group') ON true),
 _dq_grouped AS (
     SELECT
         _dq_segment,
@@ -34,30 +40,41 @@ _dq_grouped AS (
     FROM _dq_score_totals('_dq_to_group')
     GROUP BY ALL
 ),
-_dq_ranked AS (
-    SELECT *, rank() OVER _dq_rising AS _dq_first, cume_dist() OVER _dq_rising AS _dq_last
-    FROM _dq_read, (FROM _dq_choice WHERE _dq_sort)
-    WINDOW _dq_rising AS (PARTITION BY _dq_segment ORDER BY _dq_value NULLS LAST)
+_dq_to_sort AS NOT MATERIALIZED (
+    SELECT _dq_segment, _dq_value, CASE WHEN _dq_value IS NOT NULL THEN _dq_bad END AS _dq_bad FROM _dq_read
 ),
-_dq_rank_sums AS (
+-- A partition slows the sort by a quarter, even if it is a constant.
+_dq_ranked(_dq_segment, _dq_bad, _dq_first, _dq_last) AS (
+    SELECT NULL, _dq_bad, rank() OVER _dq_rising, cume_dist() OVER _dq_rising
+    FROM _dq_to_sort SEMI JOIN (FROM _dq_choice WHERE _dq_way = 'sort') ON true
+    WINDOW _dq_rising AS (ORDER BY _dq_value NULLS LAST)
+    UNION ALL
+    SELECT _dq_segment, _dq_bad, rank() OVER _dq_within, cume_dist() OVER _dq_within
+    FROM _dq_to_sort SEMI JOIN (FROM _dq_choice WHERE _dq_way = 'sort segments') ON true
+    WINDOW _dq_within AS (PARTITION BY _dq_segment ORDER BY _dq_value NULLS LAST)
+),
+_dq_classes AS (
     SELECT
         _dq_segment,
-        _dq_value IS NOT NULL AS _dq_used,
-        count(*) AS _dq_n,
-        count_if(_dq_bad) AS _dq_n_bad,
-        sum(_dq_first * _dq_bad::BIGINT) AS _dq_firsts,
-        round(fsum(_dq_last * _dq_bad::DOUBLE) * sum(count(*)) OVER (PARTITION BY _dq_segment)) AS _dq_lasts
+        _dq_bad,
+        count(*) AS _dq_rows,
+        sum(_dq_first) + round(fsum(_dq_last) * sum(count(*)) OVER (PARTITION BY _dq_segment)) AS _dq_ranks
     FROM _dq_ranked
-    GROUP BY 1, 2
+    GROUP BY _dq_segment, _dq_bad
 ),
 _dq_either AS (
     FROM _dq_grouped
     UNION ALL
     -- Mann and Whitney's U, from the mean of the first and last rank of each tie.
     SELECT
-        _dq_segment, _dq_used, _dq_n, _dq_n_bad,
-        (_dq_firsts + _dq_lasts - _dq_n_bad * (_dq_n_bad + 1)) / nullif(2 * _dq_n_bad * (_dq_n - _dq_n_bad), 0)
-    FROM _dq_rank_sums
+        _dq_segment,
+        _dq_bad IS NOT NULL,
+        sum(_dq_rows) AS _dq_n,
+        sum(_dq_rows) FILTER (_dq_bad) AS _dq_n_bad,
+        (sum(_dq_ranks) FILTER (_dq_bad) - _dq_n_bad * (_dq_n_bad + 1))
+            / nullif(2 * _dq_n_bad * (_dq_n - _dq_n_bad), 0)
+    FROM _dq_classes
+    GROUP BY 1, 2
 )
 SELECT
     _dq_segment AS segment,

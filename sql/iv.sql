@@ -29,7 +29,7 @@ lower(_dq_expression) = lower(_dq_name) OR regexp_matches(
             lambda _dq_rest, _dq_other: regexp_replace(_dq_rest, regexp_escape(_dq_other), '?', 'gi'),
             _dq_expression
         ),
-        '''[^'']*''| AS [A-Z]+', '?', 'g'
+        '''[^'']*''| AS [A-Z]+', ' ', 'g'
     ),
     '(?i)(^|[ (])' || regexp_escape(_dq_name) || '($|[ ),])'
 );

@@ -1,0 +1,67 @@
+import pytest
+
+from tests.statistics.references import records
+from tests.support import load_fixture
+
+
+def test_each_column_has_the_iv_of_its_woe_table(con):
+    load_fixture(con, "loans")
+    found = {row["feature"]: row["iv"] for row in records(con, "FROM dq_iv(loans, defaulted)")}
+    assert "defaulted" not in found
+    for macro, columns in {
+        "dq_woe": ["purpose", "grade", "home_owner"],
+        "dq_woe_binned": ["amount", "age", "income", "debt_ratio", "late_payments"],
+    }.items():
+        for column in columns:
+            (total,) = records(con, f"SELECT sum(iv) AS iv FROM {macro}(loans, defaulted, {column})")
+            assert found[column] == pytest.approx(total["iv"], abs=1e-12)
+    values = [iv for iv in found.values() if iv is not None]
+    assert values == sorted(values, reverse=True)
+
+
+def test_identifiers_have_no_iv_and_every_type_is_read(con):
+    con.execute("""
+        CREATE TABLE t AS SELECT
+            i AS serial, md5(i::VARCHAR) AS token, uuid() AS key, i * 1000003 AS customer_id, sqrt(i) AS measure,
+            (hash(i) % 1000000)::INTEGER AS income, DATE '2020-01-01' + (i // 7)::INTEGER AS day, [i % 2] AS list,
+            NULL::VARCHAR AS empty, i % 3 = 0 AS bad
+        FROM range(300) AS r(i)
+    """)
+    found = {row["feature"]: row for row in records(con, "FROM dq_iv(t, bad)")}
+    identifiers = {name for name, row in found.items() if row["iv"] is None}
+    assert identifiers == {"serial", "token", "key", "customer_id"}
+    assert {found[name]["note"] for name in identifiers} == {"identifier"}
+    assert [found[name]["bins"] for name in ("measure", "day", "list", "empty")] == [10, 10, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("target", "own"),
+    [
+        ("\"loan status\" = 'bad'", {"loan status"}),
+        ("LOAN", {"loan"}),
+        ("loan::BOOLEAN OR status > 1", {"loan", "status"}),
+        ('"late (90)"', {"late (90)"}),
+    ],
+)
+def test_only_the_targets_own_columns_are_left_out(con, target, own):
+    con.execute("""
+        CREATE TABLE t AS SELECT
+            ['bad', 'good'][i % 2 + 1] AS "loan status", (i % 5 = 0)::INTEGER AS loan, i % 3 AS status, i % 4 AS bad,
+            i % 7 = 0 AS "late (90)", i % 6 AS late, i % 2 AS boolean
+        FROM range(60) AS r(i)
+    """)
+    features = {row["feature"] for row in records(con, f"FROM dq_iv(t, {target})")}
+    assert set(con.table("t").columns) - features == own
+
+
+def test_a_table_larger_than_the_sample_is_counted_in_full_and_repeatably(con):
+    con.execute("""
+        CREATE TABLE t AS SELECT sqrt(i) AS x, CASE WHEN i = 77777 THEN 'rare' ELSE 'usual' END AS kind,
+            hash(i) % 300000 < i AS bad
+        FROM range(250000) AS r(i)
+    """)
+    x, kind = records(con, "FROM dq_iv(t, bad)")
+    (exact,) = records(con, "SELECT sum(iv) AS iv FROM dq_woe_binned(t, bad, x)")
+    assert x["iv"] == pytest.approx(exact["iv"], rel=0.01)
+    assert kind["bins"] == 2
+    assert records(con, "FROM dq_iv(t, bad)")[0]["iv"] == pytest.approx(x["iv"], abs=1e-12)

@@ -1,0 +1,58 @@
+import math
+
+import numpy as np
+import pytest
+from scipy.stats import entropy
+
+from tests.statistics.references import create, records, woe
+
+
+def psi(con, reference, current):
+    create(con, "before", x=reference)
+    create(con, "after", x=current)
+    return records(con, "FROM dq_psi(before, after, x)")
+
+
+def test_psi_of_numbers_is_the_symmetric_divergence_over_the_reference_deciles(con):
+    rng = np.random.default_rng(0)
+    reference, current = rng.normal(size=1000), rng.normal(0.3, 1.2, 700)
+    shares = np.histogram(current, [-np.inf, *np.sort(reference)[100::100], np.inf])[0] / 700
+    found = psi(con, reference, current)
+    assert [row["reference_share"] for row in found] == [0.1] * 10
+    assert [row["current_share"] for row in found] == pytest.approx(shares)
+    tenths = np.full(10, 0.1)
+    assert sum(row["psi"] for row in found) == pytest.approx(
+        entropy(shares, tenths) + entropy(tenths, shares)
+    )
+
+
+@pytest.mark.parametrize(
+    "levels", [("a", "b", "c"), (1, 2, 3), (1, 3, 2), ("a", "b", None), (1.0, 2.0, math.nan)]
+)
+def test_a_new_level_counts(con, levels):
+    a, b, new = levels
+    found = psi(con, [a, b] * 50, [a, b, new, new] * 25)
+    shares = sorted((row["reference_share"], row["current_share"]) for row in found)
+    assert shares == [(0, 0.5), (0.5, 0.25), (0.5, 0.25)]
+    assert sum(row["psi"] for row in found) == pytest.approx(
+        sum(iv for _, iv in woe([50, 50, 0], [25, 25, 50]))
+    )
+
+
+def test_a_constant_that_starts_to_vary_has_shifted(con):
+    found = psi(con, [0.0] * 100, np.linspace(-1, 1, 100))
+    assert [row["current_n"] for row in found] == [50, 0, 50]
+    assert sum(row["psi"] for row in found) > 1
+
+
+def test_the_same_rows_have_no_shift(con):
+    values = [None, math.inf, -math.inf, *range(50)]
+    assert {row["psi"] for row in psi(con, values, values)} == {0.0}
+
+
+def test_an_empty_table_has_no_psi(con):
+    create(con, x=[1, 2])
+    assert (
+        con.sql("WITH nothing AS (FROM t LIMIT 0) SELECT psi FROM dq_psi(t, nothing, x)").fetchall()
+        == [(None,)] * 2
+    )
