@@ -48,35 +48,32 @@ def evaluate(con: duckdb.DuckDBPyConnection, job: Job, cleared_keys: int, own: s
 
 
 def _find(con: duckdb.DuckDBPyConnection, job: Job, cleared_keys: int) -> tuple[int, int]:
-    """Count the failing and the cleared rows. Below the cap, the query runs only once."""
+    """Count the failing and the cleared rows, and keep the former. Below the cap, the query runs once."""
+    rows = sqlfiles.query("auditing/keyed_rows", query=job.select.text, key=_key(con, job))
     is_cleared = (
         sqlfiles.query("auditing/is_cleared", check=literal(job.check.name)) if cleared_keys else "false"
     )
-    rows = sqlfiles.query(
-        "auditing/keyed_rows", query=job.select.text, key=_key(con, job), cleared=is_cleared
-    )
 
-    def keep(condition: str, limit: int) -> None:
-        statement = sqlfiles.query(
-            "auditing/keep_rows", table=job.rows_table, rows=rows, condition=condition, limit=limit
-        )
+    def keep(limit: int) -> None:
+        statement = sqlfiles.query("auditing/keep_rows", table=job.rows_table, rows=rows, limit=limit)
         con.execute(statement, job.select.values)
 
     def count(relation: str, values: dict[str, object]) -> tuple[int, int]:
-        failures, cleared = con.execute(
-            sqlfiles.query("auditing/count_rows", rows=relation), values
-        ).fetchall()[0]
-        return failures, cleared
+        statement = sqlfiles.query("auditing/count_rows", rows=relation, cleared=is_cleared)
+        ((found, cleared),) = con.execute(statement, values).fetchall()
+        return found, cleared
 
-    limit = MAX_STORED_ROWS + cleared_keys
-    keep("true", limit)
-    failures, cleared = count(job.rows_table, {})
-    if failures + cleared == limit:
+    room = MAX_STORED_ROWS + cleared_keys
+    keep(room)
+    found, cleared = count(job.rows_table, {})
+    if found == room:
+        found, cleared = count(f"({rows})", job.select.values)
         if cleared > cleared_keys:
-            # A key that many rows share has crowded out failing rows.
-            keep("NOT _dq_cleared", MAX_STORED_ROWS)
-        return count(f"({rows})", job.select.values)
-    return failures, cleared
+            # A cleared key that many rows share may have crowded out failing rows.
+            keep(MAX_STORED_ROWS + cleared)
+    if cleared:
+        con.execute(f"DELETE FROM {job.rows_table} WHERE {is_cleared}")
+    return found - cleared, cleared
 
 
 def _key(con: duckdb.DuckDBPyConnection, job: Job) -> str:

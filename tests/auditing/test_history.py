@@ -35,11 +35,25 @@ def test_an_old_client_reads_the_history(db):
     ]
 
 
-@pytest.mark.parametrize("rows", [99_999, 100_000, 250_000])
+@pytest.mark.parametrize("rows", [99_999, 100_000, 400_000])
 def test_rows_are_capped_in_the_querys_order_and_the_count_is_exact(claims, judge, rows):
     assert judge(f"FROM range({rows}) ORDER BY range DESC", key="range").failures == rows
     stored = claims.execute("SELECT count(*), min(key::INT), max(key::INT) FROM dq_failures").fetchall()
     assert stored == [(min(rows, 100_000), max(rows - 100_000, 0), rows - 1)]
+    assert claims.execute("SELECT key::INT FROM dq_failures LIMIT 2").fetchall() == [(rows - 1,), (rows - 2,)]
+
+
+def test_counts_are_exact_on_many_threads(claims, judge):
+    claims.execute("SET threads = 4; CREATE TABLE big AS SELECT range AS i FROM range(1000000)")
+    counts = {
+        "FROM big WHERE i % 1000 = 999": 1000,
+        "FROM big WHERE i % 5 = 0": 200_000,
+        "FROM big a JOIN claims ON i = id WHERE amount < 0": 10,
+        "FROM big WHERE i < 3 UNION ALL FROM big WHERE i > 999997": 5,
+        "SELECT DISTINCT i % 7 FROM big": 7,
+        "FROM big ORDER BY -i LIMIT 12": 12,
+    }
+    assert {query: judge(query).failures for query in counts} == counts
 
 
 def test_cleared_rows_take_no_room_under_the_cap(claims, judge):

@@ -1,1 +1,1 @@
-SELECT count(*) FILTER (NOT _dq_cleared), count(*) FILTER (_dq_cleared) FROM $rows;
+SELECT count(*), count(*) FILTER ($cleared) FROM $rows;

@@ -1,1 +1,1 @@
-coalesce(_dq_key IN (SELECT key FROM dq_verdicts WHERE check_name = $check AND verdict = 'cleared'), false)
+_dq_key IN (SELECT key FROM dq_verdicts WHERE check_name = $check AND verdict = 'cleared')

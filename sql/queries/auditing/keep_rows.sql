@@ -1,3 +1,5 @@
+-- Straight under a LIMIT this large, the query would run on one thread. The CTE runs on all of them, keeps
+-- the query's order, and still stops at the limit.
 CREATE OR REPLACE TEMP TABLE $table AS
-SELECT _dq_key, _dq_cleared, to_json(_dq_row) AS _dq_record
-FROM (FROM ($rows) WHERE $condition LIMIT $limit);
+WITH _dq_found AS MATERIALIZED ($rows)
+SELECT _dq_key, to_json(_dq_row) AS _dq_record FROM (FROM _dq_found LIMIT $limit);

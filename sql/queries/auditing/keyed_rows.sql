@@ -1,2 +1,1 @@
-SELECT _dq_key, $cleared AS _dq_cleared, _dq_row
-FROM (SELECT $key AS _dq_key, _dq_row FROM ($query) AS _dq_row)
+SELECT $key AS _dq_key, _dq_row FROM ($query) AS _dq_row
