@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin import catalog
 from dq_plugin.connection import STORAGE_VERSION
+from dq_plugin.cursors import use
 from dq_plugin.errors import DataError, SettingError
 from dq_plugin.fetching import column_types, value
 from dq_plugin.quoting import identifier, literal
@@ -123,10 +124,6 @@ def attached(con: DuckDBPyConnection, path: str) -> Iterator[str]:
         yield name
     finally:
         con.execute(f"DETACH DATABASE IF EXISTS {name}")
-
-
-def use(con: DuckDBPyConnection, database: str) -> None:
-    con.execute(f"USE {identifier(database, 'main')}")
 
 
 def _named(con: DuckDBPyConnection, name: str, items: Sequence[Item]) -> Item:

@@ -9,14 +9,13 @@ from pathlib import Path
 import duckdb
 
 from dq_plugin import catalog
-from dq_plugin.connection import enable
+from dq_plugin.cursors import beside, current_file
 from dq_plugin.errors import DataError
-from dq_plugin.fetching import row, value
+from dq_plugin.fetching import value
 from dq_plugin.publishing import contents, destination
 from dq_plugin.publishing.contents import MANIFEST, STAMP, Item
 from dq_plugin.publishing.editions import Editions
-from dq_plugin.quoting import identifier, literal, literals
-from dq_plugin.sqlfiles import query
+from dq_plugin.quoting import identifier, literals
 from dq_plugin.wording import counted
 
 
@@ -74,13 +73,9 @@ def publish(
     """
     target = Path(snapshot).expanduser().resolve()
     only = [only] if isinstance(only, str) else only
-    source, source_file, zone = row(con, query("publishing/source"))
+    source, source_file = current_file(con)
     destination.check_replaceable(con, target, wait)
-    # On a cursor, the caller's transaction and TEMP objects are neither published nor disturbed.
-    with destination.staging(target) as work, con.cursor() as cursor:
-        contents.use(cursor, source)
-        cursor.execute(f"SET TimeZone = {literal(zone)}")
-        enable(cursor)
+    with destination.staging(target) as work, beside(con) as cursor:
         editions, new = Editions(target, work), work / "snapshot.duckdb"
         if parquet:
             editions.check_free()

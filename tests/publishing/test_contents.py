@@ -64,7 +64,8 @@ def test_only_leaves_no_trace_of_anything_else(con, snapshot, parquet):
     con.execute("""
         CREATE TYPE who AS ENUM ('public', 'SECRET-enum');
         CREATE TABLE people AS
-            SELECT ['public', 'SECRET-enum'][i % 2 + 1]::who AS who, 'SECRET-' || i % 3 AS ward, i % 3 = 0 AS bad
+            SELECT ['public', 'SECRET-enum'][i % 2 + 1]::who AS who, 'SECRET-' || i % 3 AS ward,
+                i % 3 = 0 AS bad
             FROM range(300) t(i);
         CREATE MACRO salt() AS 'SECRET-macro';
         CREATE VIEW shown AS SELECT who, [{'w': who}] AS nested FROM people WHERE who <> 'SECRET-enum';
@@ -88,7 +89,8 @@ def test_values_come_back_exactly(con, snapshot, parquet):
             (2 ** 100)::HUGEINT + 1 AS huge, {'hugeint': [(2 ** 70)::HUGEINT + 1]} AS nested,
             INTERVAL '-1 day 1 microsecond' AS span, 'b'::ENUM('b', 'a HUGEINT') AS mood, 1.25 AS price,
             '10:00:00+03'::TIMETZ AS clock, '2026-01-01 00:00:00.123456789'::TIMESTAMP_NS AS instant,
-            map(['k'], [1]) AS pairs, 'f' AS FileName, 'g' AS file, '{"a": 1}'::JSON AS doc, [1, 2]::INT[2] AS two
+            map(['k'], [1]) AS pairs, 'f' AS FileName, 'g' AS file, '{"a": 1}'::JSON AS doc,
+            [1, 2]::INT[2] AS two
     """)
     dq.publish(con, snapshot, parquet=parquet)
     query = "SELECT COLUMNS(*)::VARCHAR, typeof(COLUMNS(*)) FROM t"
@@ -97,7 +99,8 @@ def test_values_come_back_exactly(con, snapshot, parquet):
 
 def test_what_an_old_client_lacks_is_converted_or_refused(con, snapshot, parquet):
     con.execute("""
-        CREATE TABLE t AS SELECT {'a': 1}::VARIANT AS v, row(1, 'x') AS r, '2026-01-01'::TIMESTAMP::TIMESTAMPTZ_NS AS z;
+        CREATE TABLE t AS
+            SELECT {'a': 1}::VARIANT AS v, row(1, 'x') AS r, '2026-01-01'::TIMESTAMP::TIMESTAMPTZ_NS AS z;
         CREATE TABLE parent (id INT PRIMARY KEY, twice INT AS (2 * id));
         CREATE TABLE child (id INT REFERENCES parent (id));
         INSERT INTO parent VALUES (4);

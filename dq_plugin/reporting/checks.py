@@ -1,0 +1,71 @@
+"""Each check's latest result, and its history."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+
+from duckdb import DuckDBPyConnection
+
+from dq_plugin.catalog import objects
+from dq_plugin.reporting.charts import Table
+from dq_plugin.reporting.discretion import Discretion
+from dq_plugin.sqlfiles import query
+
+HISTORY = 30
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: str
+    started_at: datetime
+    failures: int | None
+
+
+@dataclass(frozen=True)
+class Check:
+    """`history` ends with the latest outcome."""
+
+    name: str
+    description: str | None
+    cleared: int | None
+    total: int | None
+    message: str | None
+    history: list[Outcome]
+    records: Table | None
+
+    @property
+    def latest(self) -> Outcome:
+        return self.history[-1]
+
+    def height(self, outcome: Outcome) -> float:
+        """An outcome's failures as a share of the most in the history. A broken check has the full height."""
+        most = max(each.failures or 0 for each in self.history)
+        return 1 if outcome.failures is None else outcome.failures / (most or 1)
+
+
+def read_checks(con: DuckDBPyConnection, discretion: Discretion) -> list[Check]:
+    """The checks that are still being run, the worst first."""
+    if "dq_results" not in {each.name for each in objects.owned(con)}:
+        return []
+    found = con.execute(query("reporting/checks", history=HISTORY)).fetchall()
+    return [
+        Check(
+            name,
+            description,
+            cleared,
+            total,
+            message and discretion.message(message),
+            [Outcome(**each) for each in history],
+            _records(con, run, name, discretion.rows),
+        )
+        for run, name, description, cleared, total, message, history in found
+    ]
+
+
+def _records(con: DuckDBPyConnection, run: int, check: str, rows: int) -> Table | None:
+    if not rows:
+        return None
+    found = con.execute(query("reporting/failures"), [run, check, rows]).fetchall()
+    # Numbers stay as they were written: a long DECIMAL would not survive a float.
+    records = [json.loads(record, parse_float=str) for (record,) in found]
+    return Table(list(records[0]), [list(each.values()) for each in records]) if records else None

@@ -1,0 +1,106 @@
+"""Gather the page's parts, and write it."""
+
+import os
+import tempfile
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+
+import jinja2
+from duckdb import DuckDBPyConnection
+
+from dq_plugin import catalog
+from dq_plugin.cursors import beside, current_file
+from dq_plugin.errors import SettingError
+from dq_plugin.reporting import learned
+from dq_plugin.reporting.checks import HISTORY, read_checks
+from dq_plugin.reporting.discretion import Discretion
+from dq_plugin.reporting.scores import add_scores
+from dq_plugin.reporting.sections import Section
+from dq_plugin.reporting.series import add_series
+from dq_plugin.wording import counted
+
+MAX_ROWS = 10_000
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("dq_plugin.reporting"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def report(con: DuckDBPyConnection, path: str | os.PathLike[str], *, rows: int = 0) -> Path:
+    """Write one self-contained HTML page with the checks, their history, and each active model's plots.
+
+    Args:
+        con: Its current database's committed data is shown. It may be read-only.
+        path: It replaces nothing but an HTML file.
+        rows: How many records to show for each check and model. With 0, the page also leaves out rare
+            categories' names, series' names, and errors that may quote a value.
+    """
+    if not (isinstance(rows, int) and 0 <= rows <= MAX_ROWS):
+        raise SettingError(
+            f"--rows takes 0 to {MAX_ROWS:,}, not {rows!r}. For more, use dq failures or dq sql."
+        )
+    path = Path(path).expanduser()
+    _check_replaceable(path)
+    discretion = Discretion(rows)
+    with beside(con) as cursor:
+        name, file = current_file(cursor)
+        checks = read_checks(cursor, discretion)
+        trained = dict(cursor.execute("SELECT name, trained_at FROM dq_models WHERE active").fetchall())
+        sections = [
+            _filled(Section(cursor, discretion, model, trained[model.name]))
+            for model in catalog.active_models(cursor)
+        ]
+    sections.sort(key=lambda each: (not (each.drifted or each.problems), each.model.signature is None))
+    page = _TEMPLATES.get_template("page.html").render(
+        database=Path(file).name if file else name,
+        written_at=datetime.now(UTC),
+        rows=rows,
+        checks=checks,
+        statuses=Counter(check.latest.status for check in checks),
+        history=HISTORY,
+        sections=sections,
+        counted=counted,
+    )
+    _write(path.resolve(), page, private=rows > 0)
+    return path
+
+
+def _filled(section: Section) -> Section:
+    if section.model.signature:
+        add_scores(section)
+    else:
+        with section.attempt("the series"):
+            add_series(section)
+    for view, add in (("sensitivity", learned.add_sensitivity), ("scorecard", learned.add_woe)):
+        if view in section.model.views:
+            with section.attempt(f"the {view}"):
+                add(section)
+    section.cards.sort(key=lambda card: card.wide)
+    return section
+
+
+def _check_replaceable(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise SettingError(f'There is no folder "{path.parent}". Create it, or give another path.')
+    if path.exists() and not (path.is_file() and _is_page(path)):
+        raise SettingError(f'"{path}" exists and is no HTML page, so it stays. Give another path.')
+
+
+def _is_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(100).lstrip().lower()
+    return start.startswith((b"<!doctype html", b"<html")) or not path.stat().st_size
+
+
+def _write(path: Path, page: str, *, private: bool) -> None:
+    """A web server never finds half a page, and only its owner may read one that holds records."""
+    with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as folder:
+        new = Path(folder, "page")
+        new.write_text(page, encoding="utf-8")
+        new.chmod(0o600 if private else (path if path.exists() else new).stat().st_mode)
+        new.replace(path)

@@ -1,1 +1,0 @@
-SELECT database_name, path, current_setting('TimeZone') FROM duckdb_databases() WHERE database_name = current_database();
