@@ -17,11 +17,11 @@ lint: .venv/.test
 	$(BIN)/mypy
 
 # make bench JOBS="bayes gini" runs some.
-bench: .venv/.bench $(foreach peer,dbt optbinning orbital pointblank,.envs/$(peer)/.done)
+bench: .venv/.test $(foreach peer,dbt optbinning orbital pointblank,.envs/$(peer)/.done)
 	$(BIN)/python -m benchmarks $(JOBS)
 
 reference: .venv/.test
-	$(BIN)/python -m tests.project.reference
+	$(BIN)/python docs/reference.py
 
 clean:
 	rm -rf .venv .envs dq-demo build dist *.egg-info
@@ -37,10 +37,6 @@ clean:
 
 .venv/.test: pyproject.toml | .venv/.pip
 	$(BIN)/pip install --quiet --editable '.[monitor,spark]' --group test --group lint
-	touch $@
-
-.venv/.bench: .venv/.test
-	$(BIN)/pip install --quiet --group bench
 	touch $@
 
 # A client or peer whose dependencies clash with ours has an environment of its own: a dependency group.

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from dq_plugin.cli.common import Database, opened
 
-Format = Annotated[Literal["table", "csv", "json"], Option("--format", help="How to print the rows.")]
+Format = Annotated[Literal["table", "csv", "json"], Option("--format", help="Print a table, csv or json.")]
 
 
 def sql(

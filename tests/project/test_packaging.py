@@ -1,0 +1,48 @@
+import re
+import subprocess
+import zipfile
+
+import pytest
+
+from tests.project.conftest import install
+from tests.support import agreed_rows, run_dq
+
+pytestmark = pytest.mark.xdist_group("demo")
+
+
+def test_the_wheel_holds_every_source_file(repository, wheel):
+    places = {"dq_plugin": "dq_plugin", "sql": "dq_plugin/sql", "fixtures": "dq_plugin/fixtures"}
+    expected = {
+        f"{place}/{path.relative_to(repository / folder)}"
+        for folder, place in places.items()
+        for path in (repository / folder).rglob("*")
+        if path.is_file()
+    }
+    assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == expected
+
+
+def test_the_demo_from_the_wheel_catches_its_planted_faults(demo):
+    folder, printed = demo
+    assert re.findall(r"^FAIL +(\w+)", printed, re.MULTILINE) == [
+        "one_row_per_service",
+        "known_codes",
+        "loan_inputs_stable",
+    ]
+    assert "service_check" in (folder / "report.html").read_text()
+    assert agreed_rows(folder / "demo.duckdb", "SELECT count(DISTINCT method) FROM dq_models") == [(6,)]
+
+
+def test_the_demo_overwrites_nothing_unless_told(tmp_path):
+    (tmp_path / "loans.csv").write_text("mine")
+    done = run_dq("demo", tmp_path)
+    assert (done.returncode, (tmp_path / "loans.csv").read_text()) == (2, "mine")
+    assert "--replace" in done.stderr
+
+
+def test_an_install_from_a_git_url_runs_the_demo_without_the_monitor_extra(repository, tmp_path):
+    command = install(f"git+{repository.as_uri()}", tmp_path / "environment")
+    (packages,) = tmp_path.glob("environment/lib/python*/site-packages")
+    (packages / "no_jax.pth").write_text("import sys; sys.modules['jax'] = None")
+    printed = subprocess.check_output([command, "demo", "here"], cwd=tmp_path, text=True)
+    assert 'Skipped: training a monitor needs the extra "monitor"' in printed
+    assert (tmp_path / "here" / "report.html").exists()
