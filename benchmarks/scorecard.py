@@ -13,7 +13,7 @@ from dq_plugin.fetching import value
 
 def create_loans(con: DuckDBPyConnection, rows: int) -> None:
     """Ten inputs and `bad`: skewed, whole, missing and text values, with a risk that some of them drive."""
-    draws = ", ".join(f"(hash(i || '{k}') + 1e0) / 2 ** 64 AS u{k}" for k in range(11))
+    draws = ", ".join(f"(hash(11 * i + {k}) + 1e0) / 2 ** 64 AS u{k}" for k in range(11))
     inputs = {
         "income": "round(20000 / sqrt(u0), 2)",
         "amount": "round(1000 + 30000 * u1 * u1)",
@@ -26,7 +26,10 @@ def create_loans(con: DuckDBPyConnection, rows: int) -> None:
         "grade": "chr(65 + (6 * u8)::INTEGER)",
         "region": "'region ' || (30 * u9)::INTEGER",
     }
-    logit = "-4.4 + u0 + 0.6 * u1 + 3 * (u2 - 0.6) ** 2 + u3 - 0.4 * ln(u4) + u5 - u6 + 0.3 * u7 + 1.5 * u8 + 0.3 * sin(9 * u9)"
+    logit = (
+        "-4.4 + u0 + 0.6 * u1 + 3 * (u2 - 0.6) ** 2 + u3 - 0.4 * ln(u4) + u5 - u6 + 0.3 * u7 + 1.5 * u8 "
+        "+ 0.3 * sin(9 * u9)"
+    )
     columns = ", ".join(f"{sql} AS {name}" for name, sql in inputs.items())
     con.execute(
         f"CREATE TABLE loans AS SELECT {columns}, u10 < 1 / (1 + exp(-({logit}))) AS bad "

@@ -13,7 +13,15 @@ from benchmarks.harness import ROOT, THREADS, peer_python, timed
 
 def ask(job: str, *arguments: object) -> Any:
     """The result of one of the jobs below, from the peers' environment."""
-    command = [peer_python("optbinning"), "-m", __name__, job, json.dumps(arguments, default=str)]
+    command = [
+        str(peer_python("optbinning")),
+        "-W",
+        "ignore",
+        "-m",
+        __name__,
+        job,
+        json.dumps(arguments, default=str),
+    ]
     done = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True)
     return json.loads(done.stdout.splitlines()[-1])
 

@@ -64,7 +64,7 @@ def test_manual_cuts_stand_unless_they_break_the_trend(con):
         train(con, cuts={"x": [2, 3, 50]}, trend=trend, min_bin_size=0.5)
         assert [row["n"] for row in card(con).values()] == [100, 100, 100, 0, 0]
     with pytest.raises(
-        dq.DqError, match='"x" give bad rates of 10.0%, 40.0%, 20.0%, which break .*"ascending"'
+        dq.DqError, match=r'"x" give bad rates of 10.0%, 40.0%, 20.0%, which break .*"ascending"'
     ):
         train(con, cuts={"x": [2, 3]}, trend="ascending")
 
@@ -165,3 +165,11 @@ def test_a_bad_setting_is_named(con, settings, message):
     create_drawn(con, X[:50], x=X[:50], kind=["a", "b"] * 25)
     with pytest.raises(dq.DqError, match=message):
         train(con, **settings)
+
+
+def test_many_small_categories_do_not_add_up_to_a_riskless_bin(con):
+    rng = np.random.default_rng(0)
+    code = rng.integers(0, 2000, 20_000)
+    create_drawn(con, rng.normal(-2, 1.2, 2000)[code], x=code)
+    train(con, categorical=["x"])
+    assert min(row["bad_rate"] for row in card(con).values() if row["n"]) > 0.05

@@ -114,7 +114,7 @@ def test_a_column_filled_in_after_the_outcome_stops_training(con, leak):
     (a,) = normals(1)
     create_drawn(con, a - 6, a=a)
     con.execute(f"CREATE OR REPLACE TABLE t AS SELECT *, {leak} AS recovered FROM t")
-    with pytest.raises(dq.DqError, match='"recovered" alone has a Gini of .*\n.*--exclude'):
+    with pytest.raises(dq.DqError, match=r'"recovered" alone has a Gini of .*\n.*--exclude'):
         train(con)
     assert con.sql("FROM dq_models").fetchall() == []
 

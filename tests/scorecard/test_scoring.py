@@ -39,7 +39,8 @@ def trained(tmp_path_factory):
     path = tmp_path_factory.mktemp("scorecard") / "types.duckdb"
     digits = [f"(hash(i || ' {k}') % 10)::INTEGER" for k in range(len(COLUMNS))]
     cells = ", ".join(
-        f"CASE WHEN hash(i || 'null {k}') % 20 > 0 THEN list_transform([{digits[k]}], lambda d: {sql})[1] END AS {name}"
+        f"CASE WHEN hash(i || 'null {k}') % 20 > 0 "
+        f"THEN list_transform([{digits[k]}], lambda d: {sql})[1] END AS {name}"
         for k, (name, sql) in enumerate(zip(NAMES, COLUMNS.values(), strict=True))
     )
     with dq.connect(path) as con:

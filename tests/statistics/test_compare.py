@@ -70,7 +70,8 @@ def test_with_no_true_difference_a_winner_is_named_one_time_in_twenty(con):
     bad = rng.random(trials * n) < 1 / (1 + np.exp(-logit))
     create(con, trial=np.arange(trials * n) // n, bad=bad, old=old, new=new)
     rates = con.sql("""
-        SELECT avg((winner <> 'tie')::DOUBLE) FROM dq_compare(t, bad, old, new, segment := trial) GROUP BY metric
+        SELECT avg((winner <> 'tie')::DOUBLE)
+        FROM dq_compare(t, bad, old, new, segment := trial) GROUP BY metric
     """).fetchall()
     # Three standard errors of a rate over 1,500 trials.
     assert [rate for (rate,) in rates] == pytest.approx([0.05] * 4, abs=0.017)

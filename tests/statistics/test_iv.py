@@ -22,8 +22,9 @@ def test_each_column_has_the_iv_of_its_woe_table(con):
 def test_identifiers_have_no_iv_and_every_type_is_read(con):
     con.execute("""
         CREATE TABLE t AS SELECT
-            i AS serial, md5(i::VARCHAR) AS token, uuid() AS key, i * 1000003 AS customer_id, sqrt(i) AS measure,
-            (hash(i) % 1000000)::INTEGER AS income, DATE '2020-01-01' + (i // 7)::INTEGER AS day, [i % 2] AS list,
+            i AS serial, md5(i::VARCHAR) AS token, uuid() AS key, i * 1000003 AS customer_id,
+            sqrt(i) AS measure, (hash(i) % 1000000)::INTEGER AS income,
+            DATE '2020-01-01' + (i // 7)::INTEGER AS day, [i % 2] AS list,
             NULL::VARCHAR AS empty, i % 3 = 0 AS bad
         FROM range(300) AS r(i)
     """)
@@ -46,7 +47,8 @@ def test_identifiers_have_no_iv_and_every_type_is_read(con):
 def test_only_the_targets_own_columns_are_left_out(con, target, own):
     con.execute("""
         CREATE TABLE t AS SELECT
-            ['bad', 'good'][i % 2 + 1] AS "loan status", (i % 5 = 0)::INTEGER AS loan, i % 3 AS status, i % 4 AS bad,
+            ['bad', 'good'][i % 2 + 1] AS "loan status", (i % 5 = 0)::INTEGER AS loan,
+            i % 3 AS status, i % 4 AS bad,
             i % 7 = 0 AS "late (90)", i % 6 AS late, i % 2 AS boolean
         FROM range(60) AS r(i)
     """)

@@ -13,13 +13,14 @@ from scipy.stats import binom
 from dq_plugin.errors import DataError
 from dq_plugin.graph import Graph, Value
 from dq_plugin.methods.scorecard.bins import MISSING, Bin, Cells
-from dq_plugin.methods.scorecard.edges import equal_cells
+from dq_plugin.methods.scorecard.edges import CELLS, equal_cells
 from dq_plugin.methods.scorecard.partition import Floats, Partition
 from dq_plugin.methods.scorecard.rows import Rows
 from dq_plugin.methods.scorecard.settings import Rules
 from dq_plugin.signature import MISSING_TEXT, Input
 
 _NAMED_LEVELS = 8
+_LEAST_EXPECTED = 5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -110,6 +111,9 @@ def _too_rare(n: Floats, bads: Floats) -> NDArray[np.bool_]:
     total, rate = n.sum(), bads.sum() / n.sum()
     excess = ((bads - n * rate) ** 2 / n).sum() - (len(n) - 1) * rate * (1 - rate)
     is_noisy = n * excess < rate * (1 - rate) * (total - (n**2).sum() / total)
+    if len(n) > CELLS:
+        # Among so many, small levels with no bads by luck would add up to a large bin that looks riskless.
+        is_noisy |= n * min(rate, 1 - rate) < _LEAST_EXPECTED
     k, trials = bads.round(), np.ceil(n)
     tail = np.minimum(binom.cdf(k, trials, rate), binom.sf(k - 1, trials, rate))
     rare: NDArray[np.bool_] = is_noisy & (tail > 0.005 / len(n))

@@ -100,19 +100,27 @@ def _best(worth: Floats, rate: Floats, turn: Floats, shapes: tuple[str, ...]) ->
     total = np.full((len(shapes), *worth.shape), -np.inf)
     total[earlier, 0] = worth[0]
 
-    def options(i: int, ends: slice) -> Floats:
-        """[shape, j, k]: the total of the bins up to [k, i), if [i, j) may follow them."""
-        reached = np.maximum(total[:, :i, i], total[earlier, :i, i] - turn[:i, i])
-        moves = np.sign(rate[i, ends, None] - rate[:i, i]) * headings[:, None, None]
-        return np.where(moves >= np.abs(headings)[:, None, None], reached[:, None], -np.inf)
+    def reached(i: int) -> Floats:
+        """[shape, k]: the best total of bins that end with [k, i), turning there if that is better."""
+        best: Floats = np.maximum(total[:, :i, i], total[earlier, :i, i] - turn[:i, i])
+        return best
 
+    # With the earlier bins in order of bad rate, those that a bin may follow are a prefix or a suffix.
+    lower, higher = np.full((2, len(shapes), cells + 1), -np.inf)
     for i in range(1, cells):
-        total[:, i, i + 1 :] = options(i, slice(i + 1, None)).max(axis=2) + worth[i, i + 1 :]
+        order = rate[:i, i].argsort()
+        totals, rates, following = reached(i)[:, order], rate[order, i], rate[i, i + 1 :]
+        np.maximum.accumulate(totals, axis=1, out=lower[:, 1 : i + 1])
+        np.maximum.accumulate(totals[:, ::-1], axis=1, out=higher[:, 1 : i + 1])
+        rising = lower[:, rates.searchsorted(following) if headings.any() else [i]]
+        falling = higher[:, i - rates.searchsorted(following, "right")]
+        total[:, i, i + 1 :] = np.where(headings[:, None] < 0, falling, rising) + worth[i, i + 1 :]
 
     last, start = map(int, np.unravel_index(total[:, :, cells].argmax(), total.shape[:2]))
     shape, starts, end = last, [start], cells
     while start:
-        start, end = int(options(start, slice(end, end + 1))[shape, 0].argmax()), start
+        fits = np.sign(rate[start, end] - rate[:start, start]) * headings[shape] >= abs(headings[shape])
+        start, end = int(np.where(fits, reached(start)[shape], -np.inf).argmax()), start
         if total[shape, start, end] < total[earlier[shape], start, end] - turn[start, end]:
             shape = earlier[shape]
         starts.append(start)
