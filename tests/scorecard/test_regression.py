@@ -55,6 +55,15 @@ def test_a_raw_term_extrapolates_and_scores_missing_special_and_infinite_values(
     assert scored(con, "1.5", "dq_points") == pytest.approx(row["points"] + 1.5 * row["points_per_unit"])
 
 
+def test_one_wild_raw_value_does_not_flatten_the_slope(con):
+    create_counted(con, {1.0: (90, 10), 2.0: (60, 40), 99_999_999.0: (0, 1)})
+    train(con, raw=["x"])
+    assert [scored(con, x) for x in "12"] == pytest.approx([0.1, 0.4], abs=1e-4)
+    con.execute("INSERT INTO t VALUES (1e300, true)")
+    with pytest.raises(dq.DqError, match="too large for a raw term"):
+        train(con, raw=["x"])
+
+
 def test_points_follow_the_scale(con):
     create_counted(con, {1: (500, 10), 2: (250, 10), 3: (100, 100)})
     train(con)

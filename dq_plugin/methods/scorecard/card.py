@@ -59,7 +59,7 @@ def characteristics(terms: Sequence[Term], estimate: Estimate, scale: Scale) -> 
                 per_unit = -scale.factor * coefficient / term.scale
                 points[0] -= per_unit * term.centre
             elif term.binning is binning:
-                on_woe = coefficient if binning.woe.any() else 0.0
+                on_woe = coefficient
                 points -= scale.factor * on_woe * binning.woe
         card.append(Characteristic(binning, on_woe, points, per_unit))
     return card

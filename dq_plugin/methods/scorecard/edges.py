@@ -15,12 +15,12 @@ CELLS = 100
 
 def stored(column: Input, number: float) -> float:
     """A number as the column would hold it. A FLOAT's 0.7 is below a DOUBLE's, yet must start `[0.7, 1)`."""
-    return float(np.float32(number)) if column.type == "FLOAT" else number
+    return float(_typed(column, number))
 
 
 def written(column: Input, number: float) -> str:
     """The shortest text that the column reads back as this very number."""
-    return str(np.float32(number) if column.type == "FLOAT" else float(number) + 0.0).removesuffix(".0")
+    return str(_typed(column, number)).removesuffix(".0")
 
 
 def candidate_cuts(column: Input, values: Floats, weights: Floats) -> list[float]:
@@ -42,6 +42,11 @@ def equal_cells(mass: NDArray[Any]) -> NDArray[np.intp]:
     if len(mass) <= CELLS:
         return np.arange(len(mass))
     return np.unique(np.floor(CELLS * (mass.cumsum() - mass / 2) / mass.sum()), return_inverse=True)[1]
+
+
+def _typed(column: Input, number: float) -> np.float32 | float:
+    is_single = column.type == "FLOAT" and abs(number) <= float(np.finfo(np.float32).max)
+    return np.float32(number + 0.0) if is_single else float(number) + 0.0
 
 
 def _roundest(column: Input, low: float, high: float) -> float:

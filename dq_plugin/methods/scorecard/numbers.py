@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dq_plugin.errors import SettingError
+from dq_plugin.errors import DataError, SettingError
 from dq_plugin.fetching import row
 from dq_plugin.graph import Graph, Tree, Value
 from dq_plugin.methods.scorecard.bins import MISSING, Bin, Cells
@@ -21,6 +21,8 @@ from dq_plugin.methods.scorecard.settings import Rules
 from dq_plugin.quoting import literal, literals
 from dq_plugin.signature import Input
 from dq_plugin.sqlfiles import query
+
+_LARGEST_RAW = 1e30
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -79,6 +81,11 @@ def count_number(rows: Rows, column: Input, rules: Rules) -> NumberCells:
         data, limits = rows.data, Partition(None, [0])
         specials = literals(rules.special)
         span = row(data.con, query("scorecard/span", x=data.fed(column), rows=data.rows, specials=specials))
+        if max(map(abs, span)) > _LARGEST_RAW:
+            raise DataError(
+                f'Column "{column.name}" has values beyond {_LARGEST_RAW:g}, too large for a raw term. '
+                "Name them in special, or let it be binned."
+            )
     elif rules.cuts is not None:
         _check_trend(column, ordered, rules.trend)
         limits = Partition("manual", list(range(len(ordered))))

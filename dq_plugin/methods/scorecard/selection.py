@@ -94,8 +94,11 @@ def terms_of(rows: Rows, binnings: Sequence[Binning]) -> list[Term]:
     for binning in binnings:
         if span := binning.cells.span:
             ordinary = rows.sample[binning.name].to_numpy()[binning.positions(rows.sample) == 0]
+            # By medians, or one wild value would shrink the rest to where the ridge holds their slope at 0.
             values = np.r_[np.clip(ordinary, *span), span]
-            terms.append(Term(binning, True, float(values.mean()), float(values.std()) or 1.0))
+            centre = float(np.median(values))
+            gaps = np.abs(values - centre)
+            terms.append(Term(binning, True, centre, float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0))
         if not span or binning.cells.apart.any():
             terms.append(Term(binning))
     return terms
@@ -104,7 +107,8 @@ def terms_of(rows: Rows, binnings: Sequence[Binning]) -> list[Term]:
 def _prior(terms: Sequence[Term]) -> Floats:
     """Were the features independent, every WOE would have a coefficient of -1."""
     goods, bads = terms[0].binning.counts.sum(axis=0)
-    return np.array([np.log(bads / goods), *(0.0 if term.is_raw else -1.0 for term in terms)])
+    slopes = (-1.0 if not term.is_raw and term.binning.woe.any() else 0.0 for term in terms)
+    return np.array([np.log(bads / goods), *slopes])
 
 
 def _stream(rows: Rows, terms: Sequence[Term]) -> Iterator[Batch]:
