@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from duckdb import DuckDBPyConnection
+from duckdb import ConnectionException, DuckDBPyConnection
 
 from dq_plugin.catalog import objects
 from dq_plugin.connection import open_database
@@ -125,6 +125,10 @@ def _is_database(path: Path) -> bool:
 def _opened(target: Path, wait: float) -> DuckDBPyConnection:
     try:
         return open_database(target, read_only=True, wait=wait)
+    except ConnectionException as error:
+        raise DatabaseError(
+            f'This process has "{target}" open for writing, or with other settings. Close it first.'
+        ) from error
     except DatabaseError as error:
         cause = str(error).splitlines()[0].split(". Close it")[0].rstrip(".")
         raise DatabaseError(f"{cause}.\nA snapshot's readers must open it read-only.") from error

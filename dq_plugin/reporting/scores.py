@@ -13,7 +13,7 @@ from dq_plugin.wording import counted
 
 MOST_BARS = 12
 PSI_SHIFTED, PSI_DRIFTED = 0.1, 0.25
-_SCORE_BINS = 45
+_SCORE_BINS = 50
 _SHARES = Axis.covering("", (0, 1), percent=True).ticks
 
 
@@ -65,8 +65,9 @@ def _add_roc(section: Section) -> None:
         points = section.con.execute(
             query("reporting/roc", curve=section.named("roc"), trained=True)
         ).fetchall()
-        auc = value(section.con, f"SELECT auc FROM {section.named('quality')}")
+        auc, gini = row(section.con, f"SELECT auc, 2 * auc - 1 FROM {section.named('quality')}")
         plot.line([(0, 0), *points], "third", f"held out while training, AUC {figure(auc, '.3f')}")
+        section.facts["Gini, held out while training"] = figure(gini, ".3f")
     if note:
         section.cards.append(Card("ROC curve", note, plot))
 
@@ -81,7 +82,9 @@ def _add_calibration(section: Section) -> None:
     plot.line([band[:2] for band in bands], "first")
     plot.dots([(x, y) for x, y, off in bands if not off], "first", "score band")
     plot.dots([(x, y) for x, y, off in bands if off], "bad", "off by more than chance")
-    note = f"Bands of equal size, on {_rows_called(section, trained)}. The diagonal is perfect."
+    note = (
+        f"Bands of equal size, on {_rows_called(section, trained)}. True probabilities follow the diagonal."
+    )
     section.cards.append(Card("Calibration", note, plot))
 
 

@@ -102,3 +102,19 @@ def test_memory_keeps_its_tables(url):
 def test_another_url_is_refused(url):
     with pytest.raises(dq.DqError, match="takes a DuckDB URL"):
         dq.create_engine(url)
+
+
+@pytest.mark.parametrize("isolation", ["READ COMMITTED", "AUTOCOMMIT"])
+def test_a_half_read_result_blocks_nothing(db, isolation):
+    engine = dq.create_engine(f"duckdb:///{db}", isolation_level=isolation)
+    many = text("FROM range(1000000)")
+    with engine.connect() as connection:
+        connection.execute(text("CREATE TABLE t AS SELECT 1 AS x"))
+        for end in (connection.commit, connection.rollback, connection.commit):
+            assert connection.scalar(many) == 0
+            end()
+        connection.execute(text("INSERT INTO t VALUES (2) RETURNING x")).first()
+        connection.commit()
+        connection.scalar(many)
+    assert pd.read_sql("FROM t", engine).x.tolist() == [1, 2]
+    engine.dispose()

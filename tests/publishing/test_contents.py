@@ -104,6 +104,8 @@ def test_what_an_old_client_lacks_is_converted_or_refused(con, snapshot, parquet
         CREATE TABLE parent (id INT PRIMARY KEY, twice INT AS (2 * id));
         CREATE TABLE child (id INT REFERENCES parent (id));
         INSERT INTO parent VALUES (4);
+        CREATE TABLE log (n INT);
+        CREATE TRIGGER logged AFTER INSERT ON child FOR EACH STATEMENT INSERT INTO log VALUES (1);
     """)
     dq.publish(con, snapshot, parquet=parquet)
     assert duckdb14(snapshot, "SELECT v, r, year(z) FROM t", "FROM parent") == [

@@ -60,6 +60,8 @@ def test_work_kept_in_a_snapshot_stays(source, snapshot):
     dq.publish(source, snapshot)
     with duckdb.connect(snapshot) as con:
         con.execute("CREATE TABLE notes (x INT)")
+        with pytest.raises(dq.DqError, match="This process has"):
+            dq.publish(source, snapshot)
     with pytest.raises(dq.DqError, match='"notes" was added to the snapshot'):
         dq.publish(source, snapshot)
 
