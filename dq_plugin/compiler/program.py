@@ -10,6 +10,10 @@ ROW = "_dq_s"
 
 _LIGHT_PER_COLUMN, _LIGHT_BASE = 40, 100
 
+_OPAQUE = "coalesce(({})::DOUBLE, error('A graph gives no NULL.'))"
+"""error() is volatile, which stops the optimiser from copying the steps into a filter or a top-N sort.
+It would copy a step once for each use, and so take time that is exponential in the layers."""
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -58,7 +62,7 @@ class Program:
             f"_dq_{i + 1} AS (SELECT *, {_aliased(layer.steps)} FROM _dq_{i} AS {ROW})"
             for i, layer in enumerate(self.layers)
         )
-        results = _aliased({name: f"({x})::DOUBLE" for name, x in zip(names, self.results, strict=False)})
+        results = _aliased({name: _OPAQUE.format(x) for name, x in zip(names, self.results, strict=False)})
         last = f"SELECT {selected}{results} FROM _dq_{len(self.layers)} AS {ROW}"
         body = f"WITH {steps} {last}" if steps else last
         # Kept as text, the steps cost nothing until they are used. Parsed, they would slow every opening.

@@ -1,5 +1,6 @@
 """Each operator's SQL form against onnxruntime, on the values where SQL and IEEE part ways."""
 
+import functools
 import itertools
 import math
 
@@ -104,3 +105,13 @@ def test_every_operator_has_a_case():
         g = Graph(columns)
         used |= {node.op_type for node in g.model({"all": write(case)(g)}).graph.node}
     assert used == set(TRANSLATORS)
+
+
+@pytest.mark.parametrize("clause", ["ORDER BY dq_score DESC LIMIT 1", "WHERE dq_flag"])
+def test_the_optimiser_does_not_copy_steps_into_a_sort_or_filter(db, clause):
+    """Each of these 40 steps uses the last one twice, so a copy would have 2**40 terms."""
+    with dq.connect(db) as con:
+        con.execute("CREATE TABLE t AS SELECT i AS x, 'other' AS y FROM range(2) r(i)")
+        doubled = Written(lambda g: functools.reduce(lambda x, _: x + x, range(40), g.inputs["x"]))
+        dq.train(con, "m", doubled, "t", features=["x"])
+    assert agreed_rows(db, f"SELECT x, y, dq_score FROM m_scored {clause}") == [(1, "other", 2.0**40)]
