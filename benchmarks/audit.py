@@ -1,7 +1,7 @@
 """Ten rule checks on 10 million synthetic claims: dq audit, pointblank and dbt tests, as whole processes.
 
 Each tool counts the failing rows of the same rules in the same file. Only ours also stores those rows. The
-better of two runs counts, so dbt has its parse cache. Pointblank is far behind both, and runs once.
+best of three runs counts, so dbt has its parse cache.
 """
 
 import json
@@ -80,12 +80,15 @@ def main() -> None:
         (folder / "checks.toml").write_text("\n".join(checks))
         _write_dbt_project(folder)
 
-        ours, counts = timed(lambda: _ours(folder), repeats=2)
-        peers = {}
-        for peer, job, repeats in (("pointblank", _pointblank, 1), ("dbt", _dbt, 2)):
-            peers[peer], theirs = timed(partial(job, folder), repeats)
-            assert theirs == counts, f"{peer} counts {theirs}, and we count {counts}"
-    race(f"audit, 10 rules on {rows:,} rows", ours, peers, target=2)
+        tools = {"ours": _ours, "pointblank": _pointblank, "dbt": _dbt}
+        seconds: dict[str, float] = {}
+        counts: dict[str, Counts] = {}
+        # Taking turns spreads any other load on the machine over all three.
+        for tool in [*tools] * 3:
+            took, counts[tool] = timed(partial(tools[tool], folder), repeats=1)
+            seconds[tool] = min(took, seconds.get(tool, took))
+            assert counts[tool] == counts["ours"], counts
+    race(f"audit, 10 rules on {rows:,} rows", seconds.pop("ours"), seconds, target=2)
 
 
 def _run(folder: Path, *command: str | Path) -> str:
