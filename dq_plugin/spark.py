@@ -32,7 +32,8 @@ def register(spark: SparkSession, con: DuckDBPyConnection, name: str, *, version
     Returns:
         The scoring function, for use on a DataFrame.
     """
-    from pyspark.sql.pandas.functions import ArrowUDFType, arrow_udf
+    # PySpark's type stubs lack it.
+    from pyspark.sql.functions import arrow_udf  # type: ignore[attr-defined]
 
     model = catalog.load(enable(con), name, version)
     if model.signature is None:
@@ -48,8 +49,8 @@ def register(spark: SparkSession, con: DuckDBPyConnection, name: str, *, version
     def flag(rows: pa.Array) -> pa.Array:
         return pa.array(_run(graph, "dq_flag", inputs, rows) != 0)
 
-    spark.udf.register(f"{model.name}_flag", arrow_udf(flag, "boolean", ArrowUDFType.SCALAR))
-    return spark.udf.register(model.name, arrow_udf(score, "double", ArrowUDFType.SCALAR))
+    spark.udf.register(f"{model.name}_flag", arrow_udf(flag, "boolean"))
+    return spark.udf.register(model.name, arrow_udf(score, "double"))
 
 
 def _run(graph: bytes, output: str, inputs: Sequence[Input], rows: pa.Array) -> Any:
