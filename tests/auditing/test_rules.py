@@ -116,3 +116,15 @@ def test_rules_agree_with_python(feed):
             assert found == [(i,) for i, x in enumerate(xs) if x is not None and offends(x)], rule
 
     check()
+
+
+def test_rules_keep_the_tables_types_and_take_a_cte(feed):
+    source = "WITH t AS (SELECT 'b'::ENUM('a', 'b') AS grade, DATE '2026-01-02' AS day, [1] AS tags) "
+    for rule in ("dq_accepted_values(t, grade, ['a'])", "dq_accepted_values(t, day, [DATE '2026-01-01'])"):
+        found = feed.sql(f"{source} FROM {rule}")
+        whole = feed.sql(f"{source} FROM t")
+        assert (found.columns, found.types, found.fetchall()) == (
+            whole.columns,
+            whole.types,
+            whole.fetchall(),
+        )
