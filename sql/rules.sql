@@ -32,7 +32,7 @@ FROM query_table(tbl) SEMI JOIN _dq_repeated ON col = _dq_value;
 -- Example: FROM dq_accepted_values(loans, split, ['train', 'test']);
 CREATE OR REPLACE MACRO dq_accepted_values(tbl, col, accepted) AS TABLE
 FROM query_table(tbl)
-WHERE NOT list_contains(coalesce(accepted, []), col)
+WHERE col IS NOT NULL AND NOT list_contains(coalesce(accepted, []), col)
 UNION ALL
 FROM _dq_refuse_quoted(tbl, col);
 
