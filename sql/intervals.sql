@@ -15,9 +15,10 @@ _dq_placed AS (
     SELECT
         _dq_feature,
         _dq_value,
+        sum(CASE WHEN _dq_few THEN sign(_dq_mass) ELSE _dq_mass::DOUBLE END) OVER _dq_rising AS _dq_reached,
         CASE
-            WHEN _dq_few THEN 2 * sum(sign(_dq_mass)::DOUBLE) OVER _dq_rising - sign(_dq_mass)
-            ELSE floor(_dq_bins * (sum(_dq_mass::DOUBLE) OVER _dq_rising - _dq_mass / 2) / _dq_total)
+            WHEN _dq_few THEN 2 * _dq_reached - sign(_dq_mass)
+            ELSE floor(_dq_bins * (_dq_reached - _dq_mass / 2) / _dq_total)
         END AS _dq_band
     FROM query_table(_dq_table) JOIN _dq_sizes USING (_dq_feature)
     WHERE _dq_cuts IS NULL AND isfinite(_dq_value) AND (_dq_few OR _dq_mass > 0)
