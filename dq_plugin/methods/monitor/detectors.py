@@ -33,7 +33,7 @@ def references(context: Floats, seed: int) -> Floats:
 
 
 def write_graph(lstm: Weights, gru: Weights, ordinary: Floats, seed: int) -> bytes:
-    """The graph from a point's `Windows` to two forecasts, and three distances that are higher if stranger."""
+    """From a point's `Windows` to two forecasts, and three distances that are higher if stranger."""
     graph = Graph([])
     history = given(graph, "history", STEPS * CHANNELS, TensorProto.FLOAT)
     around = given(graph, "around", 3 * SPANS, TensorProto.FLOAT)

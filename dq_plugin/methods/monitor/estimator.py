@@ -23,9 +23,9 @@ from dq_plugin.methods.monitor.refreshing import Refreshed, catch_up
 from dq_plugin.methods.monitor.rules import Rules
 from dq_plugin.methods.monitor.source import Source, fetch
 from dq_plugin.methods.monitor.store import Store
-from dq_plugin.quoting import identifier, shown
+from dq_plugin.quoting import identifier
 from dq_plugin.sqlfiles import query
-from dq_plugin.summary import _paragraph
+from dq_plugin.summary import layout
 from dq_plugin.training import Request
 from dq_plugin.wording import counted
 
@@ -144,11 +144,11 @@ class Monitor(Method):
 
     def _learn(self, con: DuckDBPyConnection, request: Request) -> tuple[Source, str | None]:
         rules, source = self._rules(), self._source(con, request)
+        where = "true" if request.where is None else source.columns.expression("where", request.where)[0]
         zone = source.zone(con, self.timezone)
         if not (find_spec("jax") and find_spec("optax")):
             raise SettingError("Training a monitor needs JAX and optax: pip install 'dq-plugin[monitor]'")
         request.progress("Reading the table")
-        where = "true" if request.where is None else source.columns.expression("where", request.where)[0]
         self._rows = fetch(con, source.select(where))
         request.progress("Training the networks")
         from dq_plugin.methods.monitor.learning import learn
@@ -199,9 +199,4 @@ def _summarise(model: catalog.Model, watches: Mapping[Key, Watch], scored: Refre
         "History": "\n".join(f"{count:,} series {note}" for note, count in notes.most_common() if count),
         "Scored": f"{counted(scored.points, 'point')}, {scored.flags:,} flagged",
     }
-    if active:
-        lines["Try"] = f"FROM {shown(model.name + '_incidents')}"
-    else:
-        lines["Next"] = f"It is not active yet: dq activate DB {shown(model.name)} {model.version}"
-    heading = f"Stored {model.name} version {model.version} ({model.method})."
-    return "\n".join([heading, *(_paragraph(label, text) for label, text in lines.items() if text)])
+    return layout(model, lines, active=active)

@@ -4,15 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dq_plugin.methods.monitor import limits
+from dq_plugin.methods.monitor import alerts, limits
+from dq_plugin.methods.monitor.alerts import ABOD, CBLOF, DRIFT, ERROR, FOREST, GRU, SIGNALS
 from dq_plugin.methods.monitor.band import learn_width, width
 from dq_plugin.methods.monitor.grid import Floats, Ints
 from dq_plugin.methods.monitor.limits import Calibration
 from dq_plugin.methods.monitor.windows import Rhythm, beyond, earlier, median
 from dq_plugin.runtime.jit import kernel
 
-ERROR, DRIFT, GRU, FOREST, ABOD, CBLOF = range(6)
-SIGNALS = 6
 _LATELY = 15
 _LONGEST_INCIDENT = 8
 
@@ -22,6 +21,7 @@ MEMORY = np.dtype(
         ("lately", "<f8", _LATELY),  # the last errors
         ("drift", "<f8"),
         ("flagged", "<i8"),  # points in a row
+        ("calm", "<i8"),  # points since the baseline's last flag
     ]
 )
 
@@ -35,6 +35,7 @@ class Evidence(NamedTuple):
     gru: Floats
     usual: Floats
     distances: Floats  # [rows, 3]: the forest, ABOD and CBLOF
+    leeway: Floats  # how much higher the forecast is if the cycle scales with the level, or if it does not
     slack: Floats  # the part of an error that a long or short day explains
 
 
@@ -42,7 +43,7 @@ class Strictness(NamedTuple):
     """Which limits apply."""
 
     paper: bool  # the 95% band and each detector's 98th percentile, in place of the tails
-    vote: float  # a factor on the detectors' fitted limits
+    either: bool  # whether each half can raise an alert by itself
 
 
 class Judged(NamedTuple):
@@ -83,76 +84,45 @@ def judge(
         expected = evidence.lstm[row] + _correction(memory.products, lags)
         miss = abs(value - expected)
 
-        signals[ERROR] = max(abs(beyond(value, expected, usual)) - slack, 0) / spread
+        other = expected + evidence.leeway[row]
+        unexplained = min(abs(beyond(value, expected, usual)), abs(beyond(value, other, usual)))
+        signals[ERROR] = max(unexplained - slack, 0) / spread
         signals[DRIFT] = _drift(memory, value - usual, rhythm.day) / spread
         signals[GRU] = abs(beyond(value, evidence.gru[row], usual)) / spread
         signals[FOREST] = evidence.distances[row, 0]
-        signals[ABOD], signals[CBLOF] = (
-            evidence.distances[row, 1] / spread,
-            evidence.distances[row, 2] / spread,
-        )
+        for i in (ABOD, CBLOF):
+            signals[i] = evidence.distances[row, i - FOREST] / spread
+
         if is_ready:
-            out.expected[row], out.margin[row] = expected, margin
-            ratios = out.ratios[row]
+            out.expected[row], out.margin[row], ratios = expected, margin, out.ratios[row]
+            work[:] = memory.lately
+            routine = max(4 * median(work, _LATELY) * spread, alerts.habit(misses, clock, at, rhythm.day))
+            is_news = alerts.is_news(memory.calm, tails[ERROR].errors // calibration.block, at, rhythm)
+            point = alerts.Point(miss, max(miss, abs(value - usual)) - slack, margin, routine, is_news)
             if strictness.paper:
-                _by_paper(ratios, signals, tails, _over(miss, margin))
+                alerts.by_paper(ratios, signals, tails, point)
             else:
-                _by_tails(ratios, signals, tails, calibration, strictness.vote)
-                # Noise that has just grown, and a daily job, are routine before any tail has learned them.
-                work[:] = memory.lately
-                routine = max(4 * median(work, _LATELY) * spread, _habit(misses, clock, at, rhythm.day))
-                ratios[ERROR] = min(ratios[ERROR], _over(miss, routine))
-                plain = _over(max(miss, abs(value - usual)) - slack, max(routine, 2.5 * margin))
-                for i in range(DRIFT, SIGNALS):
-                    ratios[i] = min(ratios[i], plain)
+                alerts.by_tails(ratios, signals, tails, point, calibration, strictness.either)
                 memory.flagged = memory.flagged + 1 if ratios[ERROR] > 1 else 0
+                memory.calm = 0 if max(ratios[ERROR], ratios[DRIFT]) > 1 else memory.calm + 1
 
         misses[at] = value - evidence.lstm[row]
         memory.lately[tails[ERROR].errors % _LATELY] = miss / spread
         _learn_correction(memory.products, lags, _clip(misses[at], margin))
         learn_width(band, clock[at], rhythm.day, min(miss, 2 * margin))
         # A recovery is no alarm, but up to just past the band it is noise like any other.
-        signals[ERROR] = (
-            miss if strictness.paper else max(signals[ERROR] * spread, min(miss, 1.2 * margin))
-        ) / spread
+        signals[ERROR] = max(signals[ERROR], min(miss, 1.2 * margin) / spread)
         # Where a block is one point, an incident of a few points must still count once.
-        goes_on = calibration.block == 1 and 1 < memory.flagged <= _LONGEST_INCIDENT
+        if calibration.block == 1 and 1 < memory.flagged <= _LONGEST_INCIDENT:
+            signals[ERROR] = min(signals[ERROR], tails[ERROR].common)
         for i in range(SIGNALS):
-            limits.learn(tails[i], min(signals[i], tails[i].common) if goes_on else signals[i], calibration)
+            limits.learn(tails[i], signals[i], calibration)
     return out
-
-
-@kernel
-def _by_paper(ratios: Floats, signals: Floats, tails: Any, to_band: float) -> None:
-    ratios[ERROR], ratios[DRIFT] = to_band, 0.0
-    for i in range(GRU, SIGNALS):
-        ratios[i] = _over(signals[i], tails[i].rare)
-
-
-@kernel
-def _by_tails(ratios: Floats, signals: Floats, tails: Any, calibration: Calibration, vote: float) -> None:
-    for i in range(SIGNALS):
-        limit = limits.record(tails[i], calibration)
-        if i == DRIFT:
-            # Series wander, so only a drift well past any before it is news.
-            limit *= 1.15
-        elif i == FOREST:
-            # Its score stops growing outside the training range, so it has no tail to fit.
-            limit = tails[i].regular * (1 - 1e-9)
-        else:
-            limit = min(limit, tails[i].fitted * (1.0 if i == ERROR else vote))
-        ratios[i] = _over(signals[i], limit)
 
 
 @kernel
 def _clip(value: float, bound: float) -> float:
     return min(max(value, -bound), bound)
-
-
-@kernel
-def _over(size: float, limit: float) -> float:
-    """A ratio that stays finite where a constant series has taught a limit of 0."""
-    return min(size / limit, 1e6) if size > 0 else 0.0
 
 
 @kernel
@@ -179,15 +149,3 @@ def _drift(memory: Any, offset: float, day: int) -> float:
     drift = memory.drift + (offset - memory.drift) / max(3, day // 12)
     memory.drift = min(max(drift, min(offset, 0)), max(offset, 0))
     return float(abs(memory.drift))
-
-
-@kernel
-def _habit(misses: Floats, clock: Ints, at: int, day: int) -> float:
-    """The error that a daily job explains: one seen within an hour of this time on two of the last three days."""
-    worst = np.zeros(3)
-    for days in range(3 if day >= 24 else 0):
-        then = earlier(at, days + 1, day, clock)
-        if then >= 0:
-            for near in range(max(then - day // 24, 0), then + day // 24 + 1):
-                worst[days] = max(worst[days], abs(misses[near]))
-    return 1.5 * median(worst, 3)

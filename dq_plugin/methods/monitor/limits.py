@@ -93,6 +93,8 @@ def learn(tail: Any, error: float, calibration: Calibration) -> None:
         fitted = _extend(
             peaks, calibration.of_points if is_young else calibration.of_peaks, calibration.sigmas
         )
+        # A fit to few blocks is unsure, and so errs on the quiet side.
+        fitted *= 1 + 3 * min(calibration.block, 4) / max(blocks, FEWEST_ERRORS)
         # Whatever the shape, what happens every few hours is normal, and four times the regular worst is not.
         tail.fitted = max(min(fitted, 4 * tail.regular), 2 * _quantile(peaks, 0.9))
 

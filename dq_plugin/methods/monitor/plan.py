@@ -46,13 +46,22 @@ class Plan(Grid):
     def restore(self, values: Floats) -> Floats:
         return np.sinh(np.clip(values, -700, 700)) * self.knee if self.knee else values
 
+    def other_levels(self, x: Floats, clock: Ints, places: Ints) -> Floats:
+        """The plain forecasts with the log if this plan has none, and without if it has.
+
+        After a level shift, nothing tells whether the cycle will grow with the level. Either is no news.
+        """
+        other = replace(self, knee=0.0 if self.knee or not self.period else self.size / 20)
+        found = levels(other.transform(self.restore(x)), clock, places, self.rhythm)
+        return self.transform(other.restore(found))
+
     def runs(self, points: Points) -> Iterator[Points]:
         """The points, cut wherever a gap is so long that nothing before it is of use."""
         cuts = np.flatnonzero(np.diff(points.slots) > self.rhythm.reach) + 1
         return map(Points._make, zip(*(np.split(column, cuts) for column in points), strict=True))
 
     def lay_out(self, points: Points, history: Floats, first: int) -> tuple[Floats, Ints, Ints]:
-        """The transformed steps from slot `first` on with gaps filled, their clock, and the points' places."""
+        """The transformed and filled steps from slot `first` on, their clock, and the points' places."""
         places = points.slots - first
         x = np.full(places[-1] + 1, np.nan)
         x[: len(history)], x[places] = history, self.transform(points.values)

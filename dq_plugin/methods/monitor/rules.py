@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dq_plugin.errors import SettingError
+from dq_plugin.methods.monitor.alerts import DRIFT, ERROR, GRU
 from dq_plugin.methods.monitor.grid import Floats
-from dq_plugin.methods.monitor.judge import DRIFT, ERROR, GRU, Judged, Strictness
+from dq_plugin.methods.monitor.judge import Judged, Strictness
 from dq_plugin.methods.monitor.plan import Plan
 
 _CHOICES = {"rule": ("quiet", "paper"), "combine": ("or", "and", "baseline", "vote"), "votes": (1, 2, 3, 4)}
@@ -39,8 +40,7 @@ class Rules:
 
     @property
     def strictness(self) -> Strictness:
-        # Under "or" each half can raise a false alarm, so the vote is left what the baseline has never seen.
-        return Strictness(self.rule == "paper", 3.0 if self.combine == "or" else 1.0)
+        return Strictness(self.rule == "paper", self.combine == "or")
 
     def verdicts(self, plan: Plan, values: Floats, usual: Floats, judged: Judged) -> dict[str, NDArray[Any]]:
         """The stored columns for some points, on the values' own scale. NaN stands for no verdict."""

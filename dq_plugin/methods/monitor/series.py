@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from dq_plugin.methods.monitor.alerts import SIGNALS
 from dq_plugin.methods.monitor.band import BAND
 from dq_plugin.methods.monitor.grid import Floats, Points
-from dq_plugin.methods.monitor.judge import MEMORY, SIGNALS, Evidence, Judged, Strictness, judge
+from dq_plugin.methods.monitor.judge import MEMORY, Evidence, Judged, Strictness, judge
 from dq_plugin.methods.monitor.limits import TAIL, calibrate
 from dq_plugin.methods.monitor.plan import Plan
 from dq_plugin.methods.monitor.windows import Windows, cut_windows
@@ -94,6 +95,7 @@ def _advance(
         windows.level + windows.unit * gru,
         windows.usual,
         np.column_stack(distances),
+        plan.other_levels(x, clock, places) - windows.level,
         np.abs(plan.transform(stretched) - plan.transform(plan.restore(windows.level))),
     )
     record, misses = state.record.copy(), np.pad(state.misses, (0, len(x) - len(state.misses)))

@@ -57,7 +57,7 @@ class Store:
         return {key: self.query(f"views/{key}", **fragments) for key in ("scored", "incidents", "series")}
 
     def watches(self) -> dict[Key, Watch]:
-        """Load them for a change: of two refreshes at once, the second fails here and writes nothing twice."""
+        """Load and claim them: of two refreshes at once, the second fails here and writes nothing."""
         self._con.execute(self.query("claim"))
         found = {}
         for cells in self._con.sql(self.query("watches")).to_arrow_table().to_pylist():
