@@ -57,7 +57,8 @@ def _race(
     job = f"Scorecard, {rows:,} rows and 10 columns"
     race(f"{job}, training", training, {"optbinning": peer["training"]}, to_train)
     race(f"{job}, scoring", scoring, {"optbinning": peer["scoring"]}, to_score)
-    figure(f"{job}, training Gini", f"ours {gini:.4f}; optbinning {peer['gini']:.4f}")
+    if to_train:
+        figure(f"{job}, training Gini", f"ours {gini:.4f}; optbinning {peer['gini']:.4f}")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from sklearn.model_selection import cross_val_score
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import dq_plugin as dq
+from dq_plugin.methods.scorecard import selection
 from tests.scorecard.cards import card, create_counted, create_drawn, scored, train
 
 
@@ -22,9 +23,12 @@ def woe_of(con, feature, values):
 
 
 @pytest.mark.parametrize(
-    ("rows", "tolerance"), [(5000, 1e-5), (120_000, 2e-3)], ids=["in memory", "streamed"]
+    ("rows", "kept", "tolerance"),
+    [(5000, 10**6, 1e-5), (120_000, 10**6, 2e-3), (120_000, 0, 2e-3)],
+    ids=["within the sample", "in memory", "streamed"],
 )
-def test_the_regression_equals_statsmodels(con, rows, tolerance):
+def test_the_regression_equals_statsmodels(con, monkeypatch, rows, kept, tolerance):
+    monkeypatch.setattr(selection, "_KEPT_CELLS", kept)
     a, b, c = normals(3, rows)
     b, amount = a + b, 50_000 + 10_000 * (c + a)
     create_drawn(con, a + b / 2 + c / 2 - 1, a=a, b=b, amount=amount)

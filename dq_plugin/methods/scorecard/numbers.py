@@ -103,15 +103,17 @@ def count_number(rows: Rows, column: Input, rules: Rules) -> NumberCells:
 def _count(rows: Rows, column: Input, cuts: Sequence[float], special: Sequence[float]) -> Floats:
     """Goods and bads in each interval, special value and missing."""
 
-    def search(low: int, high: int) -> str:
-        if low == high:
-            return str(low)
-        middle = (low + high) // 2
-        below, above = search(low, middle), search(middle + 1, high)
-        return f"CASE WHEN _dq_x < {literal(cuts[middle])} THEN {below} ELSE {above} END"
+    def search(cells: range) -> str:
+        """Two levels of ten branches are quicker than seven of two."""
+        if len(cells) == 1:
+            return str(cells[0])
+        width = math.ceil(len(cells) / 10)
+        *firsts, last = (cells[i : i + width] for i in range(0, len(cells), width))
+        branches = (f"WHEN _dq_x < {literal(cuts[part[-1]])} THEN {search(part)}" for part in firsts)
+        return f"CASE {' '.join(branches)} ELSE {search(last)} END"
 
     apart = (f"WHEN _dq_x = {literal(x)} THEN {i}" for i, x in enumerate([*special, math.nan], len(cuts) + 1))
-    found = rows.counts(column, f"CASE {' '.join(apart)} ELSE {search(0, len(cuts))} END")
+    found = rows.counts(column, f"CASE {' '.join(apart)} ELSE {search(range(len(cuts) + 1))} END")
     counts = np.zeros((len(cuts) + len(special) + 2, 2))
     counts[found["key"].to_numpy()] = np.column_stack([found["goods"], found["bads"]])
     return counts

@@ -43,7 +43,7 @@ class Rows:
     def counts(self, column: Input, key: str = "_dq_x") -> pa.Table:
         """`key`, `goods` and `bads` over all the rows, for an expression of the input `_dq_x`."""
         # Where values repeat, it is quicker to count each one first and find its key once.
-        repeats = len(self.sample[column.name].unique()) < len(self.sample) / 4
+        repeats = len(self.sample[column.name].unique()) < len(self.sample) / 2
         sql = query(
             "scorecard/counts",
             x=self.data.fed(column),

@@ -1,6 +1,6 @@
 """Fit the regression on WOE values, dropping the features that do not earn their place."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +19,7 @@ WEAK_IV = 0.02
 _DECISIVE = 8.0
 """A term that moves the log odds so far all but separates the classes, which voids its Wald test."""
 
-_BATCH_CELLS = 1_000_000
+_BATCH_CELLS, _KEPT_CELLS = 1_000_000, 20_000_000
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def select(
     estimate = fit_sample(terms, design(rows, terms, rows.sample))
     while True:
         if rows.data.n > len(rows.sample):
-            estimate = fit_logistic(lambda: _stream(rows, terms), estimate.coefficients, _prior(terms), 3e-3)
+            estimate = fit_logistic(_passes(rows, terms), estimate.coefficients, _prior(terms), 3e-3)
         else:
             estimate = fit_sample(terms, design(rows, terms, rows.sample), estimate.coefficients)
         fitted = len(terms)
@@ -109,6 +109,13 @@ def _prior(terms: Sequence[Term]) -> Floats:
     goods, bads = terms[0].binning.counts.sum(axis=0)
     slopes = (-1.0 if not term.is_raw and term.binning.woe.any() else 0.0 for term in terms)
     return np.array([np.log(bads / goods), *slopes])
+
+
+def _passes(rows: Rows, terms: Sequence[Term]) -> Callable[[], Iterable[Batch]]:
+    """A way to go over all the rows again and again: from memory if they are few enough, else from DuckDB."""
+    if rows.data.n * len(terms) <= _KEPT_CELLS:
+        return list(_stream(rows, terms)).copy
+    return lambda: _stream(rows, terms)
 
 
 def _stream(rows: Rows, terms: Sequence[Term]) -> Iterator[Batch]:
