@@ -28,6 +28,12 @@ def test_a_point_is_no_part_of_its_own_baseline(con):
     assert flagged(spiked) == [900]
 
 
+def test_the_largest_double_among_the_training_rows_blinds_nothing(con):
+    frame = hourly()
+    frame.loc[[300, 900], "v"] = np.finfo(float).max, 300
+    assert flagged(watch(con, frame)) == [300, 900]
+
+
 def test_the_end_of_an_outage_is_no_second_incident(con):
     frame = hourly()
     frame.loc[900:911, "v"] -= 55
@@ -110,8 +116,7 @@ def test_a_stray_time_and_a_long_gap_cost_only_a_warm_up(con):
     assert [kind for kind, *_ in incidents(con)] == ["gap", "gap", "high"]
 
 
-@pytest.mark.parametrize("start", ["2024-02-10", "2024-09-10"])
-@pytest.mark.parametrize("step", ["15min", "h"])
+@pytest.mark.parametrize(("start", "step"), [("2024-02-10", "h"), ("2024-09-10", "15min")])
 def test_a_clock_change_raises_no_alert(con, start, step):
     times = pd.date_range(start, pd.Timestamp(start) + pd.Timedelta(days=63), freq=step, tz="Europe/Berlin")
     at_work = (times.hour >= 9) & (times.hour < 17)

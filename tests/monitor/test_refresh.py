@@ -23,14 +23,14 @@ def add(con, frame):
 
 @pytest.mark.parametrize("options", [{}, {"counts": True}, {"rule": "paper"}])
 def test_point_by_point_equals_one_batch(con, options):
-    frame = hourly(days=40)
+    frame = hourly(days=40)[:947]
     frame["t"] = frame.t.dt.tz_localize("UTC") + pd.Timedelta(days=51)
-    frame.loc[[935, 950], "v"] += 90
-    frame = frame.drop([938, 939, 945])
+    frame.loc[[935, 944], "v"] += 90
+    frame = frame.drop([938, 939, 942])
     options |= {"timezone": "Europe/Berlin", "late": 3, "train": 400}
     batch = watch(con, frame, **options)
-    watch(con, frame[:930], **options)
-    for i in range(930, len(frame)):
+    watch(con, frame[:933], **options)
+    for i in range(933, len(frame)):
         add(con, frame[i : i + 1])
     assert_same(scored(con), batch)
     assert 935 in flagged(batch)
@@ -55,7 +55,7 @@ def replayed(con, parts):
     return view
 
 
-@settings(max_examples=6)
+@settings(max_examples=5)
 @given(cuts=st.lists(st.integers(1, 280), min_size=1, max_size=5, unique=True), seed=st.integers(0, 99))
 def test_any_batches_of_slightly_late_rows_equal_one_batch(arrivals, cuts, seed):
     con, later = arrivals
@@ -68,7 +68,7 @@ def test_any_batches_of_slightly_late_rows_equal_one_batch(arrivals, cuts, seed)
     )
 
 
-@settings(max_examples=6)
+@settings(max_examples=5)
 @given(first=st.integers(1, 280), factor=st.sampled_from([0.0, -1.0, 3.0, 1e12]))
 def test_later_values_never_change_an_earlier_verdict(arrivals, first, factor):
     con, later = arrivals

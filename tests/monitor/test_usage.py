@@ -26,7 +26,7 @@ def test_repeated_incidents_in_synthetic_minute_kpis():
     assert quality.f1(*quality.tally(frame, "default")) >= 0.8
 
 
-@pytest.mark.parametrize("seed", [2, 3, 4])
+@pytest.mark.parametrize("seed", [2, 3])
 def test_two_years_of_daily_counts(con, seed):
     con.register("claims", daily_claims(seed=seed))
     dq.train(

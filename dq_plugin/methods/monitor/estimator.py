@@ -21,7 +21,7 @@ from dq_plugin.methods.monitor.following import Key, Watch, follow
 from dq_plugin.methods.monitor.grid import Rows
 from dq_plugin.methods.monitor.refreshing import Refreshed, catch_up
 from dq_plugin.methods.monitor.rules import Rules
-from dq_plugin.methods.monitor.source import Source, fetch
+from dq_plugin.methods.monitor.source import Source, fetch, threads
 from dq_plugin.methods.monitor.store import Store
 from dq_plugin.quoting import identifier
 from dq_plugin.sqlfiles import query
@@ -103,7 +103,8 @@ class Monitor(Method):
         with connect() as con:
             source = self._source(con, _as_request(con, X, self._column if y is None else y))
             rows = {key: _after(self._rows.get(key), own) for key, own in fetch(con, source.select()).items()}
-            con.register("_dq_results", follow(self.graph_, self._rules(), self.watches_, rows)[1])
+            _, results = follow(self.graph_, self._rules(), self.watches_, rows, threads(con))
+            con.register("_dq_results", results)
             select = query(
                 "monitor/frame_scores", key=source.key, time=identifier(source.time), value=source.target
             )
@@ -179,7 +180,9 @@ def _after(history: Rows | None, rows: Rows) -> Rows:
     if history is None:
         return rows
     earlier = history.times < rows.times[0]
-    return Rows(*(np.concatenate([old[earlier], new]) for old, new in zip(history, rows, strict=True)))
+    return Rows(
+        np.append(history.times[earlier], rows.times), np.append(history.values[earlier], rows.values)
+    )
 
 
 def _summarise(model: catalog.Model, watches: Mapping[Key, Watch], scored: Refreshed, *, active: bool) -> str:

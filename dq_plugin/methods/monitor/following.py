@@ -1,7 +1,9 @@
 """Turn each series' unsettled rows into the rows of the results table."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,6 +24,7 @@ RESULTS = pa.schema(
     | dict.fromkeys(("value", "expected", "lower", "upper", "score"), pa.float64())
     | {"votes": pa.int32(), "is_high": pa.bool_()}
 )
+_NO_ROWS = Rows(np.empty(0, np.int64), np.empty(0))
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Watch:
         slot: The last settled step. All later ones are judged again at each refresh.
         since: No row before this time is unsettled.
         state: The `State` at `slot`, as bytes.
+        digest: Of the unsettled points. While it holds, their results do.
     """
 
     plan: Plan
@@ -42,34 +46,39 @@ class Watch:
     slot: int | None = None
     since: int | None = None
     state: bytes | None = None
+    digest: str | None = None
 
 
 def follow(
-    graph: bytes, rules: Rules, watches: Mapping[Key, Watch], rows: Mapping[Key, Rows]
+    graph: bytes, rules: Rules, watches: Mapping[Key, Watch], rows: Mapping[Key, Rows], threads: int
 ) -> tuple[dict[Key, Watch], pa.Table]:
-    """The watches that changed, and the results for every step that was not settled before."""
+    """The watches that changed, and their results for every step that was not settled before."""
+    if not rows:
+        return {}, RESULTS.empty_table()
     session = start_session(onnx.load_from_string(graph))
-    latest = max((int(each.times[-1]) for each in rows.values()), default=None)
+    latest = max(int(each.times[-1]) for each in rows.values())
     model = _commonest([watch.plan for watch in watches.values() if watch.is_trained])
-    changed, results = {}, [RESULTS.empty_table()]
-    for key in dict.fromkeys([*watches, *rows]) if latest is not None else ():
-        watch, own = watches.get(key), rows.get(key, Rows(np.empty(0, np.int64), np.empty(0)))
-        if watch is None or watch.slot is None:
-            if not len(own.times):
-                continue
-            if watch is None or not watch.is_trained:
-                points = gridded(grid := find_grid(own.times[:1], model.step, model.zone), own, rules, latest)
-                plan = inherit_plan(model, grid, points.part(slice(FEWEST_POINTS)))
-                watch = Watch(
-                    plan, "too new to train on: it is read like most other series", is_trained=False
-                )
+
+    def follow_one(key: Key) -> tuple[Watch, list[pa.Table]]:
+        watch, own = watches.get(key), rows.get(key, _NO_ROWS)
+        if watch is None or (watch.slot is None and not watch.is_trained):
+            grid = find_grid(own.times[:1], model.step, model.zone)
+            plan = inherit_plan(model, grid, gridded(grid, own, rules, latest).part(slice(FEWEST_POINTS)))
+            watch = Watch(plan, "too new to train on, and read like most other series", is_trained=False)
         points = gridded(watch.plan, own, rules, latest, watch.slot)
+        if _digest(watch, points, latest) == watch.digest:
+            return watch, []
         gaps = _gaps(watch, points, latest)
         watch, judged = _judge(session, rules, watch, points)
-        results += [_table(key, columns) for columns in (*judged, gaps) if len(columns["slot"])]
-        if watch != watches.get(key):
-            changed[key] = watch
-    return changed, pa.concat_tables(results)
+        watch = replace(watch, digest=_digest(watch, points, latest))
+        return watch, [_table(key, columns) for columns in (*judged, gaps)]
+
+    keys = [*rows, *(key for key, watch in watches.items() if key not in rows and watch.slot is not None)]
+    with ThreadPoolExecutor(threads) as pool:
+        followed = dict(zip(keys, pool.map(follow_one, keys), strict=True))
+    changed = {key: watch for key, (watch, _) in followed.items() if watch != watches.get(key)}
+    results = [table for _, tables in followed.values() for table in tables]
+    return changed, pa.concat_tables([RESULTS.empty_table(), *results]).combine_chunks()
 
 
 def gridded(grid: Grid, rows: Rows, rules: Rules, latest: int, after: int | None = None) -> Points:
@@ -116,6 +125,13 @@ def _gaps(watch: Watch, points: Points, latest: int) -> dict[str, Any]:
     missing = np.diff(slots) - 1
     starts = slots[:-1][missing > 0] + 1
     return {"slot": starts, "time": watch.plan.times(starts), "missing": missing[missing > 0]}
+
+
+def _digest(watch: Watch, points: Points, latest: int) -> str:
+    unsettled = points if watch.slot is None else points.part(points.slots > watch.slot)
+    return hashlib.sha256(
+        b"%d %b%b" % (watch.plan.last_due(latest), unsettled.times.tobytes(), unsettled.values.tobytes())
+    ).hexdigest()
 
 
 def _table(key: Key, columns: Mapping[str, Any]) -> pa.Table:

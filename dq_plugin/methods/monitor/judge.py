@@ -95,10 +95,12 @@ def judge(
 
         if is_ready:
             out.expected[row], out.margin[row], ratios = expected, margin, out.ratios[row]
-            work[:] = memory.lately
-            routine = max(4 * median(work, _LATELY) * spread, alerts.habit(misses, clock, at, rhythm.day))
+            offset, routine = max(miss, abs(value - usual)) - slack, 0.0
+            if offset > margin:
+                work[:] = memory.lately
+                routine = max(4 * median(work, _LATELY) * spread, alerts.habit(misses, clock, at, rhythm.day))
             is_news = alerts.is_news(memory.calm, tails[ERROR].errors // calibration.block, at, rhythm)
-            point = alerts.Point(miss, max(miss, abs(value - usual)) - slack, margin, routine, is_news)
+            point = alerts.Point(miss, offset, margin, routine, is_news)
             if strictness.paper:
                 alerts.by_paper(ratios, signals, tails, point)
             else:
@@ -133,7 +135,7 @@ def _correction(products: Floats, lags: Floats) -> float:
     if not 0 < a * d - b * b < np.inf:
         return 0.0
     yesterday, last_week = d * products[0, 2] - b * products[1, 2], a * products[1, 2] - b * products[0, 2]
-    return float(yesterday * lags[0] + last_week * lags[1]) / (a * d - b * b)
+    return float((yesterday * lags[0] + last_week * lags[1]) / (a * d - b * b))
 
 
 @kernel

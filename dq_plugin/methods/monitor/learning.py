@@ -20,7 +20,7 @@ def learn(
     rows: Mapping[Key, Rows], rules: Rules, zone: str | None, seed: int
 ) -> tuple[dict[Key, Watch], bytes]:
     """Series with too few points get no watch. They are taken up when they are first followed."""
-    intervals = {key: np.diff(np.unique(each.times)) for key, each in rows.items()}
+    intervals = {key: np.diff(np.unique(each.times)).astype(np.int64) for key, each in rows.items()}
     enough = {key: each for key, each in intervals.items() if len(each) + 1 >= FEWEST_POINTS}
     watches, series = {}, []
     for key, step in _steps(enough, counts=rules.counts).items():

@@ -85,7 +85,7 @@ def learn(tail: Any, error: float, calibration: Calibration) -> None:
         tail.peak = 0.0
     if is_young:
         tail.worst = max(tail.worst, error)
-    if tail.errors % max(1, min(tail.errors // 32, 256)) == 0:
+    if tail.errors % max(1, min(tail.errors // 16, 256)) == 0:
         recent = np.sort(tail.recent[: min(tail.errors, MEMORY)])
         tail.common, tail.rare = _quantile(recent, 0.95), _quantile(recent, 0.98)
         peaks = recent if is_young or calibration.block == 1 else np.sort(tail.peaks[: min(blocks, MEMORY)])

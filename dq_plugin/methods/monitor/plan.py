@@ -41,6 +41,8 @@ class Plan(Grid):
 
     def transform(self, values: Floats) -> Floats:
         """asinh is a log that also takes the zeros and negative values that an outage brings."""
+        # Some feeds mark a fault with the largest double, whose square would overflow.
+        values = np.clip(values, -1e50, 1e50)
         return np.arcsinh(values / self.knee) if self.knee else values
 
     def restore(self, values: Floats) -> Floats:
@@ -76,7 +78,7 @@ def learn_plan(grid: Grid, points: Points) -> Plan:
     points = max(plan.runs(points), key=lambda run: len(run.slots))
     clock = plan.clock(points.slots)
     steps = np.arange(clock.min(), clock.max() + 1)
-    x = pd.Series(points.values).groupby(clock).first().reindex(steps).ffill().to_numpy()
+    x = pd.Series(plan.transform(points.values)).groupby(clock).first().reindex(steps).ffill().to_numpy()
     if days := period.find_period(x, plan.day):
         length = days * plan.day
         plan = replace(plan, period=days, knee=_knee(x) if period.noise_follows_level(x, length) else 0.0)

@@ -9,7 +9,7 @@ from dq_plugin.connection import enable
 from dq_plugin.errors import DataError, ModelError
 from dq_plugin.methods.monitor.following import follow
 from dq_plugin.methods.monitor.rules import Rules
-from dq_plugin.methods.monitor.source import Source, fetch
+from dq_plugin.methods.monitor.source import Source, fetch, threads
 from dq_plugin.methods.monitor.store import Store
 from dq_plugin.wording import counted
 
@@ -64,7 +64,10 @@ def catch_up(con: DuckDBPyConnection, model: catalog.Model, *, full: bool) -> Re
         raise DataError(f'time "{source.time}" has gained or lost its zone. Train "{model.name}" again.')
     watches = store.watches()
     if full:
-        watches = {key: replace(watch, slot=None, since=None, state=None) for key, watch in watches.items()}
+        watches = {
+            key: replace(watch, slot=None, since=None, state=None, digest=None)
+            for key, watch in watches.items()
+        }
         store.save_watches(watches)
     since = min(_ALWAYS if watch.since is None else watch.since for watch in watches.values())
     recent = source.select("true" if since == _ALWAYS else source.not_before(since))
@@ -74,8 +77,8 @@ def catch_up(con: DuckDBPyConnection, model: catalog.Model, *, full: bool) -> Re
         since = _ALWAYS
         rows = fetch(con, store.query("unsettled", rows=source.select(), since=since))
     rules = Rules(**{field.name: settings[field.name] for field in fields(Rules)})
-    changed, results = follow(catalog.load_graph(con, model), rules, watches, rows)
-    settled = {key: watch.slot for key, watch in watches.items() if watch.slot is not None}
+    changed, results = follow(catalog.load_graph(con, model), rules, watches, rows, threads(con))
+    settled = {key: watches[key].slot if key in watches else None for key in changed}
     added = store.save_points(results, settled, since)
     store.save_watches(changed)
     return Refreshed(model.name, *added)

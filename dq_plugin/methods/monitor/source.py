@@ -96,6 +96,11 @@ class Source:
         return f"{identifier(self.time)} >= {literal(text)}::{self.columns.types[self.time]}"
 
 
+def threads(con: DuckDBPyConnection) -> int:
+    """As many as the user allows DuckDB."""
+    return int(value(con, "SELECT current_setting('threads')"))
+
+
 def fetch(con: DuckDBPyConnection, select: str) -> dict[Key, Rows]:
     """The rows of a SELECT like `Source.select`'s, by series."""
     table = con.sql(query("monitor/in_order", rows=select)).to_arrow_table()

@@ -72,8 +72,10 @@ class Store:
             with self._offered(table):
                 self._con.execute(self.query("save_watches"))
 
-    def save_points(self, results: pa.Table, settled: Mapping[Key, int], since: int) -> tuple[int, int]:
-        """Replace the results after each series' settled slot. Returns how many points and flags are new."""
+    def save_points(
+        self, results: pa.Table, settled: Mapping[Key, int | None], since: int
+    ) -> tuple[int, int]:
+        """Replace the results of some series after their settled slots. Returns the new points and flags."""
         marks = pa.table(
             {"series": pa.array(settled, pa.string()), "slot": pa.array(settled.values(), pa.int64())}
         )

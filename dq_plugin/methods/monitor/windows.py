@@ -79,7 +79,7 @@ def earlier(at: int, days: int, day: int, clock: Ints) -> int:
 def fill_gaps(x: Floats, clock: Ints, rhythm: Rhythm) -> None:
     """Fill each NaN from its nearest earlier neighbours: the step before, and the cycle before."""
     for at in np.flatnonzero(np.isnan(x)):
-        then = earlier(at, rhythm.period, rhythm.day, clock) if rhythm.period else -1
+        then = earlier(int(at), rhythm.period, rhythm.day, clock) if rhythm.period else -1
         x[at] = x[then] + 0.9 * (x[at - 1] - x[then - 1]) if then > 0 else x[at - 1]
 
 

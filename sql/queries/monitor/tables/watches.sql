@@ -13,5 +13,6 @@
     is_trained BOOLEAN NOT NULL,
     slot BIGINT,
     since BIGINT,
-    state BLOB
+    state BLOB,
+    digest VARCHAR
 )
