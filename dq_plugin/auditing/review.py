@@ -97,7 +97,7 @@ def import_verdicts(
     sheet: str | None = None,
     separator: str | None = None,
     header: int | None = None,
-    footer: int = 0,
+    footer: int | None = None,
 ) -> Imported:
     """Store the verdicts in a CSV or .xlsx file, all or none. A later verdict replaces an earlier one.
 

@@ -62,7 +62,7 @@ def verdicts(
     sheet: Sheet = None,
     separator: Separator = None,
     header: Header = None,
-    footer: Footer = 0,
+    footer: Footer = None,
 ) -> None:
     """Import reviewers' verdicts. A cleared row stops failing."""
     from dq_plugin.auditing import import_verdicts

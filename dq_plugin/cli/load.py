@@ -16,7 +16,7 @@ Encoding = Annotated[str, typer.Option(help="The file's encoding, such as cp1252
 Sheet = Annotated[str | None, typer.Option(help="The workbook's sheet. Default: the first with a table.")]
 Separator = Annotated[str | None, typer.Option(help="The character between fields. Default: , ; | or tab.")]
 Header = Annotated[int | None, typer.Option(help="The row with the column names, from 1; 0 if none has.")]
-Footer = Annotated[int, typer.Option(help="Leave out this many rows at the end, such as a total.")]
+Footer = Annotated[int | None, typer.Option(help="Leave out this many rows at the end, such as a total.")]
 
 
 def load(
@@ -30,7 +30,7 @@ def load(
     sheet: Sheet = None,
     separator: Separator = None,
     header: Header = None,
-    footer: Footer = 0,
+    footer: Footer = None,
     decimal: Annotated[
         str | None, typer.Option(help="The decimal mark of numbers like 1,234: . or ,")
     ] = None,

@@ -22,7 +22,7 @@ from dq_plugin.wording import counted
 _WORKBOOKS = (".xlsx", ".xlsm")
 _OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
 _END = "\uffff"
-_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|итого|всего)\b", re.IGNORECASE)
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|итого|всего):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,9 @@ def read_cells(con: duckdb.DuckDBPyConnection, path: Path, options: Options) -> 
     if layout.titles and options.header is None:
         notes.append(f"Skipped above the header: {_excerpt(layout.titles)}. --header picks another row.")
     columns = _name_columns(con, path, layout, options, notes)
-    return Cells(columns, layout.separator, notes + _note_total(con))
+    if options.footer is None:
+        _refuse_total(con, path)
+    return Cells(columns, layout.separator, notes)
 
 
 def _cells(layout: Layout) -> list[str]:
@@ -154,11 +156,14 @@ def _name_columns(
     return columns
 
 
-def _note_total(con: duckdb.DuckDBPyConnection) -> list[str]:
+def _refuse_total(con: duckdb.DuckDBPyConnection, path: Path) -> None:
+    """Loaded, a total would double every sum. Left out unasked, it might be a lost record."""
     for row in con.execute(sqlfiles.query("loading/last_row")).fetchall():
-        if _TOTAL.match(next(filter(None, row), "")):
-            return [f"The last row ({_excerpt(row)}) looks like a total. --footer 1 leaves it out."]
-    return []
+        if _TOTAL.fullmatch(next(filter(None, row), "")):
+            raise DataError(
+                f"The last row of {path} ({_excerpt(row)}) looks like a total.\n"
+                "--footer 1 leaves it out, and --footer 0 keeps it."
+            )
 
 
 def _excerpt(texts: list[str] | tuple[str, ...]) -> str:

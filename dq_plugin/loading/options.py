@@ -16,7 +16,7 @@ class Options:
     sheet: str | None = None
     separator: str | None = None
     header: int | None = None
-    footer: int = 0
+    footer: int | None = None
     decimal: str | None = None
     date_format: str | None = None
     text: tuple[str, ...] = ()
@@ -34,5 +34,5 @@ class Options:
             raise SettingError(f"--decimal must be . or , and not {self.decimal!r}.")
         if self.date_format is not None and not _DATE_FORMAT.fullmatch(self.date_format):
             raise SettingError(f"--date-format takes a pattern such as %d/%m/%Y, not {self.date_format!r}.")
-        if min(self.header or 0, self.footer) < 0:
+        if min(self.header or 0, self.footer or 0) < 0:
             raise SettingError("--header and --footer count rows, so they cannot be negative.")

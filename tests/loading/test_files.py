@@ -128,12 +128,19 @@ def test_a_malformed_row_is_an_error_wherever_it_is(load, before, bad):
 
 
 def test_what_is_skipped_or_suspect_is_noted(load):
-    loaded, rows = load("Claims\nname,amount,paid\nAnn,1,\nTotal,1,\n")
+    loaded, rows = load("Claims\nname,amount,paid\nAnn,1,\nTotal hip replacement,1,\n")
     assert len(rows) == 2
     assert "Skipped above the header: 'Claims'" in str(loaded)
     assert '"paid" has no values' in str(loaded)
     assert '"a" stays JSON' in str(load('[{"a": 1}, {"a": "n/a"}]', "f.json")[0])
-    assert "looks like a total. --footer 1" in str(loaded)
+
+
+def test_a_last_row_named_total_is_neither_loaded_nor_dropped_unasked(load):
+    content = "name,amount\nAnn,1\nBob,2\nTotal:,3\n"
+    with pytest.raises(DataError, match="looks like a total.\n--footer 1"):
+        load(content)
+    assert load(content, footer=1)[1] == [("Ann", 1), ("Bob", 2)]
+    assert load(content, footer=0, replace=True)[1][-1] == ("Total:", 3)
 
 
 @pytest.mark.parametrize(
