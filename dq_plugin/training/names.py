@@ -45,7 +45,7 @@ class Columns:
             raise DataError(f'{role} "{text}" is neither a column of "{self.table}" nor one SQL expression.')
         read = list(_references(parsed))
         try:
-            self._con.execute(f"DESCRIBE SELECT {sql} FROM {self._relation}")
+            self._con.execute(f"DESCRIBE SELECT {sql} FROM {self._relation}").fetchall()
         except (duckdb.BinderException, duckdb.CatalogException) as error:
             if "Referenced column" in str(error):
                 self.find_all(path[-1] for path in read)

@@ -82,6 +82,11 @@ def test_sql_prints_tables_and_csv_and_writes(bank):
     ]
 
 
+def test_sql_writes_from_within_a_select(bank):
+    gone = "WITH gone AS (DELETE FROM loans WHERE loan_id = 100001 RETURNING loan_id) FROM gone"
+    assert rows("sql", bank, gone) == [{"loan_id": 100001}]
+
+
 def test_a_query_shares_the_file_with_other_readers(bank):
     with dq.connect(bank, read_only=True):
         assert rows("sql", bank, "SELECT 1 AS x") == [{"x": 1}]
