@@ -25,14 +25,14 @@ CASE WHEN typeof(_dq_x) IN ('FLOAT', 'DOUBLE') AND isnan(try_cast(_dq_x AS DOUBL
 -- A target as a BOOLEAN. A plain cast would take 2 and 'yes' for true.
 CREATE OR REPLACE MACRO _dq_outcome(_dq_x) AS
 CASE
-    WHEN typeof(_dq_x) = 'BOOLEAN' THEN try_cast(_dq_x AS BOOLEAN)
-    WHEN _dq_x IS NULL OR (
-        _dq_is_number(_dq_x) AND try_cast(_dq_x AS DOUBLE) * (try_cast(_dq_x AS DOUBLE) - 1) = 0
-    ) THEN try_cast(_dq_x AS BOOLEAN)
-    ELSE error(
+    WHEN CASE
+        WHEN _dq_is_number(_dq_x) THEN try_cast(_dq_x AS DOUBLE) * (try_cast(_dq_x AS DOUBLE) - 1) <> 0
+        ELSE typeof(_dq_x) <> 'BOOLEAN' AND _dq_x IS NOT NULL
+    END THEN error(
         'target ' || alias(_dq_x) || ' holds ''' || _dq_column(_dq_x)::VARCHAR || ''', not true/false or 0/1. '
         || 'Say which is the bad outcome, as in: ' || alias(_dq_x) || ' = ''' || _dq_x::VARCHAR || ''''
     )
+    ELSE try_cast(_dq_x AS BOOLEAN)
 END;
 
 -- A weight in its own type, so that whole weights sum to whole counts. Without one, every row weighs 1.

@@ -5,7 +5,7 @@
 -- Example: FROM dq_roc(loans, defaulted, -income) ORDER BY f1 DESC LIMIT 1;
 CREATE OR REPLACE MACRO dq_roc(tbl, target, score) AS TABLE
 WITH _dq_read AS (FROM _dq_scores(tbl, target, score, NULL, NULL)),
-_dq_used AS MATERIALIZED (FROM _dq_score_totals('_dq_read') WHERE _dq_value IS NOT NULL),
+_dq_used AS MATERIALIZED (FROM _dq_score_totals('_dq_read')),
 _dq_sizes AS (SELECT sum(_dq_goods)::BIGINT AS _dq_all_goods, sum(_dq_bads)::BIGINT AS _dq_all_bads FROM _dq_used)
 SELECT
     _dq_value AS threshold,

@@ -22,14 +22,32 @@ _dq_glance AS (
 ),
 _dq_choice AS MATERIALIZED (
     SELECT CASE
-        WHEN bool_or(_dq_weighted) THEN 'group'
+        WHEN bool_or(_dq_weighted) THEN 'weigh'
         WHEN count_if(_dq_seen = 1) ** 2 / (2 * count_if(_dq_seen = 2) + 2) > 500000
             THEN CASE WHEN bool_or(_dq_segmented) THEN 'sort segments' ELSE 'sort' END
         ELSE 'group'
     END AS _dq_way
     FROM _dq_glance
 ),
-_dq_to_group AS (FROM _dq_read SEMI JOIN (FROM _dq_choice WHERE _dq_way = 'group') ON true),
+-- Without weights, three counts are all the work that each row needs.
+_dq_tallies AS MATERIALIZED (
+    SELECT
+        _dq_segment,
+        _dq_score,
+        count(*) AS _dq_rows,
+        count(_dq_bad) AS _dq_n,
+        coalesce(count_if(_dq_bad), 0)::BIGINT AS _dq_n_bad
+    FROM _dq_read SEMI JOIN (FROM _dq_choice WHERE _dq_way = 'group') ON true
+    GROUP BY ALL
+),
+_dq_to_weigh AS (FROM _dq_read SEMI JOIN (FROM _dq_choice WHERE _dq_way = 'weigh') ON true),
+_dq_counts AS (
+    FROM _dq_score_counts('_dq_to_weigh')
+    UNION ALL
+    SELECT _dq_segment, _dq_known(_dq_score), _dq_n, _dq_n_bad, _dq_n - _dq_n_bad, _dq_n_bad FROM _dq_tallies
+    UNION ALL
+    SELECT _dq_segment, NULL, _dq_rows - _dq_n, 0, 0, 0 FROM _dq_tallies WHERE _dq_rows > _dq_n
+),
 _dq_grouped AS (
     SELECT
         _dq_segment,
@@ -37,7 +55,7 @@ _dq_grouped AS (
         sum(_dq_rows) AS _dq_n,
         sum(_dq_bad_rows) AS _dq_n_bad,
         sum(_dq_bads * (_dq_goods_to - _dq_goods / 2)) / nullif(sum(_dq_bads) * sum(_dq_goods), 0) AS _dq_auc
-    FROM _dq_score_totals('_dq_to_group')
+    FROM _dq_running('_dq_counts')
     GROUP BY ALL
 ),
 _dq_to_sort AS NOT MATERIALIZED (

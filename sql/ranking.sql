@@ -9,9 +9,7 @@ WITH _dq_read AS (
     FROM query_table(_dq_table)
 )
 SELECT
-    _dq_segment,
-    _dq_bad,
-    _dq_w,
+    *,
     CASE WHEN _dq_bad IS NULL OR _dq_w IS NULL OR isnan(_dq_score) THEN NULL ELSE _dq_score END AS _dq_value
 FROM _dq_read;
 
@@ -27,19 +25,25 @@ SELECT
 FROM query_table(_dq_table)
 GROUP BY ALL;
 
--- _dq_score_counts, with the goods and bads of its segment that score the same or lower.
-CREATE OR REPLACE MACRO _dq_score_totals(_dq_table) AS TABLE
+-- Add to _dq_score_counts the goods and bads of its segment that score the same or lower.
+CREATE OR REPLACE MACRO _dq_running(_dq_table) AS TABLE
 SELECT
     *,
     sum(_dq_goods) OVER _dq_rising AS _dq_goods_to,
     sum(_dq_bads) OVER _dq_rising AS _dq_bads_to
-FROM _dq_score_counts(_dq_table)
+FROM query_table(_dq_table)
 WINDOW _dq_rising AS (PARTITION BY _dq_segment ORDER BY _dq_value NULLS LAST ROWS UNBOUNDED PRECEDING);
+
+-- The usable scores of _dq_scores, counted, with their running totals.
+CREATE OR REPLACE MACRO _dq_score_totals(_dq_table) AS TABLE
+WITH _dq_counted AS (FROM _dq_score_counts(_dq_table))
+FROM _dq_running('_dq_counted')
+WHERE _dq_value IS NOT NULL;
 
 -- Each distinct score's DeLong placements: the share of goods that a bad there outranks, and the share
 -- of bads that outrank a good there. Ties count half.
 CREATE OR REPLACE MACRO _dq_placements(_dq_table) AS TABLE
-WITH _dq_used AS MATERIALIZED (FROM _dq_score_totals(_dq_table) WHERE _dq_value IS NOT NULL),
+WITH _dq_used AS MATERIALIZED (FROM _dq_score_totals(_dq_table)),
 _dq_sizes AS (
     SELECT
         _dq_segment AS _dq_of,
