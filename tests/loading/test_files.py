@@ -137,10 +137,10 @@ def test_what_is_skipped_or_suspect_is_noted(load):
 
 def test_a_last_row_named_total_is_neither_loaded_nor_dropped_unasked(load):
     content = "name,amount\nAnn,1\nBob,2\nTotal:,3\n"
-    with pytest.raises(DataError, match="looks like a total.\n--footer 1"):
+    with pytest.raises(DataError, match=r"looks like a total\.\n--footer 1"):
         load(content)
     assert load(content, footer=1)[1] == [("Ann", 1), ("Bob", 2)]
-    assert load(content, footer=0, replace=True)[1][-1] == ("Total:", 3)
+    assert load(content, footer=0)[1][-1] == ("Total:", 3)
 
 
 @pytest.mark.parametrize(
