@@ -9,6 +9,7 @@ import pandas as pd
 
 from dq_plugin.graph import Value
 from dq_plugin.methods.anomalies.frame import LARGEST, Array, Category, Frame, known, signed_log
+from dq_plugin.quoting import literal
 from dq_plugin.sqlfiles import query
 
 MAX_CONTEXTS = 12
@@ -16,6 +17,8 @@ _MAX_CONSTANTS = 400_000
 _LEAST_EXPLAINED = 0.005
 _SWEEPS = 3
 _FEW_ROWS = 3
+_REACH, _BULK = 2, 0.9
+"""A value is near its category's median within twice the distance that holds for nine values in ten."""
 _SPREAD_PRIOR_ROWS = 40
 
 
@@ -44,7 +47,10 @@ class Context:
 
 
 class Amounts:
-    """An additive model of the logarithms of a frame's numbers, fitted by medians to resist errors.
+    """An additive model of the logarithms of a frame's numbers.
+
+    A category's level is the mean of the values near its median. Errors barely move that, and unlike the
+    median itself it keeps the ratios between numbers, as of paid to billed, in a category of few rows.
 
     Attributes:
         zero_is_absent: For each number, whether 0 is a case of its own, such as a claim that was not paid.
@@ -125,18 +131,21 @@ class Amounts:
                 category=category.sql,
                 number=data.fed(self._frame.inputs[self._frame.numbers[number]]),
                 rows=data.rows,
+                unit=literal(self._unit[number]),
+                largest=literal(LARGEST),
+                reach=_REACH,
+                bulk=_BULK,
+                few_rows=_FEW_ROWS,
                 with_zeros=not self.zero_is_absent[number],
             )
         ).to_arrow_table()
-        medians, counts = np.zeros((2, len(context.shift)))
-        ranks = category.ranks(found["level"]).clip(max=len(medians) - 1)
-        medians[ranks], counts[ranks] = (
-            found["median"].to_numpy().clip(-LARGEST, LARGEST),
-            found["n"].to_numpy(),
-        )
+        medians, means, counts = table = np.zeros((3, len(context.shift)))
+        medians[:] = np.nan
+        ranks = category.ranks(found["level"]).clip(max=len(counts) - 1)
+        table[:, ranks] = [found[name].to_numpy() for name in ("median", "mean", "n")]
         counts[-1] = 0
-        self._medians[number] = category, np.where(counts >= _FEW_ROWS, medians, np.nan)[:-1]
-        shifts = np.sign(medians) * np.log1p(abs(medians) / self._unit[number]) - self._centre[number]
+        self._medians[number] = category, medians[:-1]
+        shifts = means - self._centre[number]
         context.shift[:, number], context.doubt[:, number] = _shrunk(shifts, counts, context.ranks, logs)
 
 
@@ -190,20 +199,16 @@ def _explained(values: pd.DataFrame, groups: Array) -> Array:
 
 
 def _polish(contexts: list[Context], logs: Array) -> Array:
-    """Tukey's median polish, on top of the shifts so far. Returns the residuals."""
+    """Fit each context in turn to what the others leave, as in median polish. Returns the residuals."""
     residuals = logs - sum(context.shift[context.ranks] for context in contexts)
     shifts = [np.zeros_like(context.shift) for context in contexts]
     doubts = [np.zeros_like(context.shift) for context in contexts]
     for _ in range(_SWEEPS):
         for context, shift, doubt in zip(contexts, shifts, doubts, strict=True):
             residuals += shift[context.ranks]
-            grouped, own = pd.DataFrame(residuals).groupby(context.ranks), range(len(shift) - 1)
-            medians, counts = (
-                np.vstack([each.reindex(own).fillna(0), np.zeros(logs.shape[1])])
-                for each in (grouped.median(), grouped.count())
-            )
+            means, counts = _near_means(pd.DataFrame(residuals), context.ranks, len(shift) - 1)
             for j, column in enumerate(residuals.T):
-                shift[:, j], doubt[:, j] = _shrunk(medians[:, j], counts[:, j], context.ranks, column)
+                shift[:, j], doubt[:, j] = _shrunk(means[:, j], counts[:, j], context.ranks, column)
             residuals -= shift[context.ranks]
     for context, shift, doubt in zip(contexts, shifts, doubts, strict=True):
         context.shift += shift
@@ -211,19 +216,30 @@ def _polish(contexts: list[Context], logs: Array) -> Array:
     return residuals
 
 
-def _shrunk(medians: Array, counts: Array, ranks: Array, values: Array) -> tuple[Array, Array]:
-    """Medians drawn toward 0 as far as their few rows warrant (empirical Bayes), and their variances.
+def _near_means(values: pd.DataFrame, ranks: Array, own: int) -> tuple[Array, Array]:
+    """For each of the `own` ranks, the mean of the values near their median, and their count. Then zeros."""
+    grouped = values.groupby(ranks)
+    medians, counts = grouped.median(), grouped.count()
+    offsets = values - medians.loc[ranks].to_numpy()
+    reach = _REACH * abs(offsets[counts.loc[ranks].to_numpy() >= _FEW_ROWS]).quantile(_BULK)
+    means = medians + offsets.where(abs(offsets) <= reach).groupby(ranks).mean().fillna(0)
+    means, counts = (each[each.index < own].reindex(range(own + 1)).fillna(0) for each in (means, counts))
+    return means.to_numpy(), counts.to_numpy()
+
+
+def _shrunk(means: Array, counts: Array, ranks: Array, values: Array) -> tuple[Array, Array]:
+    """Means drawn toward 0 as far as their few rows warrant (empirical Bayes), and their variances.
 
     A lone row gets 0: it must not vouch for itself.
     """
     firm = counts >= _FEW_ROWS
     if not firm.any():
-        return np.zeros_like(medians), np.zeros_like(medians)
-    (noise,) = spreads((values - medians[ranks])[firm[ranks], None])
-    error = np.pi / 2 * noise**2 / np.maximum(counts, 1)
-    between = max(np.mean(medians[firm] ** 2 - error[firm]), 0)
+        return np.zeros_like(means), np.zeros_like(means)
+    (noise,) = spreads((values - means[ranks])[firm[ranks], None])
+    error = noise**2 / np.maximum(counts, 1)
+    between = max(np.mean(means[firm] ** 2 - error[firm]), 0)
     trust = between / (between + error) * (counts > 1)
-    return medians * trust, between * (1 - trust)
+    return means * trust, between * (1 - trust)
 
 
 def _fit_widths(contexts: list[Context], z: Array) -> None:

@@ -1,14 +1,17 @@
 """Make artificial rows: real ones, each with one of the errors that data entry makes."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from dq_plugin.methods.anomalies.frame import LARGEST, Array, Frame
 from dq_plugin.signature import MISSING_TEXT
 
 _UNKNOWN_TEXT, _UNKNOWN_NUMBER = MISSING_TEXT * 2, -LARGEST
+_FOLLOWS, _CORRELATION_ROWS = 0.7, 1000
 
 
 class _Rows:
@@ -23,11 +26,25 @@ class _Rows:
         self.columns[column][rows] = self.random.choice(self.real[column], len(rows))
 
     def scale(self, column: int, rows: Array) -> None:
-        powers = self.random.uniform(0.5, 2, len(rows)) * self.random.choice([-1, 1], len(rows))
-        values = self.columns[column][rows].clip(-LARGEST, LARGEST) * 10**powers
-        # Fractions in a column of whole numbers would give the artificial rows away.
-        is_whole = np.array_equal(self.real[column], np.rint(self.real[column]), equal_nan=True)
-        self.columns[column][rows] = np.rint(values) if is_whole else values
+        self._multiply([column], rows)
+
+    def inflate(self, column: int, rows: Array) -> None:
+        """Scale a number together with those that follow it, as a payment follows its bill."""
+        numbers = np.array(self.frame.numbers)
+        follows = self._correlations[self.frame.numbers.index(column)] > _FOLLOWS
+        self._multiply(numbers[follows | (numbers == column)].tolist(), rows)
+
+    def _multiply(self, columns: list[int], rows: Array) -> None:
+        factors = 10 ** (self.random.uniform(0.5, 2, len(rows)) * self.random.choice([-1, 1], len(rows)))
+        for column in columns:
+            real, values = self.real[column], self.columns[column][rows].clip(-LARGEST, LARGEST) * factors
+            # Fractions in a column of whole numbers would give the artificial rows away.
+            is_whole = np.array_equal(real, np.rint(real), equal_nan=True)
+            self.columns[column][rows] = np.rint(values) if is_whole else values
+
+    @cached_property
+    def _correlations(self) -> Array:
+        return np.asarray(pd.DataFrame(self.frame.values[:_CORRELATION_ROWS]).rank().corr())
 
     def exchange(self, column: int, rows: Array) -> None:
         others = [number for number in self.frame.numbers if number != column]
@@ -46,11 +63,12 @@ class _Rows:
 
 # How to make each error, and its weight in a number and in a category.
 ERRORS: dict[str, tuple[Callable[[_Rows, int, Array], None], float, float]] = {
-    "borrowed": (_Rows.borrow, 0.55, 0.94),
-    "scaled": (_Rows.scale, 0.27, 0),
+    "borrowed": (_Rows.borrow, 0.3, 0.7),
+    "scaled": (_Rows.scale, 0.45, 0),
+    "inflated": (_Rows.inflate, 0.08, 0),
     "exchanged": (_Rows.exchange, 0.15, 0),
-    "mistyped": (_Rows.mistype, 0, 0.03),
-    "blank": (_Rows.blank, 0.03, 0.03),
+    "mistyped": (_Rows.mistype, 0, 0.02),
+    "blank": (_Rows.blank, 0.02, 0.02),
 }
 
 

@@ -32,7 +32,8 @@ class Evidence:
         self.against: list[Value] = []
         self.setting: list[Value] = []
         self.excess = frame.constant(0)
-        self._effects = frame.rarities()
+        rarities = frame.rarities()
+        self._effects = list(rarities)
         # For each input, the evidence that it clashes with another, and that other's position.
         self._clashes: list[list[tuple[Value, int]]] = [[] for _ in frame.inputs]
         self._expectation: tuple[Value, Value] | None = None
@@ -46,26 +47,29 @@ class Evidence:
             categories += [presence(frame, j, amounts.zero_is_absent[j]) for j in gappy.tolist()]
         pairs = related_pairs(frame, categories)
         for pair in pairs:
-            self._effects += [([owner], pair.shortfall) for owner in pair.owners]
+            # Two rare values are not expected to meet by chance, so only their rarity can tell.
+            clash = g.maximum(pair.shortfall, pair.rarity - (pair.usual_rarity + _FAR))
+            self._effects += [([owner], clash) for owner in pair.owners]
             for owner, other in itertools.permutations(pair.owners):
-                self._clashes[owner].append((pair.shortfall, other))
-        self.against += [each for pair in pairs[:MAX_DETAILED] for each in (pair.shortfall, pair.rarity)]
-        self.against.append(g.max(joined(self._effects)[1]))
-        self.against.append(g.max(joined(self._effects[: len(frame.categories) + bool(frame.numbers)])[1]))
+                self._clashes[owner].append((clash, other))
+        for kind in ([pair.shortfall for pair in pairs], [pair.rarity for pair in pairs]):
+            self.against += kind[:MAX_DETAILED] + ([g.max(g.concat(kind))] if len(kind) > 1 else [])
+        self.against += [g.max(joined(each)[1]) for each in (rarities, self._effects)]
 
     def _weigh_numbers(self, amounts: Amounts) -> None:
         frame, g = self._frame, self._frame.g
         ellipse = Ellipse.fit(frame.run(amounts.z), _BULK, _RIDGE)
         misfit = ellipse.misfit(amounts.z)
         sizes = abs(misfit.residuals)
-        self.excess = g.max(sizes / np.quantile(frame.run(sizes), 0.98, axis=0).clip(1))
+        local_z = amounts.local_z()
+        distances = g.concat([sizes, abs(g.fill(local_z, 0))])
+        self.excess = g.max(distances / np.quantile(frame.run(distances), 0.98, axis=0).clip(1))
         self._effects.append((frame.numbers, misfit.student_effects()))
 
         deviations = np.sqrt(np.diag(ellipse.covariance))
         correlation = ellipse.covariance / np.outer(deviations, deviations) - np.eye(len(deviations))
         ties = np.max([abs(correlation).max(axis=0) ** 2, *(c.explained for c in amounts.contexts)], axis=0)
         detailed = np.sort(np.argsort(-ties, kind="stable")[:MAX_DETAILED])
-        local_z = amounts.local_z()
         self.against += [
             misfit.distance,
             self.excess,

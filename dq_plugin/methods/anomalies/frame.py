@@ -35,6 +35,7 @@ which engines may round either way."""
 
 _MOST_DEVIATIONS = 1e9
 _UNREMARKABLE_SHARE = 0.05
+_FAINT = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,6 +203,8 @@ class Frame:
         `typical` has each number's typical value, by default its median, and the position of the input that
         it is typical for. `clashes` has the position of the input that a category clashes with.
         """
+        # Beside a strong reason, a faint one would only mislead.
+        effects = self.g.where(effects >= self.g.max(effects) * _FAINT, effects, 0)
         expected, contexts = list[Owned](), list(clashes)
         if self.numbers:
             expected.append((self.numbers, typical[0] if typical else self.constant(self.medians)))

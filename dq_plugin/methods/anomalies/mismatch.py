@@ -16,6 +16,7 @@ from dq_plugin.methods.base import Fitted, RecordMethod
 from dq_plugin.training import TrainingData
 
 _DRAFT_TREES = 40
+_WILD, _STEEP = 7, 6
 
 
 class Mismatch(RecordMethod):
@@ -26,7 +27,8 @@ class Mismatch(RecordMethod):
 
     Args:
         errors: The kinds of error in the copies: a cell `borrowed` from another row, a number `scaled` by
-            3 to 100 either way, two numbers `exchanged`, a code `mistyped`, a cell left `blank`.
+            3 to 100 either way, related numbers `inflated` (or deflated) together, two numbers `exchanged`,
+            a code `mistyped`, a cell left `blank`.
         artificial: The copies of each real row.
         contamination: The share of the training rows that may be wrong themselves. A first pass finds the
             likeliest, and they are left out, or the trees would learn that such errors are normal.
@@ -85,7 +87,8 @@ class Mismatch(RecordMethod):
         g, evidence = frame.g, Evidence(frame)
         features = g.concat([*evidence.against, *evidence.setting])
         rising = np.arange(features.width) < sum(each.width for each in evidence.against)
-        excess = g.log(evidence.excess + 1)
+        # Where no spoilt row lies, the trees know nothing, and a few wild real ones would pass for normal.
+        excess = g.log(evidence.excess + 1) + _STEEP * g.log(g.maximum(evidence.excess / _WILD, 1))
 
         data.progress("Telling real rows from spoilt ones")
         real, spoilt = frame.run(features), frame.run(features, copies)

@@ -8,8 +8,8 @@ from dq_plugin.methods.anomalies.frame import Array
 from dq_plugin.methods.anomalies.network import Network
 from dq_plugin.methods.anomalies.sensitivity import Estimate, importances
 
-_PROBES, _PROBE_MARGIN = 20, 1.5
-_LEAST_IMPORTANCE = 0.02
+_PROBES, _PROBE_MARGIN = 40, 1.5
+_LEAST_IMPORTANCE = 0.04
 _PAIRS = 500
 _ERROR, _ERROR_TRIALS = 0.01, 3
 

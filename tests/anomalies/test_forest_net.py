@@ -1,0 +1,122 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from scipy.optimize import approx_fprime
+from sklearn.metrics import average_precision_score
+from statsmodels.robust.norms import TukeyBiweight, estimate_location
+
+import dq_plugin as dq
+from dq_plugin.errors import DataError
+from dq_plugin.methods.anomalies.network import Network
+from dq_plugin.methods.anomalies.sensitivity import factor_loads, tukey_mean
+
+seeds = st.integers(0, 10_000)
+
+
+def network(random, steepness):
+    return Network(random.normal(0, steepness, (5, 8)), random.normal(size=8), random.normal(size=8), 0.3)
+
+
+@given(seeds, st.sampled_from([0.01, 0.5, 3, 10]))
+def test_the_loads_satisfy_lagranges_identity(seed, steepness):
+    random = np.random.default_rng(seed)
+    net, rows = network(random, steepness), random.normal(size=(200, 5))
+    rows[1] = rows[0]
+    explained = (factor_loads(net, rows) * np.diff(rows, axis=0)).sum(axis=1)
+    np.testing.assert_allclose(explained, np.diff(net.log_odds(rows)), atol=1e-6)
+
+
+def test_the_loads_are_the_derivatives_at_a_point_between_the_rows():
+    net = Network(np.array([[1.0], [2.0]]), np.zeros(1), np.ones(1), 0)
+    # Along the step the function is tanh(3 * alpha), whose slope at the point is tanh(3).
+    np.testing.assert_allclose(
+        factor_loads(net, np.array([[0.0, 0], [1, 1]])), [np.tanh(3) / 3 * np.array([1, 2])]
+    )
+    net, x = network(np.random.default_rng(0), 1), np.linspace(-1, 1, 5)
+    np.testing.assert_allclose(net.gradient(x), approx_fprime(x, net.log_odds), atol=1e-5)
+
+
+@given(seeds, st.integers(3, 300))
+def test_the_tukey_mean_is_that_of_statsmodels(seed, n):
+    values = np.random.default_rng(seed).lognormal(size=n)
+    scale = stats.median_abs_deviation(values) + 0.0001 / 5
+    expected = estimate_location(values, scale, TukeyBiweight(c=5), maxiter=1000, tol=1e-11)
+    assert tukey_mean(values[:, None]).mean[0] == pytest.approx(expected, abs=1e-6)
+
+
+def test_the_interval_covers_the_true_mean_19_times_in_20_despite_outliers():
+    values = np.random.default_rng(0).normal(3, 1, (60, 2000))
+    values[:3] = 1000
+    found = tukey_mean(values)
+    assert ((found.lower < 3) & (found.upper > 3)).mean() == pytest.approx(0.95, abs=0.02)
+
+
+@pytest.fixture(scope="module")
+def reviewed():
+    """Synthetic claims that are wrong when they are dear for their code, or carry a rare mark."""
+    random, n = np.random.default_rng(0), 6000
+    code, markup = random.integers(30, size=n), random.normal(0, 0.3, n)
+    rows = pd.DataFrame(random.normal(size=(n, 8))).add_prefix("noise")
+    rows["ward"] = random.choice(list("abcdef"), n)
+    rows["code"], rows["amount"] = [f"c{each}" for each in code], np.exp(code / 5 + markup)
+    rows["mark"] = random.random(n) < 0.03
+    rows["truth"] = (markup + random.normal(0, 0.05, n) > 0.4) | rows["mark"]
+    rows["confirmed"] = rows["truth"].astype("boolean").mask(np.arange(n) >= 3000)
+    with dq.connect() as con:
+        con.from_df(rows).create("t")
+        dq.train(con, "m", dq.ForestNet(trees=30), "t", target="confirmed", exclude=["truth"])
+        yield con
+
+
+def test_it_keeps_the_inputs_that_matter(reviewed):
+    table = reviewed.sql("FROM m_sensitivity").df().set_index("input")
+    assert len(table) == 13
+    assert set(table.index[:2]) == {"amount", "mark"}
+    assert table["kept"][:2].all()
+    assert table["kept"][2:].drop("dq_forest").sum() <= 1
+    assert (table["lower"] <= table["importance"]).all()
+    assert (table["importance"] <= table["upper"]).all()
+    assert table["stability"][table["kept"]].min() > 0.95
+
+
+def test_its_figures_hold_on_rows_that_nobody_reviewed(reviewed):
+    (figures,) = reviewed.sql("FROM m_quality").to_arrow_table().to_pylist()
+    rows = reviewed.sql("FROM m_scored WHERE confirmed IS NULL").df()
+    assert figures["reviewed"] == 3000
+    assert average_precision_score(rows["truth"], rows["dq_score"]) > 0.95
+    assert rows["dq_flag"].equals(rows["dq_score"] >= figures["threshold"])
+    assert rows["truth"][rows["dq_flag"]].mean() == pytest.approx(figures["precision"], abs=0.05)
+    assert rows["dq_flag"][rows["truth"]].mean() == pytest.approx(figures["recall"], abs=0.05)
+    assert reviewed.sql("SELECT max(f1) FROM m_roc").fetchall() == [(pytest.approx(figures["f1"]),)]
+
+
+def test_reasons_name_the_cause(reviewed):
+    notes = reviewed.sql(
+        "SELECT m_reasons(r)[1].note FROM m_scored r WHERE dq_score > 0.9 AND NOT mark"
+    ).fetchall()
+    assert len(notes) > 100
+    assert all(note.startswith("amount ") and "typical for code c" in note for (note,) in notes)
+
+
+def test_verdicts_that_are_noise_do_not_look_learnable():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(random.normal(size=(300, 40))).add_prefix("x")
+    assert dq.ForestNet(trees=10).fit(rows, random.random(300) < 0.3).figures_["auc"] < 0.6
+
+
+def test_the_forest_is_kept_where_reviewers_confirm_whatever_is_extreme(con):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame(random.normal(size=(600, 10))).add_prefix("x")
+    con.from_df(rows.assign(confirmed=(rows**2).sum(axis=1) > 16)).create("t")
+    dq.train(con, "m", dq.ForestNet(), "t", target="confirmed")
+    assert con.sql("SELECT input, kept FROM m_sensitivity LIMIT 1").fetchall() == [("dq_forest", True)]
+    strange = "(SELECT * REPLACE (5 AS x3) FROM t WHERE NOT confirmed)"
+    assert con.sql(f"SELECT mode(m_reasons(r)[1].feature) FROM {strange} r").fetchall() == [("x3",)]
+
+
+def test_too_few_verdicts_are_refused():
+    with pytest.raises(DataError, match="2 confirmed and 48 cleared rows"):
+        dq.ForestNet().fit(pd.DataFrame({"x": np.linspace(0, 1, 50)}), np.arange(50) < 2)
