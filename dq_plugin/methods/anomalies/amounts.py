@@ -16,7 +16,8 @@ MAX_CONTEXTS = 12
 _MAX_CONSTANTS = 400_000
 _LEAST_EXPLAINED = 0.005
 _SWEEPS = 3
-_FEW_ROWS = 3
+_FEW_ROWS, _FEW_LEVELS = 3, 10
+_RELATED = 0.5
 _REACH, _BULK = 2, 0.9
 """A value is near its category's median within twice the distance that holds for nine values in ten."""
 _SPREAD_PRIOR_ROWS = 40
@@ -77,6 +78,8 @@ class Amounts:
         self._medians: dict[int, tuple[Category, Array]] = {}
         for number in range(rows.shape[1]):
             self._start_from_medians(number, rows[:, number])
+        for context in self.contexts:
+            _fill_shifts(context)
         residuals = _polish(self.contexts, rows)
         noise = spreads(residuals)
         _fit_widths(
@@ -196,6 +199,27 @@ def _explained(values: pd.DataFrame, groups: Array) -> Array:
     within = (grouped.var() * freedom).sum() / freedom.sum()
     chance = 3 * np.sqrt(2 * len(freedom) / len(values) / freedom.sum())
     return np.asarray((1 - within / values.var() - chance).fillna(0).clip(lower=0))
+
+
+def _fill_shifts(context: Context) -> None:
+    """Where a value's few rows give the level of one number only, let a related number follow it.
+
+    Left at 0, it would put every row of that value out of proportion.
+    """
+    shift, doubt = context.shift.copy(), context.doubt.copy()
+    learned = shift != 0
+    squares = np.square(shift).T @ learned
+    slopes = shift.T @ shift / squares.T.clip(1 / LARGEST)
+    fit = slopes * slopes.T * (learned.T.astype(float) @ learned >= _FEW_LEVELS)
+    np.fill_diagonal(fit, 0)
+    for number, partner in enumerate(fit.argmax(axis=1)):
+        share, slope = fit[number, partner], slopes[number, partner]
+        if share > _RELATED:
+            gaps = ~learned[:, number] & learned[:, partner]
+            context.shift[gaps, number] = slope * shift[gaps, partner]
+            context.doubt[gaps, number] = (
+                max(1 - share, 0) * doubt[gaps, number] + slope**2 * doubt[gaps, partner]
+            )
 
 
 def _polish(contexts: list[Context], logs: Array) -> Array:

@@ -88,7 +88,7 @@ class ForestNet(ClassifierMethod):
         if _FOREST not in kept:
             features, kept = features.narrowed(kept, reviewed)
         chosen = np.flatnonzero(np.isin(features.owners, kept))
-        odds, parts = trainer.reduced(features.rows[:, chosen], y).written(features.value[chosen])
+        odds, parts = trainer.reduced(features.rows[:, chosen], y).written(features.of(kept))
         g = features.frame.g
         g.output("dq_score", g.sigmoid(odds))
         features.explain(features.owners[chosen], parts)
@@ -101,7 +101,6 @@ class _Features:
 
     Attributes:
         owners: For each, the position of its input, or `_FOREST`.
-        value: Them in the graph.
         rows: Them for the reviewed rows.
     """
 
@@ -126,7 +125,15 @@ class _Features:
         everyone, rows = frame.run(raw), frame.run(raw, reviewed)
         centre, scale = everyone.mean(axis=0), np.maximum(everyone.std(axis=0), rows.std(axis=0))
         scale[scale < 1e-9] = 1
-        self.value, self.rows = (raw - centre) / scale, (rows - centre) / scale
+        self._parts, self._centre, self._scale = parts, centre, scale
+        self.rows = (rows - centre) / scale
+
+    def of(self, kept: list[int]) -> Value:
+        """The kept inputs' features in the graph. They are picked part by part, so the others are never run."""
+        picks = [(value, np.flatnonzero(np.isin(owners, kept))) for owners, value in self._parts]
+        raw = self.frame.g.concat([value[columns] for value, columns in picks if len(columns)])
+        chosen = np.isin(self.owners, kept)
+        return (raw - self._centre[chosen]) / self._scale[chosen]
 
     def narrowed(self, kept: list[int], reviewed: pa.Table) -> tuple["_Features", list[int]]:
         """The features in a graph that reads only what the kept inputs need, and their positions there."""
