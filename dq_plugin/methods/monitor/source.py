@@ -67,8 +67,6 @@ class Source:
 
     def zone(self, con: DuckDBPyConnection, given: str | None) -> str | None:
         """The zone whose wall clock the cycles follow, or None if the times are wall-clock times already."""
-        current = value(con, "SELECT current_setting('TimeZone')")
-        zone = given or current
         if not self.is_zoned:
             if given is not None:
                 raise SettingError(
@@ -76,6 +74,7 @@ class Source:
                     "Convert it with AT TIME ZONE in a view, or leave timezone out."
                 )
             return None
+        zone = given or value(con, "SELECT current_setting('TimeZone')")
         try:
             return ZoneInfo(zone).key
         except (ZoneInfoNotFoundError, ValueError, OSError) as error:
