@@ -120,7 +120,7 @@ def test_gaussian_noise_gets_its_limit_and_incidents_hardly_move_it(day, sigmas)
         errors[:: 50 * calibration.block] += size
         tail = np.zeros(1, limits.TAIL)[0]
         for error in errors:
-            limits.learn(tail, error, calibration)
+            limits.learn(tail, error, calibration, True)
         found.append(tail["fitted"])
     assert found[0] == pytest.approx(sigmas, rel=0.1)
     assert found[1] == pytest.approx(found[0], rel=0.1)

@@ -118,7 +118,7 @@ def judge(
         if calibration.block == 1 and 1 < memory.flagged <= _LONGEST_INCIDENT:
             signals[ERROR] = min(signals[ERROR], tails[ERROR].common)
         for i in range(SIGNALS):
-            limits.learn(tails[i], signals[i], calibration)
+            limits.learn(tails[i], signals[i], calibration, strictness.paper or i == ERROR)
     return out
 
 

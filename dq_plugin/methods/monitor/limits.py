@@ -71,32 +71,38 @@ def record(tail: Any, calibration: Calibration) -> float:
 
 
 @kernel
-def learn(tail: Any, error: float, calibration: Calibration) -> None:
-    """Take in one more error, and refit as often as that could matter."""
+def learn(tail: Any, error: float, calibration: Calibration, with_band: bool) -> None:
+    """Take in one more error, and refit as often as that could matter: `common` and `rare` if asked."""
     tail.recent[tail.errors % MEMORY] = error
     tail.peak = max(tail.peak, error)
     tail.errors += 1
     blocks = tail.errors // calibration.block
-    is_young = blocks < _FEWEST_PEAKS
     if tail.errors % calibration.block == 0:
         forgotten = tail.peaks[(blocks - 1) % MEMORY]
         tail.peaks[(blocks - 1) % MEMORY] = tail.peak
         tail.worst = tail.peaks.max() if forgotten == tail.worst else max(tail.worst, tail.peak)
         tail.peak = 0.0
-    if is_young:
+    if blocks < _FEWEST_PEAKS:
         tail.worst = max(tail.worst, error)
     if tail.errors % max(1, min(tail.errors // 16, 256)) == 0:
-        recent = np.sort(tail.recent[: min(tail.errors, MEMORY)])
+        _refit(tail, calibration, with_band)
+
+
+@kernel
+def _refit(tail: Any, calibration: Calibration, with_band: bool) -> None:
+    blocks = tail.errors // calibration.block
+    by_points = blocks < _FEWEST_PEAKS or calibration.block == 1
+    recent = tail.recent[: min(tail.errors, MEMORY)]
+    peaks = np.sort(recent if by_points else tail.peaks[: min(blocks, MEMORY)])
+    if with_band:
+        recent = peaks if by_points else np.sort(recent)
         tail.common, tail.rare = _quantile(recent, 0.95), _quantile(recent, 0.98)
-        peaks = recent if is_young or calibration.block == 1 else np.sort(tail.peaks[: min(blocks, MEMORY)])
-        tail.regular = peaks[max(len(peaks) - max(len(peaks) // 100, 4), 0)]
-        fitted = _extend(
-            peaks, calibration.of_points if is_young else calibration.of_peaks, calibration.sigmas
-        )
-        # A fit to few blocks is unsure, and so errs on the quiet side.
-        fitted *= 1 + 3 * min(calibration.block, 4) / max(blocks, FEWEST_ERRORS)
-        # Whatever the shape, what happens every few hours is normal, and four times the regular worst is not.
-        tail.fitted = max(min(fitted, 4 * tail.regular), 2 * _quantile(peaks, 0.9))
+    tail.regular = peaks[max(len(peaks) - max(len(peaks) // 100, 4), 0)]
+    fitted = _extend(peaks, calibration.of_points if by_points else calibration.of_peaks, calibration.sigmas)
+    # A fit to few blocks is unsure, and so errs on the quiet side.
+    fitted *= 1 + 3 * min(calibration.block, 4) / max(blocks, FEWEST_ERRORS)
+    # Whatever the shape, what happens every few hours is normal, and four times the regular worst is not.
+    tail.fitted = max(min(fitted, 4 * tail.regular), 2 * _quantile(peaks, 0.9))
 
 
 @kernel
