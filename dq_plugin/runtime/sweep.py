@@ -4,6 +4,9 @@ A value is first replaced by its rank among its feature's thresholds. Each run o
 *lane*, which holds the rank within that run in one byte. Leaves are numbered from left to right, and a row
 starts at leaf 0. The splits follow in preorder: a row that is at a split's first leaf, and above its
 threshold, moves on to the first leaf of its right side.
+
+A row's leaf is kept as a distance from the present split's first leaf, modulo 256. It is 0 for the rows at
+that split, and past the split's leaves for all the others, so one maximum moves the former and no others.
 """
 
 from collections.abc import Sequence
@@ -38,11 +41,12 @@ class Sweep:
         first_leaf = np.concatenate([np.cumsum(tree < 0) - (tree < 0) for tree in trees])
         first_leaves = np.zeros(len(forest.left) + len(forest.value), dtype=np.int64)
         first_leaves[nodes] = first_leaf
+        low, middle = first_leaves[splits], first_leaves[forest.right[splits]]
+        # A root's first leaf is 0, so the shift after a tree's last split leaves the leaf's own number.
+        shift = (np.append(low[1:], 0) - low) % MAX_LEAVES
         # Every byte is repeated four times: a word can be spread over a vector straight from memory.
-        bytes_ = (
-            np.column_stack([limit, first_leaves[splits], first_leaves[forest.right[splits]]]) * 0x01010101
-        )
-        self._splits = np.column_stack([lane.ravel() * BLOCK, bytes_]).astype(np.uint32)
+        words = np.column_stack([limit, middle - low, shift]) * 0x01010101
+        self._splits = np.column_stack([lane.ravel() * BLOCK, words]).astype(np.uint32)
         self._values = forest.value[leaves]
         self._trees = np.array([(len(tree) // 2, forest.target[~tree[-1]]) for tree in trees])
 

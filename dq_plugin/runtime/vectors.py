@@ -18,9 +18,10 @@ def follow_splits(typing: Any, cells: Any, splits: Any, first: Any, count: Any, 
     """For each of BLOCK rows, do what this does:
 
     leaf = 0
-    for lane, limit, low, middle in splits[first : first + count]:
-        if leaf == low and cells.flat[lane + row] > limit:
-            leaf = middle
+    for lane, limit, skip, shift in splits[first : first + count]:
+        if cells.flat[lane + row] > limit:
+            leaf = max(leaf, skip)
+        leaf = (leaf - shift) % 256
     leaves[row] = leaf
     """
 
@@ -38,17 +39,16 @@ def follow_splits(typing: Any, cells: Any, splits: Any, first: Any, count: Any, 
         builder.store(_BYTES(None), leaf)
         with cgutils.for_range(builder, count) as loop:
             start = builder.mul(builder.add(first, loop.index), first.type(4))
-            lane, limit, low, middle = (
+            lane, limit, skip, shift = (
                 builder.load(builder.gep(splits, [builder.add(start, first.type(field))]))
                 for field in range(4)
             )
             address = builder.gep(cells, [builder.zext(lane, first.type)])
             cell = builder.load(builder.bitcast(address, _BYTES.as_pointer()), align=1)
-            now = builder.load(leaf)
-            moves = builder.and_(
-                builder.icmp_unsigned("==", now, spread(low)), builder.icmp_unsigned(">", cell, spread(limit))
-            )
-            builder.store(builder.select(moves, spread(middle), now), leaf)
+            now, right = builder.load(leaf), spread(skip)
+            moved = builder.select(builder.icmp_unsigned(">", now, right), now, right)
+            moved = builder.select(builder.icmp_unsigned(">", cell, spread(limit)), moved, now)
+            builder.store(builder.sub(moved, spread(shift)), leaf)
         builder.store(builder.load(leaf), builder.bitcast(leaves, _BYTES.as_pointer()), align=1)
 
     return numba.void(cells, splits, numba.intp, numba.intp, leaves), generate
