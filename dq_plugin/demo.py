@@ -57,7 +57,15 @@ def _scorecard(con: DuckDBPyConnection) -> None:
 
 def _challenger(con: DuckDBPyConnection) -> None:
     """Does one more factor help? The same scorecard without purpose is the champion"""
-    dq.train(con, "loan_champion", dq.Scorecard(), "loans", target="defaulted", where=_TRAINING, exclude=["purpose"])
+    dq.train(
+        con,
+        "loan_champion",
+        dq.Scorecard(),
+        "loans",
+        target="defaulted",
+        where=_TRAINING,
+        exclude=["purpose"],
+    )
     _show(con, "compare")
 
 
@@ -67,7 +75,9 @@ def _boosting(con: DuckDBPyConnection) -> None:
 
     loans = con.sql(f"FROM loans WHERE {_TRAINING}").df()
     features = loans[["grade", "purpose", "age", "income", "debt_ratio", "late_payments"]]
-    model = HistGradientBoostingClassifier(max_iter=60, max_depth=3, categorical_features=["grade", "purpose"])
+    model = HistGradientBoostingClassifier(
+        max_iter=60, max_depth=3, categorical_features=["grade", "purpose"]
+    )
     dq.register(con, "loan_gbm", model.fit(features, loans["defaulted"]), table="loans", where=_TRAINING)
     _show(con, "boosting")
 
@@ -96,11 +106,11 @@ def _bayes(con: DuckDBPyConnection) -> None:
 def _monitor(con: DuckDBPyConnection) -> None:
     """Watch daily claim counts, with no thresholds to set"""
     if not (find_spec("jax") and find_spec("optax")):
-        print('Skipped: training a monitor needs the extra "monitor" (pip install ".[monitor]").')
+        print('Skipped: training a monitor needs the extra "monitor", which brings JAX and optax.')
         return
-    con.register("generated", import_module("dq_plugin.fixtures.series").daily_claims(days=365))
-    con.execute("CREATE TABLE daily_claims AS FROM generated")
-    dq.train(con, "claims_watch", dq.Monitor(time="day", series="region"), "daily_claims", target="claims")
+    con.from_arrow(import_module("dq_plugin.fixtures.series").daily_claims(days=365)).create("daily_claims")
+    method = dq.Monitor(time="day", series="region", counts=True)
+    dq.train(con, "claims_watch", method, "daily_claims", target="claims")
     _show(con, "incidents")
 
 

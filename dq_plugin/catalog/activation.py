@@ -15,6 +15,7 @@ from dq_plugin.catalog.relations import find_relation
 from dq_plugin.catalog.transactions import transaction
 from dq_plugin.catalog.versions import Model
 from dq_plugin.errors import DataError, ModelError, SettingError
+from dq_plugin.fetching import lent
 from dq_plugin.quoting import identifier
 
 if TYPE_CHECKING:
@@ -86,10 +87,9 @@ def activate(con: DuckDBPyConnection, name: str, version: int) -> None:
 
 def _store_tables(con: DuckDBPyConnection, model: Model, tables: Mapping[str, pa.Table]) -> None:
     for key, table in tables.items():
-        con.register("_dq_new_table", table)
         name = versions.table_name(model.name, model.version, key)
-        objects.create(con, [Definition("TABLE", name, "AS FROM _dq_new_table")])
-        con.unregister("_dq_new_table")
+        with lent(con, "_dq_new_table", table):
+            objects.create(con, [Definition("TABLE", name, "AS FROM _dq_new_table")])
 
 
 def _switch_to(con: DuckDBPyConnection, model: Model, compiled: Compiled) -> None:

@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
 from dq_plugin.errors import SettingError
-from dq_plugin.fetching import value
+from dq_plugin.fetching import lent, value
 
 _NOISE = 1e-9
 
@@ -29,11 +29,9 @@ def for_rate(scores: NDArray[np.float64], rate: float) -> float:
 
 def for_best_f1(con: DuckDBPyConnection, scores: NDArray[np.float64], bad: NDArray[Any]) -> float:
     """The threshold with the best F-measure on labelled rows."""
-    con.register("_dq_labelled", pa.table({"bad": bad, "score": scores}))
-    best = value(
-        con, "SELECT threshold FROM dq_roc(_dq_labelled, bad, score) ORDER BY f1 DESC, threshold DESC LIMIT 1"
-    )
-    con.unregister("_dq_labelled")
+    with lent(con, "_dq_labelled", pa.table({"bad": bad, "score": scores})):
+        roc = "dq_roc(_dq_labelled, bad, score)"
+        best = value(con, f"SELECT threshold FROM {roc} ORDER BY f1 DESC, threshold DESC LIMIT 1")
     return _beside(scores[np.isfinite(scores)], best, side=-1)
 
 

@@ -1,16 +1,15 @@
 """A monitor version's two private tables, `watches` and `points`, and its views of them."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
 from dataclasses import asdict, fields
 
-import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
 from dq_plugin import catalog
 from dq_plugin.catalog.objects import Definition
+from dq_plugin.fetching import lent
 from dq_plugin.methods.monitor.following import Key, Watch
 from dq_plugin.methods.monitor.plan import Plan
 from dq_plugin.methods.monitor.source import Source
@@ -69,7 +68,7 @@ class Store:
         cells = [{"series": key, **vars(watch), **asdict(watch.plan)} for key, watch in watches.items()]
         if cells:
             table = pa.table({name: [each[name] for each in cells] for name in cells[0] if name != "plan"})
-            with self._offered(table):
+            with lent(self._con, "_dq_new", table):
                 self._con.execute(self.query("save_watches"))
 
     def save_points(
@@ -79,17 +78,7 @@ class Store:
         marks = pa.table(
             {"series": pa.array(settled, pa.string()), "slot": pa.array(settled.values(), pa.int64())}
         )
-        with self._offered(results), self._offered(marks, "_dq_settled"):
+        with lent(self._con, "_dq_new", results), lent(self._con, "_dq_settled", marks):
             self._con.execute(self.query("drop_revised", since=since))
             added = self._con.sql(self.query("add_new", since=since)).to_arrow_table()
         return len(added) - added["flag"].null_count, pc.sum(added["flag"], min_count=0).as_py()
-
-    @contextmanager
-    def _offered(self, table: pa.Table, name: str = "_dq_new") -> Iterator[None]:
-        self._con.register(name, table)
-        try:
-            yield
-        finally:
-            # In a transaction that has failed, the view goes with the rollback.
-            with suppress(duckdb.Error):
-                self._con.unregister(name)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from dq_plugin.fetching import value
+from dq_plugin.fetching import lent, value
 from dq_plugin.methods.scorecard.partition import Floats
 from dq_plugin.quoting import literal
 from dq_plugin.signature import Input
@@ -65,7 +65,5 @@ class Rows:
 
     def run(self, sql: str, table: pa.Table) -> pa.Table:
         """Run a query that reads the table as `_dq_given`."""
-        self.data.con.register("_dq_given", table)
-        result = self.data.con.sql(sql).to_arrow_table()
-        self.data.con.unregister("_dq_given")
-        return result
+        with lent(self.data.con, "_dq_given", table):
+            return self.data.con.sql(sql).to_arrow_table()
