@@ -50,6 +50,12 @@ def test_the_density_integrates_to_one_and_is_the_true_one(base, artificial):
     assert abs(mass - true * 0.2**2).sum() < 0.3
 
 
+def test_the_density_follows_the_unit_however_small():
+    rows = clusters((0, 1, 200))
+    plain, tiny = (dq.Cade().fit(x).decision_function(x) for x in (rows, rows * 2.0**-700))
+    np.testing.assert_allclose(tiny, plain - 2 * 700 * np.log(2), atol=1e-6)
+
+
 def test_with_categories_and_nulls_the_density_gives_their_probabilities():
     random = np.random.default_rng(0)
     kind = random.choice(["a", "b"], 4000, p=[0.8, 0.2])

@@ -129,11 +129,12 @@ class _Features:
         self.rows = (rows - centre) / scale
 
     def of(self, kept: list[int]) -> Value:
-        """The kept inputs' features in the graph. They are picked part by part, so the others are never run."""
+        """The kept inputs' features in the graph, picked part by part so that the others never run."""
         picks = [(value, np.flatnonzero(np.isin(owners, kept))) for owners, value in self._parts]
         raw = self.frame.g.concat([value[columns] for value, columns in picks if len(columns)])
         chosen = np.isin(self.owners, kept)
-        return (raw - self._centre[chosen]) / self._scale[chosen]
+        standard: Value = (raw - self._centre[chosen]) / self._scale[chosen]
+        return standard
 
     def narrowed(self, kept: list[int], reviewed: pa.Table) -> tuple["_Features", list[int]]:
         """The features in a graph that reads only what the kept inputs need, and their positions there."""

@@ -144,7 +144,10 @@ class Frame:
                 np.quantile(values, 0.002, method="higher"),
                 np.quantile(values, 0.998, method="lower"),
             )
-            return float(values.clip(low, high).std() if low < high else np.ptp(values) / 10 or 1.0)
+            if low < high:
+                # Scaled first, as the squares of tiny numbers are 0.
+                return float((values.clip(low, high) / (high - low)).std() * (high - low)) or 1.0
+            return float(np.ptp(values) / 10) or 1.0
 
         return np.array([deviation(known(column)) for column in self.values.T])
 

@@ -80,7 +80,7 @@ class Mismatch(RecordMethod):
         copies, sources = corrupt(frame, errors, self.artificial, self.seed)
         if not len(copies):
             raise DataError(
-                f'No error of the kinds {errors} changes a row of "{data.table}". Allow other errors.'
+                f'None of the errors changes a row of "{data.table}". Allow others, or add columns that vary.'
             )
 
         data.progress("Learning what goes together")
