@@ -16,7 +16,6 @@ from dq_plugin.catalog.transactions import transaction
 from dq_plugin.catalog.versions import Model
 from dq_plugin.errors import DataError, ModelError, SettingError
 from dq_plugin.fetching import lent
-from dq_plugin.quoting import identifier
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -39,7 +38,7 @@ def check_name(con: DuckDBPyConnection, name: str) -> str:
     known = con.execute(f"SELECT name FROM dq_models WHERE {versions.named(name)} LIMIT 1").fetchall()
     name = known[0][0] if known else name
     names: list[tuple[Kind, str]] = [("MACRO", name), ("MACRO", f"{name}_apply"), ("VIEW", f"{name}_scored")]
-    objects.check_free(objects.existing(con), names, _owner(name))
+    objects.check_free(objects.existing(con), names, versions.owner(name))
     return name
 
 
@@ -106,14 +105,10 @@ def _switch_to(con: DuckDBPyConnection, model: Model, compiled: Compiled) -> Non
             pass  # With its training table gone, a model still has its functions.
         else:
             definitions.append(public.scored_view(model, model.signature, source))
-    owner = _owner(model.name)
+    owner = versions.owner(model.name)
     found = objects.existing(con)
     # Checked before anything is dropped, since the transaction may be the caller's, who may yet commit it.
     objects.check_free(found, [(each.kind, each.name) for each in definitions], owner)
     objects.drop(con, [each for each in found if each.owner == owner])
     objects.create(con, definitions, owner)
     con.execute(f"UPDATE dq_models SET active = version = {model.version} WHERE {versions.named(model.name)}")
-
-
-def _owner(name: str) -> str:
-    return f"model {identifier(name)}"

@@ -5,7 +5,7 @@ import zlib
 from duckdb import DuckDBPyConnection
 
 from dq_plugin import sqlfiles
-from dq_plugin.catalog import objects, shadows
+from dq_plugin.catalog import objects
 from dq_plugin.catalog.objects import Definition
 from dq_plugin.catalog.transactions import transaction
 from dq_plugin.errors import DatabaseError
@@ -48,7 +48,6 @@ def uninstall(con: DuckDBPyConnection) -> list[str]:
         found = objects.owned(con)
         _check_format(con, found)
         objects.drop(con, found)
-        shadows.remove(con)
     return sorted({each.name for each in found})
 
 

@@ -83,29 +83,29 @@ def create(con: DuckDBPyConnection, definitions: Sequence[Definition], owner: st
     check_free(found, [(each.kind, each.name) for each in definitions], owner)
     tables = {each.name.lower() for each in found if each.kind == "TABLE"}
     database = value(con, "SELECT current_database()")
-    mark = f"[dq-plugin: {owner}]" if owner else "[dq-plugin]"
     for each in definitions:
-        if each.kind == "TABLE" and each.name.lower() in tables:
-            continue
-        run(con, each.statement(database))
-        comment = literal(f"{each.comment} {mark}".strip())
-        con.execute(f"COMMENT ON {each.kind} {each.path(database)} IS {comment}")
+        if not (each.kind == "TABLE" and each.name.lower() in tables):
+            define(con, each, database, owner)
+
+
+def define(con: DuckDBPyConnection, definition: Definition, database: str, owner: str) -> None:
+    """Create and mark one object, whose name is known to be free or ours."""
+    # Parts of a definition may come from the file, which could be anybody's.
+    statement, *more = con.extract_statements(definition.statement(database))
+    if more:
+        raise DatabaseError(
+            "A definition in dq_models holds more than one statement. Train that model again."
+        )
+    con.execute(statement)
+    mark = f"[dq-plugin: {owner}]" if owner else "[dq-plugin]"
+    comment = literal(f"{definition.comment} {mark}".strip())
+    con.execute(f"COMMENT ON {definition.kind} {definition.path(database)} IS {comment}")
 
 
 def drop(con: DuckDBPyConnection, objects: Iterable[Existing]) -> None:
     for each in objects:
         # Qualified, as DROP would otherwise take the TEMP object of that name.
         con.execute(f"DROP {each.kind} {identifier(each.database, 'main', each.name)}")
-
-
-def run(con: DuckDBPyConnection, statement: str) -> None:
-    """Run exactly one statement. Parts of it may come from the file, which could be anybody's."""
-    parsed, *more = con.extract_statements(statement)
-    if more:
-        raise DatabaseError(
-            "A definition in dq_models holds more than one statement. Train that model again."
-        )
-    con.execute(parsed)
 
 
 def _key(kind: Kind, name: str) -> tuple[bool, str]:

@@ -1,6 +1,6 @@
 """TEMP macros that stand in for a model's private ones, on one connection, and call the UDF instead."""
 
-from dataclasses import dataclass
+import dataclasses
 from typing import Literal
 from weakref import WeakKeyDictionary
 
@@ -17,11 +17,11 @@ from dq_plugin.sqlfiles import query
 Engine = Literal["auto", "sql", "onnxruntime"]
 
 
-@dataclass
+@dataclasses.dataclass
 class _State:
     engine: Engine
-    jobs: list[udf.Job]
-    macros: list[Definition]
+    jobs: set[udf.Job] = dataclasses.field(default_factory=set)
+    macros: set[Definition] = dataclasses.field(default_factory=set)
 
 
 _states: WeakKeyDictionary[DuckDBPyConnection, _State] = WeakKeyDictionary()
@@ -29,8 +29,10 @@ _states: WeakKeyDictionary[DuckDBPyConnection, _State] = WeakKeyDictionary()
 
 def refresh(con: DuckDBPyConnection, engine: Engine | None = None) -> None:
     """Shadow the active models' parts that the engine runs in the UDF, and no others."""
-    earlier = _states.get(con, _State("auto", [], []))
-    state = _State(engine or earlier.engine, [], [])
+    earlier = _states.get(con, _State("auto"))
+    state = _State(engine or earlier.engine)
+    for macro in earlier.macros:
+        con.execute(f"DROP {macro.kind} IF EXISTS {macro.path('temp')}")
     function = ""
     for model in versions.active_models(con) if state.engine != "sql" else ():
         if model.signature is None:
@@ -45,21 +47,15 @@ def refresh(con: DuckDBPyConnection, engine: Engine | None = None) -> None:
                 names = [output.name for output in outputs]
                 job = udf.jobs.setdefault(key, udf.Job(graph, names, kernels=state.engine == "auto"))
             function = function or udf.register(con, in_transaction=in_transaction(con))
-            state.jobs.append(job)
-            state.macros.append(_shadow(model.macro(part), part, function, key, model.signature))
-    remove(con)
-    for macro in state.macros:
-        objects.run(con, macro.statement("temp"))
+            macro = _shadow(model.macro(part), part, function, key, model.signature)
+            objects.define(con, macro, "temp", versions.owner(model.name))
+            state.jobs.add(job)
+            state.macros.add(macro)
     if earlier.macros and in_transaction(con):
         # A rollback would bring the earlier macros back, and they would need their jobs.
-        state.jobs += set(earlier.jobs) - set(state.jobs)
-        state.macros += set(earlier.macros) - set(state.macros)
+        state.jobs |= earlier.jobs
+        state.macros |= earlier.macros
     _states[con] = state
-
-
-def remove(con: DuckDBPyConnection) -> None:
-    for macro in _states[con].macros if con in _states else ():
-        con.execute(f"DROP {macro.kind} IF EXISTS {macro.path('temp')}")
 
 
 def cell(column: Input) -> str:

@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin.errors import ModelError
 from dq_plugin.fetching import value
-from dq_plugin.quoting import literal
+from dq_plugin.quoting import identifier, literal
 from dq_plugin.signature import Input, Output, Signature
 
 _PLAIN = ("name", "version", "method", "source", "digest")
@@ -44,6 +44,11 @@ class Model:
     def macro(self, part: str) -> str:
         """The name of the private macro that computes a part's outputs."""
         return f"_dq_{self.digest}_{part}"
+
+
+def owner(name: str) -> str:
+    """What a model's functions and views are marked with."""
+    return f"model {identifier(name)}"
 
 
 def table_name(name: str, version: int, key: str) -> str:

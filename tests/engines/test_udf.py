@@ -113,6 +113,14 @@ def test_a_connection_opened_before_a_retraining_scores_with_the_new_model(db, t
         assert early.execute(TOTAL).fetchall() == total
 
 
+def test_the_same_graph_can_be_stored_and_activated_again_while_it_is_shadowed(db, total, calls):
+    with dq.connect(db) as con:
+        assert dq.train(con, "m", forest(0), "t", features=["x"]).version_ == 2
+        dq.activate(con, "m", 2)
+        calls.clear()
+        assert (con.execute(TOTAL).fetchall(), sum(calls)) == (total, 5000)
+
+
 def test_an_attached_files_model_of_the_same_name_is_its_own(db, total, tmp_path):
     other = build(tmp_path / "other.duckdb", seed=1)
     with dq.connect(db) as con:
