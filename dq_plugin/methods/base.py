@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
 
 from dq_plugin import catalog
 from dq_plugin.connection import connect
@@ -141,7 +142,9 @@ class RecordMethod(Method):
 
     def _learn(self, con: DuckDBPyConnection, request: Request) -> tuple[dict[str, pa.Table], Cuts]:
         """Set the learned attributes, and return the tables to store and the drift cuts."""
-        with prepare(con, self._request(request), self.needs) as data:
+        # Fitting works on samples. On a busy machine, OpenMP's threads spin against each other and DuckDB's,
+        # and make it ten times slower.
+        with prepare(con, self._request(request), self.needs) as data, threadpool_limits(1):
             fitted = self._fit(data)
             graph = fitted.graph
             data.progress("Profiling the scores")

@@ -6,6 +6,7 @@ from duckdb import DuckDBPyConnection
 from scipy.special import expit
 
 from dq_plugin.errors import DataError
+from dq_plugin.fetching import lent
 from dq_plugin.graph import Value
 from dq_plugin.methods.anomalies.amounts import Amounts
 from dq_plugin.methods.anomalies.frame import Array, Frame, Owned, joined, signed_log
@@ -184,11 +185,8 @@ def _sensitivity(frame: Frame, selection: Selection) -> pa.Table:
 
 def _quality(con: DuckDBPyConnection, scores: Array, y: Array, threshold: float) -> dict[str, pa.Table]:
     """The figures at the threshold, and the whole curve."""
-    con.register("_dq_held_out", pa.table({"confirmed": y, "score": scores}))
-    try:
+    with lent(con, "_dq_held_out", pa.table({"confirmed": y, "score": scores})):
         return {
             "quality": con.sql(query("anomalies/quality"), params=[float(threshold)]).to_arrow_table(),
             "roc": con.sql("FROM dq_roc(_dq_held_out, confirmed, score)").to_arrow_table(),
         }
-    finally:
-        con.unregister("_dq_held_out")

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
-from threadpoolctl import threadpool_limits
 
 from dq_plugin.graph import Value
 from dq_plugin.methods.anomalies.frame import Array
@@ -56,9 +55,7 @@ class Network:
 
         scales = np.repeat([0.5 / np.sqrt(width), 0.5, 1 / np.sqrt(hidden)], [width * hidden, hidden, hidden])
         start = np.append(np.random.default_rng(seed).normal(0, scales), logit(y.mean()))
-        # On matrices this small, BLAS threads cost far more than they save, and would change the sums.
-        with threadpool_limits(1):
-            return unpack(minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS}).x)
+        return unpack(minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS}).x)
 
     def _layer(self, x: Array) -> Array:
         return np.asarray(np.tanh(x @ self.weights + self.biases))

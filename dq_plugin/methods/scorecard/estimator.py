@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from threadpoolctl import threadpool_limits
 
 from dq_plugin.errors import DataError
 from dq_plugin.methods.base import ClassifierMethod, Fitted
@@ -97,8 +96,6 @@ class Scorecard(ClassifierMethod):
         self.pdo = pdo
         self.threshold = threshold
 
-    # The products are too thin to share out, and idle BLAS threads would spin against DuckDB's.
-    @threadpool_limits.wrap(limits=1, user_api="blas")  # type: ignore[untyped-decorator]
     def _fit(self, data: TrainingData) -> Fitted:
         rules = dict(zip(data.inputs, rules_for(data, self.get_params()), strict=True))
         keep = {column.name for column in rules if rules[column].keep}
