@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from dq_plugin.quoting import literal
+from dq_plugin.quoting import identifier, literal
 
 MISSING_TEXT = "\uffff"
 """Stands for NULL in a graph's text inputs, as NaN does in its numbers: ONNX strings have no NULL."""
@@ -50,7 +50,28 @@ class Input:
 
     def fed(self, reference: str) -> str:
         """SQL for the graph's value of this column, which `reference` stands for. It checks the type."""
-        return f"_dq_feed_{self.feed}({reference}, {literal(self.name)})"
+        return f"_dq_feed_{self.feed}({reference}, error({self._complaint}))"
+
+    def fed_from_row(self) -> str:
+        """The same within a scalar macro, whose row is `r`.
+
+        It complains by a cast that fails, since error() is volatile, and so barred from a window's ORDER BY.
+        """
+        return f"_dq_feed_{self.feed}({self.field}, {self._complaint}::DOUBLE)"
+
+    @property
+    def field(self) -> str:
+        """This column of a macro's row `r`. DuckDB does not substitute `r.name` within a subquery."""
+        return f"r[{literal(self.name)}]"
+
+    @property
+    def cell(self) -> str:
+        """This column of a macro's table. Unqualified, one named `tbl` would be taken for the parameter."""
+        return f"_dq_t.{identifier(self.name)}"
+
+    @property
+    def _complaint(self) -> str:
+        return f"_dq_changed_type({literal(self.name)}, '{'text' if self.feed == 'text' else 'numbers'}')"
 
     def label(self, value: float | str) -> str:
         """A graph's value of this column, as the user would write it."""
@@ -84,3 +105,7 @@ class Signature:
             if names[0] in named:
                 parts[part] = tuple(named[name] for name in names if name in named)
         return parts
+
+    def apply_columns(self) -> list[str]:
+        """The names under which a model's private table macro gives its outputs' columns."""
+        return [f"_dq_o{i + 1}" for i in range(sum(output.width for output in self.parts()["apply"]))]

@@ -2,34 +2,29 @@
 CREATE OR REPLACE MACRO _dq_feeds_number(x) AS
 regexp_full_match(typeof(x), 'U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM|FLOAT|DOUBLE|BOOLEAN|DECIMAL\([\d,]+\)');
 
--- The error for a model's input whose type has changed family since training.
+-- The message for a model's input whose type has changed family since training.
 CREATE OR REPLACE MACRO _dq_changed_type(name, trained) AS
-error('Column "' || name || '" held ' || trained || ' when the model was trained, and its type has changed. '
-    || 'Cast it in a view, or train again.');
+'Column "' || name || '" held ' || trained || ' when the model was trained, and its type has changed. '
+    || 'Cast it in a view, or train again.';
 
--- A column as a graph's number: NULL is NaN. A column of another type passes only while it is all NULL.
-CREATE OR REPLACE MACRO _dq_feed_number(x, name) AS
-coalesce(
-    CASE WHEN _dq_feeds_number(x) THEN x::DOUBLE WHEN x IS NOT NULL THEN _dq_changed_type(name, 'numbers') END,
-    'nan'::DOUBLE
-);
+-- A column as a graph's number: NULL is NaN. A value of another type gives `failure`, which raises an error,
+-- so such a column passes only while it is all NULL.
+CREATE OR REPLACE MACRO _dq_feed_number(x, failure) AS
+coalesce(CASE WHEN _dq_feeds_number(x) THEN x::DOUBLE WHEN x IS NOT NULL THEN failure END, 'nan'::DOUBLE);
 
 -- A column as a graph's text: NULL is U+FFFF. Text is compared byte by byte, whatever its collation.
-CREATE OR REPLACE MACRO _dq_feed_text(x, name) AS
+CREATE OR REPLACE MACRO _dq_feed_text(x, failure) AS
 (coalesce(
     CASE
-        WHEN regexp_matches(typeof(x), '^(VARCHAR|UUID|ENUM)\b') AND typeof(x) NOT LIKE '%]' THEN x::VARCHAR
-        WHEN x IS NOT NULL THEN _dq_changed_type(name, 'text')
+        WHEN regexp_full_match(typeof(x), '(?s)VARCHAR|UUID|ENUM\(.*\)') THEN x::VARCHAR
+        WHEN x IS NOT NULL THEN failure::VARCHAR
     END,
     chr(65535)
 )) COLLATE "binary";
 
 -- A column of whole-number codes, too long for a double to tell apart, as a graph's text.
-CREATE OR REPLACE MACRO _dq_feed_digits(x, name) AS
+CREATE OR REPLACE MACRO _dq_feed_digits(x, failure) AS
 coalesce(
-    CASE
-        WHEN _dq_feeds_number(x) THEN x::HUGEINT::VARCHAR
-        WHEN x IS NOT NULL THEN _dq_changed_type(name, 'numbers')
-    END,
+    CASE WHEN _dq_feeds_number(x) THEN x::HUGEINT::VARCHAR WHEN x IS NOT NULL THEN failure::VARCHAR END,
     chr(65535)
 );

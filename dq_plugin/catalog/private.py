@@ -7,7 +7,6 @@ from a row to a DOUBLE list. Both hold the part's outputs in order, column after
 import onnx
 
 from dq_plugin.catalog.objects import Definition
-from dq_plugin.catalog.shadows import cell, field, output_columns
 from dq_plugin.catalog.versions import Model
 from dq_plugin.compiler import NoSqlForm, Program, schedule, translate
 from dq_plugin.quoting import literal
@@ -46,17 +45,17 @@ class Compiled:
         ]
 
     def _table(self, model: Model, form: Program | NoSqlForm) -> str:
-        names = output_columns(self._signature)
+        names = self._signature.apply_columns()
         if isinstance(form, NoSqlForm):
             refusals = ", ".join(f"{_refusal(model, form)}::DOUBLE AS {name}" for name in names)
             return f"SELECT *, {refusals} FROM query_table(tbl)"
-        inputs = {column.name: column.fed(cell(column)) for column in self._signature.inputs}
+        inputs = {column.name: column.fed(column.cell) for column in self._signature.inputs}
         return form.table("query_table(tbl) AS _dq_t", inputs, names)
 
     def _scalar(self, model: Model, form: Program | NoSqlForm) -> str:
         if isinstance(form, NoSqlForm):
             return f"[{_refusal(model, form)}::DOUBLE]"
-        return form.scalar({column.name: column.fed(field(column)) for column in self._signature.inputs})
+        return form.scalar({column.name: column.fed_from_row() for column in self._signature.inputs})
 
 
 def _refusal(model: Model, obstacle: NoSqlForm) -> str:

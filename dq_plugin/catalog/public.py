@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 from dq_plugin.catalog.objects import Definition
 from dq_plugin.catalog.relations import Relation
-from dq_plugin.catalog.shadows import cell, field, output_columns
 from dq_plugin.catalog.versions import Model, table_name
 from dq_plugin.quoting import identifier, literal, literals
 from dq_plugin.signature import Input, Output, Signature
@@ -47,7 +46,7 @@ def _apply(model: Model, signature: Signature, source: str) -> str:
         "dq_version": f"{model.version:d}",
         "dq_unseen": "[]::VARCHAR[]",
     }
-    cells = iter(output_columns(signature))
+    cells = iter(signature.apply_columns())
     for output in signature.parts()["apply"]:
         columns[output.name] = _present(output, list(itertools.islice(cells, output.width)))
     return query(
@@ -84,7 +83,7 @@ def _number(text: str) -> str:
 
 def _reasons(model: Model, signature: Signature) -> str:
     features = literals(column.name for column in signature.inputs)
-    cells = ", ".join(f"{field(column)}::VARCHAR" for column in signature.inputs)
+    cells = ", ".join(f"{column.field}::VARCHAR" for column in signature.inputs)
     arguments = f"{identifier(model.macro('reasons'))}(r), {features}, [{cells}]"
     if len(signature.parts()["reasons"]) == 1:
         return f"(r) AS _dq_reasons({arguments})"
@@ -95,7 +94,7 @@ def _drift(model: Model, signature: Signature) -> str:
     columns = [*signature.inputs, _SCORE]
     numbers, levels = [], []
     for column, cuts in zip(columns, model.drift_cuts, strict=True):
-        fed = column.fed(cell(column))
+        fed = column.fed(column.cell)
         if cuts is not None:
             below = " ".join(f"WHEN _dq_x < {literal(cut)} THEN {i}" for i, cut in enumerate(cuts))
             slot = f"CASE {below} WHEN isnan(_dq_x) THEN _dq_x ELSE {len(cuts)} END"

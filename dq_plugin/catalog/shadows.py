@@ -9,9 +9,9 @@ from duckdb import DuckDBPyConnection
 from dq_plugin.catalog import objects, versions
 from dq_plugin.catalog.objects import Definition
 from dq_plugin.catalog.transactions import in_transaction
-from dq_plugin.quoting import identifier, literal
+from dq_plugin.quoting import literal
 from dq_plugin.runtime import udf
-from dq_plugin.signature import Input, Signature
+from dq_plugin.signature import Signature
 from dq_plugin.sqlfiles import query
 
 Engine = Literal["auto", "sql", "onnxruntime"]
@@ -58,30 +58,18 @@ def refresh(con: DuckDBPyConnection, engine: Engine | None = None) -> None:
     _states[con] = state
 
 
-def cell(column: Input) -> str:
-    """An input in a table macro. Unqualified, a column named `tbl` would be taken for the parameter."""
-    return f"_dq_t.{identifier(column.name)}"
-
-
-def field(column: Input) -> str:
-    """An input in a scalar macro. DuckDB does not substitute `r.name` within a subquery."""
-    return f"r[{literal(column.name)}]"
-
-
-def output_columns(signature: Signature) -> list[str]:
-    return [f"_dq_o{i + 1}" for i in range(sum(output.width for output in signature.parts()["apply"]))]
-
-
 def _shadow(name: str, part: str, function: str, key: str, signature: Signature) -> Definition:
-    reference = cell if part == "apply" else field
     numbers, texts = (
-        ", ".join(column.fed(reference(column)) for column in signature.inputs if column.is_text == is_text)
-        for is_text in (False, True)
+        ", ".join(
+            x.fed(x.cell) if part == "apply" else x.fed_from_row()
+            for x in signature.inputs
+            if x.is_text == text
+        )
+        for text in (False, True)
     )
-    call = f"{function}({literal(key)}, [{numbers}], [{texts}])"
+    arguments = f"({literal(key)}, [{numbers}], [{texts}])"
     if part != "apply":
-        return Definition("MACRO", name, f"(r) AS {call}", temporary=True)
-    outputs = ", ".join(f"_dq_o[{i + 1}] AS {name}" for i, name in enumerate(output_columns(signature)))
-    return Definition(
-        "MACRO TABLE", name, query("models/udf_table", call=call, outputs=outputs), temporary=True
-    )
+        return Definition("MACRO", name, f"(r) AS {function}{arguments}", temporary=True)
+    outputs = ", ".join(f"_dq_o[{i + 1}] AS {name}" for i, name in enumerate(signature.apply_columns()))
+    body = query("models/udf_table", call=f"{function}{udf.VOLATILE}{arguments}", outputs=outputs)
+    return Definition("MACRO TABLE", name, body, temporary=True)

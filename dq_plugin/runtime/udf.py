@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from dq_plugin.runtime.runner import Runner
 
 _NAME = "_dq_run"
+VOLATILE = "_once"
+"""Ends the name of the UDF's volatile twin, for views: a filter on a score would otherwise compute it a
+second time. Scalar functions call the plain one, as a window's ORDER BY takes nothing volatile."""
 
 jobs: WeakValueDictionary[str, Job] = WeakValueDictionary()
 _registering = threading.Lock()
@@ -65,16 +68,16 @@ def register(con: duckdb.DuckDBPyConnection, *, in_transaction: bool) -> str:
 
 
 def _create(con: duckdb.DuckDBPyConnection, name: str) -> str:
-    con.create_function(
-        name,
-        _run,
-        [duckdb.sqltype("VARCHAR"), duckdb.sqltype("DOUBLE[]"), duckdb.sqltype("VARCHAR[]")],
-        duckdb.sqltype("DOUBLE[]"),
-        type=PythonUDFType.ARROW,
-        null_handling=FunctionNullHandling.SPECIAL,
-        # Otherwise a filter on a score is pushed below it, and computes it a second time.
-        side_effects=True,
-    )
+    for suffix in (VOLATILE, ""):
+        con.create_function(
+            name + suffix,
+            _run,
+            [duckdb.sqltype("VARCHAR"), duckdb.sqltype("DOUBLE[]"), duckdb.sqltype("VARCHAR[]")],
+            duckdb.sqltype("DOUBLE[]"),
+            type=PythonUDFType.ARROW,
+            null_handling=FunctionNullHandling.SPECIAL,
+            side_effects=bool(suffix),
+        )
     return name
 
 

@@ -152,7 +152,9 @@ def test_a_type_may_change_within_its_family_only(con, engine):
         assert con.execute(f"SELECT m({row})").fetchall() == [(score,)]
     for row, message in [("{'x': '1', 's': '1'}", '"x" held numbers'), ("{'x': 1, 's': 1}", '"s" held text')]:
         with pytest.raises(duckdb.Error, match=message):
-            con.execute(f"SELECT m({row})")
+            con.execute(f"SELECT m({row})").fetchall()
+        with pytest.raises(duckdb.Error, match=f"^Invalid Input Error: Column {message}"):
+            con.execute(f"WITH changed AS (SELECT unnest({row})) FROM m_apply(changed)").fetchall()
 
 
 def test_a_tampered_definition_runs_no_second_statement(con):

@@ -13,7 +13,7 @@ import dq_plugin as dq
 from dq_plugin.runtime import udf
 from dq_plugin.runtime.runner import Runner
 from tests.engines.graphs import forest
-from tests.support import duckdb14
+from tests.support import agreed_rows, duckdb14
 
 TOTAL = "SELECT round(sum(dq_score), 6) FROM m_scored"
 
@@ -119,6 +119,11 @@ def test_the_same_graph_can_be_stored_and_activated_again_while_it_is_shadowed(d
         dq.activate(con, "m", 2)
         calls.clear()
         assert (con.execute(TOTAL).fetchall(), sum(calls)) == (total, 5000)
+
+
+def test_a_models_function_can_order_a_window(db, total):
+    ranked = "SELECT id, rank() OVER (ORDER BY round({}, 9)) FROM m_scored AS s ORDER BY id"
+    assert agreed_rows(db, ranked.format("m(s)")) == agreed_rows(db, ranked.format("dq_score"))
 
 
 def test_an_attached_files_model_of_the_same_name_is_its_own(db, total, tmp_path):
