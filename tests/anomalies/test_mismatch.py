@@ -58,7 +58,6 @@ def test_claims_that_fit_pass(trained, changes):
         ({"billed": 1450.0, "paid": 2070.0}, {"billed", "paid"}),
         ({"billed": 20_700.0, "paid": 14_500.0}, {"billed", "paid", "code", "units"}),
     ],
-    ids=str,
 )
 def test_each_kind_of_error_is_flagged_and_blamed(trained, changes, blamed):
     flag, reasons = judge(trained, **changes)

@@ -23,7 +23,7 @@ def examples(page):
 
 
 @pytest.mark.xdist_group("demo")
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_examples_run_in_the_demo_folder(demo, page, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(demo[0], tmp_path / "demo"))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
