@@ -5,10 +5,10 @@
 -- Columns: segment, n, bads, skipped, auc, gini.
 -- Example: FROM dq_gini(loans, defaulted, -income, segment := split);
 CREATE OR REPLACE MACRO dq_gini(tbl, target, score, segment := NULL, weight := NULL) AS TABLE
-WITH _dq_read AS NOT MATERIALIZED (FROM _dq_scores(tbl, target, score, segment, weight)),
 -- Grouping is ten times faster than sorting when scores repeat, and five times slower when they don't.
 -- The first rows give an estimate of the distinct scores (Chao's), which picks the way. Each is exact.
-_dq_glance AS (
+-- Each way reads the table itself: a shared CTE would be copied, as a stored macro forgets NOT MATERIALIZED.
+WITH _dq_glance AS (
     SELECT _dq_weighted, _dq_segmented, count(*) AS _dq_seen
     FROM (
         SELECT
@@ -37,10 +37,13 @@ _dq_tallies AS MATERIALIZED (
         count(*) AS _dq_rows,
         count(_dq_bad) AS _dq_n,
         coalesce(count_if(_dq_bad), 0)::BIGINT AS _dq_n_bad
-    FROM _dq_read SEMI JOIN (FROM _dq_choice WHERE _dq_way = 'group') ON true
+    FROM _dq_scores(tbl, target, score, segment, weight)
+    SEMI JOIN (FROM _dq_choice WHERE _dq_way = 'group') ON true
     GROUP BY ALL
 ),
-_dq_to_weigh AS (FROM _dq_read SEMI JOIN (FROM _dq_choice WHERE _dq_way = 'weigh') ON true),
+_dq_to_weigh AS (
+    FROM _dq_scores(tbl, target, score, segment, weight) SEMI JOIN (FROM _dq_choice WHERE _dq_way = 'weigh') ON true
+),
 _dq_counts AS (
     FROM _dq_score_counts('_dq_to_weigh')
     UNION ALL
@@ -58,17 +61,16 @@ _dq_grouped AS (
     FROM _dq_running('_dq_counts')
     GROUP BY ALL
 ),
-_dq_to_sort AS NOT MATERIALIZED (
-    SELECT _dq_segment, _dq_value, CASE WHEN _dq_value IS NOT NULL THEN _dq_bad END AS _dq_bad FROM _dq_read
-),
 -- A partition slows the sort by a quarter, even if it is a constant.
 _dq_ranked(_dq_segment, _dq_bad, _dq_first, _dq_last) AS (
     SELECT NULL, _dq_bad, rank() OVER _dq_rising, cume_dist() OVER _dq_rising
-    FROM _dq_to_sort SEMI JOIN (FROM _dq_choice WHERE _dq_way = 'sort') ON true
+    FROM _dq_to_sort(tbl, target, score, segment)
+    SEMI JOIN (FROM _dq_choice WHERE _dq_way = 'sort') ON true
     WINDOW _dq_rising AS (ORDER BY _dq_value NULLS LAST)
     UNION ALL
     SELECT _dq_segment, _dq_bad, rank() OVER _dq_within, cume_dist() OVER _dq_within
-    FROM _dq_to_sort SEMI JOIN (FROM _dq_choice WHERE _dq_way = 'sort segments') ON true
+    FROM _dq_to_sort(tbl, target, score, segment)
+    SEMI JOIN (FROM _dq_choice WHERE _dq_way = 'sort segments') ON true
     WINDOW _dq_within AS (PARTITION BY _dq_segment ORDER BY _dq_value NULLS LAST)
 ),
 _dq_classes AS (
@@ -104,3 +106,8 @@ SELECT
 FROM _dq_either
 GROUP BY _dq_segment
 ORDER BY _dq_segment NULLS LAST;
+
+-- The rows for dq_gini to rank. One that cannot be used has a NULL _dq_bad.
+CREATE OR REPLACE MACRO _dq_to_sort(_dq_from, _dq_outcomes, _dq_inputs, _dq_groups) AS TABLE
+SELECT _dq_segment, _dq_value, CASE WHEN _dq_value IS NOT NULL THEN _dq_bad END AS _dq_bad
+FROM _dq_scores(_dq_from, _dq_outcomes, _dq_inputs, _dq_groups, NULL);

@@ -34,6 +34,10 @@ lower(_dq_expression) = lower(_dq_name) OR regexp_matches(
     '(?i)(^|[ (])' || regexp_escape(_dq_name) || '($|[ ),])'
 );
 
+-- A table's rows that have a target, with it as _dq_bad.
+CREATE OR REPLACE MACRO _dq_with_outcome(_dq_table, _dq_target) AS TABLE
+FROM (SELECT _dq_outcome(_dq_target) AS _dq_bad, * FROM query_table(_dq_table)) WHERE _dq_bad IS NOT NULL;
+
 -- Information value of every column but the target's own, highest first. It is the sum of iv in dq_woe,
 -- or for numbers and dates in dq_woe_binned. Above 100,000 rows the intervals come from a repeatable
 -- sample; the counts always come from every row. Rows with a NULL target are left out.
@@ -43,10 +47,9 @@ lower(_dq_expression) = lower(_dq_name) OR regexp_matches(
 -- Example: FROM dq_iv(loans, defaulted);
 CREATE OR REPLACE MACRO dq_iv(tbl, target, bins := 10) AS TABLE
 WITH _dq_name(_dq_text) AS (SELECT '' || alias(target) FROM query_table(tbl) LIMIT 1),
-_dq_labelled AS NOT MATERIALIZED (
-    FROM (SELECT _dq_outcome(target) AS _dq_bad, * FROM query_table(tbl)) WHERE _dq_bad IS NOT NULL
-),
-_dq_sample AS (FROM _dq_labelled USING SAMPLE reservoir(100000 ROWS) REPEATABLE (0)),
+-- The table is read twice: a shared CTE would be copied, as a stored macro forgets NOT MATERIALIZED.
+_dq_labelled AS (FROM _dq_with_outcome(tbl, target)),
+_dq_sample AS (FROM _dq_with_outcome(tbl, target) USING SAMPLE reservoir(100000 ROWS) REPEATABLE (0)),
 _dq_values AS MATERIALIZED (
     SELECT _dq_feature, _dq_value, _dq_category, count(*) AS _dq_mass
     FROM _dq_cells('_dq_sample')

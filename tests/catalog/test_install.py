@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import time
@@ -6,6 +7,7 @@ import duckdb
 import pytest
 
 import dq_plugin as dq
+from dq_plugin import sqlfiles
 from dq_plugin.catalog import objects
 from tests.engines.graphs import forest
 from tests.support import duckdb14
@@ -116,3 +118,9 @@ def test_an_unknown_engine_is_refused_before_a_file_is_made(db):
     with pytest.raises(dq.DqError, match="auto, sql, onnxruntime"):
         dq.connect(db, engine="fast")
     assert not db.exists()
+
+
+def test_no_macro_relies_on_a_hint_that_storage_forgets():
+    """Read back from a file, a CTE that is NOT MATERIALIZED and used twice is copied whole."""
+    code = [re.sub("--.*", "", macro.definition) for macro in sqlfiles.macros()]
+    assert [each for each in code if "NOT MATERIALIZED" in each] == []
