@@ -29,7 +29,11 @@ class Compiled:
                 self._parts[part] = obstacle
 
     def heavy_parts(self) -> list[str]:
-        return [part for part, form in self._parts.items() if isinstance(form, NoSqlForm) or form.is_heavy]
+        return [
+            part
+            for part, form in self._parts.items()
+            if isinstance(form, NoSqlForm) or (form.is_heavy if part == "apply" else not form.suits_lambdas)
+        ]
 
     def obstacle(self) -> str | None:
         """Why the model's view cannot run without the plugin, if it cannot."""

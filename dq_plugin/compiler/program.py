@@ -8,7 +8,8 @@ from dq_plugin.quoting import literal
 ROW = "_dq_s"
 """What steps call the layer before them, be it a CTE or a lambda's struct."""
 
-_LIGHT_PER_COLUMN, _LIGHT_BASE = 40, 100
+_LIGHT_PER_COLUMN, _LIGHT_COLUMNS, _LIGHT_BASE = 40, 50, 100
+_MOST_LAMBDA_WORK = 50_000
 
 _OPAQUE = "coalesce(({})::DOUBLE, error('A graph gives no NULL.'))"
 """error() is volatile, which stops the optimiser from copying the steps into a filter or a top-N sort.
@@ -35,7 +36,13 @@ class Program:
     @property
     def is_heavy(self) -> bool:
         """Whether there is so much work for each column that handing the columns to a UDF pays."""
-        return self.operations > _LIGHT_BASE + _LIGHT_PER_COLUMN * len(self.columns)
+        return self.operations > _LIGHT_BASE + _LIGHT_PER_COLUMN * min(len(self.columns), _LIGHT_COLUMNS)
+
+    @property
+    def suits_lambdas(self) -> bool:
+        """In a lambda, each read of a step costs as much as its whole layer is wide."""
+        width = max([len(self.columns), *(len(layer.steps) + len(layer.kept) for layer in self.layers)])
+        return not self.is_heavy and self.operations * width <= _MOST_LAMBDA_WORK
 
     def table(self, source: str, inputs: Mapping[str, str], names: Sequence[str]) -> str:
         """A query that adds the results, under these names, to the rows of `source`."""
@@ -44,8 +51,8 @@ class Program:
     def scalar(self, inputs: Mapping[str, str]) -> str:
         """An expression for the results, as a DOUBLE list."""
         results = "[" + ", ".join(f"({result})::DOUBLE" for result in self.results) + "]"
-        if self.is_heavy:
-            # In a lambda, trees run over ten times slower. The price of a subquery is the order of rows.
+        if not self.suits_lambdas:
+            # The price of a subquery is the order of rows.
             return f"({self._chain(f'SELECT {_aliased(self._fed(inputs))}', results, [])})"
         values = f"[{_struct(self._fed(inputs))}]"
         for layer in self.layers:

@@ -12,7 +12,7 @@ import pytest
 import dq_plugin as dq
 from dq_plugin.runtime import udf
 from dq_plugin.runtime.runner import Runner
-from tests.engines.graphs import forest
+from tests.engines.graphs import Written, forest
 from tests.support import agreed_rows, duckdb14
 
 TOTAL = "SELECT round(sum(dq_score), 6) FROM m_scored"
@@ -173,3 +173,17 @@ def test_parquet_files_larger_than_the_memory_limit_are_scored(db, total, tmp_pa
 def test_onnxruntime_never_loads_with_its_telemetry_on():
     code = "import os, dq_plugin; print(os.environ['ORT_DISABLE_TELEMETRY'])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True, env={}) == "1\n"
+
+
+def test_a_wide_model_keeps_out_of_lambdas_where_its_time_would_be_quadratic(db, calls):
+    with dq.connect(db) as con:
+        con.execute(
+            f"CREATE TABLE t AS SELECT {', '.join(f'i + {j} AS x{j}' for j in range(200))} FROM range(3) r(i)"
+        )
+        dq.train(
+            con, "m", Written(lambda g: g.sum(g.concat([g.bin(x, [100]) for x in g.inputs.values()]))), "t"
+        )
+        calls.clear()
+        con.execute("SELECT m(t) FROM t").fetchall()
+    assert calls == [3]
+    assert agreed_rows(db, "SELECT m(t) FROM t ORDER BY x0") == [(100,), (101,), (102,)]
