@@ -5,18 +5,22 @@
 -- Columns: diagnosis, sign, value, n, n_examined, n_diagnosis, n_total, likelihood, prior.
 -- Example: FROM dq_bayes_counts(services, speciality, ['region', 'units']);
 CREATE OR REPLACE MACRO dq_bayes_counts(tbl, diagnosis, signs) AS TABLE
-WITH _dq_tallies AS MATERIALIZED (
-    SELECT
-        _dq_column(diagnosis) AS _dq_diagnosis,
-        count(*) AS _dq_cases,
-        histogram(_dq_known(COLUMNS(signs))::VARCHAR) AS '\0'
+-- The constant sign _dq_case counts the cases in the same scan.
+WITH _dq_read AS (
+    SELECT _dq_column(diagnosis) AS _dq_diagnosis, '' AS _dq_case, _dq_known(COLUMNS(signs))::VARCHAR AS '\0'
     FROM query_table(tbl)
     WHERE diagnosis IS NOT NULL
-    GROUP BY _dq_diagnosis
 ),
-_dq_seen AS MATERIALIZED (
-    SELECT _dq_diagnosis, _dq_sign, unnest(map_keys(_dq_tally)) AS _dq_value, unnest(map_values(_dq_tally)) AS _dq_n
-    FROM _dq_tallies UNPIVOT (_dq_tally FOR _dq_sign IN (COLUMNS(* EXCLUDE (_dq_diagnosis, _dq_cases))))
+_dq_tallies AS MATERIALIZED (
+    SELECT _dq_diagnosis, _dq_sign, _dq_value, count(*) AS _dq_n
+    FROM _dq_read UNPIVOT (_dq_value FOR _dq_sign IN (COLUMNS(* EXCLUDE (_dq_diagnosis))))
+    GROUP BY ALL
+),
+_dq_seen AS (FROM _dq_tallies WHERE _dq_sign <> '_dq_case'),
+_dq_diagnoses AS (
+    SELECT _dq_diagnosis, _dq_n AS _dq_cases, (sum(_dq_n) OVER ())::BIGINT AS _dq_total
+    FROM _dq_tallies
+    WHERE _dq_sign = '_dq_case'
 ),
 _dq_cells AS (
     SELECT
@@ -27,7 +31,7 @@ _dq_cells AS (
         _dq_total,
         coalesce(_dq_n, 0)::BIGINT AS _dq_count,
         (sum(coalesce(_dq_n, 0)) OVER (PARTITION BY _dq_diagnosis, _dq_sign))::BIGINT AS _dq_examined
-    FROM (SELECT _dq_diagnosis, _dq_cases, (sum(_dq_cases) OVER ())::BIGINT AS _dq_total FROM _dq_tallies)
+    FROM _dq_diagnoses
     CROSS JOIN (SELECT DISTINCT _dq_sign, _dq_value FROM _dq_seen)
     LEFT JOIN _dq_seen USING (_dq_diagnosis, _dq_sign, _dq_value)
 )

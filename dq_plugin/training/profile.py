@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from dq_plugin.fetching import row
 from dq_plugin.signature import MISSING_TEXT, Input
+from dq_plugin.sqlfiles import query
 from dq_plugin.training.data import TrainingData
 
 BINS = 10
@@ -73,13 +74,11 @@ def with_new_levels(earlier: pa.Table, later: pa.Table, cuts: Cuts) -> pa.Table:
 
 
 def _ranges(data: TrainingData, inputs: Sequence[Input]) -> dict[str, tuple[float, float]]:
-    cells = "".join(f", {data.fed(column)} AS c{i}" for i, column in enumerate(inputs))
-    ends = "".join(
-        f", [min(c{i}) FILTER (isfinite(c{i})), max(c{i}) FILTER (isfinite(c{i}))]"
-        for i in range(len(inputs))
-    )
-    _, *found = row(data.con, f"SELECT count(*){ends} FROM (SELECT 1{cells} FROM {data.rows})")
-    return {column.name: (low or 0.0, high or 0.0) for column, (low, high) in zip(inputs, found, strict=True)}
+    if not inputs:
+        return {}
+    cells = ", ".join(f"{data.fed(column)} AS c{i}" for i, column in enumerate(inputs))
+    ends = row(data.con, query("training/ranges", cells=cells, rows=data.rows))
+    return {x.name: (ends[i] or 0.0, ends[len(inputs) + i] or 0.0) for i, x in enumerate(inputs)}
 
 
 def _quantiles(values: NDArray[np.float64]) -> list[float]:
