@@ -142,6 +142,7 @@ class RecordMethod(Method):
 
     def _learn(self, con: DuckDBPyConnection, request: Request) -> tuple[dict[str, pa.Table], Cuts]:
         """Set the learned attributes, and return the tables to store and the drift cuts."""
+        thresholds.check(self.threshold, self.flag_rate)
         # Fitting works on samples. On a busy machine, OpenMP's threads spin against each other and DuckDB's,
         # and make it ten times slower.
         with prepare(con, self._request(request), self.needs) as data, threadpool_limits(1):

@@ -4,6 +4,8 @@ A threshold lies halfway between two training scores, so that a last-bit differe
 changes no flag.
 """
 
+import math
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,10 +19,15 @@ from dq_plugin.fetching import lent, value
 _NOISE = 1e-9
 
 
+def check(threshold: object, flag_rate: object) -> None:
+    if not (threshold is None or (isinstance(threshold, Real) and not math.isnan(threshold))):
+        raise SettingError(f"threshold must be a number, not {threshold!r}.")
+    if not (isinstance(flag_rate, Real) and 0 <= float(flag_rate) < 1):
+        raise SettingError(f"flag_rate must be a share from 0 up to 1, such as 0.01, not {flag_rate!r}.")
+
+
 def for_rate(scores: NDArray[np.float64], rate: float) -> float:
     """The threshold that flags as many rows as it can without passing this share."""
-    if not 0 <= rate < 1:
-        raise SettingError(f"flag_rate must be from 0 up to 1, not {rate}.")
     finite = np.sort(scores[np.isfinite(scores)])
     if not len(finite):
         return float(np.finfo(np.float64).max)
