@@ -3,17 +3,20 @@
 import subprocess
 import sys
 
-from benchmarks.harness import ROOT, THREADS
+from benchmarks.harness import DATA, ROOT, THREADS
 
-jobs = sys.argv[1:] or [
-    path.stem
-    for path in sorted((ROOT / "benchmarks").glob("[a-z]*.py"))
-    if "def main() -> None" in path.read_text() and "benchmarks.harness" in path.read_text()
-]
-print(f"{THREADS} threads. A ratio is the quickest peer's time over ours.")
+SPEED = (
+    "registered", "plain_sql", "scorecard", "gini", "scorecard_memory", "bayes", "anomalies", "audit",
+    "monitor", "everywhere",
+)  # fmt: skip
+QUALITY = ("scorecard_quality", "anomalies_quality", "monitor_quality")
+
 failed = []
-for job in jobs:
+print(f"{THREADS} threads. A ratio is the quickest peer's time over ours.")
+for job in sys.argv[1:] or SPEED + QUALITY:
     print(f"\n# {job}", flush=True)
-    if subprocess.run([sys.executable, "-m", f"benchmarks.{job}"], cwd=ROOT).returncode:
+    if job in QUALITY and not DATA.is_dir():
+        print("Skipped: set DQ_DATA to a folder of the public data sets.")
+    elif subprocess.run([sys.executable, "-m", f"benchmarks.{job}"], cwd=ROOT).returncode:
         failed.append(job)
 sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
