@@ -1,5 +1,6 @@
 """Estimators that we have no converter for, by way of skl2onnx."""
 
+import copy
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +18,12 @@ def convert(g: Graph, estimator: Any, cells: Sequence[Cell], method: str) -> Val
     """What one of the estimator's methods gives: in doubles if onnxruntime can, and else in float32."""
     from skl2onnx import to_onnx
 
+    if method == "predict_proba":
+        # Only the probabilities are used, and skl2onnx cannot write labels of true and false.
+        estimator = copy.deepcopy(estimator)
+        for each in (estimator, *getattr(estimator, "estimators_", ())):
+            if "classes_" in getattr(each, "__dict__", ()) and each.classes_.dtype == bool:
+                each.classes_ = each.classes_.astype(np.int64)
     options = {id(estimator): {"zipmap": False}} if method == "predict_proba" else None
     for precision in (np.float64, np.float32):
         example = np.random.default_rng(0).normal(size=(20, len(cells))).astype(precision)

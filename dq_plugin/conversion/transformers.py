@@ -136,6 +136,18 @@ def _shift_and_scale(g: Graph, cells: Cells, centre: Any, scale: Any) -> Cells:
     return cells_of(x if scale is None else x / scale)
 
 
+@transform.register(preprocessing.KBinsDiscretizer)
+def _discretise(step: Any, g: Graph, cells: Cells) -> Cells:
+    result: list[Cell] = []
+    for cell, edges, bins in zip(cells, step.bin_edges_, step.n_bins_, strict=True):
+        position = g.bin(matrix(g, [cell]), edges[1:-1])
+        if step.encode == "ordinal":
+            result += cells_of(g.take([*range(bins), np.nan], position))
+        else:
+            result += [Indicator(position, i, bins + 1) for i in range(bins)]
+    return result
+
+
 @transform.register(preprocessing.OneHotEncoder)
 def _one_hot(step: Any, g: Graph, cells: Cells) -> Cells:
     probe = copy.deepcopy(step).set_params(sparse_output=True)

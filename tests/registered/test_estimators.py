@@ -122,6 +122,8 @@ def test_an_outlier_detector_flags_what_it_would_itself(con):
         ([decomposition.PCA(2), linear_model.LogisticRegression()], True),
         ([preprocessing.FunctionTransformer(np.abs), linear_model.PoissonRegressor()], True),
         ([GridSearchCV(linear_model.Ridge(), {"alpha": [1, 10]})], True),
+        ([preprocessing.KBinsDiscretizer(), linear_model.LogisticRegression()], True),
+        ([preprocessing.KBinsDiscretizer(encode="ordinal"), linear_model.Ridge()], True),
         ([neighbors.KNeighborsRegressor()], False),
         ([svm.OneClassSVM(nu=0.05)], False),
         ([preprocessing.PolynomialFeatures(), ensemble.RandomForestClassifier(20, random_state=0)], False),
@@ -137,6 +139,15 @@ def test_other_estimators_convert_through_skl2onnx(db, steps, has_sql):
         summary = dq.register(con, "m", model, table="t").summary_
         np.testing.assert_allclose(scores(con), original_scores(model, frame), atol=1e-5)
     assert ("dq publish" not in summary) == has_sql
+
+
+def test_skl2onnx_takes_a_classifier_of_true_and_false(con):
+    frame, signal = rows()
+    frame = frame[["age", "branch"]].fillna(1)
+    model = ensemble.AdaBoostClassifier(n_estimators=5).fit(frame, signal > np.nanmedian(signal))
+    store(con, "t", frame)
+    dq.register(con, "m", model, table="t")
+    np.testing.assert_allclose(scores(con), original_scores(model, frame), atol=1e-6)
 
 
 def test_a_model_past_the_sql_limit_runs_in_the_udf_alone(db, monkeypatch):
