@@ -46,14 +46,15 @@ class Program:
 
     def table(self, source: str, inputs: Mapping[str, str], names: Sequence[str]) -> str:
         """A query that adds the results, under these names, to the rows of `source`."""
-        return self._chain(f"SELECT *, {_aliased(self._fed(inputs))} FROM {source}", "*, ", names)
+        results = _aliased({name: _OPAQUE.format(x) for name, x in zip(names, self.results, strict=True)})
+        return self._chain(f"SELECT *, {_aliased(self._fed(inputs))} FROM {source}", f"*, {results}")
 
     def scalar(self, inputs: Mapping[str, str]) -> str:
         """An expression for the results, as a DOUBLE list."""
         results = "[" + ", ".join(f"({result})::DOUBLE" for result in self.results) + "]"
         if not self.suits_lambdas:
             # The price of a subquery is the order of rows.
-            return f"({self._chain(f'SELECT {_aliased(self._fed(inputs))}', results, [])})"
+            return f"({self._chain(f'SELECT {_aliased(self._fed(inputs))}', results)})"
         values = f"[{_struct(self._fed(inputs))}]"
         for layer in self.layers:
             fields = {name: f"{ROW}.{name}" for name in layer.kept} | dict(layer.steps)
@@ -64,13 +65,12 @@ class Program:
         # A constant model reads no column, and SQL has no empty struct.
         return {step: inputs[name] for step, name in self.columns.items()} or {"_dq_v": "0"}
 
-    def _chain(self, first: str, selected: str, names: Sequence[str]) -> str:
+    def _chain(self, first: str, selected: str) -> str:
         steps = ", ".join(
             f"_dq_{i + 1} AS (SELECT *, {_aliased(layer.steps)} FROM _dq_{i} AS {ROW})"
             for i, layer in enumerate(self.layers)
         )
-        results = _aliased({name: _OPAQUE.format(x) for name, x in zip(names, self.results, strict=False)})
-        last = f"SELECT {selected}{results} FROM _dq_{len(self.layers)} AS {ROW}"
+        last = f"SELECT {selected} FROM _dq_{len(self.layers)} AS {ROW}"
         body = f"WITH {steps} {last}" if steps else last
         # Kept as text, the steps cost nothing until they are used. Parsed, they would slow every opening.
         return f"WITH _dq_0 AS ({first}) FROM query({literal(body)})"

@@ -54,7 +54,8 @@ def profile(
             cuts.append(edges := [low, *_quantiles(values), math.nextafter(high, math.inf)])
             features[column.name] = list(_number_keys(values, edges))
     # Just under the scores themselves, which engines may round either way.
-    inner = [cut - 1e-9 * max(1.0, abs(cut)) for cut in _quantiles(scores.round(10))]
+    with np.errstate(over="ignore"):
+        inner = [cut - 1e-9 * max(1.0, abs(cut)) for cut in _quantiles(scores.round(10))]
     cuts.append(edges := [-np.finfo(float).max, *inner, np.finfo(float).max])
     features["dq_score"] = list(_number_keys(scores, edges))
 
