@@ -1,6 +1,5 @@
 """A training that cannot finish leaves the file as it was."""
 
-import resource
 import signal
 import subprocess
 import sys
@@ -8,7 +7,7 @@ import sys
 import pytest
 
 import dq_plugin as dq
-from tests.support import load_fixture, run_dq
+from tests.support import load_fixture
 
 TRAIN = ["m", "--method", "scorecard", "--table", "loans", "--target", "defaulted"]
 
@@ -18,8 +17,18 @@ import signal, sys
 from dq_plugin import catalog, cli
 from dq_plugin.methods import base
 module = {"profile": base, "insert": catalog.versions, "drop": catalog.objects}[step := sys.argv.pop(1)]
+# A job in the background inherits an ignored SIGINT.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 work = getattr(module, step)
 setattr(module, step, lambda *a: (work(*a), signal.raise_signal(signal.SIGINT)))
+cli.main()
+"""
+
+# The kernel's limit on file size fails writes as a full disk does.
+FULL_DISK = """
+import resource
+from dq_plugin import cli
+resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
 cli.main()
 """
 
@@ -40,9 +49,8 @@ def test_ctrl_c(db, before, step):
 
 
 def test_a_full_disk(db, before):
-    """The kernel's limit on file size fails writes as a full disk does."""
-    done = run_dq(
-        "train", db, *TRAIN, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
+    done = subprocess.run(
+        [sys.executable, "-c", FULL_DISK, "train", db, *TRAIN], capture_output=True, text=True
     )
     assert (done.returncode, done.stdout) == (2, "")
     assert "File too large" in done.stderr and "Traceback" not in done.stderr
