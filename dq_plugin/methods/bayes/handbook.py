@@ -8,7 +8,7 @@ import numpy as np
 
 from dq_plugin.errors import SettingError
 from dq_plugin.methods.bayes.matrix import Evidence, Matrix
-from dq_plugin.methods.bayes.signs import Part, Sign
+from dq_plugin.methods.bayes.signs import Part, Sign, as_text
 from dq_plugin.signature import Input
 
 Handbook = Mapping[Any, Mapping[str, float | Mapping[Any, float]]]
@@ -65,6 +65,6 @@ def _label(part: Part, place: str, value: Any) -> str:
             raise SettingError(f"{place} has {value!r}, but its intervals are {', '.join(part.intervals())}.")
         return str(value)
     try:
-        return part.column.label(part.level(str(value).lower() if isinstance(value, bool) else str(value)))
+        return part.column.label(part.level(as_text(value)))
     except ValueError:
         raise SettingError(f"{place} has {value!r}, but the column holds numbers.") from None

@@ -12,7 +12,7 @@ from dq_plugin.methods.base import Fitted, RecordMethod
 from dq_plugin.methods.bayes.handbook import Handbook, read_handbook, sign_names
 from dq_plugin.methods.bayes.matrix import Counts, Matrix
 from dq_plugin.methods.bayes.scoring import bayes_graph
-from dq_plugin.methods.bayes.signs import Sign, choose_signs
+from dq_plugin.methods.bayes.signs import Sign, as_text, choose_signs
 from dq_plugin.training import Needs, Request, TrainingData
 
 
@@ -73,10 +73,7 @@ class Bayes(RecordMethod):
         """Learn from a DataFrame and its diagnoses, whose own values `predict` then returns."""
         super().fit(X, y, sample_weight, **columns)
         if y is not None:
-            own = {
-                str(each).lower() if isinstance(each, bool) else str(each): each
-                for each in np.asarray(y).tolist()
-            }
+            own = {as_text(each): each for each in np.asarray(y).tolist()}
             self.classes_: NDArray[Any] = np.array([own.get(name, name) for name in self.classes_])
         return self
 
@@ -155,7 +152,7 @@ def _by_diagnosis(
 ) -> NDArray[np.float64]:
     if not isinstance(given, Mapping):
         return np.full(len(diagnoses), given if isinstance(given, int | float) else np.nan)
-    values = {str(name).lower() if isinstance(name, bool) else str(name): x for name, x in given.items()}
+    values = {as_text(name): x for name, x in given.items()}
     for name in values.keys() - set(diagnoses):
         raise SettingError(f'{setting} names "{name}", but the diagnoses are {", ".join(diagnoses)}.')
     for name in diagnoses if default is None else ():

@@ -121,6 +121,11 @@ class Sign:
         return labels[0] if len(labels) == 1 else json.dumps(labels, ensure_ascii=False)
 
 
+def as_text(value: object) -> str:
+    """A user's diagnosis or value as the matrix holds it, which for true and false is SQL's spelling."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def restore_signs(
     stored: Sequence[Mapping[str, Sequence[float] | None]], inputs: Sequence[Input]
 ) -> list[Sign]:
