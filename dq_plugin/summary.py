@@ -15,9 +15,7 @@ def summarise(model: Model, *, active: bool) -> str:
     """What a record model used, left out and learned, and a query to try."""
     assert model.signature is not None
     figures = model.figures
-    lines = {"Rows": f"{figures['rows']:,} of {model.source}"}
-    if figures["where"]:
-        lines["Rows"] += f" where {figures['where']}"
+    lines = {}
     if "goods" in figures:
         lines["Bad"] = f"{figures['bads']:,} where {figures['target']}"
         lines["Good"] = f"{figures['goods']:,}" + (
@@ -42,7 +40,9 @@ def summarise(model: Model, *, active: bool) -> str:
 
 
 def layout(model: Model, lines: dict[str, str], *, active: bool) -> str:
-    """A heading, these labelled paragraphs, and what to do next."""
+    """A heading, the training rows, these labelled paragraphs, and what to do next."""
+    where = f" where {model.figures['where']}" if model.figures["where"] else ""
+    lines = {"Rows": f"{model.figures['rows']:,} of {model.source}{where}", **lines}
     if active:
         lines["Try"] = f"FROM {shown(model.name + '_scored')} ORDER BY dq_score DESC LIMIT 10"
     else:

@@ -186,17 +186,14 @@ def _after(history: Rows | None, rows: Rows) -> Rows:
 
 
 def _summarise(model: catalog.Model, watches: Mapping[Key, Watch], scored: Refreshed, *, active: bool) -> str:
-    figures = model.figures
     kinds = Counter(
         f"a step of {timedelta(microseconds=plan.step)}".removesuffix(", 0:00:00")
         + f" and {_CYCLES[plan.period]}{', logged' * bool(plan.knee)}"
         for plan in (watch.plan for watch in watches.values())
     )
     notes = Counter(watch.note for watch in watches.values() if watch.note)
-    notes["too short to train on, and read like most others"] = figures["series"] - len(watches)
+    notes["too short to train on, and read like most others"] = model.figures["series"] - len(watches)
     lines = {
-        "Rows": f"{figures['rows']:,} of {model.source}"
-        + (f" where {figures['where']}" if figures["where"] else ""),
         "Series": "\n".join(f"{count:,} with {kind}" for kind, count in kinds.most_common()),
         "Clock": model.settings["timezone"],
         "History": "\n".join(f"{count:,} series {note}" for note, count in notes.most_common() if count),
