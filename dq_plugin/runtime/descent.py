@@ -1,15 +1,11 @@
 """Score large trees by walking each row down, many rows abreast so that the cache misses overlap."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dq_plugin.graph.trees import Forest
-from dq_plugin.runtime.jit import index, kernel
-
-Array = NDArray[Any]
+from dq_plugin.runtime.jit import Array, index, kernel
 
 _NODE = np.dtype([("number", "f8"), ("child", "u4"), ("column", "u2"), ("missing_right", "u2")], align=True)
 """A split's threshold, its column, and its left child, which the right one follows. A leaf has its value,

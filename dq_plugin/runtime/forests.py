@@ -1,17 +1,13 @@
 """Score a forest in numba: its small trees by sweeping, and its large ones by descent."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dq_plugin.graph.trees import Forest
 from dq_plugin.runtime.descent import Descent
-from dq_plugin.runtime.jit import index, kernel
+from dq_plugin.runtime.jit import Array, index, kernel
 from dq_plugin.runtime.sweep import MAX_LEAVES, Sweep
-
-Array = NDArray[Any]
 
 
 def forest_kernel(forest: Forest) -> Callable[[Array], Array]:

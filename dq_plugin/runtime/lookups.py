@@ -1,15 +1,11 @@
 """Find text among known keys, in Arrow's own buffers and without the GIL."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from dq_plugin.runtime.jit import index, kernel
-
-Array = NDArray[Any]
+from dq_plugin.runtime.jit import Array, index, kernel
 
 
 class TextLookups:

@@ -8,11 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dq_plugin.runtime.jit import index, kernel
-
-Array = NDArray[Any]
+from dq_plugin.runtime.jit import Array, index, kernel
 
 _BUCKETS_PER_THRESHOLD = 8
 

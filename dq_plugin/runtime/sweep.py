@@ -13,14 +13,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dq_plugin.graph.trees import Forest
-from dq_plugin.runtime.jit import index, kernel
+from dq_plugin.runtime.jit import Array, index, kernel
 from dq_plugin.runtime.ranks import Ranks, rank_block
 from dq_plugin.runtime.vectors import BLOCK, follow_splits
-
-Array = NDArray[Any]
 
 MAX_LEAVES = 256
 _RUN = 255
