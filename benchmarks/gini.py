@@ -11,7 +11,7 @@ import pyarrow as pa
 import dq_plugin as dq
 from benchmarks.harness import race, scaled, timed
 from benchmarks.scorecard_peers import ask
-from dq_plugin.fetching import value
+from dq_plugin.db.fetching import value
 
 TARGETS = {"rounded": 2, "distinct_": 1}
 

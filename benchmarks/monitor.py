@@ -13,10 +13,10 @@ from sklearn.cluster import KMeans
 
 import dq_plugin as dq
 from benchmarks.harness import figure, race, scaled, timed
-from dq_plugin.methods.monitor import Monitor, detectors
-from dq_plugin.methods.monitor.grid import Rows
-from dq_plugin.methods.monitor.series import run_graph
-from dq_plugin.methods.monitor.windows import SPANS, cut_windows
+from dq_plugin.monitoring import Monitor, detectors
+from dq_plugin.monitoring.grid import Observations
+from dq_plugin.monitoring.series import run_graph
+from dq_plugin.monitoring.windows import SPANS, cut_windows
 from dq_plugin.runtime.sessions import start_session
 from fixtures.series import minute_kpis
 
@@ -48,7 +48,7 @@ def against_pyod() -> None:
 
     (plan,) = (watch.plan for watch in monitor.watches_.values())
     points = plan.points(
-        Rows(rows["minute"].cast("int64").to_numpy(), rows["value"].to_numpy()), counts=False
+        Observations(rows["minute"].cast("int64").to_numpy(), rows["value"].to_numpy()), counts=False
     )
     x, clock, places = plan.lay_out(points, np.empty(0), points.slots[0])
     windows = cut_windows(x, clock, places[history:], plan.rhythm, plan.scale)

@@ -8,7 +8,7 @@ from duckdb import DuckDBPyConnection
 import dq_plugin as dq
 from benchmarks.harness import figure, race, scaled, timed
 from benchmarks.scorecard_peers import ask
-from dq_plugin.fetching import value
+from dq_plugin.db.fetching import value
 
 
 def create_loans(con: DuckDBPyConnection, rows: int) -> None:

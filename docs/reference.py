@@ -9,8 +9,9 @@ from typing import Any
 import typer
 
 import dq_plugin as dq
-from dq_plugin import spark, sqlfiles
+from dq_plugin import spark
 from dq_plugin.cli import app
+from dq_plugin.db import sqlfiles
 
 _NOTICE = "<!-- Written by `make reference`. Edit the source, not this page. -->"
 

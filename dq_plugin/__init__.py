@@ -13,32 +13,34 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 if TYPE_CHECKING:
     from dq_plugin.auditing import audit, export_failures, import_verdicts, prune
     from dq_plugin.catalog import uninstall
-    from dq_plugin.connection import connect, enable
-    from dq_plugin.engine import create_engine
-    from dq_plugin.errors import DqError
+    from dq_plugin.catalog.connection import connect, enable
+    from dq_plugin.catalog.models import activate, export
+    from dq_plugin.catalog.sqlalchemy_engine import create_engine
+    from dq_plugin.db.errors import DqError
     from dq_plugin.loading import load
     from dq_plugin.methods.anomalies import Cade, ForestNet, Isolation, Mismatch
     from dq_plugin.methods.bayes import Bayes, learn
-    from dq_plugin.methods.monitor import Monitor, refresh
     from dq_plugin.methods.registered import register
     from dq_plugin.methods.scorecard import Scorecard
-    from dq_plugin.models import activate, export, train
+    from dq_plugin.methods.train import train
+    from dq_plugin.monitoring import Monitor, refresh
     from dq_plugin.publishing import publish
     from dq_plugin.reporting import report
 
 _MODULES = {
     "auditing": ("audit", "export_failures", "import_verdicts", "prune"),
     "catalog": ("uninstall",),
-    "connection": ("connect", "enable"),
-    "engine": ("create_engine",),
-    "errors": ("DqError",),
+    "catalog.connection": ("connect", "enable"),
+    "catalog.models": ("activate", "export"),
+    "catalog.sqlalchemy_engine": ("create_engine",),
+    "db.errors": ("DqError",),
     "loading": ("load",),
     "methods.anomalies": ("Cade", "ForestNet", "Isolation", "Mismatch"),
     "methods.bayes": ("Bayes", "learn"),
-    "methods.monitor": ("Monitor", "refresh"),
     "methods.registered": ("register",),
     "methods.scorecard": ("Scorecard",),
-    "models": ("activate", "export", "train"),
+    "methods.train": ("train",),
+    "monitoring": ("Monitor", "refresh"),
     "publishing": ("publish",),
     "reporting": ("report",),
 }

@@ -6,7 +6,7 @@ from dbt.adapters.duckdb.plugins import BasePlugin
 from duckdb import DuckDBPyConnection
 
 from dq_plugin.catalog import shadows
-from dq_plugin.connection import enable
+from dq_plugin.catalog.connection import enable
 
 
 class Plugin(BasePlugin):  # type: ignore[misc]

@@ -11,11 +11,11 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from dq_plugin import catalog
-from dq_plugin.connection import connect, enable
-from dq_plugin.errors import DataError, ModelError
+from dq_plugin.catalog.connection import connect, enable
+from dq_plugin.db.errors import DataError, ModelError
+from dq_plugin.graph.signature import Input
 from dq_plugin.methods.frames import read_inputs
 from dq_plugin.runtime.runner import Runner
-from dq_plugin.signature import Input
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

@@ -6,10 +6,6 @@ CASE
     ELSE _dq_x
 END;
 
--- Whether the argument has one of the number types.
-CREATE OR REPLACE MACRO _dq_is_number(_dq_x) AS
-regexp_full_match(typeof(_dq_x), 'U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|BIGNUM|DECIMAL\([\d, ]+\)');
-
 -- A number or BOOLEAN as a DOUBLE. Any other type is an error.
 CREATE OR REPLACE MACRO _dq_number(_dq_x) AS
 CASE

@@ -1,6 +1,6 @@
 -- Whether a value's type is one that a model reads as a number.
 CREATE OR REPLACE MACRO _dq_feeds_number(x) AS
-regexp_full_match(typeof(x), 'U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM|FLOAT|DOUBLE|BOOLEAN|DECIMAL\([\d,]+\)');
+_dq_is_number(x) OR typeof(x) = 'BOOLEAN';
 
 -- The message for a model's input whose type has changed family since training.
 CREATE OR REPLACE MACRO _dq_changed_type(name, trained) AS
@@ -16,7 +16,7 @@ coalesce(CASE WHEN _dq_feeds_number(x) THEN x::DOUBLE WHEN x IS NOT NULL THEN fa
 CREATE OR REPLACE MACRO _dq_feed_text(x, failure) AS
 (coalesce(
     CASE
-        WHEN regexp_full_match(typeof(x), '(?s)VARCHAR|UUID|ENUM\(.*\)') THEN x::VARCHAR
+        WHEN _dq_is_text(x) THEN x::VARCHAR
         WHEN x IS NOT NULL THEN failure::VARCHAR
     END,
     chr(65535)

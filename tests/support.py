@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import dq_plugin as dq
-from dq_plugin.quoting import identifier
+from dq_plugin.db.quoting import identifier
 
 ROOT = Path(__file__).parent.parent
 ENGINES = ("auto", "sql", "onnxruntime")

@@ -3,11 +3,11 @@
 import tomllib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from dq_plugin.errors import SettingError
+from dq_plugin.db.errors import SettingError
+from dq_plugin.db.wording import did_you_mean
 from dq_plugin.loading.text import check_file
 
 
@@ -70,9 +70,7 @@ def refuse_unknown(names: Collection[str], known: Collection[str], complaint: st
     """Raise for the first name that is not known, and suggest the one that was meant."""
     for name in names:
         if name not in known:
-            close = get_close_matches(name.lower(), known, n=1)
-            hint = f'Did you mean "{close[0]}"?' if close else f"Known: {', '.join(known) or 'none'}."
-            raise SettingError(f'{complaint} "{name}". {hint}')
+            raise SettingError(f'{complaint} "{name}". {did_you_mean(name, known)}')
 
 
 def _toml(path: Path) -> dict[str, Any]:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import duckdb
 
-from dq_plugin import sqlfiles
 from dq_plugin.auditing.checks import Check, refuse_unknown
 from dq_plugin.auditing.results import Result
 from dq_plugin.auditing.sources import count_source, empty_sources
 from dq_plugin.auditing.statements import Select
-from dq_plugin.quoting import identifier, literal
+from dq_plugin.db import sqlfiles
+from dq_plugin.db.quoting import identifier, literal
 
 MAX_STORED_ROWS = 100_000
 

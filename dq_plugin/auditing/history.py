@@ -6,13 +6,14 @@ from dataclasses import asdict
 
 import duckdb
 
-from dq_plugin import sqlfiles
 from dq_plugin.auditing.evaluate import MAX_STORED_ROWS
 from dq_plugin.auditing.results import Run
-from dq_plugin.catalog import objects, require_writable, transaction
-from dq_plugin.errors import DataError, SettingError
-from dq_plugin.fetching import value
-from dq_plugin.quoting import literal
+from dq_plugin.catalog import objects, require_writable
+from dq_plugin.db import sqlfiles
+from dq_plugin.db.errors import DataError, SettingError
+from dq_plugin.db.fetching import value
+from dq_plugin.db.quoting import literal
+from dq_plugin.db.transactions import transaction
 
 _TABLES = {
     "dq_runs": "A row per audit.",

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from xml.etree import ElementTree
 
-from dq_plugin.wording import counted
+from dq_plugin.db.wording import counted
 
 # From best to worst.
 _EXIT_CODES = {"pass": 0, "warn": 0, "fail": 1, "error": 2}

@@ -7,20 +7,21 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import duckdb
 
-from dq_plugin import sqlfiles
 from dq_plugin.auditing import history
 from dq_plugin.auditing.checks import refuse_unknown
-from dq_plugin.catalog import require_writable, transaction
-from dq_plugin.errors import DataError, SettingError
+from dq_plugin.catalog import require_writable
+from dq_plugin.db import sqlfiles
+from dq_plugin.db.errors import DataError, SettingError
+from dq_plugin.db.files import new_file
+from dq_plugin.db.quoting import identifier, literals
+from dq_plugin.db.spreadsheets import restored, safe_for_spreadsheets
+from dq_plugin.db.transactions import transaction
+from dq_plugin.db.wording import counted
 from dq_plugin.loading import Options
 from dq_plugin.loading.cells import Cells, read_cells, staging
-from dq_plugin.quoting import identifier, literals
-from dq_plugin.spreadsheets import restored, safe_for_spreadsheets
-from dq_plugin.wording import counted
 
 _COLUMNS = ("check_name", "key", "verdict", "reviewer", "note")
 _VERDICTS = ("cleared", "confirmed")
@@ -65,8 +66,6 @@ def export_failures(
         raise SettingError(f"Failing rows are written as CSV, so {path} must end in .csv.")
     if path.exists() and not replace:
         raise SettingError(f"{path} exists, and may hold verdicts. Pick another name, or add --replace.")
-    if not path.parent.is_dir():
-        raise SettingError(f"There is no folder {path.parent}.")
     run_id, checks = history.checks_of_run(con, run)
     only = [only] if isinstance(only, str) else only
     refuse_unknown(only, checks, f"Run {run_id} has no check")
@@ -78,14 +77,13 @@ def export_failures(
     )
     pointers = literals(map(_pointer, fields))
     rows = con.sql(sqlfiles.query("auditing/failures_to_review", pointers=pointers, cells=cells, **which))
-    with TemporaryDirectory(prefix=".dq-", dir=path.parent) as folder:
-        plain, marked = Path(folder, "plain"), Path(folder, "marked")
+    with new_file(con, path) as marked:
+        plain = marked.with_name("plain")
         safe_for_spreadsheets(rows).write_csv(str(plain), header=True, sep=separator)
         with plain.open("rb") as source, marked.open("wb") as out:
             # The byte-order mark is how Excel knows UTF-8.
             out.write(codecs.BOM_UTF8)
             shutil.copyfileobj(source, out)
-        marked.replace(path)
     return len(rows)
 
 

@@ -18,7 +18,9 @@ from dq_plugin.auditing.evaluate import Job, evaluate
 from dq_plugin.auditing.results import Result, Run
 from dq_plugin.auditing.sources import unoptimised_plans
 from dq_plugin.auditing.statements import parse_select, parse_source
-from dq_plugin.errors import DatabaseError, DataError, DqError
+from dq_plugin.db.errors import DatabaseError, DataError, DqError
+from dq_plugin.db.transactions import in_transaction
+from dq_plugin.db.wording import cause
 
 
 def audit(
@@ -38,7 +40,7 @@ def audit(
         vars: The value of each `$name` in the queries.
         only: The checks to run. The default is all.
     """
-    if catalog.in_transaction(con):
+    if in_transaction(con):
         raise DatabaseError(
             "An audit takes its own snapshot. Commit or roll back the open transaction first."
         )
@@ -111,11 +113,11 @@ def _refresh_monitors(con: duckdb.DuckDBPyConnection, writable: bool) -> Iterato
             yield Result(name, "warn", "warn", message="skipped, as the database is open read-only")
             continue
         try:
-            from dq_plugin.methods.monitor import refresh
+            from dq_plugin.monitoring import refresh
 
             refresh(con, model.name)
         except Exception as error:  # Whatever went wrong there, the checks' results are still wanted.
-            yield Result(name, "error", message=_one_line(error))
+            yield Result(name, "error", message=cause(error, kind=True))
 
 
 def _judge(
@@ -163,12 +165,7 @@ def _cleared_keys(con: duckdb.DuckDBPyConnection) -> dict[str, int]:
 
 
 def _broken(check: Check, error: Exception) -> Result:
-    message = _one_line(error)
+    message = cause(error, kind=True)
     return Result(
         check.name, "error", check.severity, message=message, description=check.description, query=check.query
     )
-
-
-def _one_line(error: Exception) -> str:
-    """DuckDB's first paragraph has the cause, and the rest points into SQL that the user did not write."""
-    return " ".join(str(error).split("\n\n")[0].split())[:500] or type(error).__name__

@@ -9,10 +9,10 @@ import duckdb
 
 from dq_plugin.auditing.checks import Check
 from dq_plugin.auditing.statements import Select, bare_name, whole
-from dq_plugin.catalog import find_relation
-from dq_plugin.errors import DataError
-from dq_plugin.fetching import value
-from dq_plugin.quoting import literal
+from dq_plugin.db.errors import DataError
+from dq_plugin.db.fetching import value
+from dq_plugin.db.quoting import literal
+from dq_plugin.db.relations import find_relation
 
 
 @contextmanager

@@ -8,9 +8,9 @@ from typing import Any
 
 import duckdb
 
-from dq_plugin.catalog import find_relation
-from dq_plugin.errors import SettingError
-from dq_plugin.quoting import identifier, literal
+from dq_plugin.db.errors import SettingError
+from dq_plugin.db.quoting import identifier, literal
+from dq_plugin.db.relations import find_relation
 
 # The plugin's table macros, which all take a table first.
 _TABLE_MACRO = re.compile(r"dq_\w+|.+_(apply|drift)", re.IGNORECASE)

@@ -3,18 +3,13 @@
 from dq_plugin.catalog import objects
 from dq_plugin.catalog.activation import activate, check_name, store
 from dq_plugin.catalog.install import install, is_read_only, require_writable, uninstall
-from dq_plugin.catalog.relations import Relation, find_relation
-from dq_plugin.catalog.transactions import in_transaction, transaction
 from dq_plugin.catalog.versions import Model, active_models, load, load_graph, next_version, table_name
 
 __all__ = [
     "Model",
-    "Relation",
     "activate",
     "active_models",
     "check_name",
-    "find_relation",
-    "in_transaction",
     "install",
     "is_read_only",
     "load",
@@ -24,6 +19,5 @@ __all__ = [
     "require_writable",
     "store",
     "table_name",
-    "transaction",
     "uninstall",
 ]

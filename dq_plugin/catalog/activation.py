@@ -11,11 +11,11 @@ from duckdb import DuckDBPyConnection
 from dq_plugin.catalog import objects, shadows, versions
 from dq_plugin.catalog.install import require_writable
 from dq_plugin.catalog.objects import Definition, Kind
-from dq_plugin.catalog.relations import find_relation
-from dq_plugin.catalog.transactions import transaction
 from dq_plugin.catalog.versions import Model
-from dq_plugin.errors import DataError, ModelError, SettingError
-from dq_plugin.fetching import lent
+from dq_plugin.db.errors import DataError, ModelError, SettingError
+from dq_plugin.db.fetching import arrow_view
+from dq_plugin.db.relations import find_relation
+from dq_plugin.db.transactions import transaction
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -87,7 +87,7 @@ def activate(con: DuckDBPyConnection, name: str, version: int) -> None:
 def _store_tables(con: DuckDBPyConnection, model: Model, tables: Mapping[str, pa.Table]) -> None:
     for key, table in tables.items():
         name = versions.table_name(model.name, model.version, key)
-        with lent(con, "_dq_new_table", table):
+        with arrow_view(con, "_dq_new_table", table):
             objects.create(con, [Definition("TABLE", name, "AS FROM _dq_new_table")])
 
 

@@ -4,13 +4,13 @@ import zlib
 
 from duckdb import DuckDBPyConnection
 
-from dq_plugin import sqlfiles
 from dq_plugin.catalog import objects
 from dq_plugin.catalog.objects import Definition
-from dq_plugin.catalog.transactions import transaction
-from dq_plugin.errors import DatabaseError
-from dq_plugin.fetching import row, value
-from dq_plugin.quoting import identifier
+from dq_plugin.db import sqlfiles
+from dq_plugin.db.errors import DatabaseError
+from dq_plugin.db.fetching import row, value
+from dq_plugin.db.quoting import identifier
+from dq_plugin.db.transactions import transaction
 
 FORMAT = 1
 """The version of what is stored: the plugin's tables, and the contract of a model's private macros."""

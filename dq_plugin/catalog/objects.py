@@ -10,10 +10,10 @@ from typing import Literal
 
 from duckdb import DuckDBPyConnection
 
-from dq_plugin.errors import DatabaseError
-from dq_plugin.fetching import value
-from dq_plugin.quoting import identifier, literal
-from dq_plugin.sqlfiles import query
+from dq_plugin.db.errors import DatabaseError
+from dq_plugin.db.fetching import value
+from dq_plugin.db.quoting import identifier, literal
+from dq_plugin.db.sqlfiles import query
 
 Kind = Literal["TABLE", "VIEW", "MACRO", "MACRO TABLE"]
 

@@ -9,8 +9,8 @@ import onnx
 from dq_plugin.catalog.objects import Definition
 from dq_plugin.catalog.versions import Model
 from dq_plugin.compiler import NoSqlForm, Program, schedule, translate
-from dq_plugin.quoting import literal
-from dq_plugin.signature import Signature
+from dq_plugin.db.quoting import literal
+from dq_plugin.graph.signature import Signature
 
 
 class Compiled:

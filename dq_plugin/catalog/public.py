@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from dq_plugin.catalog.objects import Definition
-from dq_plugin.catalog.relations import Relation
 from dq_plugin.catalog.versions import Model, table_name
-from dq_plugin.quoting import identifier, literal, literals
-from dq_plugin.signature import Input, Output, Signature
-from dq_plugin.sqlfiles import query
+from dq_plugin.db.quoting import identifier, literal, literals
+from dq_plugin.db.relations import Relation
+from dq_plugin.db.sqlfiles import query
+from dq_plugin.graph.signature import Input, Output, Signature
 
 _SCORE = Input("dq_score", "DOUBLE", "number", categorical=False)
 

@@ -8,11 +8,11 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin.catalog import objects, versions
 from dq_plugin.catalog.objects import Definition
-from dq_plugin.catalog.transactions import in_transaction
-from dq_plugin.quoting import literal
+from dq_plugin.db.quoting import literal
+from dq_plugin.db.sqlfiles import query
+from dq_plugin.db.transactions import in_transaction
+from dq_plugin.graph.signature import Signature
 from dq_plugin.runtime import udf
-from dq_plugin.signature import Signature
-from dq_plugin.sqlfiles import query
 
 Engine = Literal["auto", "sql", "onnxruntime"]
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from dq_plugin.errors import ModelError
-from dq_plugin.fetching import value
-from dq_plugin.quoting import identifier, literal
-from dq_plugin.signature import Input, Output, Signature
+from dq_plugin.db.errors import ModelError
+from dq_plugin.db.fetching import value
+from dq_plugin.db.quoting import identifier, literal
+from dq_plugin.graph.signature import Input, Output, Signature
 
 _PLAIN = ("name", "version", "method", "source", "digest")
 _JSON = ("settings", "figures", "views", "drift_cuts", "heavy_parts")

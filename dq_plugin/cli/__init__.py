@@ -1,12 +1,12 @@
 """The `dq` command: a thin layer on the library."""
 
-import re
 import sys
 
 import typer
 
 from dq_plugin.cli import audit, demo, load, models, monitor, queries, sharing
-from dq_plugin.errors import DqError
+from dq_plugin.db.errors import DqError
+from dq_plugin.db.wording import cause, without_secrets
 
 app = typer.Typer(
     help="Find bad records and check scoring models inside DuckDB.",
@@ -48,13 +48,12 @@ def main() -> None:
         if isinstance(error, DqError):
             message = str(error)
         elif isinstance(error, duckdb.Error):
-            # The first paragraph has the cause and DuckDB's suggestions; the rest repeats the query.
-            message = re.sub(r"^(Invalid Input )?Error: ", "", str(error).split("\n\n")[0])
+            message = cause(error)
         elif isinstance(error, OSError):
             message = f'{error.strerror}: "{error.filename}".' if error.filename else str(error)
         else:
             # A fault of ours. Python would exit with 1, which a scheduler would take for a failed check.
             sys.excepthook(type(error), error, error.__traceback__)
             sys.exit(2)
-        typer.echo(f"Error: {message}", err=True)
+        typer.echo(f"Error: {without_secrets(message)}", err=True)
         sys.exit(2)

@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 from dq_plugin.cli.common import Database, opened
 from dq_plugin.cli.load import Encoding, Footer, Header, Separator, Sheet
-from dq_plugin.errors import SettingError
-from dq_plugin.wording import counted
+from dq_plugin.db.errors import SettingError
+from dq_plugin.db.wording import counted
 
 Only = Annotated[list[str] | None, Option(metavar="CHECK", help="Only this check. Repeat for more.")]
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dq_plugin.errors import DatabaseError
+from dq_plugin.db.errors import DatabaseError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -30,7 +30,7 @@ def opened(
     db: Path, *, read_only: bool = False, create: bool = False, wait: float = WAIT
 ) -> DuckDBPyConnection:
     """A plugin connection. Unless `create` is set, a mistyped path is an error and not a new database."""
-    from dq_plugin.connection import connect
+    from dq_plugin.catalog.connection import connect
 
     return connect(db if create else existing(db), read_only=read_only, config=CONFIG, wait=wait)
 

@@ -1,9 +1,27 @@
-"""`dq demo`."""
+"""A tour of the product on synthetic data: build a database, train each method, audit and report."""
 
+from __future__ import annotations
+
+import shutil
+from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
+
+import dq_plugin as dq
+from dq_plugin.db.errors import SettingError
+from dq_plugin.db.sqlfiles import query
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_FIXTURES = Path(import_module("dq_plugin.fixtures").__path__[0])
+_COPIED = ("loans.csv", "services.csv", "checks.toml")
+_WRITTEN = (*_COPIED, "demo.duckdb", "demo.duckdb.wal", "report.html")
+_TRAINING = "split = 'train'"
 
 
 def demo(
@@ -11,6 +29,106 @@ def demo(
     replace: Annotated[bool, Option("--replace", help="Replace an earlier demo's files there.")] = False,
 ) -> None:
     """Build a database of synthetic records, train every kind of model, audit it and write a report."""
-    from dq_plugin.demo import run_demo
+    for path in (folder / name for name in _WRITTEN):
+        if path.exists() and not replace:
+            raise SettingError(f'"{path}" exists already. Give another folder, or pass --replace.')
+        path.unlink(missing_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in _COPIED:
+        shutil.copyfile(_FIXTURES / name, folder / name)
 
-    run_demo(folder, replace=replace)
+    steps: list[Callable[[DuckDBPyConnection], None]] = [_scorecard, _challenger, _boosting]
+    steps += [_mismatch, _reviews, _bayes, _monitor]
+    with dq.connect(folder / "demo.duckdb") as con:
+        _heading("Load synthetic loans and medical services")
+        for table in ("loans", "services"):
+            print(dq.load(con, table, folder / f"{table}.csv"))
+        for step in steps:
+            _heading(str(step.__doc__))
+            step(con)
+        _heading("Audit a feed with planted faults")
+        con.execute(query("demo/feed"))
+        print(dq.audit(con, folder / "checks.toml"))
+        dq.report(con, folder / "report.html")
+    _heading("Next")
+    print(f"Open {folder / 'report.html'}, or ask your own question:")
+    print(f'  dq sql {folder / "demo.duckdb"} "FROM loan_pd_scorecard"')
+
+
+def _scorecard(con: DuckDBPyConnection) -> None:
+    """Train a scorecard, and score loans in place"""
+    model = dq.train(con, "loan_pd", dq.Scorecard(), "loans", target="defaulted", where=_TRAINING)
+    print(model.summary_, end="\n\n")
+    _show(con, "riskiest_loans")
+    _show(con, "gini")
+
+
+def _challenger(con: DuckDBPyConnection) -> None:
+    """Does one more factor help? The same scorecard without purpose is the champion"""
+    dq.train(
+        con,
+        "loan_champion",
+        dq.Scorecard(),
+        "loans",
+        target="defaulted",
+        where=_TRAINING,
+        exclude=["purpose"],
+    )
+    _show(con, "compare")
+
+
+def _boosting(con: DuckDBPyConnection) -> None:
+    """Make a scikit-learn model a SQL function"""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    loans = con.sql(f"FROM loans WHERE {_TRAINING}").df()
+    features = loans[["grade", "purpose", "age", "income", "debt_ratio", "late_payments"]]
+    model = HistGradientBoostingClassifier(
+        max_iter=60, max_depth=3, categorical_features=["grade", "purpose"]
+    )
+    dq.register(con, "loan_gbm", model.fit(features, loans["defaulted"]), table="loans", where=_TRAINING)
+    _show(con, "boosting")
+
+
+def _mismatch(con: DuckDBPyConnection) -> None:
+    """Find services whose fields do not fit together"""
+    dq.train(con, "service_check", dq.Mismatch(), "services", exclude=["planted_column"])
+    _show(con, "mismatches")
+
+
+def _reviews(con: DuckDBPyConnection) -> None:
+    """Learn from reviewers' verdicts which inputs matter"""
+    con.execute(query("demo/review"))
+    method = dq.ForestNet()
+    dq.train(con, "service_net", method, "reviewed_services", target="confirmed", exclude=["planted_column"])
+    _show(con, "sensitivity")
+
+
+def _bayes(con: DuckDBPyConnection) -> None:
+    """Find recorded specialities that the signs contradict"""
+    signs = ["service_code", "patient_age"]
+    dq.train(con, "speciality_check", dq.Bayes(), "services", target="speciality", features=signs)
+    _show(con, "contradictions")
+
+
+def _monitor(con: DuckDBPyConnection) -> None:
+    """Watch daily claim counts, with no thresholds to set"""
+    if not (find_spec("jax") and find_spec("optax")):
+        print('Skipped: training a monitor needs the extra "monitor", which brings JAX and optax.')
+        return
+    con.from_arrow(import_module("dq_plugin.fixtures.series").daily_claims(days=365)).create("daily_claims")
+    method = dq.Monitor(time="day", series="region", counts=True)
+    dq.train(con, "claims_watch", method, "daily_claims", target="claims")
+    _show(con, "incidents")
+
+
+def _heading(text: str) -> None:
+    print(f"\n== {text}\n", flush=True)
+
+
+def _show(con: DuckDBPyConnection, name: str) -> None:
+    from dq_plugin.cli.printing import print_result
+
+    text = query(f"demo/{name}")
+    print(f"{text};")
+    print_result(con, text)

@@ -64,12 +64,13 @@ def load(
 def _all_or_nothing(db: Path) -> Iterator["DuckDBPyConnection"]:
     """A connection whose failure leaves nothing behind: not the plugin's macros, and not a new file."""
     from dq_plugin import catalog
-    from dq_plugin.connection import open_database
+    from dq_plugin.db.connections import open_database
+    from dq_plugin.db.transactions import transaction
 
     is_new = not db.exists()
     con = open_database(db, config=CONFIG, wait=WAIT)
     try:
-        with con, catalog.transaction(con):
+        with con, transaction(con):
             catalog.install(con)
             yield con
     except BaseException:

@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 import dq_plugin as dq
 from dq_plugin.cli.common import CONFIG, WAIT, Database, ModelName, column_list, existing, opened, progress
-from dq_plugin.errors import SettingError
-from dq_plugin.methods import METHODS, configured
+from dq_plugin.cli.methods import METHODS, configured
+from dq_plugin.db.errors import SettingError
 
 Table = Annotated[str, Option(help="The table or view.", show_default=False)]
 Features = Annotated[list[str] | None, Option(help="The columns to read, such as age,income.")]
@@ -110,7 +110,7 @@ def export(
 
 def uninstall(db: Database, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False) -> None:
     """Remove the plugin's macros, models, audit history and verdicts. Your own objects stay."""
-    from dq_plugin.connection import open_database
+    from dq_plugin.db.connections import open_database
 
     question = f"Remove the plugin from {existing(db)}, with all its models, audit history and verdicts?"
     try:

@@ -16,11 +16,13 @@ def refresh(
     wait: Annotated[float, typer.Option(help="Seconds to wait for a locked file.")] = WAIT,
 ) -> None:
     """Score the points that have reached a monitor's table."""
-    from dq_plugin.methods import monitor
+    from dq_plugin import monitoring
 
     with opened(db, wait=wait) as con:
         done = (
-            monitor.refresh_all(con, full=full) if name is None else [monitor.refresh(con, name, full=full)]
+            monitoring.refresh_all(con, full=full)
+            if name is None
+            else [monitoring.refresh(con, name, full=full)]
         )
     for each in done:
         typer.echo(each)

@@ -19,7 +19,7 @@ def sql(
     ] = False,
 ) -> None:
     """Run SQL with the plugin, and print the last statement's rows."""
-    from dq_plugin.results import only_reads, print_result
+    from dq_plugin.cli.printing import only_reads, print_result
 
     query = sys.stdin.read() if query == "-" else query
     read_only = only_reads(query)
@@ -29,6 +29,6 @@ def sql(
 
 def models(db: Database, form: Format = "table") -> None:
     """List every version of every model."""
-    from dq_plugin.sqlfiles import query
+    from dq_plugin.db.sqlfiles import query
 
     sql(db, query("catalog/list_models"), form)

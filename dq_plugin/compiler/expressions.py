@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dq_plugin.errors import ModelError
-from dq_plugin.quoting import literal
+from dq_plugin.db.errors import ModelError
+from dq_plugin.db.quoting import literal
 
 MAX_OPERATIONS = 150_000
 """The most operations (a tree's split is one) in a model's SQL. DuckDB plans some 15,000 a second."""

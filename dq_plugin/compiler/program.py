@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from dq_plugin.quoting import literal
+from dq_plugin.db.quoting import literal
 
 ROW = "_dq_s"
 """What steps call the layer before them, be it a CTE or a lambda's struct."""

@@ -14,8 +14,8 @@ from dq_plugin.compiler.expressions import (
     total,
     within_limit,
 )
+from dq_plugin.db.quoting import literal
 from dq_plugin.graph.trees import Forest
-from dq_plugin.quoting import literal
 
 MAX_DEPTH = 100
 

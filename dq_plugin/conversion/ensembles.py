@@ -5,17 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from dq_plugin.conversion.cells import Cell, cells_of, matrix
+from dq_plugin.conversion.features import Feature, features_of, matrix
 from dq_plugin.conversion.trees import float32_edge, sum_trees
 from dq_plugin.graph import Graph, Tree, Value
 
 
-def legacy_sum(g: Graph, cells: Sequence[Cell], attributes: Mapping[str, Any], *, single: bool) -> Value:
+def legacy_sum(
+    g: Graph, features: Sequence[Feature], attributes: Mapping[str, Any], *, single: bool
+) -> Value:
     """The scores before `post_transform`. `single` says that the original compares in float32."""
     found = {
         name.removesuffix("_as_tensor").replace("class_", "target_"): x for name, x in attributes.items()
     }
-    cells = list(cells)
+    features = list(features)
     mode, feature = found["nodes_modes"], found["nodes_featureids"].copy()
     threshold = found["nodes_values"].astype(np.float64)
     missing_true = found.get("nodes_missing_value_tracks_true", np.zeros(len(mode))).astype(bool)
@@ -28,8 +30,8 @@ def legacy_sum(g: Graph, cells: Sequence[Cell], attributes: Mapping[str, Any], *
     for i in np.flatnonzero(np.isin(mode, ["BRANCH_EQ", "BRANCH_NEQ"])):
         key = feature[i], threshold[i]
         if key not in distances:
-            distances[key] = len(cells)
-            cells += cells_of(abs(matrix(g, [cells[feature[i]]]) - threshold[i]))
+            distances[key] = len(features)
+            features += features_of(abs(matrix(g, [features[feature[i]]]) - threshold[i]))
         feature[i], edge[i], swapped[i] = distances[key], 0.0, mode[i] == "BRANCH_NEQ"
         missing_true[i] |= swapped[i]
 
@@ -63,6 +65,6 @@ def legacy_sum(g: Graph, cells: Sequence[Cell], attributes: Mapping[str, Any], *
         for a, b in zip(starts, [*starts[1:], len(mode)], strict=True)
         for target in np.flatnonzero(values[a:b].any(axis=0)).tolist() or [0]
     ]
-    scores = sum_trees(g, cells, trees, width)
+    scores = sum_trees(g, features, trees, width)
     scores = scores / len(starts) if found.get("aggregate_function") == "AVERAGE" else scores
     return scores + found["base_values"][-width:] if len(found.get("base_values", ())) else scores

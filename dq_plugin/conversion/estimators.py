@@ -1,4 +1,4 @@
-"""scikit-learn's predictors, from cells to a prediction."""
+"""scikit-learn's predictors, from features to a prediction."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,13 +13,13 @@ from sklearn.linear_model._base import LinearModel
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 
-from dq_plugin.conversion import others, trees
-from dq_plugin.conversion.cells import Cell, affine
+from dq_plugin.conversion import trees, via_skl2onnx
+from dq_plugin.conversion.features import Feature, affine
 from dq_plugin.conversion.transformers import transform
-from dq_plugin.errors import ModelError
+from dq_plugin.db.errors import ModelError
 from dq_plugin.graph import Graph, Value
 
-Cells = Sequence[Cell]
+Features = Sequence[Feature]
 
 
 @dataclass(frozen=True)
@@ -52,14 +52,14 @@ def _of_margins(g: Graph, margins: Value, classes: Sequence[Any]) -> Prediction:
 
 
 @singledispatch
-def predict(model: Any, g: Graph, cells: Cells) -> Prediction:
+def predict(model: Any, g: Graph, features: Features) -> Prediction:
     if is_classifier(model) and hasattr(model, "predict_proba"):
-        return of_probabilities(others.convert(g, model, cells, "predict_proba"), model.classes_)
+        return of_probabilities(via_skl2onnx.convert(g, model, features, "predict_proba"), model.classes_)
     if is_regressor(model):
-        return Prediction("regressor", others.convert(g, model, cells, "predict"))
+        return Prediction("regressor", via_skl2onnx.convert(g, model, features, "predict"))
     if is_outlier_detector(model) and hasattr(model, "score_samples"):
         offset = float(np.ravel(model.offset_)[0])
-        score = -offset - others.convert(g, model, cells, "decision_function")
+        score = -offset - via_skl2onnx.convert(g, model, features, "decision_function")
         return Prediction("outlier detector", score, threshold=-offset)
     raise ModelError(
         f"{type(model).__name__} gives no score. A model must be a classifier with predict_proba, "
@@ -67,45 +67,45 @@ def predict(model: Any, g: Graph, cells: Cells) -> Prediction:
     )
 
 
-def _otherwise(model: Any, g: Graph, cells: Cells) -> Prediction:
+def _otherwise(model: Any, g: Graph, features: Features) -> Prediction:
     """For settings that a converter below does not cover."""
-    return predict.dispatch(object)(model, g, cells)
+    return predict.dispatch(object)(model, g, features)
 
 
 @predict.register(Pipeline)
-def _pipeline(model: Any, g: Graph, cells: Cells) -> Prediction:
-    return predict(model[-1], g, transform(model[:-1], g, cells))
+def _pipeline(model: Any, g: Graph, features: Features) -> Prediction:
+    return predict(model[-1], g, transform(model[:-1], g, features))
 
 
 @predict.register(BaseSearchCV)
-def _search(model: Any, g: Graph, cells: Cells) -> Prediction:
-    return predict(model.best_estimator_, g, cells)
+def _search(model: Any, g: Graph, features: Features) -> Prediction:
+    return predict(model.best_estimator_, g, features)
 
 
 @predict.register(linear_model.LogisticRegression)
-def _logistic(model: Any, g: Graph, cells: Cells) -> Prediction:
-    return _of_margins(g, affine(g, cells, model.coef_.T, model.intercept_), model.classes_)
+def _logistic(model: Any, g: Graph, features: Features) -> Prediction:
+    return _of_margins(g, affine(g, features, model.coef_.T, model.intercept_), model.classes_)
 
 
 @predict.register(linear_model.SGDClassifier)
-def _gradient_descent(model: Any, g: Graph, cells: Cells) -> Prediction:
+def _gradient_descent(model: Any, g: Graph, features: Features) -> Prediction:
     is_logistic = model.loss == "log_loss" and len(model.classes_) == 2
-    return (_logistic if is_logistic else _otherwise)(model, g, cells)
+    return (_logistic if is_logistic else _otherwise)(model, g, features)
 
 
 @predict.register(LinearModel)
 @predict.register(linear_model.SGDRegressor)
-def _linear(model: Any, g: Graph, cells: Cells) -> Prediction:
+def _linear(model: Any, g: Graph, features: Features) -> Prediction:
     if not isinstance(model, RegressorMixin):
-        return _otherwise(model, g, cells)
-    return Prediction("regressor", affine(g, cells, model.coef_.T, model.intercept_))
+        return _otherwise(model, g, features)
+    return Prediction("regressor", affine(g, features, model.coef_.T, model.intercept_))
 
 
 @predict.register(linear_model.PoissonRegressor)
 @predict.register(linear_model.GammaRegressor)
 @predict.register(linear_model.TweedieRegressor)
-def _generalised(model: Any, g: Graph, cells: Cells) -> Prediction:
-    return _through_link(g, affine(g, cells, model.coef_, model.intercept_), model._base_loss)
+def _generalised(model: Any, g: Graph, features: Features) -> Prediction:
+    return _through_link(g, affine(g, features, model.coef_, model.intercept_), model._base_loss)
 
 
 def _through_link(g: Graph, raw: Value, loss: Any) -> Prediction:
@@ -114,7 +114,7 @@ def _through_link(g: Graph, raw: Value, loss: Any) -> Prediction:
 
 @predict.register(neural_network.MLPClassifier)
 @predict.register(neural_network.MLPRegressor)
-def _network(model: Any, g: Graph, cells: Cells) -> Prediction:
+def _network(model: Any, g: Graph, features: Features) -> Prediction:
     activations = {
         "identity": lambda x: x,
         "logistic": g.sigmoid,
@@ -122,7 +122,7 @@ def _network(model: Any, g: Graph, cells: Cells) -> Prediction:
         "relu": lambda x: g.maximum(x, 0),
         "exp": g.exp,
     }
-    x = affine(g, cells, model.coefs_[0], model.intercepts_[0])
+    x = affine(g, features, model.coefs_[0], model.intercepts_[0])
     for weights, bias in zip(model.coefs_[1:], model.intercepts_[1:], strict=True):
         x = activations[model.activation](x) @ weights + bias
     if is_classifier(model):
@@ -135,22 +135,22 @@ def _network(model: Any, g: Graph, cells: Cells) -> Prediction:
 @predict.register(ensemble.RandomForestRegressor)
 @predict.register(ensemble.ExtraTreesClassifier)
 @predict.register(ensemble.ExtraTreesRegressor)
-def _forest(model: Any, g: Graph, cells: Cells) -> Prediction:
+def _forest(model: Any, g: Graph, features: Features) -> Prediction:
     if model.n_outputs_ > 1:
         raise ModelError(f"{type(model).__name__} has {model.n_outputs_} targets. Fit one model for each.")
     members = getattr(model, "estimators_", [model])
     if not is_classifier(model):
-        return Prediction("regressor", trees.averaged(g, cells, members, [0]))
+        return Prediction("regressor", trees.averaged(g, features, members, [0]))
     columns = [1] if model.n_classes_ == 2 else range(model.n_classes_)
-    return of_probabilities(trees.averaged(g, cells, members, columns), model.classes_)
+    return of_probabilities(trees.averaged(g, features, members, columns), model.classes_)
 
 
 @predict.register(ensemble.GradientBoostingClassifier)
 @predict.register(ensemble.GradientBoostingRegressor)
-def _boosting(model: Any, g: Graph, cells: Cells) -> Prediction:
+def _boosting(model: Any, g: Graph, features: Features) -> Prediction:
     if not isinstance(model.init_, str | DummyClassifier | DummyRegressor):
-        return _otherwise(model, g, cells)
-    raw = trees.boosted(g, cells, model)
+        return _otherwise(model, g, features)
+    raw = trees.boosted(g, features, model)
     if is_classifier(model):
         return _of_margins(g, raw * 2 if model.loss == "exponential" else raw, model.classes_)
     return Prediction("regressor", raw)
@@ -158,15 +158,17 @@ def _boosting(model: Any, g: Graph, cells: Cells) -> Prediction:
 
 @predict.register(ensemble.HistGradientBoostingClassifier)
 @predict.register(ensemble.HistGradientBoostingRegressor)
-def _histogram_boosting(model: Any, g: Graph, cells: Cells) -> Prediction:
+def _histogram_boosting(model: Any, g: Graph, features: Features) -> Prediction:
     if model._preprocessor is not None:
-        coded = [cell for cell, is_code in zip(cells, model.is_categorical_, strict=True) if is_code]
-        plain = [cell for cell, is_code in zip(cells, model.is_categorical_, strict=True) if not is_code]
-        cells = [*transform(model._preprocessor.named_transformers_["encoder"], g, coded), *plain]
-    raw = trees.histogram_boosted(g, cells, model)
+        coded = [feature for feature, is_code in zip(features, model.is_categorical_, strict=True) if is_code]
+        plain = [
+            feature for feature, is_code in zip(features, model.is_categorical_, strict=True) if not is_code
+        ]
+        features = [*transform(model._preprocessor.named_transformers_["encoder"], g, coded), *plain]
+    raw = trees.histogram_boosted(g, features, model)
     return _of_margins(g, raw, model.classes_) if is_classifier(model) else _through_link(g, raw, model._loss)
 
 
 @predict.register(ensemble.IsolationForest)
-def _isolation(model: Any, g: Graph, cells: Cells) -> Prediction:
-    return Prediction("outlier detector", trees.isolated(g, cells, model), threshold=-float(model.offset_))
+def _isolation(model: Any, g: Graph, features: Features) -> Prediction:
+    return Prediction("outlier detector", trees.isolated(g, features, model), threshold=-float(model.offset_))

@@ -11,9 +11,10 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx import GraphProto, ModelProto, TensorProto, compose, helper, inliner, version_converter
 
-from dq_plugin.conversion.cells import Cell, Raw, matrix
+from dq_plugin.conversion.features import Feature, Raw, matrix
 from dq_plugin.conversion.rewriting import NotRewritable, rewrite
-from dq_plugin.errors import ModelError
+from dq_plugin.db.errors import ModelError
+from dq_plugin.db.wording import cause
 from dq_plugin.graph import Graph, Value
 from dq_plugin.graph.builder import ML, OPSET
 from dq_plugin.graph.nodes import FOREIGN, make_node
@@ -60,7 +61,7 @@ class Foreign:
         try:
             self._session = start_session(self.model)
         except Exception as error:  # onnxruntime's errors have no base of their own.
-            raise ModelError(f"onnxruntime cannot load the ONNX model: {_cause(error)}") from error
+            raise ModelError(f"onnxruntime cannot load the ONNX model: {cause(error)}") from error
         self.inputs = {each.name: each.type.tensor_type for each in graph.input}
 
     def run(self, feed: Mapping[str, NDArray[Any]], output: str) -> NDArray[Any]:
@@ -74,16 +75,16 @@ class Foreign:
             (result,) = self._session.run([output], typed)
             return np.asarray(result).reshape(len(x), -1)
         except Exception as error:
-            raise ModelError(f"The ONNX model fails on rows of the table: {_cause(error)}") from error
+            raise ModelError(f"The ONNX model fails on rows of the table: {cause(error)}") from error
 
-    def rewritten(self, g: Graph, inputs: Mapping[str, Sequence[Cell]], output: str) -> Value | None:
+    def rewritten(self, g: Graph, inputs: Mapping[str, Sequence[Feature]], output: str) -> Value | None:
         """The output in our own operators, which have SQL forms, or None if an operator is not among ours."""
         try:
             return rewrite(g, self.model, inputs, output)
         except NotRewritable:
             return None
 
-    def embedded(self, g: Graph, inputs: Mapping[str, Sequence[Cell]], output: str, width: int) -> Value:
+    def embedded(self, g: Graph, inputs: Mapping[str, Sequence[Feature]], output: str, width: int) -> Value:
         """The output from the graph's own nodes, which only onnxruntime runs."""
         prefix = f"{g.new_name()}_"
         model = compose.add_prefix(self._at_our_opset(), prefix)
@@ -93,11 +94,11 @@ class Foreign:
             node.op_type in ("TreeEnsembleClassifier", "TreeEnsembleRegressor") for node in model.graph.node
         ):
             g.opsets[ML] = 4  # The last that has them.
-        for name, cells in inputs.items():
+        for name, features in inputs.items():
             if self.inputs[name].elem_type == TensorProto.STRING:
-                x = g.concat([g.inputs[cell.name] for cell in cells if isinstance(cell, Raw)])
+                x = g.concat([g.inputs[feature.name] for feature in features if isinstance(feature, Raw)])
             else:
-                x = g.cast(matrix(g, cells), self.inputs[name].elem_type)
+                x = g.cast(matrix(g, features), self.inputs[name].elem_type)
             shaped = g.node("Reshape", [x, np.array(self._shape(name, x.width), dtype=np.int64)])
             g.nodes.append(make_node("Identity", [shaped.name], [prefix + name]))
         for node in model.graph.node:
@@ -164,7 +165,3 @@ def _free_shapes(graph: GraphProto) -> None:
         if each.name in zipped:
             each.type.CopyFrom(helper.make_tensor_type_proto(TensorProto.FLOAT, None))
         each.type.tensor_type.ClearField("shape")
-
-
-def _cause(error: Exception) -> str:
-    return str(error).splitlines()[0].split(" : ")[-1][-300:]

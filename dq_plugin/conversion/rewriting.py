@@ -1,7 +1,7 @@
 """Rewrite another tool's ONNX nodes in our own few operators, in doubles.
 
 This covers what skl2onnx, LightGBM, XGBoost and dense networks export. It takes every tensor for a row of
-cells, so the caller must compare the result with the original graph.
+features, so the caller must compare the result with the original graph.
 """
 
 import operator
@@ -14,13 +14,13 @@ import numpy as np
 from onnx import ModelProto, TensorProto, numpy_helper, shape_inference
 
 from dq_plugin.conversion import ensembles
-from dq_plugin.conversion.cells import Cell, Indicator, affine, categorise, cells_of, matrix
+from dq_plugin.conversion.features import Feature, Indicator, affine, categorise, features_of, matrix
 from dq_plugin.graph import Graph, Value
 from dq_plugin.graph.nodes import attributes, needed
+from dq_plugin.graph.signature import MISSING_TEXT
 from dq_plugin.graph.trees import Forest
-from dq_plugin.signature import MISSING_TEXT
 
-Cells = list[Cell]
+Features = list[Feature]
 
 
 class NotRewritable(Exception):
@@ -56,10 +56,10 @@ class _Node:
         self.require(self.attributes.get("axis", default) in (1, -1))
 
 
-_REWRITERS: dict[str, Callable[..., Cells | Value]] = {}
+_REWRITERS: dict[str, Callable[..., Features | Value]] = {}
 
 
-def rewrite(g: Graph, model: ModelProto, inputs: Mapping[str, Sequence[Cell]], output: str) -> Value:
+def rewrite(g: Graph, model: ModelProto, inputs: Mapping[str, Sequence[Feature]], output: str) -> Value:
     nodes = needed(model.graph.node, [output])
     if not {node.op_type for node in nodes} <= {*_REWRITERS, "Constant"}:
         raise NotRewritable
@@ -69,7 +69,7 @@ def rewrite(g: Graph, model: ModelProto, inputs: Mapping[str, Sequence[Cell]], o
     exact = {node.output[0] for node in needed(nodes, split_on)}
 
     tensors: dict[str, Any] = {x.name: numpy_helper.to_array(x) for x in model.graph.initializer}
-    tensors |= {name: list(cells) for name, cells in inputs.items()} | {"": None}
+    tensors |= {name: list(features) for name, features in inputs.items()} | {"": None}
     for node in nodes:
         found = attributes(node)
         if node.op_type == "Constant":
@@ -81,7 +81,7 @@ def rewrite(g: Graph, model: ModelProto, inputs: Mapping[str, Sequence[Cell]], o
         single = types.get(node.input[0], TensorProto.FLOAT) == TensorProto.FLOAT
         step = _Node(g, node.op_type, found, single, node.output[0] in exact)
         result = _REWRITERS[node.op_type](step, *(tensors[name] for name in node.input))
-        tensors[node.output[-1]] = cells_of(result) if isinstance(result, Value) else result
+        tensors[node.output[-1]] = features_of(result) if isinstance(result, Value) else result
     if not isinstance(tensors.get(output), list):
         raise NotRewritable(output)
     return matrix(g, tensors[output])
@@ -99,26 +99,26 @@ def _rewrites(*operators: str) -> Callable[[Callable[..., Any]], Callable[..., A
 
 
 @_rewrites("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
-def _same(n: _Node, x: Cells, shape: Any = None) -> Cells:
+def _same(n: _Node, x: Features, shape: Any = None) -> Features:
     n.require(not isinstance(shape, list))
     return x
 
 
 @_rewrites("Cast")
-def _cast(n: _Node, x: Cells) -> Cells:
+def _cast(n: _Node, x: Features) -> Features:
     n.require(n.attributes["to"] != TensorProto.STRING)
     return x
 
 
 @_rewrites("Concat", "FeatureVectorizer")
-def _concat(n: _Node, *parts: Cells) -> Cells:
+def _concat(n: _Node, *parts: Features) -> Features:
     n.require_columns(default=1)
     n.require(all(isinstance(part, list) for part in parts))
-    return [cell for part in parts for cell in part]
+    return [feature for part in parts for feature in part]
 
 
 @_rewrites("Gather", "GatherND", "ArrayFeatureExtractor")
-def _gather(n: _Node, data: Any, positions: Any) -> Cells | Value:
+def _gather(n: _Node, data: Any, positions: Any) -> Features | Value:
     if not isinstance(data, list):
         n.require(data.dtype.kind == "f" and data.ndim <= 2 and len(positions) == 1)
         return n.g.take(data, matrix(n.g, positions))
@@ -129,8 +129,8 @@ def _gather(n: _Node, data: Any, positions: Any) -> Cells | Value:
 
 @_rewrites("Slice")
 def _slice(
-    n: _Node, x: Cells, starts: Any = None, ends: Any = None, axes: Any = None, steps: Any = None
-) -> Cells:
+    n: _Node, x: Features, starts: Any = None, ends: Any = None, axes: Any = None, steps: Any = None
+) -> Features:
     n.require(axes is not None and list(axes) in ([1], [-1]) and steps is None)
     return x[starts[0] : ends[0]]
 
@@ -156,18 +156,18 @@ def _arithmetic(n: _Node, *operands: Any) -> Value:
 
 
 @_rewrites("Abs", "Neg", "Exp", "Log", "Sqrt", "Tanh", "Sigmoid", "Floor")
-def _function(n: _Node, x: Cells) -> Value:
+def _function(n: _Node, x: Features) -> Value:
     return n.rounded(n.g.each(n.operator, n.read(x)))
 
 
 @_rewrites("Relu", "LeakyRelu")
-def _rectify(n: _Node, x: Cells) -> Value:
+def _rectify(n: _Node, x: Features) -> Value:
     value = n.read(x)
     return n.g.maximum(value, 0 if n.operator == "Relu" else value * n.attributes.get("alpha", 0.01))
 
 
 @_rewrites("Clip")
-def _clip(n: _Node, x: Cells, low: Any = None, high: Any = None) -> Value:
+def _clip(n: _Node, x: Features, low: Any = None, high: Any = None) -> Value:
     low = n.attributes.get("min", -np.inf) if low is None else n.read(low)
     high = n.attributes.get("max", np.inf) if high is None else n.read(high)
     return n.g.clip(n.read(x), low, high)
@@ -180,25 +180,25 @@ def _test(n: _Node, *operands: Any) -> Value:
 
 
 @_rewrites("Where")
-def _where(n: _Node, condition: Cells, then: Any, otherwise: Any) -> Value:
+def _where(n: _Node, condition: Features, then: Any, otherwise: Any) -> Value:
     n.require(isinstance(condition, list))
     return n.g.where(n.read(condition) > 0, n.read(then), n.read(otherwise))
 
 
 @_rewrites("ReduceSum")
-def _sum(n: _Node, x: Cells, axes: Any = None) -> Value:
+def _sum(n: _Node, x: Features, axes: Any = None) -> Value:
     n.require(list(n.attributes.get("axes", []) if axes is None else axes) in ([1], [-1]))
     return n.g.sum(n.read(x))
 
 
 @_rewrites("Softmax")
-def _softmax(n: _Node, x: Cells) -> Value:
+def _softmax(n: _Node, x: Features) -> Value:
     n.require_columns(default=1)
     return n.g.softmax(n.read(x))
 
 
 @_rewrites("MatMul", "Gemm")
-def _matmul(n: _Node, x: Cells, weights: Any, bias: Any = None) -> Value:
+def _matmul(n: _Node, x: Features, weights: Any, bias: Any = None) -> Value:
     found = n.attributes
     n.require(isinstance(weights, np.ndarray) and not isinstance(bias, list) and not found.get("transA"))
     weights = (weights.T if found.get("transB") else weights).astype(np.float64) * found.get("alpha", 1.0)
@@ -210,12 +210,12 @@ def _matmul(n: _Node, x: Cells, weights: Any, bias: Any = None) -> Value:
 
 
 @_rewrites("Scaler")
-def _scale(n: _Node, x: Cells) -> Value:
+def _scale(n: _Node, x: Features) -> Value:
     return n.rounded(n.rounded(n.read(x) - n.attributes["offset"]) * n.attributes["scale"])
 
 
 @_rewrites("Imputer")
-def _impute(n: _Node, x: Cells) -> Value:
+def _impute(n: _Node, x: Features) -> Value:
     kind = "float" if "imputed_value_floats" in n.attributes else "int64"
     value, marker = matrix(n.g, x), n.attributes.get(f"replaced_value_{kind}", 0)
     missing = n.g.is_missing(value) if np.isnan(marker) else n.g.equal(value, marker)
@@ -223,7 +223,7 @@ def _impute(n: _Node, x: Cells) -> Value:
 
 
 @_rewrites("Normalizer")
-def _normalise(n: _Node, x: Cells) -> Value:
+def _normalise(n: _Node, x: Features) -> Value:
     g, value = n.g, n.rounded(matrix(n.g, x))
     n.require(n.attributes.get("norm") in ("L1", "L2"))
     size = g.sum(abs(value)) if n.attributes["norm"] == "L1" else g.sqrt(g.sum(value * value))
@@ -231,14 +231,14 @@ def _normalise(n: _Node, x: Cells) -> Value:
 
 
 @_rewrites("OneHotEncoder")
-def _one_hot(n: _Node, x: Cells) -> Cells:
+def _one_hot(n: _Node, x: Features) -> Features:
     levels = n.attributes.get("cats_strings", n.attributes.get("cats_int64s")).tolist()
-    positions = [categorise(n.g, cell, levels) for cell in x]
+    positions = [categorise(n.g, feature, levels) for feature in x]
     return [Indicator(position, i, len(levels) + 2) for position in positions for i in range(len(levels))]
 
 
 @_rewrites("LabelEncoder")
-def _encode(n: _Node, x: Cells) -> Value:
+def _encode(n: _Node, x: Features) -> Value:
     keys, values = (
         next((content for name, content in n.attributes.items() if name.startswith(part)), None)
         for part in ("keys_", "values_")
@@ -259,19 +259,19 @@ def _encode(n: _Node, x: Cells) -> Value:
 
 
 @_rewrites("LinearRegressor", "LinearClassifier")
-def _linear(n: _Node, x: Cells) -> Value:
+def _linear(n: _Node, x: Features) -> Value:
     weights = n.attributes["coefficients"].reshape(-1, len(x)).T
     return _transformed(n, affine(n.g, x, weights, n.attributes.get("intercepts", 0.0)))
 
 
 @_rewrites("TreeEnsembleRegressor", "TreeEnsembleClassifier")
-def _ensemble(n: _Node, x: Cells) -> Value:
+def _ensemble(n: _Node, x: Features) -> Value:
     n.require(n.attributes.get("aggregate_function", "SUM") in ("SUM", "AVERAGE"))
     return _transformed(n, ensembles.legacy_sum(n.g, x, n.attributes, single=n.single))
 
 
 @_rewrites("TreeEnsemble")
-def _own_ensemble(n: _Node, x: Cells) -> Value:
+def _own_ensemble(n: _Node, x: Features) -> Value:
     forest = Forest.of_attributes(n.attributes)
     n.require(forest)
     assert forest is not None

@@ -1,4 +1,4 @@
-"""scikit-learn's transformers, from cells to cells."""
+"""scikit-learn's transformers, from features to features."""
 
 import copy
 import warnings
@@ -14,58 +14,58 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from dq_plugin.conversion import others
-from dq_plugin.conversion.cells import Cell, Indicator, Raw, categorise, cells_of, is_text, matrix
-from dq_plugin.errors import ModelError
+from dq_plugin.conversion import via_skl2onnx
+from dq_plugin.conversion.features import Feature, Indicator, Raw, categorise, features_of, is_text, matrix
+from dq_plugin.db.errors import ModelError
 from dq_plugin.graph import Graph, Value
 
-Cells = Sequence[Cell]
+Features = Sequence[Feature]
 
 
 @singledispatch
-def transform(step: Any, g: Graph, cells: Cells) -> Cells:
+def transform(step: Any, g: Graph, features: Features) -> Features:
     if step is None or isinstance(step, str):
-        return [] if step == "drop" else cells
-    return cells_of(others.convert(g, step, cells, "transform"))
+        return [] if step == "drop" else features
+    return features_of(via_skl2onnx.convert(g, step, features, "transform"))
 
 
 @transform.register(Pipeline)
-def _pipeline(pipeline: Any, g: Graph, cells: Cells) -> Cells:
+def _pipeline(pipeline: Any, g: Graph, features: Features) -> Features:
     for _, step in pipeline.steps:
-        cells = transform(step, g, cells)
-    return cells
+        features = transform(step, g, features)
+    return features
 
 
 @transform.register(ColumnTransformer)
-def _by_column(step: Any, g: Graph, cells: Cells) -> Cells:
-    result: list[Cell] = []
+def _by_column(step: Any, g: Graph, features: Features) -> Features:
+    result: list[Feature] = []
     for name, member, _ in step.transformers_:
-        if chosen := [cells[i] for i in step._transformer_to_input_indices[name]]:
+        if chosen := [features[i] for i in step._transformer_to_input_indices[name]]:
             result += _weighted(step, name, g, transform(member, g, chosen))
     return result
 
 
 @transform.register(FeatureUnion)
-def _union(step: Any, g: Graph, cells: Cells) -> Cells:
+def _union(step: Any, g: Graph, features: Features) -> Features:
     return [
         x
         for name, member in step.transformer_list
-        for x in _weighted(step, name, g, transform(member, g, cells))
+        for x in _weighted(step, name, g, transform(member, g, features))
     ]
 
 
-def _weighted(step: Any, name: str, g: Graph, cells: Cells) -> Cells:
+def _weighted(step: Any, name: str, g: Graph, features: Features) -> Features:
     weight = (step.transformer_weights or {}).get(name)
-    return cells if weight is None or not cells else cells_of(matrix(g, cells) * weight)
+    return features if weight is None or not features else features_of(matrix(g, features) * weight)
 
 
 @transform.register(SelectorMixin)
-def _select(step: Any, g: Graph, cells: Cells) -> Cells:
-    return [cells[i] for i in step.get_support(indices=True)]
+def _select(step: Any, g: Graph, features: Features) -> Features:
+    return [features[i] for i in step.get_support(indices=True)]
 
 
 @transform.register(preprocessing.FunctionTransformer)
-def _function(step: Any, g: Graph, cells: Cells) -> Cells:
+def _function(step: Any, g: Graph, features: Features) -> Features:
     known: dict[Any, Any] = {
         np.log: g.log,
         np.log1p: lambda x: g.log(x + 1),
@@ -74,30 +74,34 @@ def _function(step: Any, g: Graph, cells: Cells) -> Cells:
         np.abs: abs,
     }
     if step.func is None:
-        return cells
+        return features
     if step.func not in known:
         raise ModelError(
             f"A FunctionTransformer of {getattr(step.func, '__name__', step.func)} has no ONNX form. "
             "Compute that column in a view, and fit the model on the view."
         )
-    return cells_of(known[step.func](matrix(g, cells)))
+    return features_of(known[step.func](matrix(g, features)))
 
 
 @transform.register(SimpleImputer)
-def _impute(step: Any, g: Graph, cells: Cells) -> Cells:
+def _impute(step: Any, g: Graph, features: Features) -> Features:
     marker = step.missing_values
     kept = np.flatnonzero(~pd.isna(step.statistics_)).tolist()
     fills = step.statistics_[kept]
-    names = [cell.name for cell in cells if isinstance(cell, Raw) and cell.fill is None]
-    if pd.isna(marker) and len(names) == len(cells):
-        result: list[Cell] = [Raw(names[i], fill) for i, fill in zip(kept, fills, strict=True)]
+    names = [feature.name for feature in features if isinstance(feature, Raw) and feature.fill is None]
+    if pd.isna(marker) and len(names) == len(features):
+        result: list[Feature] = [Raw(names[i], fill) for i, fill in zip(kept, fills, strict=True)]
     else:
-        x = matrix(g, [cells[i] for i in kept])
-        result = cells_of(g.where(_marked(g, x, marker), fills, x))
+        x = matrix(g, [features[i] for i in kept])
+        result = features_of(g.where(_marked(g, x, marker), fills, x))
     for i in step.indicator_.features_ if step.add_indicator else ():
-        cell = cells[i]
-        x = g.inputs[cell.name] if isinstance(cell, Raw) and is_text(g, cell) else matrix(g, [cell])
-        result += cells_of(g.cast(_marked(g, x, marker)))
+        feature = features[i]
+        x = (
+            g.inputs[feature.name]
+            if isinstance(feature, Raw) and is_text(g, feature)
+            else matrix(g, [feature])
+        )
+        result += features_of(g.cast(_marked(g, x, marker)))
     return result
 
 
@@ -109,52 +113,52 @@ def _marked(g: Graph, x: Value, marker: Any) -> Value:
 
 
 @transform.register(preprocessing.StandardScaler)
-def _standardise(step: Any, g: Graph, cells: Cells) -> Cells:
-    return _shift_and_scale(g, cells, step.mean_ if step.with_mean else None, step.scale_)
+def _standardise(step: Any, g: Graph, features: Features) -> Features:
+    return _shift_and_scale(g, features, step.mean_ if step.with_mean else None, step.scale_)
 
 
 @transform.register(preprocessing.RobustScaler)
-def _scale_robustly(step: Any, g: Graph, cells: Cells) -> Cells:
-    return _shift_and_scale(g, cells, step.center_, step.scale_)
+def _scale_robustly(step: Any, g: Graph, features: Features) -> Features:
+    return _shift_and_scale(g, features, step.center_, step.scale_)
 
 
 @transform.register(preprocessing.MaxAbsScaler)
-def _scale_by_largest(step: Any, g: Graph, cells: Cells) -> Cells:
-    scaled = _shift_and_scale(g, cells, None, step.scale_)
-    return cells_of(g.clip(matrix(g, scaled), -1, 1)) if step.clip else scaled
+def _scale_by_largest(step: Any, g: Graph, features: Features) -> Features:
+    scaled = _shift_and_scale(g, features, None, step.scale_)
+    return features_of(g.clip(matrix(g, scaled), -1, 1)) if step.clip else scaled
 
 
 @transform.register(preprocessing.MinMaxScaler)
-def _scale_to_range(step: Any, g: Graph, cells: Cells) -> Cells:
-    x = matrix(g, cells) * step.scale_ + step.min_
-    return cells_of(g.clip(x, *step.feature_range) if step.clip else x)
+def _scale_to_range(step: Any, g: Graph, features: Features) -> Features:
+    x = matrix(g, features) * step.scale_ + step.min_
+    return features_of(g.clip(x, *step.feature_range) if step.clip else x)
 
 
-def _shift_and_scale(g: Graph, cells: Cells, centre: Any, scale: Any) -> Cells:
-    x = matrix(g, cells)
+def _shift_and_scale(g: Graph, features: Features, centre: Any, scale: Any) -> Features:
+    x = matrix(g, features)
     x = x if centre is None else x - centre
-    return cells_of(x if scale is None else x / scale)
+    return features_of(x if scale is None else x / scale)
 
 
 @transform.register(preprocessing.KBinsDiscretizer)
-def _discretise(step: Any, g: Graph, cells: Cells) -> Cells:
-    result: list[Cell] = []
-    for cell, edges, bins in zip(cells, step.bin_edges_, step.n_bins_, strict=True):
-        position = g.bin(matrix(g, [cell]), edges[1:-1])
+def _discretise(step: Any, g: Graph, features: Features) -> Features:
+    result: list[Feature] = []
+    for feature, edges, bins in zip(features, step.bin_edges_, step.n_bins_, strict=True):
+        position = g.bin(matrix(g, [feature]), edges[1:-1])
         if step.encode == "ordinal":
-            result += cells_of(g.take([*range(bins), np.nan], position))
+            result += features_of(g.take([*range(bins), np.nan], position))
         else:
             result += [Indicator(position, i, bins + 1) for i in range(bins)]
     return result
 
 
 @transform.register(preprocessing.OneHotEncoder)
-def _one_hot(step: Any, g: Graph, cells: Cells) -> Cells:
+def _one_hot(step: Any, g: Graph, features: Features) -> Features:
     probe = copy.deepcopy(step).set_params(sparse_output=True)
     probe.handle_unknown = "ignore" if step.handle_unknown == "error" else step.handle_unknown
-    result: list[Cell] = []
+    result: list[Feature] = []
     for column, width in enumerate(step._n_features_outs):
-        position, encoded = _probe(probe, g, cells, column)
+        position, encoded = _probe(probe, g, features, column)
         rows, hot = encoded[:, len(result) : len(result) + width].nonzero()
         slots = np.full(encoded.shape[0], width)
         slots[rows] = hot
@@ -165,19 +169,19 @@ def _one_hot(step: Any, g: Graph, cells: Cells) -> Cells:
 
 @transform.register(preprocessing.OrdinalEncoder)
 @transform.register(preprocessing.TargetEncoder)
-def _encode(step: Any, g: Graph, cells: Cells) -> Cells:
+def _encode(step: Any, g: Graph, features: Features) -> Features:
     probe = copy.deepcopy(step)
     if getattr(step, "handle_unknown", None) == "error":
         probe.set_params(handle_unknown="use_encoded_value", unknown_value=np.nan, dtype=np.float64)
-    result: list[Cell] = []
-    for column in range(len(cells)):
-        position, encoded = _probe(probe, g, cells, column)
-        result += cells_of(g.take(np.split(encoded, len(cells), axis=1)[column], position))
+    result: list[Feature] = []
+    for column in range(len(features)):
+        position, encoded = _probe(probe, g, features, column)
+        result += features_of(g.take(np.split(encoded, len(features), axis=1)[column], position))
     return result
 
 
-def _probe(encoder: Any, g: Graph, cells: Cells, column: int) -> tuple[Value, Any]:
-    """A cell's position among the levels, a missing value and an unseen one, and the encoding of each.
+def _probe(encoder: Any, g: Graph, features: Features, column: int) -> tuple[Value, Any]:
+    """A feature's position among the levels, a missing value and an unseen one, and the encoding of each.
 
     Asking the encoder itself gets its rules for dropped, infrequent and unknown categories right.
     """
@@ -197,4 +201,4 @@ def _probe(encoder: Any, g: Graph, cells: Cells, column: int) -> tuple[Value, An
     frame.columns = getattr(encoder, "feature_names_in_", frame.columns)
     with warnings.catch_warnings(action="ignore"):
         encoded = encoder.set_output(transform="default").transform(frame)
-    return categorise(g, cells[column], levels), encoded
+    return categorise(g, features[column], levels), encoded

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dq_plugin.conversion.cells import Cell, Indicator, cells_of, matrix
+from dq_plugin.conversion.features import Feature, Indicator, features_of, matrix
 from dq_plugin.graph import Graph, Tree, Value
 
 
@@ -39,27 +39,27 @@ def sklearn_tree(
     )
 
 
-def sum_trees(g: Graph, cells: Sequence[Cell], trees: Sequence[Tree], width: int = 1) -> Value:
-    """Score trees on cells. Of the one-hot columns, only those that a split reads are computed."""
-    wanted = np.array([not isinstance(cell, Indicator) for cell in cells])
+def sum_trees(g: Graph, features: Sequence[Feature], trees: Sequence[Tree], width: int = 1) -> Value:
+    """Score trees on features. Of the one-hot columns, only those that a split reads are computed."""
+    wanted = np.array([not isinstance(feature, Indicator) for feature in features])
     for tree in trees:
         wanted[tree.feature] = True
     position = np.cumsum(wanted) - 1
-    x = matrix(g, [cell for cell, is_wanted in zip(cells, wanted, strict=True) if is_wanted])
+    x = matrix(g, [feature for feature, is_wanted in zip(features, wanted, strict=True) if is_wanted])
     return g.trees(x, [replace(tree, feature=position[tree.feature]) for tree in trees], width)
 
 
-def averaged(g: Graph, cells: Sequence[Cell], members: Sequence[Any], columns: Sequence[int]) -> Value:
+def averaged(g: Graph, features: Sequence[Feature], members: Sequence[Any], columns: Sequence[int]) -> Value:
     """The mean, over decision trees, of these columns of their leaves' values."""
     trees = [
         sklearn_tree(member.tree_, member.tree_.value[:, 0, column] / len(members), target)
         for member in members
         for target, column in enumerate(columns)
     ]
-    return sum_trees(g, cells, trees, len(columns))
+    return sum_trees(g, features, trees, len(columns))
 
 
-def boosted(g: Graph, cells: Sequence[Cell], model: Any) -> Value:
+def boosted(g: Graph, features: Sequence[Feature], model: Any) -> Value:
     """The raw prediction of a GradientBoosting model."""
     trees = [
         sklearn_tree(member.tree_, model.learning_rate * member.tree_.value[:, 0, 0], target)
@@ -67,15 +67,15 @@ def boosted(g: Graph, cells: Sequence[Cell], model: Any) -> Value:
         for target, member in enumerate(stage)
     ]
     start: NDArray[Any] = model._raw_predict_init(np.zeros((1, model.n_features_in_)))[0]
-    return sum_trees(g, cells, trees, len(start)) + start
+    return sum_trees(g, features, trees, len(start)) + start
 
 
-def histogram_boosted(g: Graph, cells: Sequence[Cell], model: Any) -> Value:
-    """The raw prediction of a HistGradientBoosting model, on cells that its own encoder has passed.
+def histogram_boosted(g: Graph, features: Sequence[Feature], model: Any) -> Value:
+    """The raw prediction of a HistGradientBoosting model, on features that its own encoder has passed.
 
     A split on a set of categories reads a further column, which is 0 for the set's members.
     """
-    cells, trees = list(cells), []
+    features, trees = list(features), []
     codes: dict[int, Value] = {}
     for stage in model._predictors:
         for target, predictor in enumerate(stage):
@@ -84,11 +84,11 @@ def histogram_boosted(g: Graph, cells: Sequence[Cell], model: Any) -> Value:
             for i in np.flatnonzero(nodes["is_categorical"] & ~nodes["is_leaf"].astype(bool)):
                 column, known = feature[i], len(model._bin_mapper.bin_thresholds_[feature[i]])
                 if column not in codes:
-                    codes[column] = g.fill(matrix(g, [cells[column]]), known)
+                    codes[column] = g.fill(matrix(g, [features[column]]), known)
                 bitset = predictor.raw_left_cat_bitsets[nodes["bitset_idx"][i]]
                 goes_left = np.unpackbits(bitset.astype("<u4").view(np.uint8), bitorder="little")[:known]
-                feature[i], threshold[i] = len(cells), 0.5
-                cells += cells_of(g.take([*(1 - goes_left), np.nan], codes[column]))
+                feature[i], threshold[i] = len(features), 0.5
+                features += features_of(g.take([*(1 - goes_left), np.nan], codes[column]))
             left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64))
             trees.append(
                 Tree(
@@ -102,10 +102,10 @@ def histogram_boosted(g: Graph, cells: Sequence[Cell], model: Any) -> Value:
                 )
             )
     start: NDArray[Any] = model._baseline_prediction.ravel()
-    return sum_trees(g, cells, trees, len(start)) + start
+    return sum_trees(g, features, trees, len(start)) + start
 
 
-def isolated(g: Graph, cells: Sequence[Cell], model: Any) -> Value:
+def isolated(g: Graph, features: Sequence[Feature], model: Any) -> Value:
     """An IsolationForest's `-score_samples`, as one ensemble whose leaves are path lengths."""
     from sklearn.ensemble._iforest import _average_path_length
 
@@ -119,5 +119,5 @@ def isolated(g: Graph, cells: Sequence[Cell], model: Any) -> Value:
         for member, features in zip(model.estimators_, model.estimators_features_, strict=True)
     ]
     typical = len(trees) * _average_path_length([model.max_samples_])[0]
-    depth = sum_trees(g, cells, trees)
+    depth = sum_trees(g, features, trees)
     return g.exp((depth / typical if typical else depth + 1) * -np.log(2))

@@ -19,8 +19,8 @@ from numpy.typing import ArrayLike, NDArray
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from dq_plugin.graph.nodes import make_node, needed, reads
+from dq_plugin.graph.signature import MISSING_TEXT, Input, Kind, Output, Signature
 from dq_plugin.graph.trees import Forest, Tree
-from dq_plugin.signature import MISSING_TEXT, Input, Kind, Output, Signature
 
 ML = "ai.onnx.ml"
 OPSET, ML_OPSET, IR_VERSION = 21, 5, 10

@@ -9,15 +9,15 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
-from dq_plugin import sqlfiles
-from dq_plugin.errors import DataError
-from dq_plugin.fetching import value
+from dq_plugin.db import sqlfiles
+from dq_plugin.db.errors import DataError
+from dq_plugin.db.fetching import value
+from dq_plugin.db.quoting import literal
+from dq_plugin.db.wording import counted
 from dq_plugin.loading.layout import MAX_ROW_BYTES, Layout, find_layout
 from dq_plugin.loading.options import Options
 from dq_plugin.loading.text import check_file, copy_text, cut_footer
 from dq_plugin.loading.workbook import copy_sheet
-from dq_plugin.quoting import literal
-from dq_plugin.wording import counted
 
 _WORKBOOKS = (".xlsx", ".xlsm")
 _OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")

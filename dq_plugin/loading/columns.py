@@ -6,21 +6,21 @@ from dataclasses import dataclass
 
 import duckdb
 
-from dq_plugin import sqlfiles
-from dq_plugin.errors import DataError, SettingError
+from dq_plugin.db import sqlfiles
+from dq_plugin.db.errors import DataError, SettingError
+from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.loading.cells import Cells
 from dq_plugin.loading.options import Options
-from dq_plugin.loading.readings import (
+from dq_plugin.loading.parsers import (
     DAY_FIRST,
     MISSING,
     MONTH_FIRST,
     RIVALS,
     SHORT_YEAR,
     WITH_UNIT,
-    Reading,
-    readings,
+    Parser,
+    parsers,
 )
-from dq_plugin.quoting import identifier, literal
 
 _SAMPLE_ROWS = 500
 _MISSING = ", ".join(map(literal, MISSING))
@@ -41,8 +41,8 @@ class _Cell:
 class _Column:
     name: str
     cell: str
-    reading: Reading | None = None  # None for text
-    rival: Reading | None = None  # fits every cell too
+    parser: Parser | None = None  # None for text
+    rival: Parser | None = None  # fits every cell too
     doubt: _Cell | None = None  # a cell that the two read differently
 
 
@@ -55,7 +55,7 @@ def typed_select(con: duckdb.DuckDBPyConnection, cells: Cells, options: Options)
         )
     notes: list[str] = []
     columns = [_Column(name, cell) for name, cell in cells.columns.items()]
-    shares = _sample(con, readings(options.date_format))
+    shares = _sample(con, parsers(options.date_format))
     for column in columns:
         if column.name.lower() in as_text:
             continue
@@ -63,21 +63,21 @@ def typed_select(con: duckdb.DuckDBPyConnection, cells: Cells, options: Options)
             notes += _choose(con, column, shares[column.cell])
         elif shares:
             notes.append(f'Column "{column.name}" has no values to tell its type by, so it is text.')
-    shown = {column.reading.convention for column in columns if column.reading and not column.rival}
+    shown = {column.parser.convention for column in columns if column.parser and not column.rival}
     for column in columns:
         notes += _settle(column, shown, cells.separator, options) + _note_missing(con, column)
     values = ", ".join(
-        f"{c.reading.value(c.cell) if c.reading else f'nfc_normalize({c.cell})'} AS {identifier(c.name)}"
+        f"{c.parser.value(c.cell) if c.parser else f'nfc_normalize({c.cell})'} AS {identifier(c.name)}"
         for c in columns
     )
     return f"SELECT {values} FROM temp._dq_cells", notes
 
 
-def _sample(con: duckdb.DuckDBPyConnection, choices: list[Reading]) -> dict[str, dict[Reading, float]]:
-    """The share of each column's first values that each reading fits, to rule most of them out."""
+def _sample(con: duckdb.DuckDBPyConnection, choices: list[Parser]) -> dict[str, dict[Parser, float]]:
+    """The share of each column's first values that each parser fits, to rule most of them out."""
     statement = sqlfiles.query(
         "loading/sample_fits",
-        shares=", ".join(f"avg({reading.fits('cell')}::DOUBLE)" for reading in choices),
+        shares=", ".join(f"avg({parser.fits('cell')}::DOUBLE)" for parser in choices),
         missing=_MISSING,
         rows=_SAMPLE_ROWS,
     )
@@ -85,29 +85,29 @@ def _sample(con: duckdb.DuckDBPyConnection, choices: list[Reading]) -> dict[str,
     return {cell: dict(zip(choices, shares, strict=True)) for cell, *shares in rows}
 
 
-def _choose(con: duckdb.DuckDBPyConnection, column: _Column, shares: dict[Reading, float]) -> list[str]:
-    """Find the column's reading and its rival. If it is text but for a few cells, say which."""
+def _choose(con: duckdb.DuckDBPyConnection, column: _Column, shares: dict[Parser, float]) -> list[str]:
+    """Find the column's parser and its rival. If it is text but for a few cells, say which."""
     cell = column.cell
 
-    def first_fit(choices: Iterable[Reading]) -> Reading | None:
-        likely = (reading for reading in choices if shares[reading] == 1)
+    def first_fit(choices: Iterable[Parser]) -> Parser | None:
+        likely = (parser for parser in choices if shares[parser] == 1)
         return next((r for r in likely if not _first_cell(con, cell, f"NOT {r.fits(cell)}")), None)
 
-    if reading := first_fit(shares):
-        if reading is WITH_UNIT:
+    if parser := first_fit(shares):
+        if parser is WITH_UNIT:
             return [
                 f'Column "{column.name}" stays text: it has units, as in {_first_cell(con, cell, "true")}.'
             ]
-        column.reading = reading
-        if reading is SHORT_YEAR:
+        column.parser = parser
+        if parser is SHORT_YEAR:
             raise DataError(
                 f'Column "{column.name}" holds dates such as {_first_cell(con, cell, "true")}, with a short '
                 "year.\nGive their form, such as --date-format %d/%m/%y, or keep the text with --text."
             )
-        if reading.convention:
-            column.rival = first_fit(r for r in shares if r.convention == RIVALS[reading.convention])
+        if parser.convention:
+            column.rival = first_fit(r for r in shares if r.convention == RIVALS[parser.convention])
         if column.rival:
-            column.doubt = _first_cell(con, cell, f"{reading.value(cell)} <> {column.rival.value(cell)}")
+            column.doubt = _first_cell(con, cell, f"{parser.value(cell)} <> {column.rival.value(cell)}")
         return []
     # Of equals, the last is the most forgiving, so its misfit is the real one.
     nearest = max(reversed(shares), key=shares.__getitem__)
@@ -122,16 +122,16 @@ def _choose(con: duckdb.DuckDBPyConnection, column: _Column, shares: dict[Readin
 
 def _settle(column: _Column, shown: set[str | None], separator: str, options: Options) -> list[str]:
     """Pick between rivals by the user's word, or by the convention that the file's other columns show."""
-    if not (column.reading and column.rival and column.doubt):
+    if not (column.parser and column.rival and column.doubt):
         return []
-    rivals = {reading.convention: reading for reading in (column.reading, column.rival)}
+    rivals = {parser.convention: parser for parser in (column.parser, column.rival)}
     if options.decimal and options.decimal in rivals:
-        column.reading = rivals[options.decimal]
+        column.parser = rivals[options.decimal]
         return []
     usual = _USUAL_DECIMAL.get(separator)
     seen = shown & rivals.keys() or ({"."} if usual == "." and "." in column.doubt.text else set())
     if len(seen) == 1 and (convention := seen.pop()) is not None:
-        column.reading = rivals[convention]
+        column.parser = rivals[convention]
         if convention in column.doubt.text:
             return []
         # Taking a mark for thousands is the costlier mistake, so the separator must not speak against it.
@@ -153,7 +153,7 @@ def _first_cell(con: duckdb.DuckDBPyConnection, cell: str, condition: str) -> _C
 
 
 def _note_missing(con: duckdb.DuckDBPyConnection, column: _Column) -> list[str]:
-    if not column.reading:
+    if not column.parser:
         return []
     counts = con.execute(
         sqlfiles.query("loading/count_missing", cell=column.cell, missing=_MISSING)

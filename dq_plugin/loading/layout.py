@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from dq_plugin.errors import DataError
+from dq_plugin.db.errors import DataError
 from dq_plugin.loading.options import Options
 
 MAX_COLUMNS = 10_000
@@ -23,7 +23,7 @@ _HEAD_ROWS = 200
 _SEPARATORS = "\t;|,"
 _NUMBER_OR_DATE = re.compile(r"(?!(19|20)\d\d$)-?\d[\d\s.,:/-]*")
 
-Rows = list[list[str]]
+Lines = list[list[str]]
 
 
 @dataclass(frozen=True)
@@ -69,13 +69,13 @@ def find_layout(copy: Path, name: str, options: Options) -> Layout:
     )
 
 
-def _rows(head: str, separator: str, header: int) -> Rows:
+def _rows(head: str, separator: str, header: int) -> Lines:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
     reader = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=separator != " ")
     return [[cell.strip() for cell in row] for row in islice(reader, header + _HEAD_ROWS)]
 
 
-def _usual_length(rows: Rows) -> int:
+def _usual_length(rows: Lines) -> int:
     lengths = Counter(len(row) for row in rows if any(row))
     return max(lengths, key=lengths.__getitem__, default=0)
 
@@ -99,7 +99,7 @@ def _separator(head: str, header: int) -> str:
     return max(_SEPARATORS, key=score)
 
 
-def _header(rows: Rows, name: str) -> int:
+def _header(rows: Lines, name: str) -> int:
     """The number, from 1, of the first row that is filled in more like the table than like a title."""
     # One malformed row, with too many fields, must not make the header look like a title.
     length = _usual_length([row for row in rows if len(row) > 1]) or 1

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from dq_plugin.errors import SettingError
+from dq_plugin.db.errors import SettingError
 
 _DATE_FORMAT = re.compile("[^%]*(%-?[aAbBdfHIjmMpSyYz][^%]*)+")
 

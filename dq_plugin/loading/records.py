@@ -8,12 +8,13 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
-from dq_plugin import sqlfiles
-from dq_plugin.errors import DataError
-from dq_plugin.fetching import column_types, value
-from dq_plugin.loading.readings import ISO_DATES
+from dq_plugin.db import sqlfiles
+from dq_plugin.db.errors import DataError
+from dq_plugin.db.fetching import column_types, value
+from dq_plugin.db.quoting import identifier, literal
+from dq_plugin.db.wording import cause
+from dq_plugin.loading.parsers import ISO_DATES
 from dq_plugin.loading.text import copy_text
-from dq_plugin.quoting import identifier, literal
 
 
 def json_select(con: duckdb.DuckDBPyConnection, path: Path, encoding: str) -> tuple[str, list[str]]:
@@ -51,8 +52,8 @@ def reading_errors(path: Path, read_as: Path) -> Iterator[None]:
     try:
         yield
     except (duckdb.InvalidInputException, duckdb.IOException) as error:
-        cause = str(error).splitlines()[0].split("Error: ", 1)[-1].replace(str(read_as.absolute()), path.name)
-        raise DataError(f"Cannot load {path}: {cause}") from None
+        problem = cause(error).replace(str(read_as.absolute()), path.name)
+        raise DataError(f"Cannot load {path}: {problem}") from None
 
 
 def _exactly(path: Path) -> str:
@@ -61,8 +62,8 @@ def _exactly(path: Path) -> str:
 
 
 def _dated(con: duckdb.DuckDBPyConnection, cell: str) -> str:
-    for reading in ISO_DATES:
-        misfits = f"FROM temp._dq_cells WHERE {cell} IS NOT NULL AND NOT {reading.fits(cell)} LIMIT 1"
+    for parser in ISO_DATES:
+        misfits = f"FROM temp._dq_cells WHERE {cell} IS NOT NULL AND NOT {parser.fits(cell)} LIMIT 1"
         if not value(con, f"SELECT count(*) FROM ({misfits})"):
-            return reading.value(cell)
+            return parser.value(cell)
     return cell

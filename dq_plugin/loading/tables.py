@@ -8,17 +8,18 @@ from pathlib import Path
 
 import duckdb
 
-from dq_plugin import sqlfiles
-from dq_plugin.catalog import objects, require_writable, transaction
-from dq_plugin.errors import DatabaseError, SettingError
-from dq_plugin.fetching import column_types, row, value
+from dq_plugin.catalog import objects, require_writable
+from dq_plugin.db import sqlfiles
+from dq_plugin.db.errors import DatabaseError, SettingError
+from dq_plugin.db.fetching import column_types, row, value
+from dq_plugin.db.quoting import identifier, literal
+from dq_plugin.db.transactions import transaction
+from dq_plugin.db.wording import counted
 from dq_plugin.loading.cells import read_cells, staging
 from dq_plugin.loading.columns import typed_select
 from dq_plugin.loading.options import Options
 from dq_plugin.loading.records import json_select, parquet_select, reading_errors
 from dq_plugin.loading.text import check_file
-from dq_plugin.quoting import identifier, literal
-from dq_plugin.wording import counted
 
 _PARQUET = (".parquet", ".pq")
 _JSON = (".json", ".jsonl", ".ndjson")
@@ -28,7 +29,7 @@ _RESERVED = re.compile("_dq_|dq_(runs|results|failures|verdicts)$", re.IGNORECAS
 
 @dataclass(frozen=True)
 class Loaded:
-    """A loaded table: its row count, each column's type, and what the user should know of the reading."""
+    """A loaded table: its row count, each column's type, and what the user should know of how it was read."""
 
     table: str
     rows: int
@@ -102,7 +103,7 @@ def _target(con: duckdb.DuckDBPyConnection, table: str, replace: bool) -> str:
 
 @contextmanager
 def _select(con: duckdb.DuckDBPyConnection, path: Path, options: Options) -> Iterator[tuple[str, list[str]]]:
-    """A query that gives the file's rows, and notes on the reading."""
+    """A query that gives the file's rows, and notes on how they were read."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     check_file(path)
     if suffix in _PARQUET + _JSON and options != Options(encoding=options.encoding):

@@ -7,7 +7,7 @@ import shutil
 import zlib
 from pathlib import Path
 
-from dq_plugin.errors import DataError
+from dq_plugin.db.errors import DataError
 
 
 def check_file(path: Path) -> None:

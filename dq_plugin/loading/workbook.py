@@ -11,7 +11,7 @@ from typing import Any
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
-from dq_plugin.errors import DataError
+from dq_plugin.db.errors import DataError
 from dq_plugin.loading.options import Options
 
 

@@ -16,15 +16,18 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from dq_plugin import catalog
-from dq_plugin.connection import connect
+from dq_plugin.catalog.connection import connect
+from dq_plugin.db.quoting import identifier
+from dq_plugin.db.relations import find_relation
+from dq_plugin.db.sqlfiles import query
 from dq_plugin.graph import Graph
 from dq_plugin.methods import frames
-from dq_plugin.quoting import identifier
+from dq_plugin.methods.summary import summarise
 from dq_plugin.runtime.runner import evaluate
-from dq_plugin.sqlfiles import query
-from dq_plugin.summary import summarise
-from dq_plugin.training import TARGET, Needs, Request, TrainingData, prepare, thresholds
-from dq_plugin.training.profile import Cuts, profile
+from dq_plugin.training import thresholds
+from dq_plugin.training.data import TARGET, TrainingData
+from dq_plugin.training.drift import Cuts, profile
+from dq_plugin.training.prepare import Needs, Request, prepare
 
 SAMPLE_ROWS = 30_000
 """The rows that the threshold and the drift profile are taken from."""
@@ -115,7 +118,7 @@ class RecordMethod(Method):
     def _train(self, con: DuckDBPyConnection, name: str, request: Request, *, activate: bool) -> None:
         tables, cuts = self._learn(con, request)
         request.progress("Storing the model")
-        self._store(con, name, catalog.find_relation(con, request.table).sql, tables, cuts, activate=activate)
+        self._store(con, name, find_relation(con, request.table).sql, tables, cuts, activate=activate)
 
     def _store(
         self,

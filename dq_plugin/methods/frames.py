@@ -9,12 +9,12 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 from numpy.typing import ArrayLike
 
-from dq_plugin.connection import connect
-from dq_plugin.errors import DataError
-from dq_plugin.quoting import identifier
-from dq_plugin.signature import Input
-from dq_plugin.training import Request
-from dq_plugin.training.names import Columns
+from dq_plugin.catalog.connection import connect
+from dq_plugin.db.columns import Columns
+from dq_plugin.db.errors import DataError
+from dq_plugin.db.quoting import identifier
+from dq_plugin.graph.signature import Input
+from dq_plugin.training.prepare import Request
 
 
 def as_request(

@@ -9,12 +9,12 @@ from uuid import uuid4
 from duckdb import DuckDBPyConnection
 
 from dq_plugin import catalog
-from dq_plugin.connection import STORAGE_VERSION
-from dq_plugin.cursors import use
-from dq_plugin.errors import DataError, SettingError
-from dq_plugin.fetching import column_types, value
-from dq_plugin.quoting import identifier, literal
-from dq_plugin.sqlfiles import query
+from dq_plugin.db.connections import STORAGE_VERSION, use
+from dq_plugin.db.errors import DataError, SettingError
+from dq_plugin.db.fetching import column_types, value
+from dq_plugin.db.quoting import identifier, literal
+from dq_plugin.db.relations import find_relation
+from dq_plugin.db.sqlfiles import query
 
 Columns = dict[str, tuple[str, str]]
 """For each column, its expression and its type."""
@@ -127,7 +127,7 @@ def attached(con: DuckDBPyConnection, path: str) -> Iterator[str]:
 
 
 def _named(con: DuckDBPyConnection, name: str, items: Sequence[Item]) -> Item:
-    found = catalog.find_relation(con, name).sql
+    found = find_relation(con, name).sql
     database = value(con, "SELECT current_database()")
     for item in items:
         if found in (

@@ -8,15 +8,17 @@ from pathlib import Path
 
 import duckdb
 
-from dq_plugin import catalog
-from dq_plugin.cursors import beside, current_file
-from dq_plugin.errors import DataError
-from dq_plugin.fetching import value
+from dq_plugin.catalog.connection import separate_connection
+from dq_plugin.db.connections import current_file
+from dq_plugin.db.errors import DataError
+from dq_plugin.db.fetching import value
+from dq_plugin.db.files import Access, new_file
+from dq_plugin.db.quoting import identifier, literals
+from dq_plugin.db.transactions import transaction
+from dq_plugin.db.wording import cause, counted
 from dq_plugin.publishing import contents, destination
 from dq_plugin.publishing.contents import MANIFEST, STAMP, Item
-from dq_plugin.publishing.editions import Editions
-from dq_plugin.quoting import identifier, literals
-from dq_plugin.wording import counted
+from dq_plugin.publishing.parquet import ParquetFolder
 
 
 @dataclass(frozen=True)
@@ -75,22 +77,22 @@ def publish(
     only = [only] if isinstance(only, str) else only
     source, source_file = current_file(con)
     destination.check_replaceable(con, target, wait)
-    with destination.staging(target) as work, beside(con) as cursor:
-        editions, new = Editions(target, work), work / "snapshot.duckdb"
+    with new_file(con, target) as new, separate_connection(con) as cursor:
+        editions = ParquetFolder(target, new.parent)
         if parquet:
             editions.check_free()
         with contents.attached(cursor, str(new)) as database:
-            access = destination.Access(source_file, target if target.exists() else new)
+            access = Access(source_file, target, new)
             contents.copy_macros(cursor, source, database, everything=only is None)
-            with catalog.transaction(cursor):
+            with transaction(cursor):
                 published_at = value(cursor, "SELECT now()").astimezone(UTC)
                 items = contents.choose(cursor, only)
                 writer = _Writer(cursor, database, editions if parquet else None, enums=only is None)
                 tables = {item.label: writer.write(item, item.path(source)) for item in items}
                 writer.finish(items, access)
             cursor.execute(f"CHECKPOINT {database}")
-        access.apply(new)
-        destination.swap(new, target)
+        # A log left by a client that wrote to the old snapshot would be replayed onto the new one.
+        Path(f"{target}.wal").unlink(missing_ok=True)
         editions.prune()
     return Snapshot(target, published_at, tables, editions.folder if parquet else None)
 
@@ -101,7 +103,7 @@ class _Writer:
 
     con: duckdb.DuckDBPyConnection
     snapshot: str
-    editions: Editions | None
+    editions: ParquetFolder | None
     enums: bool
 
     def write(self, item: Item, rows: str) -> int:
@@ -116,11 +118,11 @@ class _Writer:
             )
         except (duckdb.ProgrammingError, duckdb.DataError, duckdb.IOException) as error:
             raise DataError(
-                f'Cannot publish the {item.kind} "{item.label}": {str(error).splitlines()[0]}\n'
+                f'Cannot publish the {item.kind} "{item.label}": {cause(error)}\n'
                 "Mend that, or name the others with --only. Nothing was published."
             ) from error
 
-    def finish(self, items: Sequence[Item], access: destination.Access) -> None:
+    def finish(self, items: Sequence[Item], access: Access) -> None:
         self.write(STAMP, "(SELECT now() AS published_at)")
         items = [*items, STAMP]
         names = literals(item.label for item in items)

@@ -7,9 +7,9 @@ from datetime import datetime
 from duckdb import DuckDBPyConnection
 
 from dq_plugin.catalog import objects
+from dq_plugin.db.sqlfiles import query
 from dq_plugin.reporting.charts import Table
-from dq_plugin.reporting.discretion import Discretion
-from dq_plugin.sqlfiles import query
+from dq_plugin.reporting.privacy import Privacy
 
 HISTORY = 30
 
@@ -43,7 +43,7 @@ class Check:
         return 1 if outcome.failures is None else outcome.failures / (most or 1)
 
 
-def read_checks(con: DuckDBPyConnection, discretion: Discretion) -> list[Check]:
+def read_checks(con: DuckDBPyConnection, privacy: Privacy) -> list[Check]:
     """The checks that are still being run, the worst first."""
     if "dq_results" not in {each.name for each in objects.owned(con)}:
         return []
@@ -54,9 +54,9 @@ def read_checks(con: DuckDBPyConnection, discretion: Discretion) -> list[Check]:
             description,
             cleared,
             total,
-            message and discretion.message(message),
+            message and privacy.message(message),
             [Outcome(**each) for each in history],
-            _records(con, run, name, discretion.rows),
+            _records(con, run, name, privacy.rows),
         )
         for run, name, description, cleared, total, message, history in found
     ]

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+from dq_plugin.db.sqlfiles import query
 from dq_plugin.reporting.charts import Bar, Bars, Card, exact_axis, figure
 from dq_plugin.reporting.scores import MOST_BARS
 from dq_plugin.reporting.sections import Section
-from dq_plugin.sqlfiles import query
 
 _MOST_CATEGORIES = 3
 
@@ -16,13 +16,13 @@ def add_woe(section: Section) -> None:
     con = section.con
     common = defaultdict(set)
     for feature, label, n, share in con.execute(f"FROM {section.named('profile')}").fetchall():
-        if section.discretion.may_name(n, share):
+        if section.privacy.may_name(n, share):
             common[feature].add(label)
     bins = con.execute(query("reporting/woe", scorecard=section.named("scorecard"))).fetchall()
     axis = exact_axis(woe for *_, woe, _ in bins)
     features = defaultdict(list)
     for feature, iv, label, categories, n, bad_rate, woe, points in bins:
-        if categories and not section.discretion.rows:
+        if categories and not section.privacy.rows:
             label = _discreet(categories, common[feature])
         figures = figure(woe, "+.2f"), figure(n, ",.0f"), figure(bad_rate, ".0%"), figure(points, ".0f")
         features[feature, iv].append(Bar(label, woe, "first" if woe >= 0 else "bad", figures))

@@ -1,7 +1,6 @@
 """Gather the page's parts, and write it."""
 
 import os
-import tempfile
 from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,15 +9,17 @@ import jinja2
 from duckdb import DuckDBPyConnection
 
 from dq_plugin import catalog
-from dq_plugin.cursors import beside, current_file
-from dq_plugin.errors import SettingError
+from dq_plugin.catalog.connection import separate_connection
+from dq_plugin.db.connections import current_file
+from dq_plugin.db.errors import SettingError
+from dq_plugin.db.files import new_file, require_folder
+from dq_plugin.db.wording import counted
 from dq_plugin.reporting import learned
 from dq_plugin.reporting.checks import HISTORY, read_checks
-from dq_plugin.reporting.discretion import Discretion
+from dq_plugin.reporting.privacy import Privacy
 from dq_plugin.reporting.scores import add_scores
 from dq_plugin.reporting.sections import Section
 from dq_plugin.reporting.series import add_series
-from dq_plugin.wording import counted
 
 MAX_ROWS = 10_000
 
@@ -46,13 +47,13 @@ def report(con: DuckDBPyConnection, path: str | os.PathLike[str], *, rows: int =
         )
     path = Path(path).expanduser()
     _check_replaceable(path)
-    discretion = Discretion(rows)
-    with beside(con) as cursor:
+    privacy = Privacy(rows)
+    with separate_connection(con) as cursor:
         name, file = current_file(cursor)
-        checks = read_checks(cursor, discretion)
+        checks = read_checks(cursor, privacy)
         trained = dict(cursor.execute("SELECT name, trained_at FROM dq_models WHERE active").fetchall())
         sections = [
-            _filled(Section(cursor, discretion, model, trained[model.name]))
+            _filled(Section(cursor, privacy, model, trained[model.name]))
             for model in catalog.active_models(cursor)
         ]
     sections.sort(key=lambda each: (not (each.drifted or each.problems), each.model.signature is None))
@@ -66,7 +67,8 @@ def report(con: DuckDBPyConnection, path: str | os.PathLike[str], *, rows: int =
         sections=sections,
         counted=counted,
     )
-    _write(path.resolve(), page, private=rows > 0)
+    with new_file(con, path, private=rows > 0) as new:
+        new.write_text(page, encoding="utf-8")
     return path
 
 
@@ -85,8 +87,7 @@ def _filled(section: Section) -> Section:
 
 
 def _check_replaceable(path: Path) -> None:
-    if not path.parent.is_dir():
-        raise SettingError(f'There is no folder "{path.parent}". Create it, or give another path.')
+    require_folder(path)
     if path.exists() and not (path.is_file() and _is_page(path)):
         raise SettingError(f'"{path}" exists and is no HTML page, so it stays. Give another path.')
 
@@ -95,12 +96,3 @@ def _is_page(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(100).lstrip().lower()
     return start.startswith((b"<!doctype html", b"<html")) or not path.stat().st_size
-
-
-def _write(path: Path, page: str, *, private: bool) -> None:
-    """A web server never finds half a page, and only its owner may read one that holds records."""
-    with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as folder:
-        new = Path(folder, "page")
-        new.write_text(page, encoding="utf-8")
-        new.chmod(0o600 if private else (path if path.exists() else new).stat().st_mode)
-        new.replace(path)

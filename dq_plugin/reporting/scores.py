@@ -3,13 +3,13 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from dq_plugin.fetching import row, value
-from dq_plugin.quoting import literal
+from dq_plugin.db.columns import Columns
+from dq_plugin.db.fetching import row, value
+from dq_plugin.db.quoting import literal
+from dq_plugin.db.sqlfiles import query
+from dq_plugin.db.wording import counted
 from dq_plugin.reporting.charts import Axis, Bar, Bars, Card, Plot, exact_axis, figure, round_step
 from dq_plugin.reporting.sections import Section
-from dq_plugin.sqlfiles import query
-from dq_plugin.training.names import Columns
-from dq_plugin.wording import counted
 
 MOST_BARS = 12
 PSI_SHIFTED, PSI_DRIFTED = 0.1, 0.25
@@ -115,7 +115,7 @@ def _add_diagnoses(section: Section, total: int) -> None:
     counts: dict[str, int] = defaultdict(int)
     found = section.con.execute("SELECT diagnosis, count(*) FROM _dq_scores GROUP BY 1 ORDER BY 2 DESC, 1")
     for rank, (diagnosis, n) in enumerate(found.fetchall()):
-        named = rank < MOST_BARS and section.discretion.may_name(n, n / total)
+        named = rank < MOST_BARS and section.privacy.may_name(n, n / total)
         counts["(undecided)" if diagnosis is None else diagnosis if named else "(others)"] += n
     bars = [
         Bar(label, n, "warn" if label == "(undecided)" else "first", (f"{n:,}", f"{n / total:.1%}"))

@@ -8,10 +8,10 @@ from datetime import datetime
 import duckdb
 
 from dq_plugin.catalog import Model
-from dq_plugin.errors import DqError
-from dq_plugin.quoting import identifier
+from dq_plugin.db.errors import DqError
+from dq_plugin.db.quoting import identifier
 from dq_plugin.reporting.charts import Card, Table
-from dq_plugin.reporting.discretion import Discretion
+from dq_plugin.reporting.privacy import Privacy
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Section:
     """
 
     con: duckdb.DuckDBPyConnection
-    discretion: Discretion
+    privacy: Privacy
     model: Model
     trained_at: datetime
     facts: dict[str, str] = field(default_factory=dict)
@@ -43,10 +43,10 @@ class Section:
         try:
             yield
         except (duckdb.ProgrammingError, duckdb.DataError, duckdb.IOException, DqError) as error:
-            self.problems.append(f"Cannot show {what}. {self.discretion.message(str(error))}")
+            self.problems.append(f"Cannot show {what}. {self.privacy.message(str(error))}")
 
     def add_records(self, title: str, select: str) -> None:
         """The first rows of a query, if rows were asked for."""
-        if self.discretion.rows:
-            found = self.con.sql(f"SELECT COLUMNS(*)::VARCHAR FROM ({select} LIMIT {self.discretion.rows:d})")
+        if self.privacy.rows:
+            found = self.con.sql(f"SELECT COLUMNS(*)::VARCHAR FROM ({select} LIMIT {self.privacy.rows:d})")
             self.cards.append(Card(title, "", Table(found.columns, found.fetchall()), wide=True))

@@ -1,11 +1,11 @@
 """A monitor's plots: each series with its forecast, band and flags."""
 
-from dq_plugin.fetching import row, value
-from dq_plugin.quoting import identifier
+from dq_plugin.db.fetching import row, value
+from dq_plugin.db.quoting import identifier
+from dq_plugin.db.sqlfiles import query
+from dq_plugin.db.wording import counted
 from dq_plugin.reporting.charts import Axis, Card, Plot
 from dq_plugin.reporting.sections import Section
-from dq_plugin.sqlfiles import query
-from dq_plugin.wording import counted
 
 MOST_SERIES = 4
 MOST_POINTS = 1000
@@ -33,7 +33,7 @@ def add_series(section: Section) -> None:
     for rank, (name, n, latest) in enumerate(con.execute(select).fetchall(), 1):
         title = settings["value"]
         note = f"The latest {len(latest):,} of " * (n > len(latest)) + f"{counted(n, 'point')}."
-        if settings.get("series") and section.discretion.rows:
+        if settings.get("series") and section.privacy.rows:
             title += f", {settings['series']} {name}"
         elif settings.get("series"):
             title += f", series {rank} of {count:,}"

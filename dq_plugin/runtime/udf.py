@@ -16,7 +16,7 @@ from weakref import WeakValueDictionary
 import duckdb
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
-from dq_plugin.errors import ModelError
+from dq_plugin.db.errors import ModelError
 
 if TYPE_CHECKING:
     from dq_plugin.runtime.runner import Runner

@@ -10,11 +10,11 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
-from dq_plugin.errors import DataError
-from dq_plugin.fetching import value
-from dq_plugin.quoting import identifier, literal
-from dq_plugin.signature import MISSING_TEXT, Input
-from dq_plugin.sqlfiles import query
+from dq_plugin.db.errors import DataError
+from dq_plugin.db.fetching import value
+from dq_plugin.db.quoting import identifier, literal
+from dq_plugin.db.sqlfiles import query
+from dq_plugin.graph.signature import MISSING_TEXT, Input
 
 TARGET, WEIGHT = "_dq_target", "_dq_weight"
 MAX_LEVELS = 500_000

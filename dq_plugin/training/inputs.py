@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dq_plugin.errors import DataError, SettingError
-from dq_plugin.fetching import row, value
-from dq_plugin.quoting import identifier
-from dq_plugin.signature import Input, feed_of
-from dq_plugin.sqlfiles import query
+from dq_plugin.db.columns import Columns
+from dq_plugin.db.errors import DataError, SettingError
+from dq_plugin.db.fetching import row, value
+from dq_plugin.db.quoting import identifier
+from dq_plugin.db.sqlfiles import query
+from dq_plugin.graph.signature import Input, feed_of
 from dq_plugin.training.data import TrainingData
-from dq_plugin.training.names import Columns
 
 MAX_INPUTS = 1000
 _SURVEY_ROWS = 10_000

@@ -8,13 +8,13 @@ from typing import Literal
 
 import duckdb
 
-from dq_plugin import catalog
-from dq_plugin.errors import DataError, SettingError
-from dq_plugin.fetching import row, value
+from dq_plugin.db.columns import Columns
+from dq_plugin.db.errors import DataError, SettingError
+from dq_plugin.db.fetching import row, value
+from dq_plugin.db.relations import find_relation
 from dq_plugin.training import targets
 from dq_plugin.training.data import TARGET, WEIGHT, TrainingData
 from dq_plugin.training.inputs import choose_inputs, offer_inputs
-from dq_plugin.training.names import Columns
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def prepare(con: duckdb.DuckDBPyConnection, request: Request, needs: Needs) -> I
     if request.weight is not None and not needs.weights:
         raise SettingError("This method takes no sample weights. Leave out --weight.")
     request.progress("Reading the table")
-    relation = catalog.find_relation(con, request.table)
+    relation = find_relation(con, request.table)
     columns = Columns(con, relation.name, relation.sql)
 
     sql: dict[str, str] = {}

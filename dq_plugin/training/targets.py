@@ -6,10 +6,10 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from dq_plugin.errors import DataError
-from dq_plugin.fetching import column_types, row
-from dq_plugin.quoting import identifier, literal
-from dq_plugin.signature import feed_of
+from dq_plugin.db.errors import DataError
+from dq_plugin.db.fetching import column_types, row
+from dq_plugin.db.quoting import identifier, literal
+from dq_plugin.graph.signature import feed_of
 
 _SHOWN = 6
 

@@ -13,8 +13,8 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
-from dq_plugin.errors import SettingError
-from dq_plugin.fetching import lent, value
+from dq_plugin.db.errors import SettingError
+from dq_plugin.db.fetching import arrow_view, value
 
 _NOISE = 1e-9
 
@@ -31,18 +31,18 @@ def for_rate(scores: NDArray[np.float64], rate: float) -> float:
     finite = np.sort(scores[np.isfinite(scores)])
     if not len(finite):
         return float(np.finfo(np.float64).max)
-    return _beside(finite, finite[len(finite) - 1 - int(rate * len(finite))], side=1)
+    return _halfway(finite, finite[len(finite) - 1 - int(rate * len(finite))], side=1)
 
 
 def for_best_f1(con: DuckDBPyConnection, scores: NDArray[np.float64], bad: NDArray[Any]) -> float:
     """The threshold with the best F-measure on labelled rows."""
-    with lent(con, "_dq_labelled", pa.table({"bad": bad, "score": scores})):
+    with arrow_view(con, "_dq_labelled", pa.table({"bad": bad, "score": scores})):
         roc = "dq_roc(_dq_labelled, bad, score)"
         best = value(con, f"SELECT threshold FROM {roc} ORDER BY f1 DESC, threshold DESC LIMIT 1")
-    return _beside(scores[np.isfinite(scores)], best, side=-1)
+    return _halfway(scores[np.isfinite(scores)], best, side=-1)
 
 
-def _beside(scores: NDArray[np.float64], score: float, side: int) -> float:
+def _halfway(scores: NDArray[np.float64], score: float, side: int) -> float:
     """Halfway from a score to the next one above it (side 1) or below it (side -1)."""
     noise = _NOISE * max(1.0, abs(score))
     gaps = side * (scores - score)

@@ -11,9 +11,9 @@ from sklearn.preprocessing import StandardScaler
 
 import dq_plugin as dq
 from dq_plugin.graph import Graph
+from dq_plugin.graph.signature import Input
 from dq_plugin.methods.anomalies.ellipse import FREEDOM, Ellipse
 from dq_plugin.runtime.runner import evaluate
-from dq_plugin.signature import Input
 from tests.support import agreed_rows, real_data
 
 

@@ -9,7 +9,7 @@ from sklearn.metrics import average_precision_score
 from statsmodels.robust.norms import TukeyBiweight, estimate_location
 
 import dq_plugin as dq
-from dq_plugin.errors import DataError
+from dq_plugin.db.errors import DataError
 from dq_plugin.methods.anomalies.network import Network
 from dq_plugin.methods.anomalies.sensitivity import factor_loads, tukey_mean
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dq_plugin as dq
-from dq_plugin.errors import DataError, SettingError
+from dq_plugin.db.errors import DataError, SettingError
 from tests.support import agreed_rows, assert_close, exported_scores
 
 SMALL = {

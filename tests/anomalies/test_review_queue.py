@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dq_plugin as dq
-from dq_plugin.quoting import literal
+from dq_plugin.db.quoting import literal
 from tests.support import agreed_rows
 
 _ROWS = st.lists(

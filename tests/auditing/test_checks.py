@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 import dq_plugin as dq
-from dq_plugin.errors import DatabaseError, SettingError
+from dq_plugin.db.errors import DatabaseError, SettingError
 
 
 def checks(**queries):

@@ -6,7 +6,7 @@ import duckdb
 import pytest
 
 import dq_plugin as dq
-from dq_plugin.errors import DatabaseError, SettingError
+from dq_plugin.db.errors import DatabaseError, SettingError
 from tests.support import duckdb14, load_fixture
 
 NEGATIVE = {

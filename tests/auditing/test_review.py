@@ -9,8 +9,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import dq_plugin as dq
-from dq_plugin.errors import DataError, SettingError
-from dq_plugin.spreadsheets import restored, safe_for_spreadsheets
+from dq_plugin.db.errors import DataError, SettingError
+from dq_plugin.db.spreadsheets import restored, safe_for_spreadsheets
 
 
 def read(path):

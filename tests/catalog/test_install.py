@@ -7,8 +7,8 @@ import duckdb
 import pytest
 
 import dq_plugin as dq
-from dq_plugin import sqlfiles
 from dq_plugin.catalog import objects
+from dq_plugin.db import sqlfiles
 from tests.engines.graphs import forest
 from tests.support import duckdb14
 

@@ -7,7 +7,7 @@ import pytest
 
 import dq_plugin as dq
 from dq_plugin.catalog import objects
-from dq_plugin.quoting import identifier, literal
+from dq_plugin.db.quoting import identifier, literal
 from tests.engines.graphs import Written
 from tests.support import ENGINES, agreed_rows, duckdb14, load_fixture
 

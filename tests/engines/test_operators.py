@@ -12,7 +12,7 @@ from onnx import TensorProto
 import dq_plugin as dq
 from dq_plugin.compiler.operators import TRANSLATORS
 from dq_plugin.graph import Graph
-from dq_plugin.signature import Input
+from dq_plugin.graph.signature import Input
 from tests.engines.graphs import Written, random_tree
 from tests.support import agreed_rows
 

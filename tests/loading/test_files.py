@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dq_plugin as dq
-from dq_plugin.errors import DataError, SettingError
+from dq_plugin.db.errors import DataError, SettingError
 from tests.support import real_data
 
 CLEAN = 'code,name,amount,rate,opened\n039,Zoë,1000680,0.78,2024-01-31\n#12,"Lee, A",25,1.5,2024-02-01\n'

@@ -4,7 +4,7 @@ import duckdb
 import pytest
 
 import dq_plugin as dq
-from dq_plugin.errors import DatabaseError, DataError
+from dq_plugin.db.errors import DatabaseError, DataError
 from tests.support import duckdb14, run_dq
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dq_plugin as dq
-from dq_plugin.errors import DataError, SettingError
+from dq_plugin.db.errors import DataError, SettingError
 
 
 @pytest.fixture(scope="module")

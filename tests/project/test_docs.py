@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import dq_plugin as dq
-from dq_plugin.methods import METHODS, method_class
+from dq_plugin.cli.methods import METHODS, method_class
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

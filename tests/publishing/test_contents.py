@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from onnx import TensorProto, helper
 
 import dq_plugin as dq
+from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.publishing.contents import swap_types
-from dq_plugin.quoting import identifier, literal
 from tests.support import assert_close, duckdb14, run_dq
 
 

@@ -84,7 +84,7 @@ def test_a_writer_on_the_snapshot_is_named_and_its_log_is_not_replayed(source, s
 
 def test_two_publishes_do_not_mix(source, snapshot):
     with staging(snapshot) as work:
-        with pytest.raises(dq.DqError, match="Another publish"):
+        with pytest.raises(dq.DqError, match="Another command"):
             dq.publish(source, snapshot)
         assert stat.S_IMODE(work.parent.stat().st_mode) == 0o700
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dq_plugin.graph.signature import Input
 from dq_plugin.methods.scorecard import partition as module
 from dq_plugin.methods.scorecard.edges import CELLS, candidate_cuts, written
 from dq_plugin.methods.scorecard.partition import SHAPES, Limits, follows, partition
-from dq_plugin.signature import Input
 
 COUNTS = st.lists(st.tuples(st.integers(0, 200), st.integers(0, 200)).filter(any), min_size=1, max_size=7)
 

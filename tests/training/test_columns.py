@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import dq_plugin as dq
-from dq_plugin.training import Needs, Request, prepare
+from dq_plugin.training.prepare import Needs, Request, prepare
 from tests.support import load_fixture
 
 

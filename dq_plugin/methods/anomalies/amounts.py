@@ -7,10 +7,10 @@ from operator import add
 import numpy as np
 import pandas as pd
 
+from dq_plugin.db.quoting import literal
+from dq_plugin.db.sqlfiles import query
 from dq_plugin.graph import Value
 from dq_plugin.methods.anomalies.frame import LARGEST, Array, Category, Frame, known, signed_log
-from dq_plugin.quoting import literal
-from dq_plugin.sqlfiles import query
 
 MAX_CONTEXTS = 12
 _MAX_CONSTANTS = 400_000

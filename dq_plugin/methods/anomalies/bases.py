@@ -9,7 +9,7 @@ import numpy as np
 from dq_plugin.graph import Value
 from dq_plugin.methods.anomalies.ellipse import FREEDOM, Ellipse
 from dq_plugin.methods.anomalies.frame import OFF_THE_VALUES, Array, known
-from dq_plugin.methods.anomalies.steps import step_functions
+from dq_plugin.methods.anomalies.step_functions import step_functions
 
 _RIDGE = 0.005
 _MOST_BINS = 32

@@ -11,15 +11,15 @@ from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
-from dq_plugin.conversion import log_odds
-from dq_plugin.errors import SettingError
+from dq_plugin.conversion.scores import log_odds
+from dq_plugin.db.errors import SettingError
 from dq_plugin.graph import Value
 from dq_plugin.methods.anomalies.bases import BASES, Base
 from dq_plugin.methods.anomalies.frame import MAX_SAMPLE, OFF_THE_VALUES, Array, Frame, Owned, joined
 from dq_plugin.methods.anomalies.settings import check_choice, check_number
-from dq_plugin.methods.anomalies.steps import partial_effects
+from dq_plugin.methods.anomalies.step_functions import partial_effects
 from dq_plugin.methods.base import Fitted, RecordMethod
-from dq_plugin.training import TrainingData
+from dq_plugin.training.data import TrainingData
 
 _CLASSIFIERS: dict[str, Callable[[], Any]] = {
     "boosting": partial(

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from dq_plugin.graph.signature import MISSING_TEXT
 from dq_plugin.methods.anomalies.frame import LARGEST, Array, Frame
-from dq_plugin.signature import MISSING_TEXT
 
 _UNKNOWN_TEXT, _UNKNOWN_NUMBER = MISSING_TEXT * 2, -LARGEST
 _FOLLOWS, _CORRELATION_ROWS = 0.7, 1000

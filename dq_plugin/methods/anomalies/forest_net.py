@@ -5,8 +5,9 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 from scipy.special import expit
 
-from dq_plugin.errors import DataError
-from dq_plugin.fetching import lent
+from dq_plugin.db.errors import DataError
+from dq_plugin.db.fetching import arrow_view
+from dq_plugin.db.sqlfiles import query
 from dq_plugin.graph import Value
 from dq_plugin.methods.anomalies.amounts import Amounts
 from dq_plugin.methods.anomalies.frame import Array, Frame, Owned, joined, signed_log
@@ -14,8 +15,9 @@ from dq_plugin.methods.anomalies.isolation import TREE_ROWS, Forest
 from dq_plugin.methods.anomalies.selection import Selection, Trainer
 from dq_plugin.methods.anomalies.settings import check_whole
 from dq_plugin.methods.base import ClassifierMethod, Fitted
-from dq_plugin.sqlfiles import query
-from dq_plugin.training import TARGET, Needs, TrainingData, thresholds
+from dq_plugin.training import thresholds
+from dq_plugin.training.data import TARGET, TrainingData
+from dq_plugin.training.prepare import Needs
 
 MIN_VERDICTS = 5
 _FOREST, _FOREST_NAME = -1, "dq_forest"
@@ -185,7 +187,7 @@ def _sensitivity(frame: Frame, selection: Selection) -> pa.Table:
 
 def _quality(con: DuckDBPyConnection, scores: Array, y: Array, threshold: float) -> dict[str, pa.Table]:
     """The figures at the threshold, and the whole curve."""
-    with lent(con, "_dq_held_out", pa.table({"confirmed": y, "score": scores})):
+    with arrow_view(con, "_dq_held_out", pa.table({"confirmed": y, "score": scores})):
         return {
             "quality": con.sql(query("anomalies/quality"), params=[float(threshold)]).to_arrow_table(),
             "roc": con.sql("FROM dq_roc(_dq_held_out, confirmed, score)").to_arrow_table(),

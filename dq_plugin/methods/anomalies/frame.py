@@ -14,13 +14,13 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
 
-from dq_plugin.errors import DataError
+from dq_plugin.db.errors import DataError
+from dq_plugin.db.wording import counted
 from dq_plugin.graph import Graph, Value
+from dq_plugin.graph.signature import MISSING_TEXT, Input
 from dq_plugin.methods.anomalies.settings import check_whole
 from dq_plugin.runtime.runner import evaluate
-from dq_plugin.signature import MISSING_TEXT, Input
-from dq_plugin.training import TrainingData
-from dq_plugin.wording import counted
+from dq_plugin.training.data import TrainingData
 
 Array = NDArray[Any]
 Owned = tuple[Sequence[int], Value]

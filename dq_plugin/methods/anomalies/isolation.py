@@ -2,13 +2,13 @@
 
 from sklearn.ensemble import IsolationForest
 
-from dq_plugin.conversion import outlier_score
+from dq_plugin.conversion.scores import outlier_score
 from dq_plugin.graph import Value
 from dq_plugin.methods.anomalies.frame import Frame, Owned, joined
 from dq_plugin.methods.anomalies.settings import check_whole
-from dq_plugin.methods.anomalies.steps import partial_effects
+from dq_plugin.methods.anomalies.step_functions import partial_effects
 from dq_plugin.methods.base import Fitted, RecordMethod
-from dq_plugin.training import TrainingData
+from dq_plugin.training.data import TrainingData
 
 TREE_ROWS = 256
 

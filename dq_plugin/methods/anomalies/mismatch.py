@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from dq_plugin.conversion import log_odds
-from dq_plugin.errors import DataError
+from dq_plugin.conversion.scores import log_odds
+from dq_plugin.db.errors import DataError
 from dq_plugin.methods.anomalies.corruption import ERRORS, corrupt
 from dq_plugin.methods.anomalies.evidence import Evidence
 from dq_plugin.methods.anomalies.frame import OFF_THE_VALUES, Array, Frame
 from dq_plugin.methods.anomalies.settings import check_choice, check_number, check_whole
 from dq_plugin.methods.base import Fitted, RecordMethod
-from dq_plugin.training import TrainingData
+from dq_plugin.training.data import TrainingData
 
 _DRAFT_TREES = 40
 _WILD, _STEEP = 7, 6

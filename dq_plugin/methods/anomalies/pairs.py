@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dq_plugin.db.sqlfiles import query
 from dq_plugin.graph import Value
 from dq_plugin.methods.anomalies.frame import Array, Category, Frame
-from dq_plugin.sqlfiles import query
 
 MAX_PAIRS = 60
 _MAX_CELLS = 100_000

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from numbers import Integral, Real
 
-from dq_plugin.errors import SettingError
+from dq_plugin.db.errors import SettingError
 
 
 def check_whole(name: str, value: object, low: int, high: int) -> None:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from dq_plugin.errors import SettingError
-from dq_plugin.methods.bayes.matrix import Evidence, Matrix
+from dq_plugin.db.errors import SettingError
+from dq_plugin.graph.signature import Input
+from dq_plugin.methods.bayes.matrix import Matrix, SignTable
 from dq_plugin.methods.bayes.signs import Part, Sign, as_text
-from dq_plugin.signature import Input
 
 Handbook = Mapping[Any, Mapping[str, float | Mapping[Any, float]]]
 """By diagnosis and sign: the probability of each value, or just that of true."""
@@ -31,17 +31,17 @@ def sign_names(handbook: Handbook) -> list[str]:
 
 def read_handbook(handbook: Handbook, inputs: Sequence[Input], cuts: Mapping[str, Sequence[float]]) -> Matrix:
     names = {name.lower(): name for name in sign_names(handbook)}
-    evidence = []
+    tables = []
     for column in inputs:
         name = names.get(column.name.lower(), column.name)
         part = Part(column, sorted(cuts[name])) if name in cuts else Part(replace(column, categorical=True))
         columns = [_probabilities(part, diagnosis, signs.get(name)) for diagnosis, signs in handbook.items()]
         sign = Sign([part])
         labels = sign.sorted(list({label for each in columns for label in each}))
-        evidence.append(
-            Evidence(sign, labels, np.array([[each.get(x, 0.0) for each in columns] for x in labels]))
+        tables.append(
+            SignTable(sign, labels, np.array([[each.get(x, 0.0) for each in columns] for x in labels]))
         )
-    return Matrix([str(diagnosis) for diagnosis in handbook], evidence)
+    return Matrix([str(diagnosis) for diagnosis in handbook], tables)
 
 
 def _probabilities(part: Part, diagnosis: Any, given: float | Mapping[Any, float] | None) -> dict[str, float]:

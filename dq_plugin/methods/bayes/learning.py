@@ -7,15 +7,16 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from dq_plugin import catalog
-from dq_plugin.connection import enable
-from dq_plugin.errors import ModelError
+from dq_plugin.catalog.connection import enable
+from dq_plugin.db.errors import ModelError
+from dq_plugin.db.quoting import identifier
+from dq_plugin.graph.signature import Input
 from dq_plugin.methods.bayes.matrix import Counts
 from dq_plugin.methods.bayes.method import Bayes
 from dq_plugin.methods.bayes.signs import Sign, restore_signs
-from dq_plugin.quoting import identifier
-from dq_plugin.signature import Input
-from dq_plugin.training import Request, TrainingData
-from dq_plugin.training.profile import with_new_levels
+from dq_plugin.training.data import TrainingData
+from dq_plugin.training.drift import with_new_levels
+from dq_plugin.training.prepare import Request
 
 
 def learn(

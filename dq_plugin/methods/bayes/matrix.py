@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dq_plugin.errors import DataError
-from dq_plugin.fetching import value
+from dq_plugin.db.errors import DataError
+from dq_plugin.db.fetching import value
+from dq_plugin.db.quoting import literals
+from dq_plugin.db.sqlfiles import query
 from dq_plugin.methods.bayes.signs import Sign
-from dq_plugin.quoting import literals
-from dq_plugin.sqlfiles import query
-from dq_plugin.training import TARGET, TrainingData
+from dq_plugin.training.data import TARGET, TrainingData
 
 MAX_DIAGNOSES = 1000
 MAX_CELLS = 2_000_000
@@ -27,7 +27,7 @@ _SCHEMA = pa.schema(
 
 
 @dataclass(frozen=True)
-class Evidence:
+class SignTable:
     """A sign's values. `likelihoods` and `counts` have a row for each of them, and a column per diagnosis."""
 
     sign: Sign
@@ -39,13 +39,13 @@ class Evidence:
 @dataclass(frozen=True)
 class Matrix:
     diagnoses: Sequence[str]
-    evidence: Sequence[Evidence]
+    tables: Sequence[SignTable]
     cases: NDArray[np.int64] | None = None
 
     def table(self, priors: NDArray[np.float64]) -> pa.Table:
         """The view `NAME_matrix`. A matrix of given probabilities has NULL counts."""
         tables = []
-        for each in self.evidence:
+        for each in self.tables:
             rows = len(each.labels)
             columns: dict[str, Any] = {
                 "diagnosis": list(self.diagnoses) * rows,
@@ -107,7 +107,7 @@ class Counts:
             raise DataError(
                 f'The target is "{diagnoses[0]}" in every training row. Two diagnoses are needed.'
             )
-        evidence = []
+        tables = []
         for sign in signs:
             cells = self.cells[sign.name]
             labels = sign.sorted(list({label for label, _ in cells}))
@@ -117,8 +117,8 @@ class Counts:
             counts = counts.reshape(len(labels), len(diagnoses))
             # A diagnosis that was never examined for the sign finds every value as likely.
             weights = counts + np.where(counts.any(axis=0), smoothing, 1.0)
-            evidence.append(Evidence(sign, labels, weights / weights.sum(axis=0), counts))
-        return Matrix(diagnoses, evidence, np.array([self.cases[each] for each in diagnoses]))
+            tables.append(SignTable(sign, labels, weights / weights.sum(axis=0), counts))
+        return Matrix(diagnoses, tables, np.array([self.cases[each] for each in diagnoses]))
 
 
 def in_order(diagnoses: Sequence[str]) -> list[str]:

@@ -7,13 +7,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dq_plugin.errors import SettingError
+from dq_plugin.db.errors import SettingError
 from dq_plugin.methods.base import Fitted, RecordMethod
 from dq_plugin.methods.bayes.handbook import Handbook, read_handbook, sign_names
 from dq_plugin.methods.bayes.matrix import Counts, Matrix
 from dq_plugin.methods.bayes.scoring import bayes_graph
 from dq_plugin.methods.bayes.signs import Sign, as_text, choose_signs
-from dq_plugin.training import Needs, Request, TrainingData
+from dq_plugin.training.data import TrainingData
+from dq_plugin.training.prepare import Needs, Request
 
 
 class Bayes(RecordMethod):
@@ -124,9 +125,9 @@ class Bayes(RecordMethod):
         recognition = _by_diagnosis("recognition", self.recognition, matrix.diagnoses, default=0.9)
         if not ((recognition >= 0) & (recognition <= 1)).all():
             raise SettingError(f"recognition must be from 0 to 1, not {self.recognition!r}.")
-        read = {part.column.name: part.column for each in matrix.evidence for part in each.sign.parts}
+        read = {part.column.name: part.column for each in matrix.tables for part in each.sign.parts}
         graph = bayes_graph([read[column.name] for column in data.inputs], matrix, priors, recognition)
-        figures = {"diagnoses": len(matrix.diagnoses), "signs": len(matrix.evidence)}
+        figures = {"diagnoses": len(matrix.diagnoses), "signs": len(matrix.tables)}
         return Fitted(graph, figures, {"matrix": matrix.table(priors)})
 
     def _priors(self, matrix: Matrix) -> NDArray[np.float64]:

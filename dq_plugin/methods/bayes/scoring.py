@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dq_plugin.graph import Graph, Value
+from dq_plugin.graph.signature import Input
 from dq_plugin.methods.bayes.matrix import Matrix
-from dq_plugin.signature import Input
 
 _ROUNDING = 1e-12
 """Posteriors this close are tied, and one this close to its recognition level has reached it."""
@@ -16,9 +16,9 @@ def bayes_graph(
 ) -> Graph:
     g = Graph(inputs)
     width = len(matrix.diagnoses)
-    positions = [each.sign.position(g, each.labels) for each in matrix.evidence]
+    positions = [each.sign.position(g, each.labels) for each in matrix.tables]
     with np.errstate(divide="ignore"):
-        logs = [np.log(each.likelihoods) for each in matrix.evidence]
+        logs = [np.log(each.likelihoods) for each in matrix.tables]
         log_priors = np.log(priors)
     # A sign that was not examined, and a value never seen, give no evidence.
     tables = [np.vstack([table, np.zeros((2, width))]) for table in logs]
@@ -41,7 +41,7 @@ def bayes_graph(
         g, g.where(g.equal(leader, np.arange(width)), -np.inf, g.maximum(joint, -1e300))
     )
     effects: dict[str, Value] = {}
-    for each, table, position in zip(matrix.evidence, tables, positions, strict=True):
+    for each, table, position in zip(matrix.tables, tables, positions, strict=True):
         start = position * width
         ratio = g.take(table.ravel(), start + leader) - g.take(table.ravel(), start + runner_up)
         effects |= {part.column.name: ratio / len(each.sign.parts) for part in each.sign.parts}

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from dq_plugin.errors import DataError, SettingError
-from dq_plugin.fetching import row
+from dq_plugin.db.errors import DataError, SettingError
+from dq_plugin.db.fetching import row
+from dq_plugin.db.quoting import identifier, literal, literals
 from dq_plugin.graph import Graph, Value
-from dq_plugin.quoting import identifier, literal, literals
-from dq_plugin.signature import MISSING_TEXT, Input
-from dq_plugin.training import TrainingData
+from dq_plugin.graph.signature import MISSING_TEXT, Input
+from dq_plugin.training.data import TrainingData
 
 MAX_WHOLE_VALUES = 20
 """A column of whole numbers with no more values than this is read value by value, as grades or codes."""

@@ -11,7 +11,7 @@ from dq_plugin.conversion.foreign import read_onnx
 from dq_plugin.methods.registered.base import Registered
 from dq_plugin.methods.registered.estimator import RegisteredEstimator
 from dq_plugin.methods.registered.onnx_graph import RegisteredGraph
-from dq_plugin.models import train
+from dq_plugin.methods.train import train
 
 __all__ = ["register"]
 

@@ -9,12 +9,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dq_plugin.conversion.estimators import Prediction
-from dq_plugin.errors import ModelError
+from dq_plugin.db.errors import ModelError
 from dq_plugin.graph import Graph
+from dq_plugin.graph.signature import Input
 from dq_plugin.methods.base import Fitted, RecordMethod
 from dq_plugin.runtime.runner import evaluate
-from dq_plugin.signature import Input
-from dq_plugin.training import Needs
+from dq_plugin.training.prepare import Needs
 
 COMPARED_ROWS = 2000
 

@@ -11,16 +11,18 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from dq_plugin.conversion.cells import Raw
 from dq_plugin.conversion.estimators import Prediction, predict
-from dq_plugin.errors import ModelError
+from dq_plugin.conversion.features import Raw
+from dq_plugin.db.errors import ModelError
+from dq_plugin.db.wording import cause
 from dq_plugin.graph import Graph
+from dq_plugin.graph.signature import MISSING_TEXT
 from dq_plugin.methods.base import Fitted
 from dq_plugin.methods.registered import base
 from dq_plugin.methods.registered.base import Matrix, Registered
 from dq_plugin.runtime.runner import evaluate
-from dq_plugin.signature import MISSING_TEXT
-from dq_plugin.training import Request, TrainingData
+from dq_plugin.training.data import TrainingData
+from dq_plugin.training.prepare import Request
 
 TOLERANCE = 1e-6
 
@@ -59,7 +61,7 @@ class RegisteredEstimator(Registered):
                 try:
                     theirs = self._original(prediction, self._frame(data, sample.filter(rows), missing))
                 except (ValueError, TypeError) as error:
-                    problem = str(error).splitlines()[0]
+                    problem = cause(error)
                     continue
                 differences.append(base.mismatch(ours[rows], theirs, TOLERANCE))
                 if differences[-1] is None:

@@ -8,15 +8,16 @@ import numpy as np
 import pyarrow as pa
 from onnx import TensorProto
 
-from dq_plugin.conversion.cells import Raw
 from dq_plugin.conversion.estimators import Prediction, of_probabilities
+from dq_plugin.conversion.features import Raw
 from dq_plugin.conversion.foreign import Foreign
-from dq_plugin.errors import DataError, ModelError
+from dq_plugin.db.errors import DataError, ModelError
 from dq_plugin.graph import Graph, Value
 from dq_plugin.methods.base import Fitted
 from dq_plugin.methods.registered import base
 from dq_plugin.methods.registered.base import Matrix, Registered
-from dq_plugin.training import Request, TrainingData
+from dq_plugin.training.data import TrainingData
+from dq_plugin.training.prepare import Request
 
 TOLERANCE = 2e-5
 """The original most likely sums in float32, and we in doubles."""
@@ -46,7 +47,7 @@ class RegisteredGraph(Registered):
             for name, width in self._widths.items()
         }
         self._check_types(data, columns)
-        cells = {name: [Raw(each) for each in group] for name, group in columns.items()}
+        features = {name: [Raw(each) for each in group] for name, group in columns.items()}
         whole = [each for name, group in columns.items() if self._is_whole(name) for each in group]
         output = self._score_output()
         sample = data.sample(base.COMPARED_ROWS)
@@ -58,9 +59,9 @@ class RegisteredGraph(Registered):
         for embed in (False, True):
             g = Graph(data.inputs)
             if embed:
-                scores: Value | None = self._foreign.embedded(g, cells, output, theirs.shape[1])
+                scores: Value | None = self._foreign.embedded(g, features, output, theirs.shape[1])
             else:
-                scores = self._foreign.rewritten(g, cells, output)
+                scores = self._foreign.rewritten(g, features, output)
             if scores is None:
                 continue
             for name in whole:

@@ -10,8 +10,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dq_plugin.graph import Graph, Value
+from dq_plugin.graph.signature import Input
 from dq_plugin.methods.scorecard.partition import Floats, Limits, Partition, log_likelihood, partition
-from dq_plugin.signature import Input
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ MISSING = Bin("missing", "(missing)")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Cells(ABC):
+class Prebins(ABC):
     """A column's training rows, counted finely. In its methods, `starts` has the first cell of each bin.
 
     Attributes:
@@ -70,9 +70,9 @@ class Cells(ABC):
 
 @dataclass(eq=False)
 class Binning:
-    """Cells joined into bins. `woe` and `iv` are set afterwards, by one query for all the features."""
+    """Prebins joined into bins. `woe` and `iv` are set afterwards, by one query for all the features."""
 
-    cells: Cells
+    cells: Prebins
     partition: Partition
     woe: Floats = field(init=False)
     iv: Floats = field(init=False)

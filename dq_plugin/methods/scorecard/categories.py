@@ -10,21 +10,21 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.stats import binom
 
-from dq_plugin.errors import DataError
+from dq_plugin.db.errors import DataError
 from dq_plugin.graph import Graph, Value
-from dq_plugin.methods.scorecard.bins import MISSING, Bin, Cells
+from dq_plugin.graph.signature import MISSING_TEXT, Input
+from dq_plugin.methods.scorecard.bins import MISSING, Bin, Prebins
 from dq_plugin.methods.scorecard.edges import CELLS, equal_cells
 from dq_plugin.methods.scorecard.partition import Floats, Partition
-from dq_plugin.methods.scorecard.rows import Rows
+from dq_plugin.methods.scorecard.rows import WeightedRows
 from dq_plugin.methods.scorecard.settings import Rules
-from dq_plugin.signature import MISSING_TEXT, Input
 
 _NAMED_LEVELS = 8
 _LEAST_EXPECTED = 5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class CategoryCells(Cells):
+class CategoryPrebins(Prebins):
     """`levels` are in the order that a bin's label names them, and `cell_of` has the cell of each."""
 
     levels: list[Any]
@@ -58,7 +58,7 @@ class CategoryCells(Cells):
         return np.concatenate([joined, len(starts) + np.arange(len(self.apart))])
 
 
-def count_category(rows: Rows, column: Input, rules: Rules) -> CategoryCells:
+def count_category(rows: WeightedRows, column: Input, rules: Rules) -> CategoryPrebins:
     known = rows.data.levels(column)[0]
     found = rows.counts(column)
     counted = np.vstack([np.column_stack([found["goods"], found["bads"]]), [0.0, 0.0]])
@@ -80,7 +80,7 @@ def count_category(rows: Rows, column: Input, rules: Rules) -> CategoryCells:
         cell_of = np.arange(len(levels))
     else:
         cell_of, limits = _cells_by_risk(counts_of(levels)), replace(limits, trend="ascending")
-    return CategoryCells(
+    return CategoryPrebins(
         column=column,
         ordered=np.column_stack([np.bincount(cell_of, each) for each in counts_of(levels).T]),
         apart=counts_of([*rules.special, MISSING_TEXT, None]),

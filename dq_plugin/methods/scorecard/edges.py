@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dq_plugin.graph.signature import Input
 from dq_plugin.methods.scorecard.partition import Floats
-from dq_plugin.signature import Input
 
 CELLS = 100
 """The candidate intervals that bins are joined from."""

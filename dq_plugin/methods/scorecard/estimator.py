@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dq_plugin.errors import DataError
+from dq_plugin.db.errors import DataError
 from dq_plugin.methods.base import ClassifierMethod, Fitted
 from dq_plugin.methods.scorecard import card
-from dq_plugin.methods.scorecard.bins import Binning, Cells
+from dq_plugin.methods.scorecard.bins import Binning, Prebins
 from dq_plugin.methods.scorecard.categories import count_category
 from dq_plugin.methods.scorecard.numbers import count_number
 from dq_plugin.methods.scorecard.recutting import recut
 from dq_plugin.methods.scorecard.regression import variance_inflation
-from dq_plugin.methods.scorecard.rows import Rows
+from dq_plugin.methods.scorecard.rows import WeightedRows
 from dq_plugin.methods.scorecard.selection import design, screen, select
 from dq_plugin.methods.scorecard.settings import rules_for
-from dq_plugin.training import Needs, TrainingData
+from dq_plugin.training.data import TrainingData
+from dq_plugin.training.prepare import Needs
 
 LEAK_GINI, LEAK_ROWS = 0.98, 1000
 
@@ -99,8 +100,8 @@ class Scorecard(ClassifierMethod):
     def _fit(self, data: TrainingData) -> Fitted:
         rules = dict(zip(data.inputs, rules_for(data, self.get_params()), strict=True))
         keep = {column.name for column in rules if rules[column].keep}
-        rows = Rows(data)
-        cells: list[Cells] = []
+        rows = WeightedRows(data)
+        cells: list[Prebins] = []
         for column in data.inputs:
             data.progress(f"Counting {column.name}")
             cells.append(
@@ -133,7 +134,7 @@ class Scorecard(ClassifierMethod):
         )
 
 
-def _weighed(rows: Rows, binnings: list[Binning]) -> list[Binning]:
+def _weighed(rows: WeightedRows, binnings: list[Binning]) -> list[Binning]:
     """The binnings, with their WOE and IV set."""
     evidence = rows.per_bin("evidence", [each.counts for each in binnings])
     ends = np.cumsum([len(each.counts) for each in binnings])[:-1]
@@ -143,7 +144,7 @@ def _weighed(rows: Rows, binnings: list[Binning]) -> list[Binning]:
     return binnings
 
 
-def _stop_at_leak(rows: Rows, binnings: Sequence[Binning]) -> None:
+def _stop_at_leak(rows: WeightedRows, binnings: Sequence[Binning]) -> None:
     """On the fine cells, as a minimum bin size would hide a leak where bads are rare."""
     if not binnings:
         return

@@ -10,23 +10,23 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dq_plugin.errors import DataError, SettingError
-from dq_plugin.fetching import row
+from dq_plugin.db.errors import DataError, SettingError
+from dq_plugin.db.fetching import row
+from dq_plugin.db.quoting import literal, literals
+from dq_plugin.db.sqlfiles import query
 from dq_plugin.graph import Graph, Tree, Value
-from dq_plugin.methods.scorecard.bins import MISSING, Bin, Cells
+from dq_plugin.graph.signature import Input
+from dq_plugin.methods.scorecard.bins import MISSING, Bin, Prebins
 from dq_plugin.methods.scorecard.edges import candidate_cuts, written
 from dq_plugin.methods.scorecard.partition import Floats, Limits, Partition, follows
-from dq_plugin.methods.scorecard.rows import Rows
+from dq_plugin.methods.scorecard.rows import WeightedRows
 from dq_plugin.methods.scorecard.settings import Rules
-from dq_plugin.quoting import literal, literals
-from dq_plugin.signature import Input
-from dq_plugin.sqlfiles import query
 
 _LARGEST_RAW = 1e30
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class NumberCells(Cells):
+class NumberPrebins(Prebins):
     cuts: Sequence[float]
     special: Sequence[float]
 
@@ -66,7 +66,7 @@ class NumberCells(Cells):
         return [self.cuts[start - 1] for start in starts[1:]]
 
 
-def count_number(rows: Rows, column: Input, rules: Rules) -> NumberCells:
+def count_number(rows: WeightedRows, column: Input, rules: Rules) -> NumberPrebins:
     cuts = rules.cuts
     if cuts is None:
         x = rows.sample[column.name].to_numpy()
@@ -89,7 +89,7 @@ def count_number(rows: Rows, column: Input, rules: Rules) -> NumberCells:
     elif rules.cuts is not None:
         _check_trend(column, ordered, rules.trend)
         limits = Partition("manual", list(range(len(ordered))))
-    return NumberCells(
+    return NumberPrebins(
         column=column,
         ordered=ordered,
         apart=apart,
@@ -100,7 +100,7 @@ def count_number(rows: Rows, column: Input, rules: Rules) -> NumberCells:
     )
 
 
-def _count(rows: Rows, column: Input, cuts: Sequence[float], special: Sequence[float]) -> Floats:
+def _count(rows: WeightedRows, column: Input, cuts: Sequence[float], special: Sequence[float]) -> Floats:
     """Goods and bads in each interval, special value and missing."""
 
     def search(cells: range) -> str:

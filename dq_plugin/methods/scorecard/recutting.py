@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from dq_plugin.methods.scorecard.bins import Binning
 from dq_plugin.methods.scorecard.partition import Floats, Limits, partition, run_sums
-from dq_plugin.methods.scorecard.rows import Rows
+from dq_plugin.methods.scorecard.rows import WeightedRows
 from dq_plugin.methods.scorecard.selection import design, fit_sample, terms_of
 
 SWEEPS = 2
@@ -28,7 +28,7 @@ _STRONGEST = -1.5
 """Bins that need more than this owe their effect to the other features, and their WOE would mislead."""
 
 
-def recut(rows: Rows, binnings: Sequence[Binning]) -> list[Binning]:
+def recut(rows: WeightedRows, binnings: Sequence[Binning]) -> list[Binning]:
     """The binnings, with better ones in place of some. Those have no WOE yet."""
     best = {binning.name: binning for binning in binnings}
     terms = terms_of(rows, binnings)

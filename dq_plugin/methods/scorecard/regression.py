@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from dq_plugin.errors import ModelError
+from dq_plugin.db.errors import ModelError
 from dq_plugin.methods.scorecard.partition import Floats
 
 Batch = tuple[Floats, NDArray[np.bool_], Floats]

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from dq_plugin.fetching import lent, value
+from dq_plugin.db.fetching import arrow_view, value
+from dq_plugin.db.quoting import literal
+from dq_plugin.db.sqlfiles import query
+from dq_plugin.graph.signature import Input
 from dq_plugin.methods.scorecard.partition import Floats
-from dq_plugin.quoting import literal
-from dq_plugin.signature import Input
-from dq_plugin.sqlfiles import query
-from dq_plugin.training import TARGET, WEIGHT, TrainingData
+from dq_plugin.training.data import TARGET, WEIGHT, TrainingData
 
 SAMPLE_ROWS = 50_000
 
 
-class Rows:
+class WeightedRows:
     """The training rows with their weights.
 
     A weight of 3 counts as three rows. Weights that average below 1 are scaled up to that, so that shares
@@ -65,5 +65,5 @@ class Rows:
 
     def run(self, sql: str, table: pa.Table) -> pa.Table:
         """Run a query that reads the table as `_dq_given`."""
-        with lent(self.data.con, "_dq_given", table):
+        with arrow_view(self.data.con, "_dq_given", table):
             return self.data.con.sql(sql).to_arrow_table()

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from dq_plugin.db.quoting import identifier
 from dq_plugin.methods.scorecard.bins import Binning
 from dq_plugin.methods.scorecard.partition import Floats
 from dq_plugin.methods.scorecard.regression import Batch, Estimate, fit_logistic
-from dq_plugin.methods.scorecard.rows import Rows
-from dq_plugin.quoting import identifier
-from dq_plugin.training import TARGET, WEIGHT
+from dq_plugin.methods.scorecard.rows import WeightedRows
+from dq_plugin.training.data import TARGET, WEIGHT
 
 WEAK_IV = 0.02
 """Custom calls a lower IV useless. Such a feature stays only if its effect is beyond doubt."""
@@ -55,7 +55,7 @@ def screen(binnings: Sequence[Binning], keep: Collection[str], min_iv: float) ->
 
 
 def select(
-    rows: Rows, binnings: Sequence[Binning], keep: Collection[str], max_p_value: float
+    rows: WeightedRows, binnings: Sequence[Binning], keep: Collection[str], max_p_value: float
 ) -> tuple[list[Term], Estimate]:
     """The terms that stay, and their estimate on all the rows, with the intercept first."""
     terms = terms_of(rows, binnings)
@@ -74,7 +74,7 @@ def select(
             return terms, estimate
 
 
-def design(rows: Rows, terms: Sequence[Term], table: pa.Table) -> Batch:
+def design(rows: WeightedRows, terms: Sequence[Term], table: pa.Table) -> Batch:
     matrix = np.ones((len(terms) + 1, len(table)))
     for line, term in zip(matrix[1:], terms, strict=True):
         line[:] = term.values(table)
@@ -88,7 +88,7 @@ def fit_sample(terms: Sequence[Term], sample: Batch, start: Floats | None = None
     return fit_logistic(lambda: [sample], start, prior, 1e-5)
 
 
-def terms_of(rows: Rows, binnings: Sequence[Binning]) -> list[Term]:
+def terms_of(rows: WeightedRows, binnings: Sequence[Binning]) -> list[Term]:
     """A raw feature has a WOE term too if it has missing or special values, which its slope cannot score."""
     terms = []
     for binning in binnings:
@@ -111,14 +111,14 @@ def _prior(terms: Sequence[Term]) -> Floats:
     return np.array([np.log(bads / goods), *slopes])
 
 
-def _passes(rows: Rows, terms: Sequence[Term]) -> Callable[[], Iterable[Batch]]:
+def _passes(rows: WeightedRows, terms: Sequence[Term]) -> Callable[[], Iterable[Batch]]:
     """A way to go over all the rows again and again: from memory if they are few enough, else from DuckDB."""
     if rows.data.n * len(terms) <= _KEPT_CELLS:
         return list(_stream(rows, terms)).copy
     return lambda: _stream(rows, terms)
 
 
-def _stream(rows: Rows, terms: Sequence[Term]) -> Iterator[Batch]:
+def _stream(rows: WeightedRows, terms: Sequence[Term]) -> Iterator[Batch]:
     data = rows.data
     inputs = dict.fromkeys(term.binning.cells.column for term in terms)
     columns = [f"{data.fed(column)} AS {identifier(column.name)}" for column in inputs]

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from dq_plugin.errors import SettingError
+from dq_plugin.db.errors import SettingError
+from dq_plugin.graph.signature import Input
 from dq_plugin.methods.scorecard.edges import stored
 from dq_plugin.methods.scorecard.partition import SHAPES, Limits
-from dq_plugin.signature import Input
-from dq_plugin.training import TrainingData
+from dq_plugin.training.data import TrainingData
 
 MOST_CUTS = 200
 

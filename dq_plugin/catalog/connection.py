@@ -1,0 +1,65 @@
+"""Open a database, and enable the plugin on a connection."""
+
+import os
+from typing import Any, get_args
+
+import duckdb
+
+from dq_plugin.catalog import shadows
+from dq_plugin.catalog.install import install
+from dq_plugin.catalog.shadows import Engine
+from dq_plugin.db.connections import open_database, use
+from dq_plugin.db.errors import SettingError
+from dq_plugin.db.fetching import row
+from dq_plugin.db.quoting import literal
+
+
+def connect(
+    database: str | os.PathLike[str] = ":memory:",
+    *,
+    read_only: bool = False,
+    config: dict[str, Any] | None = None,
+    engine: Engine = "auto",
+    wait: float = 0,
+) -> duckdb.DuckDBPyConnection:
+    """Open or create a database, and `enable` the plugin on it.
+
+    Args:
+        database, read_only, config: As for `duckdb.connect`.
+        engine: See `enable`.
+        wait: How many seconds to wait for a file that another process has locked.
+    """
+    _check_engine(engine)
+    con = open_database(database, read_only=read_only, config=config, wait=wait)
+    try:
+        return enable(con, engine=engine)
+    except BaseException:
+        con.close()
+        raise
+
+
+def enable(con: duckdb.DuckDBPyConnection, *, engine: Engine | None = None) -> duckdb.DuckDBPyConnection:
+    """Give a connection the plugin's macros, and its models' fast forms. It is safe to call again.
+
+    Args:
+        con: A connection or a cursor. The macros go into its current database.
+        engine: `"auto"` runs heavy models in a UDF, `"sql"` none, and `"onnxruntime"` each whole graph.
+            The default is the connection's present engine, at first `"auto"`.
+    """
+    _check_engine(engine or "auto")
+    install(con)
+    shadows.refresh(con, engine)
+    return con
+
+
+def separate_connection(con: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+    """A plugin connection in the same database and time zone, outside the caller's transaction."""
+    database, zone = row(con, "SELECT current_database(), current_setting('TimeZone')")
+    cursor = con.cursor()
+    use(cursor, database)
+    return enable(cursor.execute(f"SET TimeZone = {literal(zone)}"))
+
+
+def _check_engine(engine: str) -> None:
+    if engine not in get_args(Engine):
+        raise SettingError(f"There is no engine {engine!r}. Choose from {', '.join(get_args(Engine))}.")

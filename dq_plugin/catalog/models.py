@@ -1,0 +1,27 @@
+"""Activate and export stored models."""
+
+import os
+from pathlib import Path
+
+from duckdb import DuckDBPyConnection
+
+from dq_plugin import catalog
+from dq_plugin.catalog.connection import enable
+from dq_plugin.db.errors import SettingError
+from dq_plugin.db.files import new_file
+
+
+def activate(con: DuckDBPyConnection, name: str, version: int) -> None:
+    """Switch a model's functions and views to a stored version."""
+    catalog.activate(enable(con), name, version)
+
+
+def export(
+    con: DuckDBPyConnection, name: str, path: str | os.PathLike[str], *, version: int | None = None
+) -> None:
+    """Write a model's active version, or the given one, as an ONNX file that runs alone in onnxruntime."""
+    graph = catalog.load_graph(con, catalog.load(enable(con), name, version))
+    if Path(path).exists() and Path(path).suffix.lower() != ".onnx":
+        raise SettingError(f'"{path}" exists and is no .onnx file, so it stays. Give another path.')
+    with new_file(con, Path(path)) as new:
+        new.write_bytes(graph)

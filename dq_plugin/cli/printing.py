@@ -1,0 +1,51 @@
+"""Print a query's rows for a person, a spreadsheet or a program."""
+
+import re
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Literal
+
+import duckdb
+
+from dq_plugin.db.quoting import literal
+from dq_plugin.db.spreadsheets import safe_for_spreadsheets
+
+TABLE_ROWS = 200
+"""A longer result is shown by its first and last rows, with its count."""
+
+
+def only_reads(query: str) -> bool:
+    """Whether the SQL can run on a read-only connection, which leaves the file open to other readers."""
+    # DuckDB counts `WITH gone AS (DELETE ...) FROM gone` as a SELECT.
+    if re.search(r"\(\s*(insert|update|delete|merge)\s", query, re.IGNORECASE):
+        return False
+    return all(
+        statement.type == duckdb.StatementType.SELECT for statement in duckdb.extract_statements(query)
+    )
+
+
+def print_result(
+    con: duckdb.DuckDBPyConnection,
+    query: str,
+    form: Literal["table", "csv", "json"] = "table",
+    *,
+    raw: bool = False,
+) -> None:
+    rows: duckdb.DuckDBPyRelation | None = con.sql(query)
+    if rows is None:
+        return
+    if form == "table":
+        # DuckDB would hide the middle columns of a wide result, which a pipe has no reason to lose.
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 10_000
+        rows.show(max_rows=TABLE_ROWS, max_width=width)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "rows")
+        if form == "csv":
+            (rows if raw else safe_for_spreadsheets(rows)).write_csv(str(path), header=True)
+        else:
+            rows.query("_dq_rows", f"COPY _dq_rows TO {literal(str(path))} (FORMAT json, ARRAY true)")
+        with path.open("rb") as written:
+            shutil.copyfileobj(written, sys.stdout.buffer)

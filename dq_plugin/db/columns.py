@@ -1,0 +1,59 @@
+"""Match what a user typed against a table's columns."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import duckdb
+
+from dq_plugin.db.errors import DataError
+from dq_plugin.db.fetching import column_types, value
+from dq_plugin.db.quoting import identifier, literal
+from dq_plugin.db.wording import cause, did_you_mean, listed
+
+
+class Columns:
+    """The columns of a table. Names ignore case, as SQL's do."""
+
+    def __init__(self, con: duckdb.DuckDBPyConnection, table: str, relation: str) -> None:
+        self._con, self.table, self._relation = con, table, relation
+        self.types = column_types(con, relation)
+        self._spellings = {name.lower(): name for name in self.types}
+
+    def find(self, name: str) -> str:
+        """A column's own spelling."""
+        if name in self.types:
+            return name
+        if name.lower() in self._spellings:
+            return self._spellings[name.lower()]
+        hint = did_you_mean(name, self.types, f"Its columns are {listed(self.types)}.")
+        raise DataError(f'Table "{self.table}" has no column "{name}". {hint}')
+
+    def find_all(self, names: str | Iterable[str]) -> list[str]:
+        return list(dict.fromkeys(map(self.find, [names] if isinstance(names, str) else names)))
+
+    def expression(self, role: str, text: str) -> tuple[str, list[str]]:
+        """The SQL for a column name or an expression, and the columns that it reads."""
+        if text.lower() in self._spellings:
+            return identifier(self.find(text)), [self.find(text)]
+        # On a line of its own, so that a comment cannot swallow the bracket.
+        sql = f"({text}\n)"
+        parsed = json.loads(value(self._con, f"SELECT json_serialize_sql({literal(f'SELECT {sql}')})"))
+        if parsed["error"] or len(parsed["statements"]) != 1:
+            raise DataError(f'{role} "{text}" is neither a column of "{self.table}" nor one SQL expression.')
+        read = list(_references(parsed))
+        try:
+            self._con.execute(f"DESCRIBE SELECT {sql} FROM {self._relation}").fetchall()
+        except (duckdb.BinderException, duckdb.CatalogException) as error:
+            if "Referenced column" in str(error):
+                self.find_all(path[-1] for path in read)
+            raise DataError(f'{role} "{text}" cannot be computed: {cause(error)}') from error
+        return sql, self.find_all(name for path in read for name in path if name.lower() in self._spellings)
+
+
+def _references(node: Any) -> Iterator[list[str]]:
+    if isinstance(node, dict) and node.get("class") == "COLUMN_REF":
+        yield node["column_names"]
+    elif isinstance(node, dict | list):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _references(child)

@@ -1,0 +1,71 @@
+"""Open a database file, and find out where a connection is."""
+
+import os
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from dq_plugin.db.errors import DatabaseError
+from dq_plugin.db.fetching import row
+from dq_plugin.db.quoting import identifier
+from dq_plugin.db.wording import cause
+
+STORAGE_VERSION = "v1.4.0"
+"""New files are written for DuckDB 1.4, which BI drivers still ship."""
+
+
+def open_database(
+    database: str | os.PathLike[str],
+    *,
+    read_only: bool = False,
+    config: dict[str, Any] | None = None,
+    wait: float = 0,
+) -> duckdb.DuckDBPyConnection:
+    """Open or create a database without installing anything."""
+    path = os.path.expanduser(database)  # noqa: PTH111 (Path would rewrite names such as "" and "md:x")
+    config = config or {}
+    deadline = time.monotonic() + wait
+    while True:
+        try:
+            if not (read_only or path == "" or path.startswith(":") or Path(path).exists()):
+                # The setting is given once, at creation. Kept on, it would refuse other connections.
+                duckdb.connect(
+                    path, config={"storage_compatibility_version": STORAGE_VERSION} | config
+                ).close()
+            return duckdb.connect(path, read_only=read_only, config=config)
+        except (duckdb.IOException, duckdb.SerializationException, duckdb.InternalException) as error:
+            if "Could not set lock" not in str(error):
+                raise _unreadable(path, error) from error
+            if time.monotonic() >= deadline:
+                raise _locked(path, error, wait) from error
+            time.sleep(0.1)
+
+
+def use(con: DuckDBPyConnection, database: str) -> None:
+    con.execute(f"USE {identifier(database, 'main')}")
+
+
+def current_file(con: DuckDBPyConnection) -> tuple[str, str | None]:
+    """The current database's name, and its path unless it is in memory."""
+    return row(
+        con, "SELECT database_name, path FROM duckdb_databases() WHERE database_name = current_database()"
+    )
+
+
+def _locked(path: str, error: Exception, wait: float) -> DatabaseError:
+    holder = re.search(r"held in (.*?\(PID \d+\)(?: by user [^\s.]+)?)", str(error))
+    return DatabaseError(
+        f'Database "{path}" is locked by {holder[1] if holder else "another process"}'
+        f"{f', after a wait of {wait:g} s' if wait else ''}. "
+        "Close it there, or let readers use a snapshot from dq publish."
+    )
+
+
+def _unreadable(path: str, error: Exception) -> DatabaseError:
+    return DatabaseError(
+        f'Cannot open database "{path}": {cause(error)}\nCheck the path, or restore the file from a backup.'
+    )

@@ -1,0 +1,35 @@
+"""Small exchanges with a connection."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from duckdb import DuckDBPyConnection, Error
+
+
+def row(con: DuckDBPyConnection, query: str) -> tuple[Any, ...]:
+    """The only row of a query. It is fetched to the end, as an open result would block what follows."""
+    (found,) = con.execute(query).fetchall()
+    return found
+
+
+def value(con: DuckDBPyConnection, query: str) -> Any:
+    """The only value of a query."""
+    return row(con, query)[0]
+
+
+def column_types(con: DuckDBPyConnection, relation: str) -> dict[str, str]:
+    """The SQL type of each column of a relation, whose name is quoted already."""
+    return {name: type for name, type, *_ in con.execute(f"DESCRIBE FROM {relation}").fetchall()}
+
+
+@contextmanager
+def arrow_view(con: DuckDBPyConnection, name: str, table: Any) -> Iterator[None]:
+    """Let SQL read an Arrow table by a name, for the length of the block."""
+    con.register(name, table)
+    try:
+        yield
+    finally:
+        # In a transaction that has failed, the view goes with the rollback.
+        with suppress(Error):
+            con.unregister(name)

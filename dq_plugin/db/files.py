@@ -1,0 +1,118 @@
+"""Write a file from a database: whole or not at all, and no more readable than the database."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from duckdb import DuckDBPyConnection
+
+from dq_plugin.db.connections import current_file
+from dq_plugin.db.errors import DatabaseError, SettingError
+
+_OWNER_ONLY = 0o600
+
+
+@contextmanager
+def new_file(con: DuckDBPyConnection, target: Path, *, private: bool = False) -> Iterator[Path]:
+    """A path to write to, in a private folder of its own. When the block ends, that file replaces `target`.
+
+    A `private` file is its owner's only.
+    """
+    target = target.expanduser().resolve()
+    require_folder(target)
+    with _staging(target) as work:
+        yield (new := work / "new")
+        Access(None if private else current_file(con)[1], target, new).apply(new)
+        flush(new)
+        new.replace(target)
+        flush(target.parent)
+
+
+def require_folder(target: Path) -> None:
+    if not target.parent.is_dir():
+        raise SettingError(f'There is no folder "{target.parent}". Create it, or give another path.')
+
+
+class Access:
+    """Permissions that are no wider than a database's, nor than those of the file that is being replaced."""
+
+    def __init__(self, database: str | None, target: Path, new: Path) -> None:
+        """Without a `database` file, only the owner has access. A `new` file shows the umask."""
+        self._group, allowed = None, _OWNER_ONLY
+        if database is not None:
+            source = Path(database).resolve()
+            self._group, allowed = source.stat().st_gid, _readers(source, target)
+        self._mode = allowed & (target if target.exists() else new).stat().st_mode & 0o666
+
+    def apply(self, path: Path) -> None:
+        mode = self._mode
+        if self._group is not None and self._group != path.stat().st_gid:
+            try:
+                os.chown(path, -1, self._group)
+            except PermissionError:
+                # Those in our group are mere others to the source, and those in its group are others here.
+                shared = mode & (mode >> 3) & stat.S_IRWXO
+                mode = mode & stat.S_IRWXU | shared << 3 | shared
+        path.chmod(mode | (mode & 0o444) >> 2 | stat.S_IRWXU if path.is_dir() else mode)
+
+
+def flush(path: Path) -> None:
+    """Get a file or a folder's listing onto the disk, so that a power cut cannot undo it."""
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _readers(source: Path, target: Path) -> int:
+    """A file's mode, less those whom a folder keeps out that does not also lie above `target`."""
+    status = source.stat()
+    mode = status.st_mode
+    with suppress(AttributeError, OSError):  # Not every system has access control lists.
+        if "system.posix_acl_access" in os.listxattr(source):
+            # The group's bits are then the most that any listed account has, and not the group's own.
+            mode &= _OWNER_ONLY
+    for folder in (each.stat() for each in set(source.parents) - set(target.parents)):
+        if not folder.st_mode & stat.S_IXOTH:
+            lets_group_in = folder.st_mode & stat.S_IXGRP and folder.st_gid == status.st_gid
+            mode &= 0o660 if lets_group_in else _OWNER_ONLY
+    return mode
+
+
+@contextmanager
+def _staging(target: Path) -> Iterator[Path]:
+    """A private, empty folder beside the target, held by one writer at a time.
+
+    Its name is fixed, so that the next writer clears what a killed one left.
+    """
+    folder = target.with_name(f".{target.name}.writing")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    with (folder / "lock").open("a") as lock:
+        if not _claim(lock.fileno()):
+            raise DatabaseError(f'Another command is writing "{target}". Try again when it has ended.')
+        work = folder / "work"
+        shutil.rmtree(work, ignore_errors=True)
+        try:
+            work.mkdir(mode=0o700)
+            yield work
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _claim(descriptor: int) -> bool:
+    if os.name != "posix":
+        return True
+    import fcntl
+
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    # A writer that has just ended has taken this file away.
+    return os.fstat(descriptor).st_nlink > 0

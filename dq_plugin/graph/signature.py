@@ -1,0 +1,106 @@
+"""What a record model reads and what it gives, in terms that need no ONNX to understand."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from dq_plugin.db import types
+from dq_plugin.db.quoting import identifier, literal
+
+MISSING_TEXT = "\uffff"
+"""Stands for NULL in a graph's text inputs, as NaN does in its numbers: ONNX strings have no NULL."""
+
+Feed = Literal["number", "text", "digits"]
+"""How a column enters a graph. `digits` is text made of whole numbers that are too long for a double."""
+
+Kind = Literal["number", "flag", "label", "map", "names", "detail"]
+"""How an output shows in SQL: as DOUBLE, BOOLEAN, the label at that index, a MAP from each label to its
+number, or the list of labels whose number is not 0. A `detail` is no column, but serves a function."""
+
+_FUNCTION_OUTPUTS = {
+    "score": ("dq_score",),
+    "reasons": ("dq_effects", "dq_expected", "dq_context"),
+    "wald": ("dq_log_likelihoods",),
+}
+
+
+def feed_of(sql_type: str) -> Feed | None:
+    """How a column of this type enters a graph, or None if it cannot."""
+    if types.is_number(sql_type) or sql_type == "BOOLEAN":
+        return "number"
+    return "text" if types.is_text(sql_type) else None
+
+
+@dataclass(frozen=True)
+class Input:
+    """A column that a model reads. `type` is its SQL type at training."""
+
+    name: str
+    type: str
+    feed: Feed
+    categorical: bool
+
+    @property
+    def is_text(self) -> bool:
+        return self.feed != "number"
+
+    def fed(self, reference: str) -> str:
+        """SQL for the graph's value of this column, which `reference` stands for. It checks the type."""
+        return f"_dq_feed_{self.feed}({reference}, error({self._complaint}))"
+
+    def fed_from_row(self) -> str:
+        """The same within a scalar macro, whose row is `r`.
+
+        It complains by a cast that fails, since error() is volatile, and so barred from a window's ORDER BY.
+        """
+        return f"_dq_feed_{self.feed}({self.field}, {self._complaint}::DOUBLE)"
+
+    @property
+    def field(self) -> str:
+        """This column of a macro's row `r`. DuckDB does not substitute `r.name` within a subquery."""
+        return f"r[{literal(self.name)}]"
+
+    @property
+    def cell(self) -> str:
+        """This column of a macro's table. Unqualified, one named `tbl` would be taken for the parameter."""
+        return f"_dq_t.{identifier(self.name)}"
+
+    @property
+    def _complaint(self) -> str:
+        return f"_dq_changed_type({literal(self.name)}, '{'text' if self.feed == 'text' else 'numbers'}')"
+
+    def label(self, value: float | str) -> str:
+        """A graph's value of this column, as the user would write it."""
+        if isinstance(value, str):
+            return value
+        if self.type == "BOOLEAN":
+            return "true" if value else "false"
+        return repr(float(value)).removesuffix(".0")
+
+
+@dataclass(frozen=True)
+class Output:
+    """A graph output of shape [rows, width]."""
+
+    name: str
+    kind: Kind
+    width: int
+    labels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Signature:
+    inputs: tuple[Input, ...]
+    outputs: tuple[Output, ...]
+
+    def parts(self) -> dict[str, tuple[Output, ...]]:
+        """The outputs behind each SQL function. Parts run apart, so that a score never pays for reasons."""
+        named = {output.name: output for output in self.outputs}
+        parts = {"apply": tuple(output for output in self.outputs if output.kind != "detail")}
+        for part, names in _FUNCTION_OUTPUTS.items():
+            if names[0] in named:
+                parts[part] = tuple(named[name] for name in names if name in named)
+        return parts
+
+    def apply_columns(self) -> list[str]:
+        """The names under which a model's private table macro gives its outputs' columns."""
+        return [f"_dq_o{i + 1}" for i in range(sum(output.width for output in self.parts()["apply"]))]

@@ -1,0 +1,203 @@
+"""The `Monitor` method."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import fields
+from datetime import timedelta
+from importlib.util import find_spec
+from typing import Any, Self
+
+import numpy as np
+from duckdb import DuckDBPyConnection
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from dq_plugin import catalog
+from dq_plugin.catalog.connection import connect
+from dq_plugin.db.errors import SettingError
+from dq_plugin.db.quoting import identifier
+from dq_plugin.db.sqlfiles import query
+from dq_plugin.db.transactions import transaction
+from dq_plugin.db.wording import counted
+from dq_plugin.methods import frames
+from dq_plugin.methods.base import Method
+from dq_plugin.methods.summary import layout
+from dq_plugin.monitoring.grid import Observations
+from dq_plugin.monitoring.incremental import Key, Watch, score_unsettled
+from dq_plugin.monitoring.refreshing import Refreshed, catch_up
+from dq_plugin.monitoring.rules import Rules
+from dq_plugin.monitoring.source import Source, fetch, threads
+from dq_plugin.monitoring.store import Store
+from dq_plugin.training.prepare import Request
+
+_CYCLES = {0: "no cycle", 1: "a daily cycle", 7: "a weekly cycle"}
+
+
+class Monitor(Method):
+    """Watch metrics over time, and flag the points that earlier points do not explain.
+
+    An LSTM forecasts each point, and a GRU, an isolation forest, ABOD and CBLOF vote on it. Limits are
+    learned for each series, and go on learning as points arrive. Train it with the value as `target`.
+
+    Args:
+        time: The DATE, TIMESTAMP or TIMESTAMPTZ column.
+        series: The column that tells several series apart.
+        counts: Whether the values are counts: a step with no row is then 0, and rows of one step add up.
+        min_change: A point this close to what was expected, in the value's own units, is never flagged.
+        timezone: Whose wall clock a TIMESTAMPTZ's cycles follow. By default, the connection's.
+        combine: Flag what the baseline `"or"` the vote flags, what one `"and"` the other does, or only
+            what `"baseline"` or `"vote"` does.
+        votes: How many of the four detectors make an anomaly.
+        rule: `"quiet"` alerts far out in the tail of earlier errors. `"paper"` alerts outside the 95% band.
+        late: How many of each series' last points a refresh reads again.
+        random_state: The seed of training.
+
+    Attributes:
+        graph_: The ONNX file, with the networks and detectors.
+        watches_: Each trained series' plan (step, period, transform) and note.
+
+    Reference:
+        Zhang and others, "Threshold-free Anomaly Detection for Streaming Time Series through Deep
+        Learning", ICMLA 2021. The formulas are a reconstruction.
+
+    Example:
+        `dq.train(con, "volume", dq.Monitor(time="day", counts=True), "daily_claims", target="claims")`
+    """
+
+    name = "monitor"
+
+    def __init__(
+        self,
+        time: str | None = None,
+        series: str | None = None,
+        *,
+        counts: bool = False,
+        min_change: float = 0.0,
+        timezone: str | None = None,
+        combine: str = "or",
+        votes: int = 2,
+        rule: str = "quiet",
+        late: int = 100,
+        random_state: int = 0,
+    ) -> None:
+        self.time = time
+        self.series = series
+        self.counts = counts
+        self.min_change = min_change
+        self.timezone = timezone
+        self.combine = combine
+        self.votes = votes
+        self.rule = rule
+        self.late = late
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: ArrayLike | str) -> Self:
+        """Learn from a DataFrame. `y` is the name of its value column, or the values."""
+        with connect() as con:
+            self._learn(con, _as_request(con, X, y))
+        self._column = y if isinstance(y, str) else getattr(y, "name", None)
+        return self
+
+    def decision_function(self, X: Any, y: ArrayLike | str | None = None) -> NDArray[np.float64]:
+        """Each row's `dq_score`, or NaN. Training rows from before the frame begins serve as its history."""
+        check_is_fitted(self)
+        with connect() as con:
+            source = self._source(con, _as_request(con, X, self._column if y is None else y))
+            rows = {key: _after(self._rows.get(key), own) for key, own in fetch(con, source.select()).items()}
+            _, results = score_unsettled(self.graph_, self._rules(), self.watches_, rows, threads(con))
+            con.register("_dq_results", results)
+            select = query(
+                "monitoring/frame_scores", key=source.key, time=identifier(source.time), value=source.target
+            )
+            return np.asarray(con.sql(select).to_arrow_table()["score"].to_numpy())
+
+    def predict(self, X: Any, y: ArrayLike | str | None = None) -> NDArray[Any]:
+        """1 for each row that is flagged, and 0 for the others."""
+        return (self.decision_function(X, y) > 1).astype(int)
+
+    def _train(self, con: DuckDBPyConnection, name: str, request: Request, *, activate: bool) -> None:
+        source, zone = self._learn(con, request)
+        self._column = request.target
+        columns = {
+            "time": source.time,
+            "series": source.series,
+            "value": source.value,
+            "target": request.target,
+        }
+        settings = self.get_params() | columns | {"timezone": zone}
+        figures = {
+            "rows": sum(len(each.times) for each in self._rows.values()),
+            "where": request.where,
+            "series": len(self._rows),
+        }
+        request.progress("Scoring the history")
+        with transaction(con):
+            version = catalog.next_version(con, name)
+            store = Store(con, name, version)
+            store.create()
+            store.save_watches(self.watches_)
+            views = store.views(source)
+            model = catalog.Model(
+                name, version, self.name, source.relation.sql, None, settings, figures, views
+            )
+            catalog.store(con, model, self.graph_, activate=activate)
+            scored = catch_up(con, model, full=False)
+        self.version_, self.summary_ = version, _summarise(model, self.watches_, scored, active=activate)
+
+    def _learn(self, con: DuckDBPyConnection, request: Request) -> tuple[Source, str | None]:
+        rules, source = self._rules(), self._source(con, request)
+        where = "true" if request.where is None else source.columns.expression("where", request.where)[0]
+        zone = source.zone(con, self.timezone)
+        if not (find_spec("jax") and find_spec("optax")):
+            raise SettingError("Training a monitor needs JAX and optax: pip install 'dq-plugin[monitor]'")
+        request.progress("Reading the table")
+        self._rows = fetch(con, source.select(where))
+        request.progress("Training the networks")
+        from dq_plugin.monitoring.learning import learn
+
+        self.watches_, self.graph_ = learn(self._rows, rules, zone, self.random_state)
+        return source, zone
+
+    def _rules(self) -> Rules:
+        return Rules(**{field.name: getattr(self, field.name) for field in fields(Rules)})
+
+    def _source(self, con: DuckDBPyConnection, request: Request) -> Source:
+        if self.time is None or request.target is None:
+            raise SettingError("A monitor needs the time column and the value to watch: --time and --target.")
+        if request.features or request.exclude or request.categorical or request.weight:
+            raise SettingError(
+                "A monitor reads only its time, series and target. Leave out the other columns."
+            )
+        return Source.find(con, request.table, self.time, self.series, request.target)
+
+
+def _as_request(con: DuckDBPyConnection, X: Any, y: ArrayLike | str | None) -> Request:
+    if isinstance(y, str):
+        return frames.as_request(con, X, None, None, {"target": y})
+    return frames.as_request(con, X, y, None, {})
+
+
+def _after(history: Observations | None, rows: Observations) -> Observations:
+    if history is None:
+        return rows
+    earlier = history.times < rows.times[0]
+    return Observations(
+        np.append(history.times[earlier], rows.times), np.append(history.values[earlier], rows.values)
+    )
+
+
+def _summarise(model: catalog.Model, watches: Mapping[Key, Watch], scored: Refreshed, *, active: bool) -> str:
+    kinds = Counter(
+        f"a step of {timedelta(microseconds=plan.step)}".removesuffix(", 0:00:00")
+        + f" and {_CYCLES[plan.period]}{', logged' * bool(plan.knee)}"
+        for plan in (watch.plan for watch in watches.values())
+    )
+    notes = Counter(watch.note for watch in watches.values() if watch.note)
+    notes["too short to train on, and read like most others"] = model.figures["series"] - len(watches)
+    lines = {
+        "Series": "\n".join(f"{count:,} with {kind}" for kind, count in kinds.most_common()),
+        "Clock": model.settings["timezone"],
+        "History": "\n".join(f"{count:,} series {note}" for note, count in notes.most_common() if count),
+        "Scored": f"{counted(scored.points, 'point')}, {scored.flags:,} flagged",
+    }
+    return layout(model, lines, active=active)

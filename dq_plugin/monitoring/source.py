@@ -1,0 +1,122 @@
+"""Read the time, series and value of a user's table."""
+
+import re
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import numpy as np
+import pyarrow.compute as pc
+from duckdb import DuckDBPyConnection
+
+from dq_plugin.db.columns import Columns
+from dq_plugin.db.errors import DataError, SettingError
+from dq_plugin.db.fetching import column_types, value
+from dq_plugin.db.quoting import identifier, literal
+from dq_plugin.db.relations import Relation, find_relation
+from dq_plugin.db.sqlfiles import query
+from dq_plugin.graph.signature import feed_of
+from dq_plugin.monitoring.grid import Observations
+from dq_plugin.monitoring.incremental import Key
+
+MOST_SERIES = 10_000
+_ZONED = "TIMESTAMP WITH TIME ZONE"
+_TIME_TYPE = re.compile(f"DATE|TIMESTAMP(_[MN]?S)?|{_ZONED}")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table's three checked columns. `time`, `series` and `value` are their names in the views."""
+
+    relation: Relation
+    columns: Columns
+    time: str
+    series: str | None
+    value: str
+    target: str
+
+    @classmethod
+    def find(
+        cls, con: DuckDBPyConnection, table: str, time: str, series: str | None, target: str
+    ) -> "Source":
+        relation = find_relation(con, table)
+        columns = Columns(con, relation.name, relation.sql)
+        time, series = columns.find(time), None if series is None else columns.find(series)
+        if not _TIME_TYPE.fullmatch(columns.types[time]):
+            raise DataError(
+                f'time "{time}" is {columns.types[time]}, not a date or timestamp. Cast it in a view.'
+            )
+        sql, read = columns.expression("target", target)
+        kind = column_types(con, f"(SELECT {sql} AS value FROM {relation.sql})")["value"]
+        if feed_of(kind) != "number":
+            raise DataError(f'target "{target}" is {kind}, and a monitor watches a number. Cast or count it.')
+        name = read[0] if read and sql == identifier(read[0]) else "value"
+        if series in (time, name) or name == time:
+            raise SettingError(
+                f'time, series and target must be three different columns, unlike "{series or name}".'
+            )
+        return cls(relation, columns, time, series, name, sql)
+
+    @property
+    def is_zoned(self) -> bool:
+        return self.columns.types[self.time] == _ZONED
+
+    @property
+    def key(self) -> str:
+        """The SQL for a row's series, as text."""
+        return f"{'NULL' if self.series is None else identifier(self.series)}::VARCHAR"
+
+    def zone(self, con: DuckDBPyConnection, given: str | None) -> str | None:
+        """The zone whose wall clock the cycles follow, or None if the times are wall-clock times already."""
+        if not self.is_zoned:
+            if given is not None:
+                raise SettingError(
+                    f'timezone needs a TIMESTAMPTZ, and "{self.time}" has no zone. '
+                    "Convert it with AT TIME ZONE in a view, or leave timezone out."
+                )
+            return None
+        zone = given or value(con, "SELECT current_setting('TimeZone')")
+        try:
+            return ZoneInfo(zone).key
+        except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+            raise SettingError(
+                f'There is no time zone "{zone}". Give timezone a name like Europe/Berlin.'
+            ) from error
+
+    def select(self, where: str = "true") -> str:
+        """The SELECT for usable rows, with their `series`, `time` in microseconds and `value`."""
+        time = identifier(self.time)
+        return query(
+            "monitoring/source",
+            key=self.key,
+            time=time,
+            value=self.target,
+            table=self.relation.sql,
+            where=where,
+        )
+
+    def not_before(self, time: int) -> str:
+        """A condition in the column's own type, by which DuckDB skips the older parts of the table."""
+        text = f"{np.datetime64(time, 'us')}{'+00' * self.is_zoned}"
+        return f"{identifier(self.time)} >= {literal(text)}::{self.columns.types[self.time]}"
+
+
+def threads(con: DuckDBPyConnection) -> int:
+    """As many as the user allows DuckDB."""
+    return int(value(con, "SELECT current_setting('threads')"))
+
+
+def fetch(con: DuckDBPyConnection, select: str) -> dict[Key, Observations]:
+    """The rows of a SELECT like `Source.select`'s, by series."""
+    table = con.sql(query("monitoring/in_order", rows=select)).to_arrow_table()
+    if not len(table):
+        return {}
+    runs = pc.run_end_encode(table["series"].combine_chunks())
+    if len(runs.values) > MOST_SERIES:
+        raise DataError(
+            f"The table has {len(runs.values):,} series, and a monitor takes {MOST_SERIES:,}. "
+            "Check that series names a group and not a row, or split the table."
+        )
+    times, values = (
+        np.split(table[name].to_numpy(), runs.run_ends.to_numpy()[:-1]) for name in ("time", "value")
+    )
+    return dict(zip(runs.values.to_pylist(), map(Observations, times, values), strict=True))

@@ -1,0 +1,84 @@
+"""A monitor version's two private tables, `watches` and `points`, and its views of them."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from duckdb import DuckDBPyConnection
+
+from dq_plugin import catalog
+from dq_plugin.catalog.objects import Definition
+from dq_plugin.db.fetching import arrow_view
+from dq_plugin.db.quoting import identifier
+from dq_plugin.db.sqlfiles import query
+from dq_plugin.monitoring.incremental import Key, Watch
+from dq_plugin.monitoring.plan import Plan
+from dq_plugin.monitoring.source import Source
+
+_KEYS = ("watches", "points")
+_PLAN = [field.name for field in fields(Plan)]
+
+
+class Store:
+    """The tables of one version."""
+
+    def __init__(self, con: DuckDBPyConnection, name: str, version: int) -> None:
+        self._con, self._version = con, version
+        self._names = {key: catalog.table_name(name, version, key) for key in _KEYS}
+
+    def query(self, name: str, **fragments: object) -> str:
+        tables = {key: identifier(table) for key, table in self._names.items()}
+        return query(f"monitoring/{name}", **tables, **fragments)
+
+    def create(self) -> None:
+        tables = [
+            Definition("TABLE", name, query(f"monitoring/tables/{key}")) for key, name in self._names.items()
+        ]
+        catalog.objects.create(self._con, tables)
+
+    def views(self, source: Source) -> dict[str, str]:
+        """The SELECT behind each public view, in the user's own column names and types."""
+        types, series = source.columns.types, ""
+        if source.series is not None:
+            # An ENUM may gain values, and so stays text.
+            kind = "VARCHAR" if types[source.series].startswith("ENUM") else types[source.series]
+            series = f"_dq_rows.series::{kind} AS {identifier(source.series)},"
+        fragments = {
+            "series": series,
+            "order": "1," * bool(series),
+            "time": identifier(source.time),
+            "value": identifier(source.value),
+            "as_time": "make_timestamptz" if source.is_zoned else "make_timestamp",
+            "time_type": types[source.time],
+            "version": self._version,
+        }
+        return {key: self.query(f"views/{key}", **fragments) for key in ("scored", "incidents", "series")}
+
+    def watches(self) -> dict[Key, Watch]:
+        """Load and claim them: of two refreshes at once, the second fails here and writes nothing."""
+        self._con.execute(self.query("claim"))
+        found = {}
+        for cells in self._con.sql(self.query("watches")).to_arrow_table().to_pylist():
+            key, plan = cells.pop("series"), Plan(**{name: cells.pop(name) for name in _PLAN})
+            found[key] = Watch(plan, **cells)
+        return found
+
+    def save_watches(self, watches: Mapping[Key, Watch]) -> None:
+        cells = [{"series": key, **vars(watch), **asdict(watch.plan)} for key, watch in watches.items()]
+        if cells:
+            table = pa.table({name: [each[name] for each in cells] for name in cells[0] if name != "plan"})
+            with arrow_view(self._con, "_dq_new", table):
+                self._con.execute(self.query("save_watches"))
+
+    def save_points(
+        self, results: pa.Table, settled: Mapping[Key, int | None], since: int
+    ) -> tuple[int, int]:
+        """Replace the results of some series after their settled slots. Returns the new points and flags."""
+        marks = pa.table(
+            {"series": pa.array(settled, pa.string()), "slot": pa.array(settled.values(), pa.int64())}
+        )
+        with arrow_view(self._con, "_dq_new", results), arrow_view(self._con, "_dq_settled", marks):
+            self._con.execute(self.query("drop_revised", since=since))
+            added = self._con.sql(self.query("add_new", since=since)).to_arrow_table()
+        return len(added) - added["flag"].null_count, pc.sum(added["flag"], min_count=0).as_py()

@@ -1,0 +1,15 @@
+-- The names of the number types, as a pattern. Python reads it from here.
+CREATE OR REPLACE MACRO _dq_number_types() AS
+'U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|BIGNUM|DECIMAL\([\d, ]+\)';
+
+-- The same for the types that hold text.
+CREATE OR REPLACE MACRO _dq_text_types() AS
+'(?s)VARCHAR|UUID|ENUM\(.*\)';
+
+-- Whether the argument has one of the number types.
+CREATE OR REPLACE MACRO _dq_is_number(_dq_x) AS
+regexp_full_match(typeof(_dq_x), _dq_number_types());
+
+-- Whether the argument has one of the text types.
+CREATE OR REPLACE MACRO _dq_is_text(_dq_x) AS
+regexp_full_match(typeof(_dq_x), _dq_text_types());

@@ -1,0 +1,179 @@
+"""What users of other tools have hit."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dq_plugin as dq
+from tests.monitoring.metrics import assert_same, daily, flagged, hourly, incidents, put, scored, watch
+
+
+@pytest.mark.parametrize("combine", ["or", "and", "baseline", "vote"])
+def test_a_spike_is_flagged_and_so_is_the_same_one_a_week_later(con, combine):
+    frame = hourly()
+    frame.loc[[900, 900 + 168], "v"] += 80
+    view = watch(con, frame, combine=combine)
+    assert flagged(view) == [900, 900 + 168]
+    assert view.dq_votes[900] >= 2
+    assert [kind for kind, *_ in incidents(con)] == ["high", "high"]
+
+
+def test_a_point_is_no_part_of_its_own_baseline(con):
+    frame = hourly()
+    calm = watch(con, frame)
+    frame.loc[900, "v"] = 1e9
+    columns = ["dq_expected", "dq_lower", "dq_upper"]
+    spiked = watch(con, frame)
+    assert_same(spiked[columns][:901], calm[columns][:901])
+    assert flagged(spiked) == [900]
+
+
+def test_the_largest_double_among_the_training_rows_blinds_nothing(con):
+    frame = hourly()
+    frame.loc[[300, 900], "v"] = np.finfo(float).max, 300
+    assert flagged(watch(con, frame)) == [300, 900]
+
+
+def test_the_end_of_an_outage_is_no_second_incident(con):
+    frame = hourly()
+    frame.loc[900:911, "v"] -= 55
+    watch(con, frame)
+    assert [(kind, started) for kind, started, _ in incidents(con)] == [("low", frame.t[900])]
+
+
+@pytest.mark.parametrize("level", [0.0, 0.1, 5e12])
+def test_a_constant_series_has_no_flag_until_it_changes(con, level):
+    frame = daily().assign(v=level)
+    frame.loc[250, "v"] = np.nextafter(level, np.inf)
+    frame.loc[[300, 307], "v"] = level * 1.001 + 0.001
+    view = watch(con, frame)
+    assert flagged(view) == [300, 307]
+    assert (view.dq_expected[30:250] == level).all()
+    assert np.isfinite(view.dq_score[30:]).all()
+
+
+def test_a_floor_silences_a_tiny_null_rate_but_not_a_large_one(con):
+    frame = daily().assign(v=0.0)
+    frame.loc[[250, 300], "v"] = 0.001, 0.2
+    assert flagged(watch(con, frame)) == [250, 300]
+    assert flagged(watch(con, frame, min_change=0.01)) == [300]
+
+
+@pytest.mark.parametrize(("make", "at"), [(daily, 250), (hourly, 900)])
+@pytest.mark.parametrize(("factor", "added"), [(2, 0), (0.5, 0), (1, 700)])
+def test_a_lasting_level_shift_is_one_short_incident(con, make, at, factor, added):
+    frame = make()
+    frame.loc[at:, "v"] = frame.v[at:] * factor + added
+    watch(con, frame)
+    ((kind, started, points),) = incidents(con)
+    assert (kind, started) == ("low" if factor < 1 else "high", frame.t[at])
+    assert points <= 10
+
+
+def test_a_creep_that_the_forecast_follows_is_flagged(con):
+    minutes = pd.date_range("2024-01-01", periods=10_000, freq="min")
+    creep = np.clip(np.arange(10_000) - 8000, 0, 600) / 10
+    view = watch(
+        con, pd.DataFrame({"t": minutes, "v": np.random.default_rng(0).normal(100, 2, 10_000) + creep})
+    )
+    assert 8000 < flagged(view)[0] < 8200
+
+
+def test_a_nightly_job_whose_time_wobbles_is_routine(con):
+    rng = np.random.default_rng(0)
+    value = rng.normal(10, 1, 288 * 14)
+    value[288 * np.arange(14) + rng.integers(30, 38, 14)] += 100
+    view = watch(
+        con, pd.DataFrame({"t": pd.date_range("2024-01-01", periods=len(value), freq="5min"), "v": value})
+    )
+    assert not view.dq_flag[288 * 2 :].any()
+
+
+def test_missing_days_are_a_gap_or_zeros(con):
+    frame = daily().drop([300, 301])
+    view = watch(con, frame)
+    assert incidents(con)[-1] == ("gap", frame.t[299] + pd.Timedelta(days=1), 2)
+    assert (len(view), view.dq_missing[300], view.dq_flag[300:].any()) == (364, 2, False)
+    assert np.isnan(view.v[300])
+
+    view = watch(con, frame, counts=True)
+    assert (len(view), view.v[300], flagged(view[300:])) == (365, 0, [0, 1])
+
+
+@pytest.mark.parametrize(("counts", "kind"), [(False, "gap"), (True, "low")])
+def test_a_series_that_falls_silent_is_noticed(con, counts, kind):
+    frame = pd.concat([daily().assign(s="a"), daily(363, seed=1).assign(s="b")])
+    watch(con, frame, train=200, series="s", counts=counts)
+    assert con.sql("SELECT s, kind, points FROM m_incidents").fetchall() == [("b", kind, 2)]
+
+
+def test_a_stray_time_and_a_long_gap_cost_only_a_warm_up(con):
+    frame = hourly(days=120).drop(range(1300, 2300))
+    frame.loc[0, "t"] = pd.Timestamp("1970-01-01")
+    frame.loc[2700, "v"] += 80
+    view = watch(con, frame)
+    assert view.t[view.dq_flag].tolist() == [frame.t[2700]]
+    assert [kind for kind, *_ in incidents(con)] == ["gap", "gap", "high"]
+
+
+@pytest.mark.parametrize(("start", "step"), [("2024-02-10", "h"), ("2024-09-10", "15min")])
+def test_a_clock_change_raises_no_alert(con, start, step):
+    times = pd.date_range(start, pd.Timestamp(start) + pd.Timedelta(days=63), freq=step, tz="Europe/Berlin")
+    at_work = (times.hour >= 9) & (times.hour < 17)
+    frame = pd.DataFrame({"t": times, "v": np.random.default_rng(0).normal(100 + 400 * at_work, 5)})
+    view = watch(con, frame, timezone="Europe/Berlin", counts=True)
+    assert (len(view), incidents(con)) == (len(frame), [])
+    watch(con, frame, timezone="UTC")
+    assert incidents(con), "the test must be able to fail"
+
+
+def test_days_of_23_and_25_hours_raise_no_alert(con):
+    con.execute("SET TimeZone = 'America/New_York'")
+    days = pd.date_range("2023-01-01", periods=731, tz="America/New_York")
+    hours = (days[1:] - days[:-1]) / pd.Timedelta(hours=1)
+    frame = pd.DataFrame({"t": days[:-1], "v": np.random.default_rng(0).poisson(hours * 50_000)})
+    view = watch(con, frame, counts=True)
+    assert view.t.tolist() == frame.t.tolist()
+    assert not view.dq_flag[hours != 24].any()
+
+
+@pytest.mark.parametrize("counts", [False, True])
+def test_duplicates_nulls_and_row_order(con, counts):
+    frame = daily(200)
+    extra = frame.iloc[[50, 50, 60, 70, 80]].assign(v=[0.1, 0.7, np.nan, np.inf, 5.0])
+    extra.loc[80, "t"] = pd.NaT
+    views = []
+    for seed in (0, 1):
+        put(con, pd.concat([frame, extra]).sample(frac=1, random_state=seed))
+        dq.train(con, "m", dq.Monitor("t", counts=counts), "metric", target="v")
+        views.append(scored(con))
+    assert_same(*views)
+    assert views[0].v[50] == pytest.approx((frame.v[50] + 0.8) / (1 if counts else 3))
+    assert views[0].v.drop(50).tolist() == frame.v.drop(50).tolist()
+
+
+def test_times_that_jitter_around_midnight_keep_their_days(con):
+    frame = daily(100)
+    frame["t"] += pd.to_timedelta(np.random.default_rng(0).integers(-3000, 3000, 100), "s")
+    view = watch(con, frame)
+    assert (view.t.tolist(), view.dq_missing.sum()) == (frame.t.tolist(), 0)
+
+
+def test_a_rare_count_is_not_flagged_each_time(con):
+    frame = daily(730).assign(v=np.random.default_rng(0).poisson(0.2, 730))
+    frame.loc[600, "v"] = 12
+    view = watch(con, frame[frame.v > 0], counts=True)
+    assert con.sql("SELECT step, period FROM m_series").fetchall() == [(pd.Timedelta(days=1), None)]
+    assert frame.t[600] in view.t[view.dq_flag].tolist()
+    assert view.dq_flag.sum() <= 8
+
+
+def test_a_short_history_works_and_says_what_it_lacks(con):
+    frame = hourly(days=10)
+    frame.loc[200, "v"] += 80
+    put(con, frame)
+    monitor = dq.train(con, "m", dq.Monitor("t"), "metric", target="v", where="t < '2024-01-06'")
+    assert flagged(scored(con)) == [200]
+    note = "too short to learn a weekly cycle (14 days), a settled alert limit (200 points)"
+    assert con.sql("SELECT period, note FROM m_series").fetchall() == [("day", note)]
+    assert "too short to learn a weekly cycle" in monitor.summary_
