@@ -38,16 +38,16 @@ REGIONS = ["north", "south", "east", "west"]
 CODE = "^[A-Z][0-9]{2}[.][0-9]$"
 
 OURS = {
-    "patient": "dq_not_null(claims, patient_id)",
-    "served": "dq_not_null(claims, served)",
-    "billed": "dq_not_null(claims, billed)",
-    "claim": "dq_unique(claims, claim_id)",
-    "status": f"dq_accepted_values(claims, status, {STATUSES})",
-    "region": f"dq_accepted_values(claims, region, {REGIONS})",
-    "amount": "dq_range(claims, billed, 0, 10000)",
-    "age": "dq_range(claims, age, 0, 120)",
-    "code": f"dq_pattern(claims, code, '{CODE}')",
-    "provider": "dq_orphans(claims, provider_id, providers, provider_id)",
+    "patient": "dq_not_null('claims', patient_id)",
+    "served": "dq_not_null('claims', served)",
+    "billed": "dq_not_null('claims', billed)",
+    "claim": "dq_unique('claims', claim_id)",
+    "status": f"dq_accepted_values('claims', status, {STATUSES})",
+    "region": f"dq_accepted_values('claims', region, {REGIONS})",
+    "amount": "dq_range('claims', billed, 0, 10000)",
+    "age": "dq_range('claims', age, 0, 120)",
+    "code": f"dq_pattern('claims', code, '{CODE}')",
+    "provider": "dq_orphans('claims', provider_id, 'providers', provider_id)",
 }
 
 POINTBLANK = f"""

@@ -27,7 +27,7 @@ def main() -> None:
         peers = ask("gini", database, list(TARGETS))
         with dq.connect(database, read_only=True) as con:
             for column, target in TARGETS.items():
-                ours, gini = timed(partial(value, con, f"SELECT gini FROM dq_gini(scores, bad, {column})"))
+                ours, gini = timed(partial(value, con, f"SELECT gini FROM dq_gini('scores', bad, {column})"))
                 assert all(math.isclose(gini, theirs, abs_tol=1e-9) for _, theirs in peers[column].values())
                 times = {peer: seconds for peer, (seconds, _) in peers[column].items()}
                 race(f"dq_gini, {rows:,} {column.rstrip('_')} scores", ours, times, target)

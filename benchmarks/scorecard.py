@@ -53,7 +53,7 @@ def _race(
     with dq.connect(database) as con:
         training, _ = timed(lambda: dq.train(con, "pd", scorecard, "loans", target="bad"), 2)
         scoring, _ = timed(lambda: con.sql("SELECT dq_score FROM pd_scored").fetchnumpy())
-        gini = value(con, "SELECT gini FROM dq_gini(pd_scored, bad, dq_score)")
+        gini = value(con, "SELECT gini FROM dq_gini('pd_scored', bad, dq_score)")
     job = f"Scorecard, {rows:,} rows and 10 columns"
     race(f"{job}, training", training, {"optbinning": peer["training"]}, to_train)
     race(f"{job}, scoring", scoring, {"optbinning": peer["scoring"]}, to_score)

@@ -17,7 +17,7 @@ def main() -> None:
     ):
         create_loans(con, rows)
         for job, run in {
-            "dq_iv": lambda: con.sql("FROM dq_iv(loans, bad)").fetchall(),
+            "dq_iv": lambda: con.sql("FROM dq_iv('loans', bad)").fetchall(),
             "Scorecard": lambda: dq.train(con, "pd", dq.Scorecard(), "loans", target="bad"),
         }.items():
             seconds, _ = timed(run, 1)

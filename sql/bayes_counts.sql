@@ -3,7 +3,7 @@
 -- Every diagnosis gets a row for every value, with n = 0 if they never met. A NULL or NaN sign was not
 -- examined, so likelihood is n / n_examined, or NULL if none were. Rows with a NULL diagnosis are skipped.
 -- Columns: diagnosis, sign, value, n, n_examined, n_diagnosis, n_total, likelihood, prior.
--- Example: FROM dq_bayes_counts(services, speciality, ['region', 'units']);
+-- Example: FROM dq_bayes_counts('services', speciality, ['region', 'units']);
 CREATE OR REPLACE MACRO dq_bayes_counts(tbl, diagnosis, signs) AS TABLE
 -- The constant sign _dq_case counts the cases in the same scan.
 WITH _dq_read AS (

@@ -4,7 +4,7 @@
 -- target and both scores count. A metric that a score lacks (gini with one class, a loss with a score
 -- outside [0, 1]) is NULL, and so are its p_value and winner.
 -- Columns: segment, metric, n, champion, challenger, difference, p_value, winner.
--- Example: FROM dq_compare(loans, defaulted, -income, amount / income, segment := split);
+-- Example: FROM dq_compare('loans', defaulted, -income, amount / income, segment := split);
 CREATE OR REPLACE MACRO dq_compare(tbl, target, champion, challenger, segment := NULL) AS TABLE
 WITH _dq_read AS (
     SELECT

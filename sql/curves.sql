@@ -2,7 +2,7 @@
 -- There is a row per distinct score, highest first. Rows with a NULL target, or a NULL or NaN score,
 -- are left out. tpr is NULL without bads, and fpr without goods.
 -- Columns: threshold, tp, fp, fn, tn, tpr, fpr, precision, f1.
--- Example: FROM dq_roc(loans, defaulted, -income) ORDER BY f1 DESC LIMIT 1;
+-- Example: FROM dq_roc('loans', defaulted, -income) ORDER BY f1 DESC LIMIT 1;
 CREATE OR REPLACE MACRO dq_roc(tbl, target, score) AS TABLE
 WITH _dq_read AS (FROM _dq_scores(tbl, target, score, NULL, NULL)),
 _dq_used AS MATERIALIZED (FROM _dq_score_totals('_dq_read')),
@@ -43,7 +43,7 @@ GROUP BY _dq_lower;
 -- all bads in this band and the riskier ones: against population, it is the Lorenz (CAP) curve.
 -- Rows with a NULL target, or a NULL or NaN score, are left out.
 -- Columns: band, min_score, max_score, n, bads, bad_rate, mean_score, lift, population, captured.
--- Example: FROM dq_gains(loans, defaulted, -income, bins := 5);
+-- Example: FROM dq_gains('loans', defaulted, -income, bins := 5);
 CREATE OR REPLACE MACRO dq_gains(tbl, target, score, bins := 10) AS TABLE
 SELECT
     *,
@@ -57,7 +57,7 @@ ORDER BY band;
 -- band's scores. p_value is the exact two-sided binomial test of its bads against its mean score, so a
 -- small one says that the band is miscalibrated. Both are NULL if any score is outside [0, 1].
 -- Columns: band, min_score, max_score, n, bads, bad_rate, mean_score, expected_bads, p_value.
--- Example: FROM dq_calibration(loans, defaulted, 0.1);
+-- Example: FROM dq_calibration('loans', defaulted, 0.1);
 CREATE OR REPLACE MACRO dq_calibration(tbl, target, score, bins := 10) AS TABLE
 WITH _dq_bands AS (
     SELECT

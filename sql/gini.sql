@@ -3,7 +3,7 @@
 -- Rows with a NULL target or weight, or a NULL or NaN score, are counted in skipped. n and bads count
 -- the other rows, whatever their weights. NULL is a segment like any other.
 -- Columns: segment, n, bads, skipped, auc, gini.
--- Example: FROM dq_gini(loans, defaulted, -income, segment := split);
+-- Example: FROM dq_gini('loans', defaulted, -income, segment := split);
 CREATE OR REPLACE MACRO dq_gini(tbl, target, score, segment := NULL, weight := NULL) AS TABLE
 -- Grouping is ten times faster than sorting when scores repeat, and five times slower when they don't.
 -- The first rows give an estimate of the distinct scores (Chao's), which picks the way. Each is exact.

@@ -44,7 +44,7 @@ FROM (SELECT _dq_outcome(_dq_target) AS _dq_bad, * FROM query_table(_dq_table)) 
 -- An identifier has a NULL iv: text whose values seldom repeat, or whole numbers that never repeat
 -- though chance would have them do so. note says so, or gives the customary reading of the iv.
 -- Columns: feature, iv, bins, note.
--- Example: FROM dq_iv(loans, defaulted);
+-- Example: FROM dq_iv('loans', defaulted);
 CREATE OR REPLACE MACRO dq_iv(tbl, target, bins := 10) AS TABLE
 WITH _dq_name(_dq_text) AS (SELECT '' || alias(target) FROM query_table(tbl) LIMIT 1),
 -- The table is read twice: a shared CTE would be copied, as a stored macro forgets NOT MATERIALIZED.

@@ -4,7 +4,7 @@
 -- distributions of goods and bads. mae, brier and log_loss are NULL in a segment that has a score
 -- outside [0, 1].
 -- Columns: segment, n, bads, skipped, auc, gini, gini_low, gini_high, ks, mae, brier, log_loss.
--- Example: FROM dq_metrics(loans, defaulted, -income, segment := split);
+-- Example: FROM dq_metrics('loans', defaulted, -income, segment := split);
 CREATE OR REPLACE MACRO dq_metrics(tbl, target, score, segment := NULL) AS TABLE
 WITH _dq_read AS MATERIALIZED (FROM _dq_scores(tbl, target, score, segment, NULL)),
 _dq_tally AS (

@@ -5,7 +5,7 @@
 -- NaN joins it. A bin that one table lacks counts too: it gets half a row added to both counts.
 -- If either table is empty, psi is NULL.
 -- Columns: bin, reference_n, current_n, reference_share, current_share, psi.
--- Example: WITH recent AS (FROM loans WHERE split = 'test') FROM dq_psi(loans, recent, income);
+-- Example: WITH recent AS (FROM loans WHERE split = 'test') FROM dq_psi('loans', 'recent', income);
 CREATE OR REPLACE MACRO dq_psi(reference, current, feature, bins := 10) AS TABLE
 WITH _dq_read AS (
     SELECT true AS _dq_old, _dq_is_number(feature) AS _dq_numeric, _dq_column(feature) AS _dq_raw

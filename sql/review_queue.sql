@@ -11,7 +11,7 @@ END;
 -- They, and the order of equal scores, follow from the rows' contents and the seed, so the same table gives
 -- the same queue. A row with a NULL or NaN score can only be a random one.
 -- Columns: dq_rank (from 1), dq_pick ('top' or 'random'), then the table's own.
--- Example: FROM dq_review_queue(services, billed, 20, per := speciality, cap := 5, random_rows := 10);
+-- Example: FROM dq_review_queue('services', billed, 20, per := speciality, cap := 5, random_rows := 10);
 CREATE OR REPLACE MACRO dq_review_queue(tbl, score, n, per := NULL, cap := NULL, random_rows := 0, seed := 0) AS TABLE
 WITH _dq_read AS (
     SELECT *, _dq_known(_dq_number(score)) AS _dq_score, _dq_column(per) AS _dq_group FROM query_table(tbl)

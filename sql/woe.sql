@@ -54,7 +54,7 @@ FROM query_table(_dq_table), (
 -- A bin with no goods or no bads has half a row added to both counts in its shares. A weight of 3 counts
 -- as three rows; where the mean weight is below 1, the half row shrinks with it.
 -- Columns: bin, n, goods, bads, bad_rate, woe, iv.
--- Example: FROM dq_woe(loans, defaulted, purpose);
+-- Example: FROM dq_woe('loans', defaulted, purpose);
 CREATE OR REPLACE MACRO dq_woe(tbl, target, feature, weight := NULL) AS TABLE
 WITH _dq_counts AS MATERIALIZED (FROM _dq_value_counts(tbl, target, _dq_column(feature), weight))
 SELECT _dq_value AS bin, n, goods, bads, bad_rate, woe, iv
@@ -66,7 +66,7 @@ ORDER BY _dq_value NULLS LAST;
 -- stay together. Infinities fall in the outer intervals. NULL and NaN share a last row, whose bin is NULL.
 -- An empty interval has woe 0. The rest is as in dq_woe.
 -- Columns: bin, lower, upper, n, goods, bads, bad_rate, woe, iv.
--- Example: FROM dq_woe_binned(loans, defaulted, income, bins := 5);
+-- Example: FROM dq_woe_binned('loans', defaulted, income, bins := 5);
 CREATE OR REPLACE MACRO dq_woe_binned(tbl, target, feature, bins := 10, cuts := NULL, weight := NULL) AS TABLE
 WITH _dq_values AS MATERIALIZED (
     SELECT *, 0 AS _dq_feature, _dq_goods + _dq_bads AS _dq_mass

@@ -53,7 +53,7 @@ def _add_roc(section: Section) -> None:
     note = ""
     for trained, n, auc, gini, low, high, ks in section.con.execute(query("reporting/metrics")).fetchall():
         rows = _rows_called(section, trained)
-        curve = "dq_roc(_dq_part, bad, score)"
+        curve = "dq_roc('_dq_part', bad, score)"
         points = section.con.execute(query("reporting/roc", curve=curve, trained=trained)).fetchall()
         plot.line([(0, 0), *points], "second" if trained else "first", f"{rows}, AUC {auc:.3f}")
         section.facts[f"Gini, {rows}"] = figure(gini, ".3f")

@@ -37,7 +37,7 @@ def for_rate(scores: NDArray[np.float64], rate: float) -> float:
 def for_best_f1(con: DuckDBPyConnection, scores: NDArray[np.float64], bad: NDArray[Any]) -> float:
     """The threshold with the best F-measure on labelled rows."""
     with arrow_view(con, "_dq_labelled", pa.table({"bad": bad, "score": scores})):
-        roc = "dq_roc(_dq_labelled, bad, score)"
+        roc = "dq_roc('_dq_labelled', bad, score)"
         best = value(con, f"SELECT threshold FROM {roc} ORDER BY f1 DESC, threshold DESC LIMIT 1")
     return _halfway(scores[np.isfinite(scores)], best, side=-1)
 

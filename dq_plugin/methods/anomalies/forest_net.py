@@ -190,5 +190,5 @@ def _quality(con: DuckDBPyConnection, scores: Array, y: Array, threshold: float)
     with arrow_view(con, "_dq_held_out", pa.table({"confirmed": y, "score": scores})):
         return {
             "quality": con.sql(query("anomalies/quality"), params=[float(threshold)]).to_arrow_table(),
-            "roc": con.sql("FROM dq_roc(_dq_held_out, confirmed, score)").to_arrow_table(),
+            "roc": con.sql("FROM dq_roc('_dq_held_out', confirmed, score)").to_arrow_table(),
         }

@@ -123,7 +123,7 @@ class Scorecard(ClassifierMethod):
         lines = card.characteristics(terms, estimate, scale)
         sample = matrix, bad, weights = design(rows, terms, rows.sample)
         scored = pa.table({"bad": bad, "score": estimate.coefficients @ matrix, "w": weights})
-        gini = rows.run("SELECT gini FROM dq_gini(_dq_given, bad, score, weight := w)", scored)
+        gini = rows.run("SELECT gini FROM dq_gini('_dq_given', bad, score, weight := w)", scored)
         return Fitted(
             card.write_graph(lines, scale),
             {"train_gini": gini["gini"][0].as_py(), "bins": sum(len(each.points) for each in lines)},

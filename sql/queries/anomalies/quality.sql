@@ -14,4 +14,4 @@ SELECT
     auc,
     n::BIGINT AS reviewed,
     bads::BIGINT AS confirmed
-FROM counted, dq_gini(_dq_held_out, confirmed, score);
+FROM counted, dq_gini('_dq_held_out', confirmed, score);

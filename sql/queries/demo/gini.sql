@@ -1,2 +1,2 @@
 SELECT segment, n, bads, round(gini, 3) AS gini
-FROM dq_gini(loan_pd_scored, defaulted, dq_score, segment := split);
+FROM dq_gini('loan_pd_scored', defaulted, dq_score, segment := split);

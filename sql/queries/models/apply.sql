@@ -4,4 +4,4 @@ WITH _dq_unscored AS (FROM $source)
 SELECT
     COLUMNS(lambda _dq_name: NOT regexp_full_match(lower(_dq_name), '_dq_[vo][0-9]*') AND lower(_dq_name) NOT IN $replaced),
     $columns
-FROM $outputs(_dq_unscored);
+FROM $outputs('_dq_unscored');

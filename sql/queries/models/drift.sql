@@ -4,7 +4,7 @@
 WITH _dq_drifting AS (FROM query_table(tbl)),
 _dq_keys AS (
     SELECT unnest($positions) AS position, unnest($numbers) AS number, unnest($levels) AS level
-    FROM $apply(_dq_drifting) AS _dq_t
+    FROM $apply('_dq_drifting') AS _dq_t
 ),
 _dq_counted AS (SELECT position, number, level, count(*) AS n FROM _dq_keys GROUP BY ALL),
 _dq_bins AS (

@@ -3,4 +3,4 @@ WITH _dq_outcomes AS (
     SELECT feature, bads / (goods + bads) AS rate, unnest([false, true]) AS bad, unnest([goods, bads]) AS n
     FROM $counts
 )
-SELECT gini FROM dq_gini(_dq_outcomes, bad, rate, segment := feature, weight := n);
+SELECT gini FROM dq_gini('_dq_outcomes', bad, rate, segment := feature, weight := n);
