@@ -11,7 +11,7 @@ from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.loading.cells import Cells
 from dq_plugin.loading.options import Options
-from dq_plugin.loading.parsers import (
+from dq_plugin.profiling.parsers import (
     DAY_FIRST,
     MISSING,
     MONTH_FIRST,

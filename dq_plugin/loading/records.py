@@ -13,8 +13,8 @@ from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import column_types, value
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.wording import cause
-from dq_plugin.loading.parsers import ISO_DATES
 from dq_plugin.loading.text import copy_text
+from dq_plugin.profiling.parsers import ISO_DATES
 
 
 def json_select(con: duckdb.DuckDBPyConnection, path: Path, encoding: str) -> tuple[str, list[str]]:

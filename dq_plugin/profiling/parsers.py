@@ -21,6 +21,8 @@ _EXPONENT = r"[eE](-\d{1,3}|\+?([0-2]?\d?\d|30[0-8]))"
 _CLOCKS = (" %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _ISO_DATE = r"\d{4}(-\d\d?-|/\d\d?/)\d\d?"
 _ISO_CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
+_ANY_CLOCK = f"( {_ISO_CLOCK}( (?i:[ap]m))?)?"
+_MONTH = "(?i:(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,9 @@ def parsers(date_format: str | None) -> list[Parser]:
         _cast("times", _ISO_CLOCK, "TIME"),
     ]
     for order in (DAY_FIRST, MONTH_FIRST):
-        found += _dates(r"\d\d?[/.-]\d\d?[/.-]\d{4}( .*)?", _with_any_mark(order), order)
-    found += _dates(r".*\b\d{4}( \d+:.*)?", ["%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"])
+        found += _dates(rf"\d\d?[/.-]\d\d?[/.-]\d{{4}}{_ANY_CLOCK}", _with_any_mark(order), order)
+    named = rf"(\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?, )\d{{4}}{_ANY_CLOCK}"
+    found += _dates(named, ["%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"])
     return [*found, SHORT_YEAR, WITH_UNIT]
 
 
@@ -113,10 +116,21 @@ ISO_DATES = (
 )
 # No rule gives the century, so a column that only this fits needs --date-format.
 SHORT_YEAR = _dates(
-    r"(\d\d?/\d\d?/|\d\d[.-](\d\d|\pL{3})[.-])\d\d( .*)?",
+    rf"(\d\d?/\d\d?/|\d\d[.-](\d\d|{_MONTH})[.-])\d\d{_ANY_CLOCK}",
     [*_with_any_mark("%d/%m/%y"), *_with_any_mark("%m/%d/%y"), "%d-%b-%y"],
 )[-1]
 # Whether 5% is 5 or 0.05, and whether $ and € may share a column, is for the user to say.
 WITH_UNIT = Parser(
     "numbers with a unit", rf"-?\p{{Sc}} ?-?\d[\d.,{_GAPS}]*|-?\d[\d.,{_GAPS}]*[%\p{{Sc}}]", "$cell"
 )
+
+
+def _text_of(*kinds: str) -> str:
+    patterns = dict.fromkeys(parser.pattern for parser in parsers(None) if parser.kind in kinds)
+    return rf"^\s*({'|'.join(patterns)})\s*$"
+
+
+NUMBER_TEXT = _text_of("numbers", "numbers with a unit")
+"""DuckDB's regular expression for a whole text that reads as a number, money or a percentage. 039 is none."""
+DATE_TEXT = _text_of("dates", "times")
+"""The same for a date, a month or a time."""

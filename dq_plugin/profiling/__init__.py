@@ -1,0 +1,1 @@
+"""What each column is: its role, shape and counts."""
