@@ -24,7 +24,7 @@ from dq_plugin.graph import Graph
 from dq_plugin.methods import frames
 from dq_plugin.methods.summary import summarise
 from dq_plugin.runtime.runner import evaluate
-from dq_plugin.training import thresholds
+from dq_plugin.training import settings, thresholds
 from dq_plugin.training.data import TARGET, TrainingData
 from dq_plugin.training.drift import Cuts, profile
 from dq_plugin.training.prepare import Needs, Request, prepare
@@ -55,13 +55,19 @@ class Method(BaseEstimator, ABC):  # type: ignore[misc]
     """Anything that `dq.train` can store.
 
     Attributes:
+        allowed: What each setting may be. A subclass's table adds to those of its bases.
         version_: The version that training stored.
         summary_: What was used, left out and learned, for a person to read.
     """
 
     name: ClassVar[str]
+    allowed: ClassVar[Mapping[str, settings.Allowed]] = {}
     version_: int
     summary_: str
+
+    def _check_settings(self) -> None:
+        for cls in type(self).__mro__:
+            settings.check(vars(self), vars(cls).get("allowed", {}))
 
     @abstractmethod
     def _train(self, con: DuckDBPyConnection, name: str, request: Request, *, activate: bool) -> None:
@@ -81,6 +87,7 @@ class RecordMethod(Method):
         tables_: What the views `NAME_<key>` show, as DataFrames.
     """
 
+    allowed = thresholds.ALLOWED
     needs: Needs = Needs()
     threshold: float | None = None
     flag_rate: float = 0.01
@@ -97,6 +104,7 @@ class RecordMethod(Method):
         self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None, **columns: Any
     ) -> Self:
         """Learn from a DataFrame. `features`, `exclude` and `categorical` are as for `dq.train`."""
+        self._check_settings()
         with connect() as con:
             self._learn(con, frames.as_request(con, X, y, sample_weight, columns))
         return self
@@ -141,11 +149,10 @@ class RecordMethod(Method):
         self.version_, self.summary_ = version, summarise(model, active=activate)
 
     def _settings(self) -> dict[str, Any]:
-        return dict(self.get_params(deep=False))
+        return {name: settings.plain(each) for name, each in self.get_params(deep=False).items()}
 
     def _learn(self, con: DuckDBPyConnection, request: Request) -> tuple[dict[str, pa.Table], Cuts]:
         """Set the learned attributes, and return the tables to store and the drift cuts."""
-        thresholds.check(self.threshold, self.flag_rate)
         # Fitting works on samples. On a busy machine, OpenMP's threads spin against each other and DuckDB's,
         # and make it ten times slower.
         with prepare(con, self._request(request), self.needs) as data, threadpool_limits(1):

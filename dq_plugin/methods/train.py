@@ -50,6 +50,7 @@ def train(
             f"method must be one of the plugin's, such as dq.Scorecard(), not {method!r}. "
             "For a fitted scikit-learn model, use dq.register."
         )
+    method._check_settings()
     name = catalog.check_name(enable(con), name)
     request = Request(table, target, features, exclude, categorical, where, weight, progress)
     method._train(con, name, request, activate=activate)

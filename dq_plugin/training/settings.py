@@ -6,10 +6,12 @@ dq_plugin.db.errors.SettingError: trees must be a whole number from 1 to 1,000, 
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
 
 from dq_plugin.db.errors import SettingError
 
@@ -72,13 +74,25 @@ def one_of(*choices: str) -> Allowed:
 
 
 def list_of(item: Allowed, wording: str) -> Allowed:
-    return Allowed(
-        wording, lambda x: not (_is_plain(x) or isinstance(x, Mapping)) and all(map(item.holds, x))
-    )
+    """A list, tuple, set or array. A generator is none, as checking it would use it up."""
+    return Allowed(wording, lambda x: _is_list(x) and all(map(item.holds, x)))
 
 
 def mapping_to(item: Allowed, wording: str) -> Allowed:
     return Allowed(wording, lambda x: isinstance(x, Mapping) and all(map(item.holds, x.values())))
+
+
+def plain(x: Any) -> Any:
+    """A setting in Python's own numbers, lists and dicts, which JSON can hold."""
+    if isinstance(x, Mapping):
+        return {plain(key): plain(each) for key, each in x.items()}
+    if isinstance(x, np.generic):
+        return x.item()
+    return [plain(each) for each in x] if _is_list(x) else x
+
+
+def _is_list(x: Any) -> bool:
+    return isinstance(x, Collection) and not isinstance(x, str | bytes | Mapping)
 
 
 def _is_plain(x: Any) -> bool:

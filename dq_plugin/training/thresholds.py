@@ -4,8 +4,7 @@ A threshold lies halfway between two training scores, so that a last-bit differe
 changes no flag.
 """
 
-import math
-from numbers import Real
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,17 +12,12 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
-from dq_plugin.db.errors import SettingError
 from dq_plugin.db.fetching import arrow_view, value
+from dq_plugin.training.settings import NONE, Allowed, number
+
+ALLOWED: Mapping[str, Allowed] = {"threshold": NONE | number(), "flag_rate": number(0, 1, below=True)}
 
 _NOISE = 1e-9
-
-
-def check(threshold: object, flag_rate: object) -> None:
-    if not (threshold is None or (isinstance(threshold, Real) and not math.isnan(threshold))):
-        raise SettingError(f"threshold must be a number, not {threshold!r}.")
-    if not (isinstance(flag_rate, Real) and 0 <= float(flag_rate) < 1):
-        raise SettingError(f"flag_rate must be a share from 0 up to 1, such as 0.01, not {flag_rate!r}.")
 
 
 def for_rate(scores: NDArray[np.float64], rate: float) -> float:

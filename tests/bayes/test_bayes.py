@@ -144,7 +144,7 @@ def test_numeric_signs_are_cut_into_equal_bins(con):
     con.execute("CREATE TABLE t AS SELECT i / 2 AS x, i >= 60 AS d FROM range(1, 101) r(i)")
     dq.train(con, "m", dq.Bayes(bins=4), "t", target="d")
     found = con.execute("SELECT value, n FROM m_matrix WHERE diagnosis = 'true'").fetchall()
-    assert found == [("[-inf, 12.5)", 0), ("[12.5, 25)", 0), ("[25, 37.5)", 15), ("[37.5, inf)", 26)]
+    assert found == [("[-inf, 13)", 0), ("[13, 25.5)", 0), ("[25.5, 38)", 16), ("[38, inf)", 25)]
 
 
 @settings(max_examples=5)
@@ -240,3 +240,22 @@ def test_only_counts_can_be_added_to(engines):
     dq.train(engines, "m", dq.Bayes(matrix=HANDBOOK, priors=PRIORS), "engines")
     with pytest.raises(dq.DqError, match="no Bayes model made from counts"):
         dq.learn(engines, "m", "records")
+
+
+def test_numpy_settings_are_stored_as_plain_json_and_learning_goes_on(con):
+    con.execute("CREATE TABLE t AS SELECT i / 2 AS x, i % 7 / 3 AS y, i // 50 AS d FROM range(100) r(i)")
+    priors = dict(zip(np.arange(2), np.float32([0.25, 0.75]), strict=True))
+    method = dq.Bayes(np.int64(2), np.float32(0.5), priors, bins=np.int8(3), cuts={"y": range(1, 3)})
+    dq.train(con, "m", method, "t", target="d")
+    stored = dq.learn(con, "m", "t").get_params()
+    assert (stored["bins"], stored["priors"], stored["cuts"]) == (3, {"0": 0.25, "1": 0.75}, {"y": [1, 2]})
+
+
+@pytest.mark.parametrize("kind", [bool, np.bool_])
+def test_true_and_false_diagnoses_are_spelt_as_in_sql(engines, kind):
+    yes, no = kind(True), kind(False)
+    matrix = {yes: {"fuel_use": 0.9}, no: {"fuel_use": {yes: 0.1, no: 0.9}}}
+    method = dq.Bayes(matrix=matrix, priors={yes: 1, no: 3}, recognition={yes: 0.7})
+    dq.train(engines, "m", method, "engines")
+    found = engines.execute("SELECT dq_diagnosis, dq_posteriors FROM m_scored WHERE id = 0").fetchall()
+    assert_close(found, [("true", {"true": 0.75, "false": 0.25})])

@@ -145,12 +145,12 @@ def test_whole_weights_equal_repeated_rows(con):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"trend": "up"}, "There is no trend 'up'"),
+        ({"trend": "up"}, "trend must be one of auto, .*not 'up'"),
         ({"trend": {"kind": "peak"}}, "holds categories, which have no trend"),
-        ({"min_bin_size": 50}, "min_bin_size must be a share"),
+        ({"min_bin_size": 50}, "min_bin_size must be a number from 0 to 0.5"),
         ({"max_bins": 1}, "max_bins must be a whole number"),
-        ({"pdo": "20"}, "pdo must be above 0"),
-        ({"cuts": [1, 2]}, "cuts takes a list for each column"),
+        ({"pdo": "20"}, "pdo must be a number above 0"),
+        ({"cuts": [1, 2]}, "cuts must be finite numbers for each column"),
         ({"cuts": {"y": [1]}}, 'column "y", which is not among the features'),
         ({"cuts": {"x": ["a"]}}, "must be finite numbers"),
         ({"cuts": {"x": range(1000)}}, "over the limit of 200"),

@@ -30,7 +30,7 @@ from tests.support import load_fixture
         ({"features": ["age"], "exclude": ["age"]}, "no column to learn from"),
         ({"weight": "income"}, r'weight "income" is NULL, negative or no number in \d+ rows'),
         ({"method": dq.Scorecard(threshold="high")}, "threshold must be a number"),
-        ({"method": dq.Isolation(flag_rate=5)}, "flag_rate must be a share"),
+        ({"method": dq.Isolation(flag_rate=5)}, "flag_rate must be a number from 0"),
         ({"method": dq.Scorecard}, r"such as dq.Scorecard\(\)"),
     ],
 )

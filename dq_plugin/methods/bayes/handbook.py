@@ -9,39 +9,39 @@ import numpy as np
 from dq_plugin.db.errors import SettingError
 from dq_plugin.graph.signature import Input
 from dq_plugin.methods.bayes.matrix import Matrix, SignTable
-from dq_plugin.methods.bayes.signs import Part, Sign, as_text
+from dq_plugin.methods.bayes.signs import Part, Sign, as_text, given_parts
+from dq_plugin.training.settings import Allowed, mapping_to, number
 
 Handbook = Mapping[Any, Mapping[str, float | Mapping[Any, float]]]
 """By diagnosis and sign: the probability of each value, or just that of true."""
+
+_BY_DIAGNOSIS = mapping_to(mapping_to(number() | mapping_to(number(), ""), ""), "")
+HANDBOOK = Allowed(
+    "the probabilities of signs under two or more diagnoses, such as {'flu': {'fever': 0.9}, ...}",
+    lambda x: _BY_DIAGNOSIS.holds(x) and len(x) > 1,
+)
 
 _ROUNDING = 0.011
 
 
 def sign_names(handbook: Handbook) -> list[str]:
-    if not (
-        isinstance(handbook, Mapping)
-        and len(handbook) > 1
-        and all(isinstance(x, Mapping) for x in handbook.values())
-    ):
-        raise SettingError(
-            "matrix must map two or more diagnoses to their signs: {'flu': {'fever': 0.9}, ...}."
-        )
     return list(dict.fromkeys(name for signs in handbook.values() for name in signs))
 
 
 def read_handbook(handbook: Handbook, inputs: Sequence[Input], cuts: Mapping[str, Sequence[float]]) -> Matrix:
     names = {name.lower(): name for name in sign_names(handbook)}
+    cut = given_parts(inputs, cuts)
     tables = []
     for column in inputs:
         name = names.get(column.name.lower(), column.name)
-        part = Part(column, sorted(cuts[name])) if name in cuts else Part(replace(column, categorical=True))
+        part = cut[column.name] if column.name in cut else Part(replace(column, categorical=True))
         columns = [_probabilities(part, diagnosis, signs.get(name)) for diagnosis, signs in handbook.items()]
         sign = Sign([part])
         labels = sign.sorted(list({label for each in columns for label in each}))
         tables.append(
             SignTable(sign, labels, np.array([[each.get(x, 0.0) for each in columns] for x in labels]))
         )
-    return Matrix([str(diagnosis) for diagnosis in handbook], tables)
+    return Matrix([as_text(diagnosis) for diagnosis in handbook], tables)
 
 
 def _probabilities(part: Part, diagnosis: Any, given: float | Mapping[Any, float] | None) -> dict[str, float]:

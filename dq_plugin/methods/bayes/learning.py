@@ -17,6 +17,7 @@ from dq_plugin.methods.bayes.signs import Sign, restore_signs
 from dq_plugin.training.data import TrainingData
 from dq_plugin.training.drift import with_new_levels
 from dq_plugin.training.prepare import Request
+from dq_plugin.training.settings import check
 
 
 def learn(
@@ -50,7 +51,10 @@ def learn(
             f"FROM {identifier(catalog.table_name(model.name, model.version, key))}"
         ).to_arrow_table()
 
-    method = _Continued(**{**model.settings, **({} if priors is None else {"priors": priors})})
+    method = _Continued(**model.settings)
+    if priors is not None:
+        check({"priors": priors}, Bayes.allowed)
+        method.priors = priors
     method.inputs = model.signature.inputs
     method.signs = restore_signs(model.figures["cuts"], method.inputs)
     method.earlier = Counts.of_table(stored("matrix"), model.figures["cases"], method.signs)

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import value
 from dq_plugin.db.quoting import literals
-from dq_plugin.db.sqlfiles import query
 from dq_plugin.methods.bayes.signs import Sign
 from dq_plugin.training.data import TARGET, TrainingData
 
@@ -81,8 +80,10 @@ class Counts:
         _check_size(data, signs, len(cases))
         names = {f"s{i}": sign for i, sign in enumerate(signs)}
         keys = ", ".join(f"{sign.sql()} AS {name}" for name, sign in names.items())
-        counts = query("bayes/count", keys=keys, rows=data.rows, signs=literals(names))
-        found = data.con.execute(counts).fetchall()
+        found = data.con.execute(
+            f"WITH _dq_signs AS (SELECT {TARGET}, {keys} FROM {data.rows}) SELECT sign, value, diagnosis, n "
+            f"FROM dq_bayes_counts('_dq_signs', {TARGET}, {literals(names)}) WHERE n > 0"
+        ).fetchall()
         cells: dict[str, Counter[tuple[str, str]]] = {sign.name: Counter() for sign in signs}
         for name, key, diagnosis, n in found:
             cells[names[name].name][names[name].label(key), diagnosis] += n

@@ -2,19 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dq_plugin.db.errors import SettingError
 from dq_plugin.methods.base import Fitted, RecordMethod
-from dq_plugin.methods.bayes.handbook import Handbook, read_handbook, sign_names
+from dq_plugin.methods.bayes.handbook import HANDBOOK, Handbook, read_handbook, sign_names
 from dq_plugin.methods.bayes.matrix import Counts, Matrix
 from dq_plugin.methods.bayes.scoring import bayes_graph
 from dq_plugin.methods.bayes.signs import Sign, as_text, choose_signs
 from dq_plugin.training.data import TrainingData
 from dq_plugin.training.prepare import Needs, Request
+from dq_plugin.training.settings import NONE, TEXT, list_of, mapping_to, number, one_of, whole
 
 
 class Bayes(RecordMethod):
@@ -44,6 +45,16 @@ class Bayes(RecordMethod):
     """
 
     name = "bayes"
+    allowed: ClassVar = {
+        "smoothing": number(0),
+        "recognition": number(0, 1) | mapping_to(number(0, 1), "one for each diagnosis"),
+        "priors": one_of("observed", "equal")
+        | mapping_to(number(0), "a weight, 0 or more, for each diagnosis"),
+        "bins": whole(2, 100),
+        "cuts": NONE | mapping_to(list_of(number(), ""), "finite edges by column, such as {'age': [18, 65]}"),
+        "joint": list_of(list_of(TEXT, ""), "groups of columns, such as [['fever', 'chills']]"),
+        "matrix": NONE | HANDBOOK,
+    }
 
     def __init__(
         self,
@@ -92,12 +103,6 @@ class Bayes(RecordMethod):
         )
 
     def _request(self, request: Request) -> Request:
-        if not (isinstance(self.smoothing, int | float) and 0 <= self.smoothing < np.inf):
-            raise SettingError(f"smoothing must be a number, 0 or more, not {self.smoothing!r}.")
-        if not (isinstance(self.bins, int) and 2 <= self.bins <= 100):
-            raise SettingError(f"bins must be from 2 to 100, not {self.bins!r}. To set edges, use cuts.")
-        if any(isinstance(group, str) for group in self.joint):
-            raise SettingError("joint takes groups of columns, such as [['fever', 'chills']].")
         if self.matrix is None:
             return request
         return replace(request, target=None, features=request.features or sign_names(self.matrix))
@@ -107,7 +112,7 @@ class Bayes(RecordMethod):
             return self._fitted(data, read_handbook(self.matrix, data.inputs, self.cuts or {}))
         data.progress("Counting signs")
         signs, counts = self._count(data)
-        fitted = self._fitted(data, counts.matrix(signs, self.smoothing))
+        fitted = self._fitted(data, counts.matrix(signs, float(self.smoothing)))
         kept = {
             "rows": counts.cases.total(),
             "cases": counts.cases,
@@ -123,8 +128,6 @@ class Bayes(RecordMethod):
         self.classes_ = np.array(matrix.diagnoses)
         priors = self._priors(matrix)
         recognition = _by_diagnosis("recognition", self.recognition, matrix.diagnoses, default=0.9)
-        if not ((recognition >= 0) & (recognition <= 1)).all():
-            raise SettingError(f"recognition must be from 0 to 1, not {self.recognition!r}.")
         read = {part.column.name: part.column for each in matrix.tables for part in each.sign.parts}
         graph = bayes_graph([read[column.name] for column in data.inputs], matrix, priors, recognition)
         figures = {"diagnoses": len(matrix.diagnoses), "signs": len(matrix.tables)}
@@ -136,15 +139,12 @@ class Bayes(RecordMethod):
             weights = _by_diagnosis("priors", self.priors, matrix.diagnoses)
         elif self.priors == "equal":
             weights = np.ones(len(matrix.diagnoses))
-        elif self.priors == "observed" and matrix.cases is not None:
+        elif matrix.cases is not None:
             weights = matrix.cases
         else:
-            observed = "" if matrix.cases is None else '"observed", '
-            raise SettingError(
-                f'priors must be {observed}"equal" or a weight for each diagnosis, not {self.priors!r}.'
-            )
-        if not ((weights >= 0).all() and 0 < weights.sum() < np.inf):
-            raise SettingError("priors must be finite and 0 or more, and not all 0.")
+            raise SettingError('With matrix, priors must be "equal" or a weight for each diagnosis.')
+        if not 0 < weights.sum() < np.inf:
+            raise SettingError("priors must have a finite sum above 0.")
         return np.asarray(weights / weights.sum())
 
 
@@ -152,7 +152,7 @@ def _by_diagnosis(
     setting: str, given: float | Mapping[Any, float], diagnoses: Sequence[str], default: float | None = None
 ) -> NDArray[np.float64]:
     if not isinstance(given, Mapping):
-        return np.full(len(diagnoses), given if isinstance(given, int | float) else np.nan)
+        return np.full(len(diagnoses), float(given))
     values = {as_text(name): x for name, x in given.items()}
     for name in values.keys() - set(diagnoses):
         raise SettingError(f'{setting} names "{name}", but the diagnoses are {", ".join(diagnoses)}.')

@@ -1,19 +1,19 @@
 """Signs: a column's values, a number's intervals, or several such columns taken jointly."""
 
 import json
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.fetching import row
-from dq_plugin.db.quoting import identifier, literal, literals
+from dq_plugin.db.intervals import interval_labels, interval_sql
+from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.graph import Graph, Value
 from dq_plugin.graph.signature import MISSING_TEXT, Input
+from dq_plugin.training.bins import equal_cuts_in
 from dq_plugin.training.data import TrainingData
 
 MAX_WHOLE_VALUES = 20
@@ -34,8 +34,7 @@ class Part:
             return f"nullif({fed}, {literal(MISSING_TEXT)})"
         if self.cuts is None:
             return f"nullif({fed} + 0, 'nan')::VARCHAR"  # Adding 0 turns -0 into 0.
-        below = "".join(f" WHEN {fed} < {literal(cut)} THEN '{i}'" for i, cut in enumerate(self.cuts))
-        return f"CASE WHEN isnan({fed}) THEN NULL{below} ELSE '{len(self.cuts)}' END"
+        return f"{interval_sql(fed, self.cuts)}::VARCHAR"
 
     def label(self, key: str) -> str:
         if self.column.is_text:
@@ -43,8 +42,7 @@ class Part:
         return self.column.label(float(key)) if self.cuts is None else self.intervals()[int(key)]
 
     def intervals(self) -> list[str]:
-        edges = [repr(float(edge)).removesuffix(".0") for edge in (-math.inf, *(self.cuts or ()), math.inf)]
-        return [f"[{lower}, {upper})" for lower, upper in pairwise(edges)]
+        return interval_labels(self.cuts or ())
 
     def level(self, label: str) -> str | float:
         """The graph's value for a label."""
@@ -123,7 +121,7 @@ class Sign:
 
 def as_text(value: object) -> str:
     """A user's diagnosis or value as the matrix holds it, which for true and false is SQL's spelling."""
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    return str(value).lower() if isinstance(value, bool | np.bool_) else str(value)
 
 
 def restore_signs(
@@ -137,11 +135,14 @@ def choose_signs(
     data: TrainingData, bins: int, cuts: Mapping[str, Sequence[float]], joint: Sequence[Sequence[str]]
 ) -> list[Sign]:
     """A sign for each input, in their order. A joint sign stands where its first column does."""
-    given = {_find(data, name, "cuts").name: edges for name, edges in cuts.items()}
-    parts = {column.name: _part(data, column, bins, given.get(column.name)) for column in data.inputs}
+    given = given_parts(data.inputs, cuts)
+    numbers = [x for x in data.inputs if not (x.name in given or x.categorical or _is_graded(data, x))]
+    edges = equal_cuts_in(data.con, data.rows, [data.fed(column) for column in numbers], bins)
+    parts = {column.name: Part(replace(column, categorical=True)) for column in data.inputs}
+    parts |= given | {column.name: Part(column, each) for column, each in zip(numbers, edges, strict=True)}
     groups = {name: [name] for name in parts}
     for names in joint:
-        members = [_find(data, name, "joint").name for name in names]
+        members = [_find(data.inputs, name, "joint").name for name in names]
         if len(set(members)) < max(len(members), 2) or any(groups.get(name) != [name] for name in members):
             raise SettingError(
                 f"joint={list(names)} must name two or more columns that are in no other joint sign."
@@ -152,8 +153,19 @@ def choose_signs(
     return [Sign([parts[name] for name in group]) for group in groups.values()]
 
 
-def _find(data: TrainingData, name: str, setting: str) -> Input:
-    for column in data.inputs:
+def given_parts(inputs: Sequence[Input], cuts: Mapping[str, Sequence[float]]) -> dict[str, Part]:
+    """The columns that the setting `cuts` names."""
+    parts = {}
+    for name, edges in cuts.items():
+        column = _find(inputs, name, "cuts")
+        if column.categorical:
+            raise SettingError(f'cuts names "{column.name}", which holds categories. Only numbers are cut.')
+        parts[column.name] = Part(column, sorted(set(map(float, edges))))
+    return parts
+
+
+def _find(inputs: Sequence[Input], name: str, setting: str) -> Input:
+    for column in inputs:
         if column.name.lower() == name.lower():
             return column
     raise SettingError(
@@ -161,20 +173,8 @@ def _find(data: TrainingData, name: str, setting: str) -> Input:
     )
 
 
-def _part(data: TrainingData, column: Input, bins: int, cuts: Sequence[float] | None) -> Part:
-    if cuts is not None:
-        if column.categorical or not np.isfinite(cuts).all():
-            raise SettingError(
-                f'cuts for "{column.name}" must be finite, and the column a number that is no code.'
-            )
-        return Part(column, sorted(set(map(float, cuts))))
-    if column.categorical:
-        return Part(column)
+def _is_graded(data: TrainingData, column: Input) -> bool:
     finite = f"(SELECT {data.fed(column)} AS x FROM {data.rows}) WHERE isfinite(x)"
     few = f"SELECT DISTINCT x FROM {finite} LIMIT {MAX_WHOLE_VALUES + 1}"
     distinct, whole = row(data.con, f"SELECT count(*), bool_and(x = floor(x)) FROM ({few})")
-    if whole and distinct <= MAX_WHOLE_VALUES:
-        return Part(replace(column, categorical=True))
-    shares = literals(i / bins for i in range(1, bins))
-    edges, lowest = row(data.con, f"SELECT quantile_disc(x, {shares}), min(x) FROM {finite}")
-    return Part(column, sorted(set(edges or ()) - {lowest}))
+    return bool(whole and distinct <= MAX_WHOLE_VALUES)

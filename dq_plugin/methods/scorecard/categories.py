@@ -14,10 +14,11 @@ from dq_plugin.db.errors import DataError
 from dq_plugin.graph import Graph, Value
 from dq_plugin.graph.signature import MISSING_TEXT, Input
 from dq_plugin.methods.scorecard.bins import MISSING, Bin, Prebins
-from dq_plugin.methods.scorecard.edges import CELLS, equal_cells
+from dq_plugin.methods.scorecard.edges import CELLS
 from dq_plugin.methods.scorecard.partition import Floats, Partition
 from dq_plugin.methods.scorecard.rows import WeightedRows
 from dq_plugin.methods.scorecard.settings import Rules
+from dq_plugin.training.bins import equal_cuts
 
 _NAMED_LEVELS = 8
 _LEAST_EXPECTED = 5
@@ -79,7 +80,7 @@ def count_category(rows: WeightedRows, column: Input, rules: Rules) -> CategoryP
         levels = [level for level in rules.order if level not in rules.special]
         cell_of = np.arange(len(levels))
     else:
-        cell_of, limits = _cells_by_risk(counts_of(levels)), replace(limits, trend="ascending")
+        cell_of, limits = _cells_by_risk(rows, counts_of(levels)), replace(limits, trend="ascending")
     return CategoryPrebins(
         column=column,
         ordered=np.column_stack([np.bincount(cell_of, each) for each in counts_of(levels).T]),
@@ -91,15 +92,15 @@ def count_category(rows: WeightedRows, column: Input, rules: Rules) -> CategoryP
     )
 
 
-def _cells_by_risk(counts: Floats) -> NDArray[np.intp]:
+def _cells_by_risk(rows: WeightedRows, counts: Floats) -> NDArray[np.intp]:
     """Each level's cell, with the cells in order of bad rate. The rare levels share one."""
     if not len(counts):
         return np.zeros(0, dtype=np.intp)
     n, bads = counts.sum(axis=1), counts[:, 1]
     rare = _too_rare(n, bads)
     rates = np.where(rare, bads[rare].sum() / (n[rare].sum() or 1), bads / n)
-    ranks = np.unique(rates, return_inverse=True)[1]
-    return equal_cells(np.bincount(ranks, n))[ranks]
+    (cuts,) = equal_cuts(rows.data.con, [rates], CELLS, [n])
+    return np.digitize(rates, cuts)
 
 
 def _too_rare(n: Floats, bads: Floats) -> NDArray[np.bool_]:

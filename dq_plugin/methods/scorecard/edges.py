@@ -1,10 +1,9 @@
 """Where a number may be cut, and how an edge is written."""
 
+from collections.abc import Sequence
 from decimal import ROUND_FLOOR, Decimal
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dq_plugin.graph.signature import Input
 from dq_plugin.methods.scorecard.partition import Floats
@@ -15,19 +14,19 @@ CELLS = 100
 
 def stored(column: Input, number: float) -> float:
     """A number as the column would hold it. A FLOAT's 0.7 is below a DOUBLE's, yet must start `[0.7, 1)`."""
-    return float(_typed(column, number))
+    return float(typed(column, number))
 
 
 def written(column: Input, number: float) -> str:
     """The shortest text that the column reads back as this very number."""
-    return str(_typed(column, number)).removesuffix(".0")
+    return str(typed(column, number)).removesuffix(".0")
 
 
-def candidate_cuts(column: Input, values: Floats, weights: Floats) -> list[float]:
-    """Round numbers that part finite values into cells of about equal weight."""
+def rounded(column: Input, cuts: Sequence[float], values: Floats, weights: Floats) -> list[float]:
+    """Round numbers that part these finite values nearly as the cuts do."""
     distinct, positions = np.unique(values, return_inverse=True)
     mass = np.bincount(positions, weights)
-    starts = np.flatnonzero(np.diff(equal_cells(mass))) + 1
+    starts = np.searchsorted(distinct, cuts)
     # To reach a rounder number a cut may pass a few rows, but it stays right beside a common value.
     slack = 0.4 * mass.sum() / CELLS * (len(mass) > CELLS)
     slack = np.where(np.maximum(mass[starts - 1], mass[starts]) < slack, slack, 0)
@@ -37,14 +36,8 @@ def candidate_cuts(column: Input, values: Floats, weights: Floats) -> list[float
     return sorted({_roundest(column, *ends) for ends in zip(distinct[lows], distinct[highs], strict=True)})
 
 
-def equal_cells(mass: NDArray[Any]) -> NDArray[np.intp]:
-    """The cell of each value in order. By the middle of its mass, a very common one gets its own."""
-    if len(mass) <= CELLS:
-        return np.arange(len(mass))
-    return np.unique(np.floor(CELLS * (mass.cumsum() - mass / 2) / mass.sum()), return_inverse=True)[1]
-
-
-def _typed(column: Input, number: float) -> np.float32 | float:
+def typed(column: Input, number: float) -> np.float32 | float:
+    """A number in the column's own precision."""
     is_single = column.type == "FLOAT" and abs(number) <= float(np.finfo(np.float32).max)
     return np.float32(number + 0.0) if is_single else float(number) + 0.0
 

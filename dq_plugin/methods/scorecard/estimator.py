@@ -11,12 +11,12 @@ from dq_plugin.methods.base import ClassifierMethod, Fitted
 from dq_plugin.methods.scorecard import card
 from dq_plugin.methods.scorecard.bins import Binning, Prebins
 from dq_plugin.methods.scorecard.categories import count_category
-from dq_plugin.methods.scorecard.numbers import count_number
+from dq_plugin.methods.scorecard.numbers import count_number, cuts_of
 from dq_plugin.methods.scorecard.recutting import recut
 from dq_plugin.methods.scorecard.regression import variance_inflation
 from dq_plugin.methods.scorecard.rows import WeightedRows
 from dq_plugin.methods.scorecard.selection import design, screen, select
-from dq_plugin.methods.scorecard.settings import rules_for
+from dq_plugin.methods.scorecard.settings import ALLOWED, rules_for
 from dq_plugin.training.data import TrainingData
 from dq_plugin.training.prepare import Needs
 
@@ -62,6 +62,7 @@ class Scorecard(ClassifierMethod):
     """
 
     name = "scorecard"
+    allowed = ALLOWED
     needs = Needs(target="outcome", weights=True)
 
     def __init__(
@@ -98,14 +99,17 @@ class Scorecard(ClassifierMethod):
         self.threshold = threshold
 
     def _fit(self, data: TrainingData) -> Fitted:
-        rules = dict(zip(data.inputs, rules_for(data, self.get_params()), strict=True))
+        rules = dict(zip(data.inputs, rules_for(data, self._settings()), strict=True))
         keep = {column.name for column in rules if rules[column].keep}
         rows = WeightedRows(data)
         cells: list[Prebins] = []
-        for column in data.inputs:
+        cuts = cuts_of(rows, rules)
+        for column, own in rules.items():
             data.progress(f"Counting {column.name}")
             cells.append(
-                (count_category if column.categorical else count_number)(rows, column, rules[column])
+                count_category(rows, column, own)
+                if column.categorical
+                else count_number(rows, column, own, cuts[column])
             )
         if not cells[0].unjoined().counts.any(axis=0).all():
             raise DataError("Every good row or every bad row has a weight of 0. Check --weight.")
@@ -119,7 +123,7 @@ class Scorecard(ClassifierMethod):
         data.progress("Fitting the regression")
         terms, estimate = select(rows, binnings, keep, self.max_p_value)
 
-        scale = card.Scale.of(self.base_points, self.base_odds, self.pdo)
+        scale = card.Scale.of(float(self.base_points), float(self.base_odds), float(self.pdo))
         lines = card.characteristics(terms, estimate, scale)
         sample = matrix, bad, weights = design(rows, terms, rows.sample)
         scored = pa.table({"bad": bad, "score": estimate.coefficients @ matrix, "w": weights})

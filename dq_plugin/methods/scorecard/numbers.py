@@ -2,9 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -12,15 +11,17 @@ from numpy.typing import NDArray
 
 from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.fetching import row
+from dq_plugin.db.intervals import interval_labels, interval_sql
 from dq_plugin.db.quoting import literal, literals
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.graph import Graph, Tree, Value
 from dq_plugin.graph.signature import Input
 from dq_plugin.methods.scorecard.bins import MISSING, Bin, Prebins
-from dq_plugin.methods.scorecard.edges import candidate_cuts, written
+from dq_plugin.methods.scorecard.edges import CELLS, rounded, typed, written
 from dq_plugin.methods.scorecard.partition import Floats, Limits, Partition, follows
 from dq_plugin.methods.scorecard.rows import WeightedRows
 from dq_plugin.methods.scorecard.settings import Rules
+from dq_plugin.training.bins import equal_cuts
 
 _LARGEST_RAW = 1e30
 
@@ -31,14 +32,14 @@ class NumberPrebins(Prebins):
     special: Sequence[float]
 
     def bins(self, starts: Sequence[int]) -> list[Bin]:
-        text = partial(written, self.column)
-        ordinary = [
-            Bin("interval", f"[{text(lower)}, {text(upper)})", lower, upper)
-            for lower, upper in itertools.pairwise([-math.inf, *self._edges(starts), math.inf])
-        ]
+        edges = self._edges(starts)
+        labels = interval_labels([typed(self.column, edge) for edge in edges])
+        ends = itertools.pairwise([-math.inf, *edges, math.inf])
+        ordinary = [Bin("interval", label, *each) for label, each in zip(labels, ends, strict=True)]
         if self.span:
             ordinary = [replace(ordinary[0], kind="raw", label="(any value)")]
-        return [*ordinary, *(Bin("special", f"{text(x)} (special)", x, x) for x in self.special), MISSING]
+        special = (Bin("special", f"{written(self.column, x)} (special)", x, x) for x in self.special)
+        return [*ordinary, *special, MISSING]
 
     def positions(self, starts: Sequence[int], values: pa.ChunkedArray) -> NDArray[np.integer]:
         x = values.to_numpy()
@@ -66,12 +67,21 @@ class NumberPrebins(Prebins):
         return [self.cuts[start - 1] for start in starts[1:]]
 
 
-def count_number(rows: WeightedRows, column: Input, rules: Rules) -> NumberPrebins:
-    cuts = rules.cuts
-    if cuts is None:
+def cuts_of(rows: WeightedRows, rules: Mapping[Input, Rules]) -> dict[Input, Sequence[float]]:
+    """Each number's own cuts, or else round ones that part it into cells of about equal weight."""
+    given = {column: own.cuts for column, own in rules.items() if own.cuts is not None}
+    free = [column for column in rules if not (column.categorical or column in given)]
+    values, weights = [], []
+    for column in free:
         x = rows.sample[column.name].to_numpy()
-        ordinary = np.isfinite(x) & ~np.isin(x, rules.special)
-        cuts = candidate_cuts(column, x[ordinary], rows.weights(rows.sample)[ordinary])
+        ordinary = np.isfinite(x) & ~np.isin(x, rules[column].special)
+        values.append(x[ordinary])
+        weights.append(rows.weights(rows.sample)[ordinary])
+    cuts = equal_cuts(rows.data.con, values, CELLS, weights)
+    return given | dict(zip(free, map(rounded, free, cuts, values, weights), strict=True))
+
+
+def count_number(rows: WeightedRows, column: Input, rules: Rules, cuts: Sequence[float]) -> NumberPrebins:
     counts = _count(rows, column, cuts, rules.special)
     ordered, apart = np.split(counts, [len(cuts) + 1])
 
@@ -102,18 +112,8 @@ def count_number(rows: WeightedRows, column: Input, rules: Rules) -> NumberPrebi
 
 def _count(rows: WeightedRows, column: Input, cuts: Sequence[float], special: Sequence[float]) -> Floats:
     """Goods and bads in each interval, special value and missing."""
-
-    def search(cells: range) -> str:
-        """Two levels of ten branches are quicker than seven of two."""
-        if len(cells) == 1:
-            return str(cells[0])
-        width = math.ceil(len(cells) / 10)
-        *firsts, last = (cells[i : i + width] for i in range(0, len(cells), width))
-        branches = (f"WHEN _dq_x < {literal(cuts[part[-1]])} THEN {search(part)}" for part in firsts)
-        return f"CASE {' '.join(branches)} ELSE {search(last)} END"
-
     apart = (f"WHEN _dq_x = {literal(x)} THEN {i}" for i, x in enumerate([*special, math.nan], len(cuts) + 1))
-    found = rows.counts(column, f"CASE {' '.join(apart)} ELSE {search(range(len(cuts) + 1))} END")
+    found = rows.counts(column, f"CASE {' '.join(apart)} ELSE {interval_sql('_dq_x', cuts)} END")
     counts = np.zeros((len(cuts) + len(special) + 2, 2))
     counts[found["key"].to_numpy()] = np.column_stack([found["goods"], found["bads"]])
     return counts

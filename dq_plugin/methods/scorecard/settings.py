@@ -1,9 +1,7 @@
-"""Check a scorecard's settings, and sort them by the column that they are for."""
+"""What a scorecard's settings may be, and what they mean for each column."""
 
-import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from numbers import Real
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dq_plugin.db.errors import SettingError
@@ -11,17 +9,39 @@ from dq_plugin.graph.signature import Input
 from dq_plugin.methods.scorecard.edges import stored
 from dq_plugin.methods.scorecard.partition import SHAPES, Limits
 from dq_plugin.training.data import TrainingData
+from dq_plugin.training.settings import (
+    BOOLEAN,
+    NONE,
+    TEXT,
+    Allowed,
+    list_of,
+    mapping_to,
+    number,
+    one_of,
+    whole,
+)
 
 MOST_CUTS = 200
 
-_RANGES: dict[str, tuple[Callable[[float], bool], str]] = {
-    "min_bin_size": (lambda x: 0 <= x <= 0.5, "a share from 0 to 0.5"),
-    "max_bins": (lambda x: x >= 2 and x == int(x), "a whole number, 2 or more"),
-    "min_iv": (lambda x: x >= 0, "0 or more"),
-    "max_p_value": (lambda x: 0 < x <= 1, "above 0 and at most 1"),
-    "base_points": (lambda x: True, "a number"),
-    "base_odds": (lambda x: x > 0, "above 0"),
-    "pdo": (lambda x: x > 0, "above 0"),
+_NUMBERS = number() | list_of(number(), "a list of numbers")
+_ANY = Allowed("", lambda x: True)
+_COLUMNS = NONE | list_of(TEXT, "a list of columns") | replace(TEXT, wording="")
+_TREND = one_of(*SHAPES)
+
+ALLOWED: Mapping[str, Allowed] = {
+    "trend": _TREND | mapping_to(_TREND, "one of those for each column"),
+    "min_bin_size": NONE | number(0, 0.5),
+    "max_bins": whole(2),
+    "special": NONE | _NUMBERS | mapping_to(_ANY, "a list for each column"),
+    "cuts": NONE | mapping_to(_NUMBERS, "finite numbers for each column, as in {'age': [25, 60]}"),
+    "order": NONE | mapping_to(list_of(_ANY, ""), "a list for each column, as in {'grade': ['A', 'B']}"),
+    "raw": _COLUMNS,
+    "keep": _COLUMNS,
+    "min_iv": number(0),
+    "max_p_value": number(0, 1, above=True),
+    "base_points": number(),
+    "base_odds": number(0, above=True),
+    "pdo": number(0, above=True),
 }
 
 
@@ -48,10 +68,6 @@ class Rules:
 
 def rules_for(data: TrainingData, settings: Mapping[str, Any]) -> list[Rules]:
     """The rules of each input."""
-    for name, (is_valid, wanted) in _RANGES.items():
-        is_default = name == "min_bin_size" and settings[name] is None
-        if not (is_default or (_is_number(settings[name]) and is_valid(settings[name]))):
-            raise SettingError(f"{name} must be {wanted}, not {settings[name]!r}.")
     numbers = [column.name for column in data.inputs if not column.categorical]
     trend, special = settings["trend"], settings["special"]
     trends = _by_column(data, "trend", trend) if isinstance(trend, Mapping) else {}
@@ -85,8 +101,6 @@ def rules_for(data: TrainingData, settings: Mapping[str, Any]) -> list[Rules]:
 
 def _check(column: Input, rules: Rules) -> None:
     name = f'Column "{column.name}"'
-    if rules.trend not in tuple(SHAPES):
-        raise SettingError(f"There is no trend {rules.trend!r}. Choose from {', '.join(SHAPES)}.")
     if column.categorical and (rules.raw or rules.cuts is not None):
         raise SettingError(f"{name} holds categories, so it cannot be raw or have cuts. Try order=.")
     if not column.categorical and rules.order is not None:
@@ -97,9 +111,7 @@ def _check(column: Input, rules: Rules) -> None:
         raise SettingError(f"{name} is both raw and cut. Take it out of one of those settings.")
 
 
-def _by_column(data: TrainingData, setting: str, given: object) -> dict[str, Any]:
-    if not isinstance(given, Mapping):
-        raise SettingError(f'{setting} takes a list for each column, as in {{"age": [...]}}, not {given!r}.')
+def _by_column(data: TrainingData, setting: str, given: Mapping[Any, Any]) -> dict[str, Any]:
     names = {column.name.lower(): column.name for column in data.inputs}
     reasons = {name.lower(): reason for name, reason in data.left_out.items()}
     for name in given:
@@ -117,7 +129,7 @@ def _values(column: Input, setting: str, given: object) -> list[Any]:
     if column.is_text:
         return list(dict.fromkeys(map(str, values)))
     for value in values:
-        if not _is_number(value):
+        if not (number() | BOOLEAN).holds(value):
             raise SettingError(f'{setting} for column "{column.name}" must be finite numbers, not {value!r}.')
     return list(dict.fromkeys(stored(column, float(value)) for value in values))
 
@@ -126,7 +138,3 @@ def _listed(given: object) -> list[Any]:
     if given is None:
         return []
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and math.isfinite(value)
