@@ -100,7 +100,7 @@ def _cells_by_risk(rows: WeightedRows, counts: Floats) -> NDArray[np.intp]:
     rare = _too_rare(n, bads)
     rates = np.where(rare, bads[rare].sum() / (n[rare].sum() or 1), bads / n)
     (cuts,) = equal_cuts(rows.data.con, [rates], CELLS, [n])
-    return np.digitize(rates, cuts)
+    return np.asarray(np.digitize(rates, cuts))
 
 
 def _too_rare(n: Floats, bads: Floats) -> NDArray[np.bool_]:
