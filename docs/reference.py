@@ -10,7 +10,7 @@ import typer
 
 import dq_plugin as dq
 from dq_plugin import spark
-from dq_plugin.cli import app
+from dq_plugin.cli.commands import app
 from dq_plugin.db import sqlfiles
 
 _NOTICE = "<!-- Written by `make reference`. Edit the source, not this page. -->"
@@ -42,6 +42,7 @@ def _commands() -> Iterator[str]:
     yield "# Command reference"
     yield (
         "The exit code is 0 for success, 1 when a check failed, and 2 when the command could not run. "
+        "Ctrl-C gives 130, SIGTERM 143 and a closed pipe 141, with no message. "
         "A command waits 5 seconds for a locked file, unless it has `--wait`, and then says who holds it."
     )
     group: Any = typer.main.get_command(app)

@@ -52,7 +52,7 @@ def imported(code):
 
 
 def test_help_imports_nothing_heavy():
-    assert imported("from dq_plugin.cli import app; app(['--help'], standalone_mode=False)") == "[]"
+    assert imported("from dq_plugin.cli.commands import app; app(['--help'], standalone_mode=False)") == "[]"
 
 
 def test_scoring_with_a_scorecard_imports_nothing_heavy(bank):

@@ -1,0 +1,50 @@
+"""The list of commands."""
+
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from dq_plugin.cli import audit, demo, load, models, monitor, queries, sharing
+from dq_plugin.db.wording import without_secrets
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except typer.TyperException as error:
+            # A usage error quotes the arguments.
+            error.message = without_secrets(error.message)
+            raise
+
+
+app = typer.Typer(
+    cls=_Commands,
+    help="Find bad records and check scoring models inside DuckDB.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+for command in (
+    demo.demo,
+    load.load,
+    queries.sql,
+    models.train,
+    models.register,
+    models.learn,
+    queries.models,
+    models.activate,
+    models.export,
+    monitor.refresh,
+    audit.audit,
+    audit.failures,
+    audit.verdicts,
+    audit.prune,
+    sharing.report,
+    sharing.publish,
+    models.uninstall,
+):
+    app.command()(command)
