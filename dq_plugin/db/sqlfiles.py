@@ -7,6 +7,9 @@ from importlib import import_module
 from pathlib import Path
 from string import Template
 
+from dq_plugin.db.parsers import DATE_TEXT, NUMBER_TEXT
+from dq_plugin.db.quoting import literal
+
 FOLDER = Path(import_module("dq_plugin.sql").__path__[0])
 
 _MACRO = re.compile(
@@ -14,6 +17,8 @@ _MACRO = re.compile(
     r"CREATE OR REPLACE MACRO (?P<name>\w+)(?P<definition>\((?s:.*?)\) AS(?P<table> TABLE)?\b(?s:.*?));$",
     re.MULTILINE,
 )
+_PATTERNS = {"NUMBER_TEXT": literal(NUMBER_TEXT), "DATE_TEXT": literal(DATE_TEXT)}
+"""A macro types text as the loader does, by writing `$NUMBER_TEXT` or `$DATE_TEXT`."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ def macros() -> tuple[MacroSource, ...]:
         match["name"]: MacroSource(
             name=match["name"],
             header=re.sub(r"^-- ?", "", match["header"], flags=re.MULTILINE).strip(),
-            definition=match["definition"],
+            definition=Template(match["definition"]).safe_substitute(_PATTERNS),
             is_table=bool(match["table"]),
         )
         for path in sorted(FOLDER.glob("*.sql"))

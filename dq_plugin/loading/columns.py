@@ -8,10 +8,7 @@ import duckdb
 
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.errors import DataError, SettingError
-from dq_plugin.db.quoting import identifier, literal
-from dq_plugin.loading.cells import Cells
-from dq_plugin.loading.options import Options
-from dq_plugin.profiling.parsers import (
+from dq_plugin.db.parsers import (
     DAY_FIRST,
     MISSING,
     MONTH_FIRST,
@@ -21,6 +18,9 @@ from dq_plugin.profiling.parsers import (
     Parser,
     parsers,
 )
+from dq_plugin.db.quoting import identifier, literal
+from dq_plugin.loading.cells import Cells
+from dq_plugin.loading.options import Options
 
 _SAMPLE_ROWS = 500
 _MISSING = ", ".join(map(literal, MISSING))

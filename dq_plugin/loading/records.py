@@ -11,10 +11,10 @@ import duckdb
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import column_types, value
+from dq_plugin.db.parsers import ISO_DATES
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.wording import cause
 from dq_plugin.loading.text import copy_text
-from dq_plugin.profiling.parsers import ISO_DATES
 
 
 def json_select(con: duckdb.DuckDBPyConnection, path: Path, encoding: str) -> tuple[str, list[str]]:
