@@ -36,7 +36,7 @@ def register(spark: SparkSession, con: DuckDBPyConnection, name: str, *, version
     from pyspark.sql.functions import arrow_udf  # type: ignore[attr-defined]
 
     model = catalog.load(enable(con), name, version)
-    if model.signature is None:
+    if model.kind == "series":
         raise ModelError(
             f'Model "{model.name}" judges series, not single rows, so it is no function. '
             "Give Spark its results with dq publish --parquet."

@@ -7,13 +7,13 @@
 CREATE OR REPLACE MACRO dq_bayes_counts(tbl, diagnosis, signs) AS TABLE
 -- The constant sign _dq_case counts the cases in the same scan.
 WITH _dq_read AS (
-    SELECT _dq_column(diagnosis) AS _dq_diagnosis, '' AS _dq_case, _dq_known(COLUMNS(signs))::VARCHAR AS '\0'
+    SELECT _dq_exact(_dq_column(diagnosis)) AS _dq_diagnosis, '' AS _dq_case, _dq_known(COLUMNS(signs))::VARCHAR AS '\0'
     FROM query_table(tbl)
     WHERE diagnosis IS NOT NULL
 ),
 _dq_tallies AS MATERIALIZED (
-    SELECT _dq_diagnosis, _dq_sign, _dq_value, count(*) AS _dq_n
-    FROM _dq_read UNPIVOT (_dq_value FOR _dq_sign IN (COLUMNS(* EXCLUDE (_dq_diagnosis))))
+    SELECT _dq_diagnosis, _dq_exact(_dq_name) AS _dq_sign, _dq_exact(_dq_text) AS _dq_value, count(*) AS _dq_n
+    FROM _dq_read UNPIVOT (_dq_text FOR _dq_name IN (COLUMNS(* EXCLUDE (_dq_diagnosis))))
     GROUP BY ALL
 ),
 _dq_seen AS (FROM _dq_tallies WHERE _dq_sign <> '_dq_case'),
@@ -46,4 +46,4 @@ SELECT
     _dq_count / nullif(_dq_examined, 0) AS likelihood,
     _dq_cases / _dq_total AS prior
 FROM _dq_cells
-ORDER BY _dq_diagnosis, _dq_sign, _dq_value;
+ORDER BY _dq_diagnosis ASC NULLS LAST, _dq_sign ASC NULLS LAST, _dq_value ASC NULLS LAST;

@@ -8,7 +8,7 @@
 CREATE OR REPLACE MACRO dq_compare(tbl, target, champion, challenger, segment := NULL) AS TABLE
 WITH _dq_read AS (
     SELECT
-        _dq_column(segment) AS _dq_segment,
+        _dq_exact(_dq_column(segment)) AS _dq_segment,
         _dq_outcome(target) AS _dq_bad,
         _dq_number(champion) AS _dq_old,
         _dq_number(challenger) AS _dq_new
@@ -96,4 +96,4 @@ SELECT
         WHEN _dq_change IS NOT NULL THEN 'tie'
     END AS winner
 FROM _dq_statistics
-ORDER BY _dq_segment NULLS LAST, _dq_order;
+ORDER BY _dq_segment ASC NULLS LAST, _dq_order ASC NULLS LAST;

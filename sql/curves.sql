@@ -18,7 +18,7 @@ SELECT
     tp / (tp + fp) AS "precision",
     2 * tp / (2 * tp + fp + fn) AS f1
 FROM _dq_used, _dq_sizes
-ORDER BY _dq_value DESC;
+ORDER BY _dq_value DESC NULLS LAST;
 
 -- Score bands of about equal size, numbered from the highest scores down. Equal scores share a band.
 CREATE OR REPLACE MACRO _dq_score_bands(_dq_table, _dq_target, _dq_input, _dq_bins) AS TABLE
@@ -27,7 +27,7 @@ _dq_values AS MATERIALIZED (
     SELECT 0 AS _dq_feature, _dq_value, _dq_rows AS _dq_mass, _dq_bad_rows FROM _dq_score_counts('_dq_read')
 )
 SELECT
-    row_number() OVER (ORDER BY _dq_lower DESC) AS band,
+    row_number() OVER (ORDER BY _dq_lower DESC NULLS LAST) AS band,
     min(_dq_value) AS min_score,
     max(_dq_value) AS max_score,
     sum(_dq_mass)::BIGINT AS n,
@@ -48,10 +48,10 @@ CREATE OR REPLACE MACRO dq_gains(tbl, target, score, bins := 10) AS TABLE
 SELECT
     *,
     bad_rate / nullif(sum(bads) OVER () / sum(n) OVER (), 0) AS lift,
-    sum(n) OVER (ORDER BY band) / sum(n) OVER () AS population,
-    sum(bads) OVER (ORDER BY band) / nullif(sum(bads) OVER (), 0) AS captured
+    sum(n) OVER (ORDER BY band ASC NULLS LAST) / sum(n) OVER () AS population,
+    sum(bads) OVER (ORDER BY band ASC NULLS LAST) / nullif(sum(bads) OVER (), 0) AS captured
 FROM _dq_score_bands(tbl, target, score, bins)
-ORDER BY band;
+ORDER BY band ASC NULLS LAST;
 
 -- Whether predicted probabilities come true, in the bands of dq_gains. expected_bads is the sum of a
 -- band's scores. p_value is the exact two-sided binomial test of its bads against its mean score, so a
@@ -69,4 +69,4 @@ WITH _dq_bands AS (
 )
 SELECT * EXCLUDE (_dq_chance), n * _dq_chance AS expected_bads, _dq_binomial_test(bads, n, _dq_chance) AS p_value
 FROM _dq_bands
-ORDER BY band;
+ORDER BY band ASC NULLS LAST;

@@ -66,12 +66,12 @@ _dq_ranked(_dq_segment, _dq_bad, _dq_first, _dq_last) AS (
     SELECT NULL, _dq_bad, rank() OVER _dq_rising, cume_dist() OVER _dq_rising
     FROM _dq_to_sort(tbl, target, score, segment)
     SEMI JOIN (FROM _dq_choice WHERE _dq_way = 'sort') ON true
-    WINDOW _dq_rising AS (ORDER BY _dq_value NULLS LAST)
+    WINDOW _dq_rising AS (ORDER BY _dq_value ASC NULLS LAST)
     UNION ALL
     SELECT _dq_segment, _dq_bad, rank() OVER _dq_within, cume_dist() OVER _dq_within
     FROM _dq_to_sort(tbl, target, score, segment)
     SEMI JOIN (FROM _dq_choice WHERE _dq_way = 'sort segments') ON true
-    WINDOW _dq_within AS (PARTITION BY _dq_segment ORDER BY _dq_value NULLS LAST)
+    WINDOW _dq_within AS (PARTITION BY _dq_segment ORDER BY _dq_value ASC NULLS LAST)
 ),
 _dq_classes AS (
     SELECT
@@ -105,7 +105,7 @@ SELECT
     2 * auc - 1 AS gini
 FROM _dq_either
 GROUP BY _dq_segment
-ORDER BY _dq_segment NULLS LAST;
+ORDER BY _dq_segment ASC NULLS LAST;
 
 -- The rows for dq_gini to rank. One that cannot be used has a NULL _dq_bad.
 CREATE OR REPLACE MACRO _dq_to_sort(_dq_from, _dq_outcomes, _dq_inputs, _dq_groups) AS TABLE

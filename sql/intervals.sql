@@ -22,7 +22,7 @@ _dq_placed AS (
         END AS _dq_band
     FROM query_table(_dq_table) JOIN _dq_sizes USING (_dq_feature)
     WHERE _dq_cuts IS NULL AND isfinite(_dq_value) AND (_dq_few OR _dq_mass > 0)
-    WINDOW _dq_rising AS (PARTITION BY _dq_feature ORDER BY _dq_value ROWS UNBOUNDED PRECEDING)
+    WINDOW _dq_rising AS (PARTITION BY _dq_feature ORDER BY _dq_value ASC NULLS LAST ROWS UNBOUNDED PRECEDING)
 ),
 _dq_edges AS (
     SELECT _dq_feature, min(_dq_value) AS _dq_lower
@@ -42,7 +42,7 @@ _dq_edges AS (
 SELECT
     _dq_feature,
     _dq_lower,
-    lead(_dq_lower, 1, 'inf'::DOUBLE) OVER (PARTITION BY _dq_feature ORDER BY _dq_lower) AS _dq_upper
+    lead(_dq_lower, 1, 'inf'::DOUBLE) OVER (PARTITION BY _dq_feature ORDER BY _dq_lower ASC NULLS LAST) AS _dq_upper
 FROM _dq_edges;
 
 -- Whether a value lies in [lower, upper). Infinity lies in the last interval; NULL and NaN in none.

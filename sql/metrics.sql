@@ -44,4 +44,4 @@ SELECT
     _dq_ks AS ks,
     unnest(_dq_losses)
 FROM _dq_tally LEFT JOIN _dq_figures ON _dq_segment IS NOT DISTINCT FROM _dq_of
-ORDER BY _dq_segment NULLS LAST;
+ORDER BY _dq_segment ASC NULLS LAST;

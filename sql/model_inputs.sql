@@ -28,3 +28,7 @@ coalesce(
     CASE WHEN _dq_feeds_number(x) THEN x::HUGEINT::VARCHAR WHEN x IS NOT NULL THEN failure::VARCHAR END,
     chr(65535)
 );
+
+-- Whether a row has a column of this name, from its type alone.
+CREATE OR REPLACE MACRO _dq_has_field(_dq_row, _dq_field) AS
+regexp_matches(typeof(_dq_row), '(?i)[(,] ?"?' || regexp_escape(replace(_dq_field, '"', '""')) || '"? ');

@@ -5,7 +5,7 @@ list_transform(
     list_sort(list_filter(
         list_transform(effects, lambda _dq_e, _dq_i: {'rank': -round(_dq_e, 9), 'position': _dq_i}),
         lambda _dq_e: _dq_e['rank'] < 0
-    ))[1:3],
+    ), 'ASC', 'NULLS LAST')[1:3],
     lambda _dq_e: _dq_e['position']
 );
 

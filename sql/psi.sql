@@ -1,9 +1,11 @@
 -- Population stability index of a feature between two tables, bin by bin. Sum psi for the index: below
 -- 0.1 is commonly read as stable, and above 0.25 as a shift.
 -- Numbers are cut into at most `bins` intervals of about equal size in `reference`; a number with no more
--- values than that is compared value by value. Every other type has a bin per value. NULL is a bin, and
--- NaN joins it. A bin that one table lacks counts too: it gets half a row added to both counts.
--- If either table is empty, psi is NULL.
+-- values than that is compared value by value. Every other type has a bin per value. Among more than 20 values,
+-- one needs 1% of either table and ten rows; the rest share the bin (other), and new ones beyond the usual
+-- number the bin (unseen). NULL is a bin, and NaN joins it. A bin that one table lacks gets half a row added to
+-- both counts, and counts for nothing if that table is too small to expect it.
+-- If either table is empty, psi is NULL. A model's NAME_drift has the same definition.
 -- Columns: bin, reference_n, current_n, reference_share, current_share, psi.
 -- Example: WITH recent AS (FROM loans WHERE split = 'test') FROM dq_psi('loans', 'recent', income);
 CREATE OR REPLACE MACRO dq_psi(reference, current, feature, bins := 10) AS TABLE
@@ -18,7 +20,7 @@ _dq_values AS MATERIALIZED (
     SELECT
         0 AS _dq_feature,
         CASE WHEN _dq_numeric THEN _dq_known(try_cast(_dq_raw AS DOUBLE)) END AS _dq_value,
-        CASE WHEN NOT _dq_numeric THEN _dq_raw END AS _dq_category,
+        CASE WHEN NOT _dq_numeric THEN _dq_exact(_dq_raw) END AS _dq_category,
         count(*) FILTER (_dq_old) AS _dq_mass,
         count(*) FILTER (NOT _dq_old) AS _dq_new
     FROM _dq_read
@@ -26,23 +28,22 @@ _dq_values AS MATERIALIZED (
 ),
 _dq_counts AS (
     SELECT
-        _dq_lower,
-        _dq_upper,
-        _dq_category,
-        sum(_dq_mass)::BIGINT AS _dq_before,
-        sum(_dq_new)::BIGINT AS _dq_after,
-        sum(sum(_dq_mass)) OVER () AS _dq_all_before,
-        sum(sum(_dq_new)) OVER () AS _dq_all_after
+        0 AS _dq_feature,
+        row_number() OVER (ORDER BY _dq_lower ASC NULLS LAST, _dq_category ASC NULLS LAST) AS _dq_place,
+        coalesce(_dq_interval_label(_dq_lower, _dq_upper), _dq_category::VARCHAR) AS _dq_label,
+        _dq_category IS NOT NULL AS _dq_is_level,
+        sum(_dq_mass) AS _dq_before,
+        sum(_dq_new) AS _dq_after
     FROM _dq_values LEFT JOIN _dq_intervals('_dq_values', bins, NULL) AS _dq_ranges
         ON _dq_values._dq_feature = _dq_ranges._dq_feature AND _dq_within(_dq_value, _dq_lower, _dq_upper)
     GROUP BY _dq_lower, _dq_upper, _dq_category
 )
 SELECT
-    coalesce(_dq_interval_label(_dq_lower, _dq_upper), _dq_category::VARCHAR) AS bin,
+    _dq_label AS bin,
     _dq_before AS reference_n,
     _dq_after AS current_n,
     _dq_before / nullif(_dq_all_before, 0) AS reference_share,
     _dq_after / nullif(_dq_all_after, 0) AS current_share,
-    _dq_evidence(_dq_before, _dq_after, _dq_all_before, _dq_all_after, 1)['iv'] AS psi
-FROM _dq_counts
-ORDER BY _dq_lower NULLS LAST, _dq_category NULLS LAST;
+    _dq_psi AS psi
+FROM _dq_stability('_dq_counts')
+ORDER BY _dq_label IS NULL ASC NULLS LAST, _dq_place ASC NULLS LAST, _dq_label ASC NULLS LAST;

@@ -2,7 +2,7 @@
 CREATE OR REPLACE MACRO _dq_scores(_dq_table, _dq_target, _dq_input, _dq_by, _dq_weight) AS TABLE
 WITH _dq_read AS (
     SELECT
-        _dq_column(_dq_by) AS _dq_segment,
+        _dq_exact(_dq_column(_dq_by)) AS _dq_segment,
         _dq_outcome(_dq_target) AS _dq_bad,
         _dq_number(_dq_input) AS _dq_score,
         _dq_weighing(_dq_weight)::DOUBLE AS _dq_w
@@ -32,7 +32,7 @@ SELECT
     sum(_dq_goods) OVER _dq_rising AS _dq_goods_to,
     sum(_dq_bads) OVER _dq_rising AS _dq_bads_to
 FROM query_table(_dq_table)
-WINDOW _dq_rising AS (PARTITION BY _dq_segment ORDER BY _dq_value NULLS LAST ROWS UNBOUNDED PRECEDING);
+WINDOW _dq_rising AS (PARTITION BY _dq_segment ORDER BY _dq_value ASC NULLS LAST ROWS UNBOUNDED PRECEDING);
 
 -- The usable scores of _dq_scores, counted, with their running totals.
 CREATE OR REPLACE MACRO _dq_score_totals(_dq_table) AS TABLE

@@ -14,7 +14,7 @@ END;
 -- Example: FROM dq_review_queue('services', billed, 20, per := speciality, cap := 5, random_rows := 10);
 CREATE OR REPLACE MACRO dq_review_queue(tbl, score, n, per := NULL, cap := NULL, random_rows := 0, seed := 0) AS TABLE
 WITH _dq_read AS (
-    SELECT *, _dq_known(_dq_number(score)) AS _dq_score, _dq_column(per) AS _dq_group FROM query_table(tbl)
+    SELECT *, _dq_known(_dq_number(score)) AS _dq_score, _dq_exact(_dq_column(per)) AS _dq_group FROM query_table(tbl)
 ),
 -- Scores stay out of the lot: engines may round them differently.
 _dq_rows AS MATERIALIZED (
@@ -25,18 +25,18 @@ _dq_eligible AS (
     FROM _dq_rows WHERE cap IS NULL
     UNION ALL
     FROM _dq_rows WHERE cap IS NOT NULL
-    QUALIFY row_number() OVER (PARTITION BY _dq_group ORDER BY _dq_score DESC NULLS LAST, _dq_content)
+    QUALIFY row_number() OVER (PARTITION BY _dq_group ORDER BY _dq_score DESC NULLS LAST, _dq_content ASC NULLS LAST)
         <= _dq_row_count(coalesce(cap, 0), 'cap')
 ),
 _dq_top AS MATERIALIZED (
     FROM _dq_eligible
     WHERE _dq_score IS NOT NULL
-    ORDER BY _dq_score DESC, _dq_content
+    ORDER BY _dq_score DESC NULLS LAST, _dq_content ASC NULLS LAST
     LIMIT _dq_row_count(n, 'n')
 ),
 _dq_slice AS (
     FROM _dq_rows ANTI JOIN _dq_top USING (_dq_content)
-    ORDER BY hash(xor(_dq_content, hash(seed::BIGINT)))
+    ORDER BY hash(xor(_dq_content, hash(seed::BIGINT))) ASC NULLS LAST
     LIMIT _dq_row_count(random_rows, 'random_rows')
 ),
 _dq_picked AS (
@@ -45,8 +45,8 @@ _dq_picked AS (
     SELECT 'random', * FROM _dq_slice
 )
 SELECT
-    row_number() OVER (ORDER BY _dq_pick DESC, _dq_score DESC NULLS LAST, _dq_content) AS dq_rank,
+    row_number() OVER (ORDER BY _dq_pick DESC NULLS LAST, _dq_score DESC NULLS LAST, _dq_content ASC NULLS LAST) AS dq_rank,
     _dq_pick AS dq_pick,
     COLUMNS(lambda _dq_c: NOT starts_with(_dq_c, '_dq_') AND _dq_c NOT IN ('dq_rank', 'dq_pick'))
 FROM _dq_picked
-ORDER BY 1 ASC;
+ORDER BY 1 ASC NULLS LAST;

@@ -12,6 +12,18 @@ CASE
     )) / (10 * pi())
 END;
 
+-- The chance that chi-squared with whole degrees of freedom is above x: a finite series, and for odd degrees a
+-- normal tail.
+CREATE OR REPLACE MACRO _dq_chi_square_tail(_dq_x, _dq_df) AS
+CASE
+    WHEN _dq_x <= 0 OR _dq_df = 0 THEN 1
+    ELSE least(1, CASE WHEN _dq_df % 2 = 1 THEN _dq_two_tails(sqrt(_dq_x), NULL) ELSE 0 END + coalesce(list_sum(
+        list_transform(range(_dq_df % 2, _dq_df - 1, 2), lambda _dq_k:
+            exp(_dq_k / 2 * ln(_dq_x / 2) - _dq_x / 2 - lgamma(_dq_k / 2 + 1))
+        )
+    ), 0))
+END;
+
 -- Log of the binomial probability of k bads among n, for a probability strictly between 0 and 1.
 CREATE OR REPLACE MACRO _dq_log_binomial(_dq_k, _dq_n, _dq_p) AS
 lgamma(_dq_n + 1) - lgamma(_dq_k + 1) - lgamma(_dq_n - _dq_k + 1)

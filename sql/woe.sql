@@ -23,7 +23,7 @@ WITH _dq_read AS (
     FROM query_table(_dq_table)
 )
 SELECT
-    _dq_known(_dq_raw) AS _dq_value,
+    _dq_exact(_dq_known(_dq_raw)) AS _dq_value,
     sum(CASE WHEN _dq_bad THEN 0 ELSE _dq_w END) AS _dq_goods,
     sum(CASE WHEN _dq_bad THEN _dq_w ELSE 0 END) AS _dq_bads,
     count(*) AS _dq_rows
@@ -59,7 +59,7 @@ CREATE OR REPLACE MACRO dq_woe(tbl, target, feature, weight := NULL) AS TABLE
 WITH _dq_counts AS MATERIALIZED (FROM _dq_value_counts(tbl, target, _dq_column(feature), weight))
 SELECT _dq_value AS bin, n, goods, bads, bad_rate, woe, iv
 FROM _dq_woe_table('_dq_counts')
-ORDER BY _dq_value NULLS LAST;
+ORDER BY _dq_value ASC NULLS LAST;
 
 -- Weight of evidence and information value for intervals [lower, upper) of a number.
 -- It cuts at `cuts` if given, and else into at most `bins` intervals of about equal weight. Equal values
@@ -94,4 +94,4 @@ SELECT
     _dq_interval_label(_dq_lower, _dq_upper) AS bin, _dq_lower AS lower, _dq_upper AS upper,
     n, goods, bads, bad_rate, woe, iv
 FROM _dq_woe_table('_dq_counts')
-ORDER BY _dq_lower NULLS LAST;
+ORDER BY _dq_lower ASC NULLS LAST;

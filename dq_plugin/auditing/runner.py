@@ -106,7 +106,7 @@ def _parse(
 def _refresh_monitors(con: duckdb.DuckDBPyConnection, writable: bool) -> Iterator[Result]:
     """Score each monitor's new points. Gives a result for each monitor that stays behind."""
     for model in catalog.active_models(con):
-        if model.method != "monitor":
+        if model.kind != "series":
             continue
         name = f"refresh of {model.name}"
         if not writable:

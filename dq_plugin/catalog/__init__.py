@@ -2,10 +2,12 @@
 
 from dq_plugin.catalog import objects
 from dq_plugin.catalog.activation import activate, check_name, store
-from dq_plugin.catalog.install import install, is_read_only, require_writable, uninstall
-from dq_plugin.catalog.versions import Model, active_models, load, load_graph, next_version, table_name
+from dq_plugin.catalog.install import install, uninstall
+from dq_plugin.catalog.versions import Kind, Model, active_models, load, load_graph, next_version, table_name
+from dq_plugin.db.connections import is_read_only, require_writable
 
 __all__ = [
+    "Kind",
     "Model",
     "activate",
     "active_models",

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from duckdb import DuckDBPyConnection
 
-from dq_plugin.catalog import objects, shadows, versions
-from dq_plugin.catalog.install import require_writable
+from dq_plugin.catalog import objects, public, shadows, versions
 from dq_plugin.catalog.objects import Definition, Kind
 from dq_plugin.catalog.versions import Model
+from dq_plugin.db.connections import require_writable
 from dq_plugin.db.errors import DataError, ModelError, SettingError
 from dq_plugin.db.fetching import arrow_view
 from dq_plugin.db.relations import find_relation
@@ -92,19 +92,13 @@ def _store_tables(con: DuckDBPyConnection, model: Model, tables: Mapping[str, pa
 
 
 def _switch_to(con: DuckDBPyConnection, model: Model, compiled: Compiled) -> None:
-    from dq_plugin.catalog import public
-
-    definitions = [
-        Definition("VIEW", f"{model.name}_{key}", f"AS {select}") for key, select in model.views.items()
-    ]
-    if model.signature:
-        definitions += [*compiled.macros(model), *public.macros(model, model.signature)]
-        try:
-            source = find_relation(con, model.source)
-        except DataError:
-            pass  # With its training table gone, a model still has its functions.
-        else:
-            definitions.append(public.scored_view(model, model.signature, source))
+    try:
+        temporary, left_out = find_relation(con, model.source).temporary, ""
+    except DataError:
+        # With its training table gone, a record model still has its functions.
+        temporary, left_out = False, "" if "scored" in model.views else f"{model.name}_scored"
+    shown = public.definitions(model, source_is_temporary=temporary)
+    definitions = [*compiled.macros(model), *(each for each in shown if each.name != left_out)]
     owner = versions.owner(model.name)
     found = objects.existing(con)
     # Checked before anything is dropped, since the transaction may be the caller's, who may yet commit it.

@@ -9,6 +9,7 @@ from dq_plugin.catalog import shadows
 from dq_plugin.catalog.install import install
 from dq_plugin.catalog.shadows import Engine
 from dq_plugin.db.connections import open_database, use
+from dq_plugin.db.defaults import set_defaults
 from dq_plugin.db.errors import SettingError
 from dq_plugin.db.fetching import row
 from dq_plugin.db.quoting import literal
@@ -53,10 +54,14 @@ def enable(con: duckdb.DuckDBPyConnection, *, engine: Engine | None = None) -> d
 
 
 def separate_connection(con: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
-    """A plugin connection in the same database and time zone, outside the caller's transaction."""
+    """A plugin connection in the same database and time zone, outside the caller's transaction.
+
+    It has DuckDB's default settings.
+    """
     database, zone = row(con, "SELECT current_database(), current_setting('TimeZone')")
     cursor = con.cursor()
     use(cursor, database)
+    set_defaults(cursor)
     return enable(cursor.execute(f"SET TimeZone = {literal(zone)}"))
 
 

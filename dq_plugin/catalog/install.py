@@ -4,27 +4,35 @@ import zlib
 
 from duckdb import DuckDBPyConnection
 
-from dq_plugin.catalog import objects
+from dq_plugin.catalog import migrations, objects
+from dq_plugin.catalog.migrations import FORMAT
 from dq_plugin.catalog.objects import Definition
 from dq_plugin.db import sqlfiles
-from dq_plugin.db.errors import DatabaseError
-from dq_plugin.db.fetching import row, value
+from dq_plugin.db.connections import current_file, is_read_only, require_writable
+from dq_plugin.db.defaults import default_settings, with_default_settings
 from dq_plugin.db.quoting import identifier
 from dq_plugin.db.transactions import transaction
 
-FORMAT = 1
-"""The version of what is stored: the plugin's tables, and the contract of a model's private macros."""
-
 
 def install(con: DuckDBPyConnection) -> None:
-    """Write what is missing or outdated. On a read-only connection it goes into `temp`."""
-    found = [each for each in objects.existing(con) if each.owner == ""]
-    _check_format(con, found)
+    """Write what is missing or outdated, and migrate an earlier format, in one transaction.
+
+    On a read-only connection it all goes into `temp`.
+    """
+    database, temporary = current_file(con)[0], is_read_only(con)
+    found = objects.owned(con)
+    stamp = f"The stored format of {identifier(database)}."
+    if any(
+        x.database == "temp" and x.name == "_dq_format" and not x.comment.startswith(stamp) for x in found
+    ):
+        # They stand in for the objects of a database that the connection used before.
+        objects.drop(con, [each for each in found if each.database == "temp"])
+        found = objects.owned(con)
+    stored = migrations.stored_format(con, found)
     # A TEMP object hides the stored one, so it is the one that counts.
-    current = {each.name: each for each in sorted(found, key=lambda each: each.database == "temp")}
-    temporary = is_read_only(con)
+    current = {x.name: x for x in sorted(found, key=lambda x: x.database == "temp") if x.owner == ""}
     wanted = [
-        Definition("TABLE", "_dq_format", f"AS SELECT {FORMAT} AS format", "The stored format.", temporary),
+        Definition("TABLE", "_dq_format", f"AS SELECT {FORMAT} AS format", stamp, temporary),
         Definition(
             "TABLE", "dq_models", sqlfiles.query("catalog/dq_models"), "Every model version.", temporary
         ),
@@ -36,45 +44,30 @@ def install(con: DuckDBPyConnection) -> None:
         if each.name not in current
         or (each.kind != "TABLE" and not current[each.name].comment.startswith(each.comment))
     ]
-    if stale:
-        with transaction(con):
+    if stale or stored < FORMAT:
+        names = {each.name for each in wanted}
+        retired = [x for x in current.values() if x.kind.startswith("MACRO") and x.name not in names]
+        with default_settings(con), transaction(con):
             objects.create(con, stale)
+            if stored < FORMAT:
+                migrations.migrate(con, stored, stamp)
+            objects.drop(con, [] if temporary else retired)
 
 
+@with_default_settings
 def uninstall(con: DuckDBPyConnection) -> list[str]:
     """Remove every object of the plugin's, models and audit history included, and return their names."""
     require_writable(con)
     with transaction(con):
         found = objects.owned(con)
-        _check_format(con, found)
+        migrations.stored_format(con, found)
         objects.drop(con, found)
     return sorted({each.name for each in found})
 
 
-def require_writable(con: DuckDBPyConnection) -> None:
-    if is_read_only(con):
-        raise DatabaseError("The database is open read-only. Connect without read_only to change it.")
-
-
 def _definition(macro: sqlfiles.MacroSource, temporary: bool) -> Definition:
     """The comment ends with a checksum of the source, which tells an outdated macro from a current one."""
-    comment = f"{macro.header} ({zlib.crc32(macro.definition.encode()):08x})"
+    comment = f"{macro.header} ({zlib.crc32(macro.definition.encode(), FORMAT):08x})"
     return Definition(
         "MACRO TABLE" if macro.is_table else "MACRO", macro.name, macro.definition, comment, temporary
     )
-
-
-def is_read_only(con: DuckDBPyConnection) -> bool:
-    return bool(
-        value(con, "SELECT readonly FROM duckdb_databases() WHERE database_name = current_database()")
-    )
-
-
-def _check_format(con: DuckDBPyConnection, found: list[objects.Existing]) -> None:
-    for table in (each for each in found if each.name == "_dq_format"):
-        (stored,) = row(con, f"SELECT max(format) FROM {identifier(table.database, 'main', table.name)}")
-        if stored > FORMAT:
-            raise DatabaseError(
-                f'Database "{table.database}" was written by a newer dq-plugin (format {stored}; this one '
-                f"reads up to {FORMAT}). Upgrade dq-plugin."
-            )

@@ -7,15 +7,18 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin import catalog
 from dq_plugin.catalog.connection import enable
+from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import SettingError
 from dq_plugin.db.files import new_file
 
 
+@with_default_settings
 def activate(con: DuckDBPyConnection, name: str, version: int) -> None:
     """Switch a model's functions and views to a stored version."""
     catalog.activate(enable(con), name, version)
 
 
+@with_default_settings
 def export(
     con: DuckDBPyConnection, name: str, path: str | os.PathLike[str], *, version: int | None = None
 ) -> None:

@@ -18,6 +18,7 @@ from dq_plugin.db.sqlfiles import query
 Kind = Literal["TABLE", "VIEW", "MACRO", "MACRO TABLE"]
 
 _MARK = re.compile(r"\[dq-plugin(?:: (?P<owner>.+))?\]\Z")
+_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|--.*|(?P<double>\b\d[\d.]*e[-+]?\d+)""")
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,10 @@ class Definition:
     temporary: bool = False
 
     def statement(self, database: str) -> str:
+        """DuckDB 2 writes a stored `0.1e0` back as a DECIMAL, which 1.4 rounds. Text stays exact."""
+        body = _TOKEN.sub(lambda found: f"'{found[0]}'::DOUBLE" if found["double"] else found[0], self.body)
         verb = "CREATE" if self.kind == "TABLE" else "CREATE OR REPLACE"
-        return f"{verb}{' TEMP' * self.temporary} {self.kind.split()[0]} {self.path(database)} {self.body}"
+        return f"{verb}{' TEMP' * self.temporary} {self.kind.split()[0]} {self.path(database)} {body}"
 
     def path(self, database: str) -> str:
         return identifier("temp" if self.temporary else database, "main", self.name)

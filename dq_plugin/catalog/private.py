@@ -16,11 +16,9 @@ from dq_plugin.graph.signature import Signature
 class Compiled:
     """Each part of a graph as a program, or as the reason why it has none."""
 
-    def __init__(self, signature: Signature | None, graph: bytes) -> None:
-        self._signature = signature or Signature((), ())
+    def __init__(self, signature: Signature, graph: bytes) -> None:
+        self._signature = signature
         self._parts: dict[str, Program | NoSqlForm] = {}
-        if signature is None:
-            return
         model = onnx.load_from_string(graph)
         for part, outputs in signature.parts().items():
             try:
@@ -53,8 +51,8 @@ class Compiled:
         if isinstance(form, NoSqlForm):
             refusals = ", ".join(f"{_refusal(model, form)}::DOUBLE AS {name}" for name in names)
             return f"SELECT *, {refusals} FROM query_table(tbl)"
-        inputs = {column.name: column.fed(column.cell) for column in self._signature.inputs}
-        return form.table("query_table(tbl) AS _dq_t", inputs, names)
+        inputs = {column.name: column.fed_from_table(model.input_alias) for column in self._signature.inputs}
+        return form.table(f"query_table(tbl) AS {model.input_alias}", inputs, names)
 
     def _scalar(self, model: Model, form: Program | NoSqlForm) -> str:
         if isinstance(form, NoSqlForm):

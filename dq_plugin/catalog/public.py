@@ -1,45 +1,62 @@
-"""A model's public functions and its view. They present what its private macros compute."""
+"""A model's public functions and views. They present what its private macros compute."""
 
 import itertools
 from collections.abc import Iterator, Sequence
+from string import Template
 
 from dq_plugin.catalog.objects import Definition
-from dq_plugin.catalog.versions import Model, table_name
+from dq_plugin.catalog.versions import Model
+from dq_plugin.db.intervals import interval_sql
 from dq_plugin.db.quoting import identifier, literal, literals
-from dq_plugin.db.relations import Relation
 from dq_plugin.db.sqlfiles import query
-from dq_plugin.graph.signature import Input, Output, Signature
+from dq_plugin.graph.signature import Input, Output
 
 _SCORE = Input("dq_score", "DOUBLE", "number", categorical=False)
 
 
-def macros(model: Model, signature: Signature) -> Iterator[Definition]:
-    name, parts = model.name, signature.parts()
-    # In a lambda, as NULLIF would compute the score twice.
-    score = f"list_transform({identifier(model.macro('score'))}(r), lambda _dq_x: {_number('_dq_x')})[1]"
-    yield Definition("MACRO", name, f"(r) AS {score}", "A row's score.")
-    apply = f"(tbl) AS TABLE {_apply(model, signature, 'query_table(tbl)')}"
-    yield Definition("MACRO TABLE", f"{name}_apply", apply, "A table's rows with their scores.")
-    yield Definition(
-        "MACRO TABLE", f"{name}_drift", _drift(model, signature), "A table's drift since training."
-    )
-    if "reasons" in parts:
-        yield Definition("MACRO", f"{name}_reasons", _reasons(model, signature), "A row's strongest reasons.")
-    if "wald" in parts:
-        diagnoses = literals(parts["wald"][0].labels)
-        wald = query("models/wald", log_likelihoods=identifier(model.macro("wald")), diagnoses=diagnoses)
-        yield Definition("MACRO", f"{name}_wald", wald, "Wald's sequential test between two diagnoses.")
-
-
-def scored_view(model: Model, signature: Signature, source: Relation) -> Definition:
+def definitions(model: Model, *, source_is_temporary: bool = False) -> Iterator[Definition]:
     """A stored view of a temporary table would be broken for every other connection, so it is TEMP too."""
-    select = _apply(model, signature, source.sql)
-    return Definition(
-        "VIEW", f"{model.name}_scored", f"AS {select}", f"{source.name}, scored.", source.temporary
-    )
+    name, parts = model.name, model.signature.parts()
+    for key, select in model.views.items():
+        yield Definition("VIEW", f"{name}_{key}", f"AS {select}")
+    if "score" in parts:
+        # In a lambda, as NULLIF would compute the score twice.
+        score = f"list_transform({_call(model, 'score')}(r), lambda _dq_x: {_number('_dq_x')})[1]"
+        yield Definition("MACRO", name, f"(r) AS {_checked(model, score)}", "A row's score.")
+    if "apply" in parts:
+        apply = f"(tbl) AS TABLE {_apply(model, 'query_table(tbl)')}"
+        yield Definition("MACRO TABLE", f"{name}_apply", apply, "A table's rows with their scores.")
+        yield Definition("MACRO TABLE", f"{name}_drift", _drift(model), "A table's drift since training.")
+        profile = query("models/profile", **_profile(model))
+        yield Definition("VIEW", f"{name}_profile", f"AS {profile}", "The bins that drift is measured on.")
+        scored = f"AS {_apply(model, model.source)}"
+        yield Definition("VIEW", f"{name}_scored", scored, f"{model.source}, scored.", source_is_temporary)
+    if "reasons" in parts:
+        reasons = f"(r) AS {_checked(model, _reasons(model))}"
+        yield Definition("MACRO", f"{name}_reasons", reasons, "A row's strongest reasons.")
+    for function in model.signature.functions:
+        parameters, _, body = function.definition.partition(" AS ")
+        labels = literals(parts[function.name][0].labels)
+        body = Template(body).substitute(values=_call(model, function.name), labels=labels)
+        yield Definition("MACRO", f"{name}_{function.name}", f"{parameters} AS {_checked(model, body)}")
 
 
-def _apply(model: Model, signature: Signature, source: str) -> str:
+def _call(model: Model, part: str) -> str:
+    return identifier(model.macro(part))
+
+
+def _checked(model: Model, body: str) -> str:
+    """Make the error for a column that the row `r` lacks name the model. It costs nothing once bound."""
+    if not (names := [column.name for column in model.signature.inputs]):
+        return body
+    whose = literal(f", an input of model {model.name}")
+    lacks = " ".join(f"WHEN NOT _dq_has_field(r, {x}) THEN {x} || {whose}" for x in map(literal, names))
+    key = f"CASE {lacks} ELSE {literal(names[0])} END"
+    return f"CASE WHEN typeof(r[{key}]) <> '' THEN {body} END"
+
+
+def _apply(model: Model, source: str) -> str:
+    signature = model.signature
     columns = {
         "dq_score": "",
         "dq_flag": "",
@@ -52,7 +69,7 @@ def _apply(model: Model, signature: Signature, source: str) -> str:
     return query(
         "models/apply",
         source=source,
-        outputs=identifier(model.macro("apply")),
+        outputs=_call(model, "apply"),
         replaced=literals(columns),
         columns=", ".join(f"{text} AS {identifier(name)}" for name, text in columns.items()),
     )
@@ -81,31 +98,38 @@ def _number(text: str) -> str:
     return f"nullif({text}, 'nan'::DOUBLE)"
 
 
-def _reasons(model: Model, signature: Signature) -> str:
+def _reasons(model: Model) -> str:
+    signature = model.signature
     features = literals(column.name for column in signature.inputs)
     cells = ", ".join(f"{column.field}::VARCHAR" for column in signature.inputs)
-    arguments = f"{identifier(model.macro('reasons'))}(r), {features}, [{cells}]"
+    arguments = f"{_call(model, 'reasons')}(r), {features}, [{cells}]"
     if len(signature.parts()["reasons"]) == 1:
-        return f"(r) AS _dq_reasons({arguments})"
-    return f"(r) AS _dq_reasons_with_expected({arguments}, {len(signature.inputs)})"
+        return f"_dq_reasons({arguments})"
+    return f"_dq_reasons_with_expected({arguments}, {len(signature.inputs)})"
 
 
-def _drift(model: Model, signature: Signature) -> str:
-    columns = [*signature.inputs, _SCORE]
+def _profile(model: Model) -> dict[str, str]:
+    return {
+        "profile": model.table("profile"),
+        "features": literals(column.name for column in (*model.signature.inputs, _SCORE)),
+        "is_category": literals(cuts is None for cuts in model.drift_cuts),
+    }
+
+
+def _drift(model: Model) -> str:
+    columns = [*model.signature.inputs, _SCORE]
     numbers, levels = [], []
     for column, cuts in zip(columns, model.drift_cuts, strict=True):
-        fed = column.fed(column.cell)
+        fed = column.fed_from_table("_dq_t")
         if cuts is not None:
-            below = " ".join(f"WHEN _dq_x < {literal(cut)} THEN {i}" for i, cut in enumerate(cuts))
-            slot = f"CASE {below} WHEN isnan(_dq_x) THEN _dq_x ELSE {len(cuts)} END"
+            slot = interval_sql("_dq_x", cuts, missing="_dq_x")
             fed = f"list_transform([{fed}], lambda _dq_x: {slot})[1]"
         numbers.append("0e0" if column.is_text else fed)
         levels.append(fed if column.is_text else "''")
     return query(
         "models/drift",
         apply=identifier(f"{model.name}_apply"),
-        profile=identifier(table_name(model.name, model.version, "profile")),
-        features=literals(column.name for column in columns),
+        **_profile(model),
         positions=literals(range(len(columns))),
         numbers=f"[{', '.join(numbers)}]",
         levels=f"[{', '.join(levels)}]",

@@ -9,9 +9,7 @@ from duckdb import DuckDBPyConnection
 from dq_plugin.catalog import objects, versions
 from dq_plugin.catalog.objects import Definition
 from dq_plugin.db.quoting import literal
-from dq_plugin.db.sqlfiles import query
 from dq_plugin.db.transactions import in_transaction
-from dq_plugin.graph.signature import Signature
 from dq_plugin.runtime import udf
 
 Engine = Literal["auto", "sql", "onnxruntime"]
@@ -35,8 +33,6 @@ def refresh(con: DuckDBPyConnection, engine: Engine | None = None) -> None:
         con.execute(f"DROP {macro.kind} IF EXISTS {macro.path('temp')}")
     function = ""
     for model in versions.active_models(con) if state.engine != "sql" else ():
-        if model.signature is None:
-            continue
         graph = b""
         for part, outputs in model.signature.parts().items():
             if state.engine == "auto" and part not in model.heavy_parts:
@@ -47,7 +43,7 @@ def refresh(con: DuckDBPyConnection, engine: Engine | None = None) -> None:
                 names = [output.name for output in outputs]
                 job = udf.jobs.setdefault(key, udf.Job(graph, names, kernels=state.engine == "auto"))
             function = function or udf.register(con, in_transaction=in_transaction(con))
-            macro = _shadow(model.macro(part), part, function, key, model.signature)
+            macro = _shadow(model, part, function, key)
             objects.define(con, macro, "temp", versions.owner(model.name))
             state.jobs.add(job)
             state.macros.add(macro)
@@ -58,10 +54,11 @@ def refresh(con: DuckDBPyConnection, engine: Engine | None = None) -> None:
     _states[con] = state
 
 
-def _shadow(name: str, part: str, function: str, key: str, signature: Signature) -> Definition:
+def _shadow(model: versions.Model, part: str, function: str, key: str) -> Definition:
+    name, signature = model.macro(part), model.signature
     numbers, texts = (
         ", ".join(
-            x.fed(x.cell) if part == "apply" else x.fed_from_row()
+            x.fed_from_table(model.input_alias) if part == "apply" else x.fed_from_row()
             for x in signature.inputs
             if x.is_text == text
         )
@@ -71,5 +68,8 @@ def _shadow(name: str, part: str, function: str, key: str, signature: Signature)
     if part != "apply":
         return Definition("MACRO", name, f"(r) AS {function}{arguments}", temporary=True)
     outputs = ", ".join(f"_dq_o[{i + 1}] AS {name}" for i, name in enumerate(signature.apply_columns()))
-    body = query("models/udf_table", call=f"{function}{udf.VOLATILE}{arguments}", outputs=outputs)
+    called = (
+        f"SELECT *, {function}{udf.VOLATILE}{arguments} AS _dq_o FROM query_table(tbl) AS {model.input_alias}"
+    )
+    body = f"(tbl) AS TABLE WITH _dq_called AS ({called}) SELECT *, {outputs} FROM _dq_called"
     return Definition("MACRO TABLE", name, body, temporary=True)

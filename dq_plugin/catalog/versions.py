@@ -3,37 +3,49 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from duckdb import DuckDBPyConnection
 
 from dq_plugin.db.errors import ModelError
 from dq_plugin.db.fetching import value
 from dq_plugin.db.quoting import identifier, literal
-from dq_plugin.graph.signature import Input, Output, Signature
+from dq_plugin.db.wording import did_you_mean, listed
+from dq_plugin.graph.signature import Function, Input, Output, Signature
 
-_PLAIN = ("name", "version", "method", "source", "digest")
+Kind = Literal["anomaly", "probability", "prediction", "class", "diagnosis", "series"]
+"""What a model's score is: how strange a row is, its probability of being bad, a regressor's prediction, the
+probability of its leading class or diagnosis, or how far a point in time is from its forecast."""
+
+_PLAIN = ("name", "version", "method", "kind", "source", "target", "training_filter", "threshold", "digest")
 _JSON = ("settings", "figures", "views", "drift_cuts", "heavy_parts")
+_SIGNATURE = ("inputs", "outputs", "functions")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Model:
     """A version of a model, all but its graph.
 
     Attributes:
         source: The training table, as `Relation.sql`.
-        signature: None for a model that scores no single records, and so gets no functions.
+        target, training_filter: The `target` and `where` of training, as the user wrote them.
+        threshold: The score from which a row is flagged, unless the method flags by another rule.
+        figures: What training measured, for people to read.
         views: The SELECT behind each view `NAME_<key>`, which exists while this version is active.
         drift_cuts: For each input and then the score, the edges that drift counts by; None for categories.
         heavy_parts: The parts of the signature that a plugin connection runs in the UDF.
         digest: Names the private macros, so that a TEMP one can only ever stand in for the same graph.
     """
 
-    name: str
-    version: int
+    name: str = ""
+    version: int = 0
     method: str
-    source: str
-    signature: Signature | None
+    kind: Kind
+    source: str = ""
+    target: str | None
+    training_filter: str | None
+    threshold: float | None = None
+    signature: Signature = field(default_factory=Signature)
     settings: Mapping[str, Any]
     figures: Mapping[str, Any]
     views: Mapping[str, str] = field(default_factory=dict)
@@ -44,6 +56,15 @@ class Model:
     def macro(self, part: str) -> str:
         """The name of the private macro that computes a part's outputs."""
         return f"_dq_{self.digest}_{part}"
+
+    def table(self, key: str) -> str:
+        """The quoted name of one of this version's private tables."""
+        return identifier(table_name(self.name, self.version, key))
+
+    @property
+    def input_alias(self) -> str:
+        """What its SQL calls the table that it scores. DuckDB's error for a missing column shows this."""
+        return identifier(f"input of model {self.name}")
 
 
 def owner(name: str) -> str:
@@ -61,7 +82,7 @@ def next_version(con: DuckDBPyConnection, name: str) -> int:
 
 
 def insert(con: DuckDBPyConnection, model: Model, graph: bytes) -> None:
-    signature = asdict(model.signature or Signature((), ()))
+    signature = asdict(model.signature)
     cells = {key: getattr(model, key) for key in _PLAIN} | {"graph": graph}
     cells |= {
         key: _json(each) for key, each in (signature | {key: getattr(model, key) for key in _JSON}).items()
@@ -85,8 +106,10 @@ def load(con: DuckDBPyConnection, name: str, version: int | None = None) -> Mode
         raise ModelError(
             f'Model "{name}" has no {problem}. Its versions are {versions}; dq activate picks one.'
         )
-    names = value(con, "SELECT string_agg(DISTINCT name, ', ' ORDER BY name) FROM dq_models")
-    hint = f"The models are {names}." if names else "Train one with dq train."
+    names = value(con, "SELECT list(DISTINCT name ORDER BY name) FROM dq_models") or []
+    hint = did_you_mean(
+        name, names, f"The models are {listed(names)}." if names else "Train one with dq train."
+    )
     raise ModelError(f'There is no model "{name}". {hint}')
 
 
@@ -107,24 +130,23 @@ def named(name: str) -> str:
 
 
 def _select(con: DuckDBPyConnection, condition: str) -> list[Model]:
-    columns = ", ".join(["inputs", "outputs", *_PLAIN, *_JSON])
+    columns = ", ".join([*_SIGNATURE, *_PLAIN, *_JSON])
     rows = con.execute(f"SELECT {columns} FROM dq_models WHERE {condition} ORDER BY name").fetchall()
     return [
         Model(
-            signature=_signature(json.loads(inputs), json.loads(outputs)),
+            signature=_signature(*map(json.loads, (inputs, outputs, functions))),
             **dict(zip(_PLAIN, cells, strict=False)),
             **dict(zip(_JSON, map(json.loads, cells[len(_PLAIN) :]), strict=True)),
         )
-        for inputs, outputs, *cells in rows
+        for inputs, outputs, functions, *cells in rows
     ]
 
 
-def _signature(inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]) -> Signature | None:
-    if not outputs:
-        return None
+def _signature(inputs: list[Any], outputs: list[Any], functions: list[Any]) -> Signature:
     return Signature(
         tuple(Input(**each) for each in inputs),
         tuple(Output(x["name"], x["kind"], x["width"], tuple(x["labels"])) for x in outputs),
+        tuple(Function(**each) for each in functions),
     )
 
 

@@ -33,7 +33,6 @@ _FORMS = {
     "Abs": "abs({0})",
     "Add": "({0} + {1})",
     "And": "({0} AND {1})",
-    "Div": "({0} / {1})",
     "Exp": "exp({0})",
     "Floor": "floor({0})",
     "IsNaN": "isnan({0})",
@@ -86,6 +85,15 @@ def _aligned(tensors: Sequence[Tensor]) -> list[tuple[Cell, ...]]:
 @translates(*_FORMS)
 def _elementwise(node: NodeProto, *operands: Tensor) -> Row:
     return Row([sql(_FORMS[node.op_type], *cells) for cells in _aligned(operands)])
+
+
+@translates("Div")
+def _divide(node: NodeProto, *operands: Tensor) -> Row:
+    """A client's settings decide what dividing by zero gives, so that case is spelt out."""
+    infinity = "CASE WHEN signbit({1}) THEN '-inf'::DOUBLE ELSE 'inf'::DOUBLE END"
+    guarded = f"CASE WHEN {{1}} = 0 THEN {{0}} * {infinity} ELSE {{0}} / {{1}} END"
+    pairs = _aligned(operands)
+    return Row([sql(guarded if isinstance(y, Sql) or y == 0 else "({0} / {1})", x, y) for x, y in pairs])
 
 
 @translates(*_COMPARISONS)

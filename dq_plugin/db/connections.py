@@ -10,7 +10,7 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from dq_plugin.db.errors import DatabaseError
-from dq_plugin.db.fetching import row
+from dq_plugin.db.fetching import row, value
 from dq_plugin.db.quoting import identifier
 from dq_plugin.db.wording import cause
 
@@ -53,6 +53,17 @@ def current_file(con: DuckDBPyConnection) -> tuple[str, str | None]:
     """The current database's name, and its path unless it is in memory."""
     return row(
         con, "SELECT database_name, path FROM duckdb_databases() WHERE database_name = current_database()"
+    )
+
+
+def require_writable(con: DuckDBPyConnection) -> None:
+    if is_read_only(con):
+        raise DatabaseError("The database is open read-only. Connect without read_only to change it.")
+
+
+def is_read_only(con: DuckDBPyConnection) -> bool:
+    return bool(
+        value(con, "SELECT readonly FROM duckdb_databases() WHERE database_name = current_database()")
     )
 
 

@@ -13,7 +13,7 @@ from dq_plugin.db.wording import did_you_mean
 
 @dataclass(frozen=True)
 class Relation:
-    """`sql` is a quoted name that stays right when the database file is renamed."""
+    """`sql` is a quoted name that stays right when the database file is renamed, unless another hides it."""
 
     name: str
     sql: str
@@ -34,6 +34,9 @@ def find_relation(con: DuckDBPyConnection, name: str) -> Relation:
             if name.lower() in spellings:
                 # A schema named like its database is ambiguous unless both are given.
                 local = database == "temp" or (is_here and schema != database)
+                # Of the relations with this name, a short name would find the first.
+                first = next(each for each in relations if each[2].lower() == table.lower())
+                local = local and (first[:2] == (database, schema) or schema != "main")
                 parts = [database, schema] if not local else [schema] * (schema != "main")
                 return Relation(table, identifier(*parts, table), database == "temp")
     known = (table for _, _, table, *_ in relations)

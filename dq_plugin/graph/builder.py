@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike, NDArray
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from dq_plugin.graph.nodes import make_node, needed, reads
-from dq_plugin.graph.signature import MISSING_TEXT, Input, Kind, Output, Signature
+from dq_plugin.graph.signature import MISSING_TEXT, Input, Output, OutputKind, Signature
 from dq_plugin.graph.trees import Forest, Tree
 
 ML = "ai.onnx.ml"
@@ -270,7 +270,9 @@ class Graph:
 
     # The finished model
 
-    def output(self, name: str, value: Value, kind: Kind = "number", labels: Sequence[str] = ()) -> None:
+    def output(
+        self, name: str, value: Value, kind: OutputKind = "number", labels: Sequence[str] = ()
+    ) -> None:
         """Name a result. All but a `detail` become columns of the model's view."""
         self.outputs[name] = Output(name, kind, value.width, tuple(labels)), value
 

@@ -12,14 +12,13 @@ MISSING_TEXT = "\uffff"
 Feed = Literal["number", "text", "digits"]
 """How a column enters a graph. `digits` is text made of whole numbers that are too long for a double."""
 
-Kind = Literal["number", "flag", "label", "map", "names", "detail"]
+OutputKind = Literal["number", "flag", "label", "map", "names", "detail"]
 """How an output shows in SQL: as DOUBLE, BOOLEAN, the label at that index, a MAP from each label to its
 number, or the list of labels whose number is not 0. A `detail` is no column, but serves a function."""
 
 _FUNCTION_OUTPUTS = {
     "score": ("dq_score",),
     "reasons": ("dq_effects", "dq_expected", "dq_context"),
-    "wald": ("dq_log_likelihoods",),
 }
 
 
@@ -47,6 +46,10 @@ class Input:
         """SQL for the graph's value of this column, which `reference` stands for. It checks the type."""
         return f"_dq_feed_{self.feed}({reference}, error({self._complaint}))"
 
+    def fed_from_table(self, alias: str) -> str:
+        """The same within a table macro. Unqualified, a column `tbl` would be taken for the parameter."""
+        return self.fed(f"{alias}.{identifier(self.name)}")
+
     def fed_from_row(self) -> str:
         """The same within a scalar macro, whose row is `r`.
 
@@ -58,11 +61,6 @@ class Input:
     def field(self) -> str:
         """This column of a macro's row `r`. DuckDB does not substitute `r.name` within a subquery."""
         return f"r[{literal(self.name)}]"
-
-    @property
-    def cell(self) -> str:
-        """This column of a macro's table. Unqualified, one named `tbl` would be taken for the parameter."""
-        return f"_dq_t.{identifier(self.name)}"
 
     @property
     def _complaint(self) -> str:
@@ -82,24 +80,42 @@ class Output:
     """A graph output of shape [rows, width]."""
 
     name: str
-    kind: Kind
+    kind: OutputKind
     width: int
     labels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
+class Function:
+    """A method's own SQL function, `NAME_<name>`, which presents a `detail` output.
+
+    `definition` is what follows the name in CREATE MACRO. In it, `$values(r)` is the output's list for the
+    row `r`, and `$labels` are its labels.
+    """
+
+    name: str
+    output: str
+    definition: str
+
+
+@dataclass(frozen=True)
 class Signature:
-    inputs: tuple[Input, ...]
-    outputs: tuple[Output, ...]
+    """It is empty for a model that scores no single rows."""
+
+    inputs: tuple[Input, ...] = ()
+    outputs: tuple[Output, ...] = ()
+    functions: tuple[Function, ...] = ()
 
     def parts(self) -> dict[str, tuple[Output, ...]]:
         """The outputs behind each SQL function. Parts run apart, so that a score never pays for reasons."""
         named = {output.name: output for output in self.outputs}
-        parts = {"apply": tuple(output for output in self.outputs if output.kind != "detail")}
-        for part, names in _FUNCTION_OUTPUTS.items():
-            if names[0] in named:
-                parts[part] = tuple(named[name] for name in names if name in named)
-        return parts
+        wanted = {
+            "apply": tuple(output.name for output in self.outputs if output.kind != "detail"),
+            **_FUNCTION_OUTPUTS,
+            **{function.name: (function.output,) for function in self.functions},
+        }
+        parts = {part: tuple(named[x] for x in names if x in named) for part, names in wanted.items()}
+        return {part: outputs for part, outputs in parts.items() if outputs}
 
     def apply_columns(self) -> list[str]:
         """The names under which a model's private table macro gives its outputs' columns."""

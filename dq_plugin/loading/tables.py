@@ -10,6 +10,7 @@ import duckdb
 
 from dq_plugin.catalog import objects, require_writable
 from dq_plugin.db import sqlfiles
+from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DatabaseError, SettingError
 from dq_plugin.db.fetching import column_types, row, value
 from dq_plugin.db.quoting import identifier, literal
@@ -47,6 +48,7 @@ class Loaded:
         )
 
 
+@with_default_settings
 def load(
     con: duckdb.DuckDBPyConnection,
     table: str,

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,20 +17,19 @@ from threadpoolctl import threadpool_limits
 
 from dq_plugin import catalog
 from dq_plugin.catalog.connection import connect
-from dq_plugin.db.quoting import identifier
 from dq_plugin.db.relations import find_relation
-from dq_plugin.db.sqlfiles import query
 from dq_plugin.graph import Graph
+from dq_plugin.graph.signature import Function
 from dq_plugin.methods import frames
 from dq_plugin.methods.summary import summarise
 from dq_plugin.runtime.runner import evaluate
 from dq_plugin.training import settings, thresholds
 from dq_plugin.training.data import TARGET, TrainingData
-from dq_plugin.training.drift import Cuts, profile
+from dq_plugin.training.drift import profile
 from dq_plugin.training.prepare import Needs, Request, prepare
 
-SAMPLE_ROWS = 30_000
-"""The rows that the threshold and the drift profile are taken from."""
+SAMPLE_ROWS, SAMPLE_CELLS = 100_000, 30_000_000
+"""The most rows that the threshold and the drift profile are taken from, and the most that memory holds."""
 
 
 @dataclass(frozen=True)
@@ -43,24 +42,28 @@ class Fitted:
         figures: For `dq_models.figures`. Plain numbers and text among them are shown in the summary.
         tables: Each becomes the view `NAME_<key>`.
         threshold: The method's own, where it can do better than the one learned from the training scores.
+        kind: What its score is, if the method's class cannot say.
     """
 
     graph: Graph
     figures: Mapping[str, Any] = field(default_factory=dict)
     tables: Mapping[str, pa.Table] = field(default_factory=dict)
     threshold: float | None = None
+    kind: catalog.Kind | None = None
 
 
 class Method(BaseEstimator, ABC):  # type: ignore[misc]
     """Anything that `dq.train` can store.
 
     Attributes:
+        kind: What its score is, which tells reports and audits how to treat it.
         allowed: What each setting may be. A subclass's table adds to those of its bases.
         version_: The version that training stored.
         summary_: What was used, left out and learned, for a person to read.
     """
 
     name: ClassVar[str]
+    kind: ClassVar[catalog.Kind]
     allowed: ClassVar[Mapping[str, settings.Allowed]] = {}
     version_: int
     summary_: str
@@ -87,6 +90,8 @@ class RecordMethod(Method):
         tables_: What the views `NAME_<key>` show, as DataFrames.
     """
 
+    kind: ClassVar[catalog.Kind] = "anomaly"
+    functions: ClassVar[tuple[Function, ...]] = ()
     allowed = thresholds.ALLOWED
     needs: Needs = Needs()
     threshold: float | None = None
@@ -124,42 +129,34 @@ class RecordMethod(Method):
         )[name]
 
     def _train(self, con: DuckDBPyConnection, name: str, request: Request, *, activate: bool) -> None:
-        tables, cuts = self._learn(con, request)
+        model, tables = self._learn(con, request)
         request.progress("Storing the model")
-        self._store(con, name, find_relation(con, request.table).sql, tables, cuts, activate=activate)
+        model = replace(model, name=name, source=find_relation(con, request.table).sql)
+        self._store(con, model, tables, activate=activate)
 
     def _store(
-        self,
-        con: DuckDBPyConnection,
-        name: str,
-        source: str,
-        tables: Mapping[str, pa.Table],
-        cuts: Cuts,
-        *,
-        activate: bool,
+        self, con: DuckDBPyConnection, model: catalog.Model, tables: Mapping[str, pa.Table], *, activate: bool
     ) -> None:
-        version = catalog.next_version(con, name)
-        stored = {key: identifier(catalog.table_name(name, version, key)) for key in tables}
-        views = {key: f"FROM {table}" for key, table in stored.items()}
-        views["profile"] = query("models/profile", profile=stored["profile"])
-        model = catalog.Model(
-            name, version, self.name, source, self.signature_, self._settings(), self.figures_, views, cuts
-        )
+        model = replace(model, version=catalog.next_version(con, model.name))
+        model = replace(model, views={key: f"FROM {model.table(key)}" for key in self.tables_})
         model = catalog.store(con, model, self.graph_, tables, activate=activate)
-        self.version_, self.summary_ = version, summarise(model, active=activate)
+        self.version_, self.summary_ = model.version, summarise(model, active=activate)
 
     def _settings(self) -> dict[str, Any]:
         return {name: settings.plain(each) for name, each in self.get_params(deep=False).items()}
 
-    def _learn(self, con: DuckDBPyConnection, request: Request) -> tuple[dict[str, pa.Table], Cuts]:
-        """Set the learned attributes, and return the tables to store and the drift cuts."""
+    def _learn(self, con: DuckDBPyConnection, request: Request) -> tuple[catalog.Model, dict[str, pa.Table]]:
+        """Set the learned attributes, and return the model, as yet unnamed, and its tables."""
+        request = self._request(request)
         # Fitting works on samples. On a busy machine, OpenMP's threads spin against each other and DuckDB's,
         # and make it ten times slower.
-        with prepare(con, self._request(request), self.needs) as data, threadpool_limits(1):
+        with prepare(con, request, self.needs) as data, threadpool_limits(1):
             fitted = self._fit(data)
             graph = fitted.graph
             data.progress("Profiling the scores")
-            sample = data.sample(SAMPLE_ROWS, inputs=graph.columns)
+            sample = data.sample(
+                min(SAMPLE_ROWS, SAMPLE_CELLS // (len(graph.columns) or 1)), inputs=graph.columns
+            )
             score = graph.outputs["dq_score"][1]
             scores = evaluate(graph.model({"dq_score": score}), sample)["dq_score"][:, 0]
             self.threshold_ = None
@@ -168,7 +165,7 @@ class RecordMethod(Method):
                 graph.output("dq_flag", score >= self.threshold_, "flag")
             table, cuts = profile(data, graph.columns, sample, scores)
         self.graph_: bytes = graph.model().SerializeToString()
-        self.signature_ = graph.signature()
+        self.signature_ = replace(graph.signature(), functions=self.functions)
         self.feature_names_in_ = np.array(list(graph.inputs), dtype=object)
         self.left_out_ = data.left_out
         self.figures_ = {
@@ -178,7 +175,18 @@ class RecordMethod(Method):
             "left_out": data.left_out,
         }
         self.tables_ = {key: each.to_pandas() for key, each in fitted.tables.items()}
-        return {**fitted.tables, "profile": table}, cuts
+        model = catalog.Model(
+            method=self.name,
+            kind=fitted.kind or self.kind,
+            target=request.target,
+            training_filter=request.where,
+            threshold=self.threshold_,
+            signature=self.signature_,
+            settings=self._settings(),
+            figures=self.figures_,
+            drift_cuts=cuts,
+        )
+        return model, {**fitted.tables, "profile": table}
 
     def _threshold(
         self, data: TrainingData, fitted: Fitted, sample: pa.Table, scores: NDArray[np.float64]
@@ -197,6 +205,7 @@ class RecordMethod(Method):
 class ClassifierMethod(RecordMethod):
     """A record method whose score is the probability of the bad outcome."""
 
+    kind = "probability"
     needs = Needs(target="outcome")
     classes_ = np.array([0, 1])
 

@@ -14,11 +14,10 @@ _MOST_NAMES = 40
 
 def summarise(model: Model, *, active: bool) -> str:
     """What a record model used, left out and learned, and a query to try."""
-    assert model.signature is not None
     figures = model.figures
     lines = {}
     if "goods" in figures:
-        lines["Bad"] = f"{figures['bads']:,} where {figures['target']}"
+        lines["Bad"] = f"{figures['bads']:,} where {model.target}"
         lines["Good"] = f"{figures['goods']:,}" + (
             f", with {figures['good_values']}" if "good_values" in figures else ""
         )
@@ -44,7 +43,7 @@ def summarise(model: Model, *, active: bool) -> str:
 
 def layout(model: Model, lines: dict[str, str], *, active: bool) -> str:
     """A heading, the training rows, these labelled paragraphs, and what to do next."""
-    where = f" where {model.figures['where']}" if model.figures["where"] else ""
+    where = f" where {model.training_filter}" if model.training_filter else ""
     lines = {"Rows": f"{model.figures['rows']:,} of {model.source}{where}", **lines}
     if active:
         lines["Try"] = f"FROM {shown(model.name + '_scored')} ORDER BY dq_score DESC LIMIT 10"

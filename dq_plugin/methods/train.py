@@ -7,6 +7,7 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin import catalog
 from dq_plugin.catalog.connection import enable
+from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import SettingError
 from dq_plugin.methods.base import Method
 from dq_plugin.training.prepare import Request
@@ -14,6 +15,7 @@ from dq_plugin.training.prepare import Request
 AnyMethod = TypeVar("AnyMethod", bound=Method)
 
 
+@with_default_settings
 def train(
     con: DuckDBPyConnection,
     name: str,

@@ -65,6 +65,7 @@ class Monitor(Method):
     """
 
     name = "monitor"
+    kind = "series"
 
     def __init__(
         self,
@@ -138,7 +139,16 @@ class Monitor(Method):
             store.save_watches(self.watches_)
             views = store.views(source)
             model = catalog.Model(
-                name, version, self.name, source.relation.sql, None, settings, figures, views
+                name=name,
+                version=version,
+                method=self.name,
+                kind=self.kind,
+                source=source.relation.sql,
+                target=request.target,
+                training_filter=request.where,
+                settings=settings,
+                figures=figures,
+                views=views,
             )
             catalog.store(con, model, self.graph_, activate=activate)
             scored = catch_up(con, model, full=False)

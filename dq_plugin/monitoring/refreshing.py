@@ -6,6 +6,7 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin import catalog
 from dq_plugin.catalog.connection import enable
+from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError, ModelError
 from dq_plugin.db.transactions import transaction
 from dq_plugin.db.wording import counted
@@ -29,6 +30,7 @@ class Refreshed:
         return f"Refreshed {self.name}: {counted(self.points, 'point')} scored, {self.flags:,} flagged."
 
 
+@with_default_settings
 def refresh(con: DuckDBPyConnection, name: str, *, full: bool = False) -> Refreshed:
     """Score a monitor's new points, and add them to `NAME_scored`.
 
@@ -42,7 +44,7 @@ def refresh(con: DuckDBPyConnection, name: str, *, full: bool = False) -> Refres
     catalog.require_writable(enable(con))
     with transaction(con):
         model = catalog.load(con, name)
-        if model.method != "monitor":
+        if model.kind != "series":
             raise ModelError(
                 f'Model "{model.name}" is no monitor. Its view is always current, with no refresh.'
             )
@@ -51,7 +53,7 @@ def refresh(con: DuckDBPyConnection, name: str, *, full: bool = False) -> Refres
 
 def refresh_all(con: DuckDBPyConnection, *, full: bool = False) -> list[Refreshed]:
     """Refresh every active monitor."""
-    names = [model.name for model in catalog.active_models(enable(con)) if model.method == "monitor"]
+    names = [model.name for model in catalog.active_models(enable(con)) if model.kind == "series"]
     if not names:
         raise ModelError("There is no monitor to refresh. Train one with dq train --method monitor.")
     return [refresh(con, name, full=full) for name in names]

@@ -39,6 +39,10 @@ class Item:
     def path(self, database: str) -> str:
         return identifier(database, self.schema, self.name)
 
+    def rows(self, database: str) -> str:
+        """What to read. A bare name finds the TEMP object that stands in for one of an earlier format."""
+        return identifier(self.name) if self.schema == "main" else self.path(database)
+
 
 STAMP = Item("main", "dq_snapshot", "table", "The moment whose data this snapshot holds.")
 MANIFEST = Item("main", "_dq_contents", "table", None)
@@ -105,8 +109,11 @@ def copy_macros(con: DuckDBPyConnection, source: str, snapshot: str, *, everythi
             if everything:
                 _refuse_nested_schemas(cursor, source)
                 cursor.execute(f"COPY FROM DATABASE {identifier(source)} TO {scaffold} (SCHEMA)")
-            else:
-                catalog.install(cursor)
+                # A source that is open read-only may be of an earlier format, whose macros need repair.
+                tables = {each.name for each in catalog.objects.owned(cursor) if each.kind == "TABLE"}
+                for table in tables & {"_dq_format", "dq_models"}:
+                    cursor.execute(f"INSERT INTO {table} FROM {identifier(source, 'main', table)}")
+            catalog.install(cursor)
             # The newest first, since a table cannot go before one whose foreign key refers to it.
             for item in reversed(relations(cursor)):
                 cursor.execute(f"DROP {item.kind} {item.path(scaffold)}")

@@ -10,6 +10,7 @@ import duckdb
 
 from dq_plugin.catalog.connection import separate_connection
 from dq_plugin.db.connections import current_file
+from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import value
 from dq_plugin.db.files import Access, new_file
@@ -52,6 +53,7 @@ class Snapshot:
         )
 
 
+@with_default_settings
 def publish(
     con: duckdb.DuckDBPyConnection,
     snapshot: str | os.PathLike[str],
@@ -88,7 +90,7 @@ def publish(
                 published_at = value(cursor, "SELECT now()").astimezone(UTC)
                 items = contents.choose(cursor, only)
                 writer = _Writer(cursor, database, editions if parquet else None, enums=only is None)
-                tables = {item.label: writer.write(item, item.path(source)) for item in items}
+                tables = {item.label: writer.write(item, item.rows(source)) for item in items}
                 writer.finish(items, access)
             cursor.execute(f"CHECKPOINT {database}")
         # A log left by a client that wrote to the old snapshot would be replayed onto the new one.

@@ -11,6 +11,7 @@ from duckdb import DuckDBPyConnection
 from dq_plugin import catalog
 from dq_plugin.catalog.connection import separate_connection
 from dq_plugin.db.connections import current_file
+from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import SettingError
 from dq_plugin.db.files import new_file, require_folder
 from dq_plugin.db.wording import counted
@@ -32,6 +33,7 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
+@with_default_settings
 def report(con: DuckDBPyConnection, path: str | os.PathLike[str], *, rows: int = 0) -> Path:
     """Write one self-contained HTML page with the checks, their history, and each active model's plots.
 
@@ -56,7 +58,7 @@ def report(con: DuckDBPyConnection, path: str | os.PathLike[str], *, rows: int =
             _filled(Section(cursor, privacy, model, trained[model.name]))
             for model in catalog.active_models(cursor)
         ]
-    sections.sort(key=lambda each: (not (each.drifted or each.problems), each.model.signature is None))
+    sections.sort(key=lambda each: (not (each.drifted or each.problems), each.model.kind == "series"))
     page = _TEMPLATES.get_template("page.html").render(
         database=Path(file).name if file else name,
         written_at=datetime.now(UTC),
@@ -73,7 +75,7 @@ def report(con: DuckDBPyConnection, path: str | os.PathLike[str], *, rows: int =
 
 
 def _filled(section: Section) -> Section:
-    if section.model.signature:
+    if section.model.kind != "series":
         add_scores(section)
     else:
         with section.attempt("the series"):

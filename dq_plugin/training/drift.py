@@ -1,6 +1,5 @@
 """Record how the inputs and the score were spread at training, for `NAME_drift` to compare with."""
 
-import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,14 +11,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dq_plugin.db.fetching import row
+from dq_plugin.db.intervals import interval_labels
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.graph.signature import MISSING_TEXT, Input
+from dq_plugin.training.bins import equal_cuts
 from dq_plugin.training.data import TrainingData
 
 BINS = 10
-OWN_BIN_LEVELS = 20
-"""The commonest categories have a bin each, and the rest share one: sparse bins would inflate PSI."""
-_OTHER = "(other)"
+_ROUNDING = 1e-9
+"""Engines agree on a score to this, so its cuts lie as far from the scores themselves."""
 
 Cuts = Sequence[Sequence[float] | None]
 """For each input and then the score, the edges that drift counts by; None for categories."""
@@ -41,27 +41,23 @@ def profile(
     data: TrainingData, inputs: Sequence[Input], sample: pa.Table, scores: NDArray[np.float64]
 ) -> tuple[pa.Table, Cuts]:
     """The profile's table, and each feature's cuts. Counts are the sample's; ranges and levels, all rows'."""
-    features: dict[str, list[_Key]] = {}
-    cuts: list[list[float] | None] = []
-    ranges = _ranges(data, [column for column in inputs if not column.categorical])
-    for column in inputs:
-        if column.categorical:
-            features[column.name] = list(_category_keys(column, data.levels(column)[0], sample[column.name]))
-            cuts.append(None)
-        else:
-            values = sample[column.name].to_numpy()
-            low, high = ranges[column.name]
-            cuts.append(edges := [low, *_quantiles(values), math.nextafter(high, math.inf)])
-            features[column.name] = list(_number_keys(values, edges))
-    # Just under the scores themselves, which engines may round either way.
+    numbers = [column for column in inputs if not column.categorical]
+    values = {column.name: sample[column.name].to_numpy() for column in numbers}
     with np.errstate(over="ignore"):
-        inner = [cut - 1e-9 * max(1.0, abs(cut)) for cut in _quantiles(scores.round(10))]
-    cuts.append(edges := [-np.finfo(float).max, *inner, np.finfo(float).max])
-    features["dq_score"] = list(_number_keys(scores, edges))
-
-    keys = [(position, name, *key) for position, name in enumerate(features) for key in features[name]]
+        values["dq_score"] = scores.round(10)
+    largest = np.finfo(float).max
+    ranges = _ranges(data, numbers) | {"dq_score": (-largest, math.nextafter(largest, 0))}
+    cuts: dict[str, list[float]] = {}
+    features: dict[str, list[_Key]] = {}
+    for name, inner in zip(values, equal_cuts(data.con, list(values.values()), BINS), strict=True):
+        margin = _ROUNDING if name == "dq_score" else 0
+        cuts[name], features[name] = _number_keys(values[name], inner, ranges[name], margin)
+    for column in (column for column in inputs if column.categorical):
+        features[column.name] = list(_category_keys(column, data.levels(column)[0], sample[column.name]))
+    names = [*(column.name for column in inputs), "dq_score"]
+    keys = [(position, name, *key) for position, name in enumerate(names) for key in features[name]]
     table = pa.table(list(map(list, zip(*keys, strict=True))), names=["position", "feature", *_Key._fields])
-    return table, cuts
+    return table, [cuts.get(name) for name in names]
 
 
 def with_new_levels(earlier: pa.Table, later: pa.Table, cuts: Cuts) -> pa.Table:
@@ -70,7 +66,7 @@ def with_new_levels(earlier: pa.Table, later: pa.Table, cuts: Cuts) -> pa.Table:
     categories = [position for position, edges in enumerate(cuts) if edges is None]
     new = later.filter(pc.field("position").isin(categories) & ~pc.field("missing"))
     rows = new.join(earlier.select(keys), keys, join_type="left anti").to_pylist()
-    others = [row | {"bin": OWN_BIN_LEVELS, "label": _OTHER, "n": 0} for row in rows]
+    others = [row | {"n": 0} for row in rows]
     return pa.concat_tables([earlier, pa.Table.from_pylist(others, earlier.schema)])
 
 
@@ -82,24 +78,27 @@ def _ranges(data: TrainingData, inputs: Sequence[Input]) -> dict[str, tuple[floa
     return {x.name: (ends[i] or 0.0, ends[len(inputs) + i] or 0.0) for i, x in enumerate(inputs)}
 
 
-def _quantiles(values: NDArray[np.float64]) -> list[float]:
-    """Cuts that start bins of about equal size. A value that fills several bins gets one of its own."""
-    ordered = np.sort(values[np.isfinite(values)])
-    if not len(ordered):
-        return []
-    starts = np.searchsorted(ordered, ordered[np.arange(1, BINS) * len(ordered) // BINS - 1], side="right")
-    return [float(cut) for cut in np.unique(ordered[starts[starts < len(ordered)]])]
+def _number_keys(
+    values: NDArray[np.float64], inner: Sequence[float], ends: tuple[float, float], margin: float
+) -> tuple[list[float], list[_Key]]:
+    """A number's edges, and a key for each slot. The first and last slot lie outside the training range.
 
-
-def _number_keys(values: NDArray[np.float64], edges: Sequence[float]) -> Iterator[_Key]:
-    """The first and last slot lie outside the training range, and count in the outer bins."""
-    missing = np.isnan(values)
+    As in `dq_psi`, those two count in the outer bins, unless there are so few values that each has a bin.
+    Then whatever lies between or beyond them has bins of its own too.
+    """
+    missing, distinct = np.isnan(values), np.unique(values[np.isfinite(values)]).tolist()
+    is_few = len(distinct) <= BINS
+    starts = [x - margin * max(1.0, abs(x)) for x in (distinct if is_few else inner)]
+    stops = [math.nextafter(x + margin * max(1.0, abs(x)), math.inf) for x in distinct if is_few]
+    edges = sorted({ends[0], *starts, *stops, math.nextafter(ends[1], math.inf)})
     counts = np.bincount(np.searchsorted(edges, values[~missing], side="right"), minlength=len(edges) + 1)
-    labels = [f"[{a:.6g}, {b:.6g})" for a, b in itertools.pairwise([-math.inf, *edges[1:-1], math.inf])]
-    for slot, n in enumerate(counts.tolist()):
-        bin = min(max(slot - 1, 0), len(labels) - 1)
-        yield _Key(float(slot), "", bin, labels[bin], n, outside=slot in (0, len(edges)))
-    yield _Key(math.nan, "", len(labels), None, int(missing.sum()), missing=True)
+    labels = interval_labels([float(f"{x:.6g}") for x in inner])
+    intervals = np.searchsorted(starts[is_few:], [-math.inf, *edges], side="right").tolist()
+    keys = [
+        _Key(float(slot), "", slot if is_few else i, labels[i], n, outside=slot in (0, len(edges)))
+        for slot, (i, n) in enumerate(zip(intervals, counts.tolist(), strict=True))
+    ]
+    return edges, [*keys, _Key(math.nan, "", len(keys), None, int(missing.sum()), missing=True)]
 
 
 def _category_keys(column: Input, levels: Sequence[Any], values: pa.ChunkedArray) -> Iterator[_Key]:
@@ -107,9 +106,8 @@ def _category_keys(column: Input, levels: Sequence[Any], values: pa.ChunkedArray
     counts = Counter(dict(zip(counted.field(0).to_pylist(), counted.field(1).to_pylist(), strict=True)))
     known = 0
     for rank, level in enumerate(levels):
-        label = column.label(level) if rank < OWN_BIN_LEVELS else _OTHER
         number, text = (0.0, level) if column.is_text else (level, "")
         known += counts[level]
-        yield _Key(number, text, min(rank, OWN_BIN_LEVELS), label, counts[level])
+        yield _Key(number, text, rank, column.label(level), counts[level])
     number, text = (0.0, MISSING_TEXT) if column.is_text else (math.nan, "")
-    yield _Key(number, text, OWN_BIN_LEVELS + 1, None, len(values) - known, missing=True)
+    yield _Key(number, text, len(levels), None, len(values) - known, missing=True)

@@ -1,6 +1,7 @@
 """Add new cases' counts to a stored model."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -8,8 +9,8 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin import catalog
 from dq_plugin.catalog.connection import enable
+from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import ModelError
-from dq_plugin.db.quoting import identifier
 from dq_plugin.graph.signature import Input
 from dq_plugin.methods.bayes.matrix import Counts
 from dq_plugin.methods.bayes.method import Bayes
@@ -20,6 +21,7 @@ from dq_plugin.training.prepare import Request
 from dq_plugin.training.settings import check
 
 
+@with_default_settings
 def learn(
     con: DuckDBPyConnection,
     name: str,
@@ -41,15 +43,13 @@ def learn(
     """
     catalog.require_writable(enable(con))
     model = catalog.load(con, name)
-    if "cases" not in model.figures or model.signature is None:
+    if model.kind != "diagnosis" or model.target is None:
         raise ModelError(
             f'Model "{name}" is no Bayes model made from counts, so it has none to add to. Train it again.'
         )
 
     def stored(key: str) -> pa.Table:
-        return con.sql(
-            f"FROM {identifier(catalog.table_name(model.name, model.version, key))}"
-        ).to_arrow_table()
+        return con.sql(f"FROM {model.table(key)}").to_arrow_table()
 
     method = _Continued(**model.settings)
     if priors is not None:
@@ -59,12 +59,11 @@ def learn(
     method.signs = restore_signs(model.figures["cuts"], method.inputs)
     method.earlier = Counts.of_table(stored("matrix"), model.figures["cases"], method.signs)
     names = [column.name for column in method.inputs]
-    tables, _ = method._learn(
-        con, Request(table, model.figures["target"], names, categorical=names, where=where)
-    )
+    learned, tables = method._learn(con, Request(table, model.target, names, categorical=names, where=where))
     # A small batch would be a poor reference for drift, so the first training's stays.
     tables["profile"] = with_new_levels(stored("profile"), tables["profile"], model.drift_cuts)
-    method._store(con, model.name, model.source, tables, model.drift_cuts, activate=activate)
+    learned = replace(learned, name=model.name, source=model.source, drift_cuts=model.drift_cuts)
+    method._store(con, learned, tables, activate=activate)
     return method
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dq_plugin.db.errors import SettingError
+from dq_plugin.graph.signature import Function
 from dq_plugin.methods.base import Fitted, RecordMethod
 from dq_plugin.methods.bayes.handbook import HANDBOOK, Handbook, read_handbook, sign_names
 from dq_plugin.methods.bayes.matrix import Counts, Matrix
@@ -16,6 +17,13 @@ from dq_plugin.methods.bayes.signs import Sign, as_text, choose_signs
 from dq_plugin.training.data import TrainingData
 from dq_plugin.training.prepare import Needs, Request
 from dq_plugin.training.settings import NONE, TEXT, list_of, mapping_to, number, one_of, whole
+
+_WALD = Function(
+    "wald",
+    "dq_log_likelihoods",
+    "(r, diagnosis, versus, alpha := 0.05, beta := 0.05) AS "
+    "_dq_wald($values(r), $labels, diagnosis, versus, alpha, beta)",
+)
 
 
 class Bayes(RecordMethod):
@@ -45,6 +53,8 @@ class Bayes(RecordMethod):
     """
 
     name = "bayes"
+    kind = "diagnosis"
+    functions = (_WALD,)
     allowed: ClassVar = {
         "smoothing": number(0),
         "recognition": number(0, 1) | mapping_to(number(0, 1), "one for each diagnosis"),

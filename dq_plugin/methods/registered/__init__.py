@@ -8,6 +8,7 @@ from duckdb import DuckDBPyConnection
 from onnx import ModelProto
 
 from dq_plugin.conversion.foreign import read_onnx
+from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.methods.registered.base import Registered
 from dq_plugin.methods.registered.estimator import RegisteredEstimator
 from dq_plugin.methods.registered.onnx_graph import RegisteredGraph
@@ -16,6 +17,7 @@ from dq_plugin.methods.train import train
 __all__ = ["register"]
 
 
+@with_default_settings
 def register(
     con: DuckDBPyConnection,
     name: str,

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dq_plugin.catalog import Kind
 from dq_plugin.conversion.estimators import Prediction
 from dq_plugin.db.errors import ModelError
 from dq_plugin.graph import Graph
@@ -19,6 +20,11 @@ from dq_plugin.training.prepare import Needs
 COMPARED_ROWS = 2000
 
 Matrix = NDArray[np.float64]
+_KINDS: dict[str, Kind] = {
+    "classifier": "probability",
+    "regressor": "prediction",
+    "outlier detector": "anomaly",
+}
 
 
 class Registered(RecordMethod):
@@ -54,7 +60,12 @@ class Registered(RecordMethod):
             raise ModelError(f"The model predicts {value.width} targets. Fit one model for each.")
         g.drop_unread_inputs()
         g.columns = tuple(_as_read(column, g) for column in g.columns)
-        return Fitted(g, figures, threshold=prediction.threshold)
+        return Fitted(
+            g,
+            figures,
+            threshold=prediction.threshold,
+            kind="class" if value.width > 1 else _KINDS[prediction.kind],
+        )
 
 
 def _as_read(column: Input, g: Graph) -> Input:

@@ -15,5 +15,10 @@
     heavy_parts JSON NOT NULL,
     digest VARCHAR NOT NULL,
     graph BLOB NOT NULL,
+    kind VARCHAR,
+    target VARCHAR,
+    training_filter VARCHAR,
+    threshold DOUBLE,
+    functions JSON,
     PRIMARY KEY (name, version)
 )

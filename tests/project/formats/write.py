@@ -1,32 +1,46 @@
-"""Freeze a small synthetic database of today's format: python -m tests.project.formats.write
+"""Freeze a small synthetic database of today's format: python tests/project/formats/write.py NAME
 
 Run it once for each new format. The earlier files stay, and every later release must read them.
+It uses public names alone, so an earlier commit can run it too: `1-29dd817` was written by the first release.
 """
 
 import lzma
+import sys
 import tempfile
 from pathlib import Path
 
 from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 
 import dq_plugin as dq
-from dq_plugin.catalog.install import FORMAT
 from dq_plugin.fixtures import generate, series
 
 RECORD_MODELS = {"card": "loans", "logit": "loans", "odd": "services", "fit": "services"}
 QUERIES = {
     **{f"{name}_view": f"SELECT #1, COLUMNS('^dq_') FROM {name}_scored" for name in RECORD_MODELS},
     **{f"{name}_function": f"SELECT #1, {name}(t) FROM {table} t" for name, table in RECORD_MODELS.items()},
-    **{f"{name}_drift": f"FROM {name}_drift({table})" for name, table in RECORD_MODELS.items()},
+    **{
+        f"{name}_drift": f"SELECT #1, #2, #3, #4, #5, #6 FROM {name}_drift('{table}')"
+        for name, table in RECORD_MODELS.items()
+    },
     "reasons": "SELECT service_id, odd_reasons(s), fit_reasons(s) FROM services s",
     "bins": "SELECT feature, bin, points FROM card_scorecard",
     "monitor": "SELECT day::VARCHAR, dq_expected, dq_flag FROM watch_scored",
     "history": "SELECT key, record::VARCHAR, failures FROM dq_failures NATURAL JOIN dq_results",
 }
-CHECKS = {"checks": {"large": {"query": "FROM services WHERE billed > 9000", "key": "service_id"}}}
+MORE_QUERIES = {
+    "mismatch": "SELECT service_id, dq_score, dq_flag, mismatch_reasons(s)[1].note FROM mismatch_scored s",
+    "classes": "SELECT loan_id, dq_score, dq_class FROM classes_scored",
+    "wald": "SELECT #1, fit_wald(s, speciality, (SELECT min(speciality) FROM services)) FROM services s",
+    "verdicts": "SELECT check_name, key, verdict, reviewer, note FROM dq_verdicts",
+    "runs": "SELECT run_id, check_name, status, failures, cleared FROM dq_results",
+    "models": "SELECT name, version, active, method, source, md5(graph), figures::VARCHAR FROM dq_models",
+}
+"""What the first file lacks."""
+CHECKS = {"checks": {"large": {"query": "FROM services WHERE billed > 2000", "key": "service_id"}}}
 
 
-def fill(con):
+def fill(con, folder):
     loans = generate.loans(400)
     con.from_df(loans).create("loans")
     con.from_df(generate.services(200).drop(columns="planted_column")).create("services")
@@ -39,14 +53,27 @@ def fill(con):
     dq.train(con, "odd", dq.Isolation(trees=10), "services")
     dq.train(con, "fit", dq.Bayes(), "services", target="speciality", features=["region", "patient_age"])
     dq.train(con, "watch", dq.Monitor("day"), "claims", target="claims")
+    dq.train(con, "mismatch", dq.Mismatch(trees=5), "services", features=["service_code", "billed", "paid"])
+    tree = DecisionTreeClassifier(max_depth=3, random_state=0).fit(loans[["age", "amount"]], loans.grade)
+    dq.register(con, "classes", tree, "loans")
     dq.audit(con, CHECKS)
-    for name, query in QUERIES.items():
+    (cleared,), (confirmed,) = con.execute("SELECT key FROM dq_failures ORDER BY key LIMIT 2").fetchall()
+    (folder / "verdicts.csv").write_text(
+        f"check_name,key,verdict,reviewer\nlarge,{cleared},cleared,Ann\nlarge,{confirmed},confirmed,Bo\n"
+    )
+    dq.import_verdicts(con, folder / "verdicts.csv")
+    dq.audit(con, CHECKS)
+    for name, query in (QUERIES | MORE_QUERIES).items():
         con.execute(f"CREATE TABLE expected_{name} AS {query}")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        with dq.connect(path := Path(folder, "stored.duckdb")) as con:
-            fill(con)
-        with lzma.open(Path(__file__).with_name(f"{FORMAT}.duckdb.xz"), "xb") as frozen:
+        # The first release stored this setting in its macros, and each later write rounded their constants.
+        dq.connect(path := Path(folder, "stored.duckdb"), config={"integer_division": True}).close()
+        with dq.connect(path) as con:
+            fill(con, Path(folder))
+        with dq.connect(path) as con:
+            con.execute("CREATE VIEW mine AS SELECT loan_id, dq_score FROM card_scored")
+        with lzma.open(Path(__file__).with_name(f"{sys.argv[1]}.duckdb.xz"), "xb") as frozen:
             frozen.write(path.read_bytes())
