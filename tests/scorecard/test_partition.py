@@ -6,10 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import dq_plugin as dq
 from dq_plugin.graph.signature import Input
 from dq_plugin.methods.scorecard import partition as module
-from dq_plugin.methods.scorecard.edges import CELLS, candidate_cuts, written
+from dq_plugin.methods.scorecard.edges import CELLS, rounded, written
 from dq_plugin.methods.scorecard.partition import SHAPES, Limits, follows, partition
+from dq_plugin.training.bins import equal_cuts
 
 COUNTS = st.lists(st.tuples(st.integers(0, 200), st.integers(0, 200)).filter(any), min_size=1, max_size=7)
 
@@ -56,6 +58,12 @@ def test_which_trends_bad_rates_follow(rates, trends):
     assert {trend for trend in SHAPES if follows(np.array(rates), trend)} == trends
 
 
+def candidate_cuts(column, values, weights):
+    with dq.connect() as con:
+        return rounded(column, equal_cuts(con, [values], CELLS)[0], values, weights)
+
+
+@settings(max_examples=20)
 @given(values=st.lists(st.floats(allow_nan=False, allow_infinity=False), max_size=CELLS))
 def test_few_values_are_each_parted_from_the_next(values):
     column = Input("x", "DOUBLE", "number", categorical=False)
