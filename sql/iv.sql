@@ -39,10 +39,11 @@ CREATE OR REPLACE MACRO _dq_with_outcome(_dq_table, _dq_target) AS TABLE
 FROM (SELECT _dq_outcome(_dq_target) AS _dq_bad, * FROM query_table(_dq_table)) WHERE _dq_bad IS NOT NULL;
 
 -- Information value of every column but the target's own, highest first. It is the sum of iv in dq_woe,
--- or for numbers and dates in dq_woe_binned. Above 100,000 rows the intervals come from a repeatable
+-- or for amounts and dates in dq_woe_binned. Above 100,000 rows the intervals come from a repeatable
 -- sample; the counts always come from every row. Rows with a NULL target are left out.
--- An identifier has a NULL iv: text whose values seldom repeat, or whole numbers that never repeat
--- though chance would have them do so. note says so, or gives the customary reading of the iv.
+-- dq_profile says what each column is. A code has a bin for each value, even if it is a number. Keys, entities
+-- and personal columns have a NULL iv and the note 'identifier'. So has, with a note of its own, other text
+-- whose values seldom repeat. For the rest, note gives the customary reading of the iv.
 -- Columns: feature, iv, bins, note.
 -- Example: FROM dq_iv('loans', defaulted);
 CREATE OR REPLACE MACRO dq_iv(tbl, target, bins := 10) AS TABLE
@@ -51,32 +52,27 @@ WITH _dq_name(_dq_text) AS (SELECT '' || alias(target) FROM query_table(tbl) LIM
 _dq_labelled AS (FROM _dq_with_outcome(tbl, target)),
 _dq_sample AS (FROM _dq_with_outcome(tbl, target) USING SAMPLE reservoir(100000 ROWS) REPEATABLE (0)),
 _dq_values AS MATERIALIZED (
-    SELECT _dq_feature, _dq_value, _dq_category, count(*) AS _dq_mass
-    FROM _dq_cells('_dq_sample')
-    GROUP BY ALL
+    SELECT _dq_feature, _dq_value, count(*) AS _dq_mass FROM _dq_cells('_dq_sample') GROUP BY ALL
 ),
 _dq_kinds AS (
     SELECT
-        _dq_feature,
-        count(*) AS _dq_distinct,
-        sum(_dq_mass) AS _dq_filled,
-        _dq_filled >= 20 AND CASE
-            WHEN count(_dq_category) > 0 THEN _dq_distinct > _dq_filled / 2
-            ELSE _dq_distinct = _dq_filled AND bool_and(_dq_value = floor(_dq_value)) AND (
-                max(_dq_value) - min(_dq_value) < _dq_filled ** 2 / 20
-                OR regexp_matches(_dq_feature, '(?i:(^|[^a-z])(id|key|no|number))$|[a-z](Id|ID)$')
-            )
-        END AS _dq_identifier
-    FROM _dq_values
-    WHERE _dq_value IS NOT NULL OR _dq_category IS NOT NULL
-    GROUP BY _dq_feature
+        column_name AS _dq_feature,
+        role = 'code' AS _dq_coded,
+        CASE
+            WHEN role IN ('key', 'entity', 'personal') THEN 'identifier'
+            WHEN role = 'free text' THEN role
+            WHEN role IN ('amount', 'date') AND shapes IS NOT NULL AND distinct_values > greatest(20, (n - nulls) / 2)
+                THEN 'held as text: cast it'
+        END AS _dq_skipped
+    FROM dq_profile(tbl)
 ),
 _dq_ranges AS (FROM _dq_intervals('_dq_values', bins, NULL)),
 _dq_plan AS MATERIALIZED (
     SELECT
         _dq_feature,
         list(_dq_lower ORDER BY _dq_lower) AS _dq_lowers,
-        coalesce(any_value(_dq_identifier), false) AS _dq_identifier
+        any_value(_dq_coded) AS _dq_coded,
+        any_value(_dq_skipped) AS _dq_skipped
     FROM _dq_ranges LEFT JOIN _dq_kinds USING (_dq_feature), _dq_name
     GROUP BY _dq_feature, _dq_text
     QUALIFY NOT _dq_mentions(_dq_text, _dq_feature, list(_dq_feature) OVER ())
@@ -84,11 +80,13 @@ _dq_plan AS MATERIALIZED (
 _dq_counts AS (
     SELECT
         _dq_feature,
-        len(list_filter(_dq_lowers, lambda _dq_edge: _dq_edge <= _dq_value)) AS _dq_interval,
+        CASE
+            WHEN _dq_coded THEN _dq_value ELSE len(list_filter(_dq_lowers, lambda _dq_edge: _dq_edge <= _dq_value))
+        END AS _dq_interval,
         _dq_category,
         count(*) - count_if(_dq_bad) AS _dq_goods,
         count_if(_dq_bad) AS _dq_bads
-    FROM _dq_cells('_dq_labelled') JOIN (FROM _dq_plan WHERE NOT _dq_identifier) USING (_dq_feature)
+    FROM _dq_cells('_dq_labelled') JOIN (FROM _dq_plan WHERE _dq_skipped IS NULL) USING (_dq_feature)
     GROUP BY 1, 2, 3
 ),
 _dq_parts AS (
@@ -109,7 +107,7 @@ SELECT
     _dq_total AS iv,
     _dq_used AS bins,
     CASE
-        WHEN _dq_identifier THEN 'identifier'
+        WHEN _dq_skipped IS NOT NULL THEN _dq_skipped
         WHEN _dq_total IS NULL THEN 'one class only'
         WHEN _dq_used = 1 THEN 'constant'
         WHEN _dq_used > 20 AND _dq_size < 30 THEN 'overstated: many small bins'

@@ -102,10 +102,12 @@ def export(
     file: Annotated[Path, Argument(metavar="FILE", help="The ONNX file to write.", show_default=False)],
     version: Annotated[int | None, Option(help="A version other than the active one.")] = None,
 ) -> None:
-    """Write a model as an ONNX file that runs alone in onnxruntime."""
+    """Write a model as an ONNX file for onnxruntime, and say which columns' values it holds."""
+    from dq_plugin.catalog.disclosure import described
+
     with opened(db, read_only=True) as con:
-        dq.export(con, name, file, version=version)
-    typer.echo(f"Wrote {file}.")
+        held = dq.export(con, name, file, version=version)
+    typer.echo(f"Wrote {file}.\n{described(held)}")
 
 
 def uninstall(db: Database, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False) -> None:

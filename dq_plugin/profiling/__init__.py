@@ -1,1 +1,5 @@
-"""What each column is: its role, shape and counts."""
+"""What each column is. The rule is the macro `dq_profile`, so that SQL and Python cannot disagree."""
+
+from dq_plugin.profiling.profiles import ColumnProfile, Role, profile
+
+__all__ = ["ColumnProfile", "Role", "profile"]

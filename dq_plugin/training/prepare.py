@@ -63,7 +63,7 @@ def prepare(con: duckdb.DuckDBPyConnection, request: Request, needs: Needs) -> I
     columns = Columns(con, relation.name, relation.sql)
 
     sql: dict[str, str] = {}
-    roles: dict[str, str] = {}
+    uses: dict[str, str] = {}
     for role, text, reason in (
         ("where", request.where, "used to pick the training rows"),
         ("weight", request.weight, "the weight"),
@@ -71,7 +71,7 @@ def prepare(con: duckdb.DuckDBPyConnection, request: Request, needs: Needs) -> I
     ):
         if text is not None:
             sql[role], read = columns.expression(role, text)
-            roles |= dict.fromkeys(read, reason)
+            uses |= dict.fromkeys(read, reason)
     picked = f"{relation.sql} WHERE {sql.get('where', 'true')}"
     if not value(con, f"SELECT EXISTS (FROM {picked})"):
         cause = (
@@ -85,7 +85,7 @@ def prepare(con: duckdb.DuckDBPyConnection, request: Request, needs: Needs) -> I
     figures: dict[str, object] = {}
     if request.target is not None:
         target = targets.Target(con, request.target, sql["target"], picked)
-        outcome_columns = [name for name, reason in roles.items() if reason == "the target"]
+        outcome_columns = [name for name, reason in uses.items() if reason == "the target"]
         typed, figures = target.label() if needs.target == "label" else target.outcome(outcome_columns)
         selected.append(f"{typed} AS {TARGET}")
         if needs.target != "optional" and not needs.unlabelled:
@@ -105,7 +105,7 @@ def prepare(con: duckdb.DuckDBPyConnection, request: Request, needs: Needs) -> I
         if needs.given_inputs:
             offer_inputs(data, columns, request.features or ())
         else:
-            choose_inputs(data, columns, request.features, request.exclude, request.categorical, roles)
+            choose_inputs(data, columns, request.features, request.exclude, request.categorical, uses)
         yield data
     finally:
         # In a transaction that has failed, the view goes with the rollback.

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.base import clone
 
 import dq_plugin as dq
 from dq_plugin.db.errors import DataError, SettingError
@@ -111,7 +112,7 @@ def test_any_small_table_gets_finite_scores(make, cells):
         (dq.Isolation(trees=0), "trees must be a whole number from 1 to 1,000, not 0"),
         (dq.Isolation(sample=0.5), "sample must be a whole number"),
         (dq.Cade(base="cauchy"), "base must be one of student, normal, marginal, uniform"),
-        (dq.Cade(classifier=object()), "gives no probabilities"),
+        (dq.Cade(classifier=object()), "classifier must be .* or a classifier with predict_proba"),
         (dq.Cade(artificial=0), "artificial must be a number"),
         (dq.Mismatch(errors=["typo"]), "errors must be one of borrowed"),
         (dq.Mismatch(contamination="a few"), "contamination must be a number"),
@@ -127,3 +128,14 @@ def test_a_wrong_setting_is_named(method, message):
 def test_too_few_rows_are_refused():
     with pytest.raises(DataError, match="has 3 rows to learn from"):
         dq.Mismatch().fit(pd.DataFrame({"x": [1.5, 2, 3]}))
+
+
+@every_method
+@pytest.mark.parametrize("kind", [np.int16, float])
+def test_whole_settings_may_be_of_any_number_type(make, kind):
+    rows = raw(200)
+    plain = make(sample=150, seed=3)
+    other = clone(plain).set_params(**{k: kind(v) for k, v in plain.get_params().items() if type(v) is int})
+    columns = rows[["paid"]]
+    plain, other = (each.fit(columns, rows["bad"]).decision_function(columns) for each in (plain, other))
+    assert np.array_equal(plain, other)

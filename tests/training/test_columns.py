@@ -57,14 +57,14 @@ def test_what_is_kept(con, column):
     "amount", ["(i / 8)::VARCHAR", "(i % 700 * 25)::VARCHAR", "format('{:t },{:02d} €', i * 9, i % 99)"]
 )
 def test_text_that_is_really_numbers_says_so(con, amount):
-    with pytest.raises(dq.DqError, match=r'"amount" is text, but holds numbers such as .* --categorical'):
+    with pytest.raises(dq.DqError, match=r'"amount" is text, but holds numbers of the form .* --categorical'):
         chosen(con, f"CASE WHEN i % 50 = 0 THEN 'n/a' ELSE {amount} END AS amount")
     assert chosen(con, f"{amount} AS amount", categorical=["amount"]).inputs[1].categorical
 
 
 def test_codes_too_long_for_a_double_stay_distinct(con):
     con.execute("CREATE TABLE t AS SELECT 9007199254740992 + i % 2 AS card, i % 2 AS d FROM range(40) r(i)")
-    dq.train(con, "m", dq.Bayes(), "t", target="d", categorical=["card"])
+    dq.train(con, "m", dq.Bayes(), "t", target="d", features=["card"], categorical=["card"])
     assert con.execute("SELECT bool_and(dq_diagnosis = d::VARCHAR) FROM m_scored").fetchall() == [(True,)]
 
 

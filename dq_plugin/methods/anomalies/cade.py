@@ -12,14 +12,21 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.neighbors import KNeighborsClassifier
 
 from dq_plugin.conversion.scores import log_odds
-from dq_plugin.db.errors import SettingError
 from dq_plugin.graph import Value
 from dq_plugin.methods.anomalies.bases import BASES, Base
-from dq_plugin.methods.anomalies.frame import MAX_SAMPLE, OFF_THE_VALUES, Array, Frame, Owned, joined
-from dq_plugin.methods.anomalies.settings import check_choice, check_number
+from dq_plugin.methods.anomalies.frame import (
+    MAX_SAMPLE,
+    OFF_THE_VALUES,
+    SAMPLING,
+    Array,
+    Frame,
+    Owned,
+    joined,
+)
 from dq_plugin.methods.anomalies.step_functions import partial_effects
 from dq_plugin.methods.base import Fitted, RecordMethod
 from dq_plugin.training.data import TrainingData
+from dq_plugin.training.settings import Allowed, number, one_of
 
 _CLASSIFIERS: dict[str, Callable[[], Any]] = {
     "boosting": partial(
@@ -32,6 +39,9 @@ _CLASSIFIERS: dict[str, Callable[[], Any]] = {
     "forest": partial(RandomForestClassifier, max_depth=3),
     "neighbours": partial(KNeighborsClassifier, n_neighbors=20),
 }
+_HAS_PROBABILITIES = Allowed(
+    "a classifier with predict_proba", lambda x: hasattr(x, "predict_proba") and not isinstance(x, type)
+)
 _LARGEST_RATIO = 20
 
 
@@ -60,6 +70,11 @@ class Cade(RecordMethod):
     """
 
     name = "cade"
+    allowed = SAMPLING | {
+        "base": one_of(*BASES),
+        "classifier": one_of(*_CLASSIFIERS) | _HAS_PROBABILITIES,
+        "artificial": number(0.1, MAX_SAMPLE),
+    }
 
     def __init__(
         self,
@@ -85,7 +100,6 @@ class Cade(RecordMethod):
         return np.exp(-self.decision_function(X))
 
     def _fit(self, data: TrainingData) -> Fitted:
-        check_choice("base", self.base, BASES)
         frame = Frame.sampled(data, self.sample, self.seed)
         classifier, count = self._classifier(), self._artificial_rows(len(frame.sample))
         base = BASES[self.base](frame.standard, frame.run(frame.standard)) if frame.numbers else None
@@ -93,7 +107,7 @@ class Cade(RecordMethod):
         data.progress("Telling real rows from artificial ones")
         owners, features = joined(_features(frame))
         real = frame.run(features)
-        artificial = frame.run(features, _draw(frame, base, count, np.random.default_rng(self.seed)))
+        artificial = frame.run(features, _draw(frame, base, count, np.random.default_rng(int(self.seed))))
         is_real = np.repeat([1, 0], [len(real), count])
         classifier.fit(np.vstack([real, artificial]) + OFF_THE_VALUES, is_real)
 
@@ -109,23 +123,15 @@ class Cade(RecordMethod):
         return Fitted(frame.g, {"sampled_rows": len(real), "artificial_rows": count})
 
     def _classifier(self) -> Any:
-        if isinstance(self.classifier, str):
-            check_choice("classifier", self.classifier, _CLASSIFIERS)
-            classifier = _CLASSIFIERS[self.classifier]()
-        elif hasattr(self.classifier, "predict_proba") and not isinstance(self.classifier, type):
-            classifier = clone(self.classifier)
-        else:
-            raise SettingError(
-                f"classifier {self.classifier!r} gives no probabilities. Pass one that has predict_proba, "
-                f"or one of {', '.join(_CLASSIFIERS)}."
-            )
+        classifier = (
+            _CLASSIFIERS[self.classifier]() if isinstance(self.classifier, str) else clone(self.classifier)
+        )
         settings = classifier.get_params()
         unseeded = [name for name in settings if name.endswith("random_state") and settings[name] is None]
-        return classifier.set_params(**dict.fromkeys(unseeded, self.seed))
+        return classifier.set_params(**dict.fromkeys(unseeded, int(self.seed)))
 
     def _artificial_rows(self, real: int) -> int:
-        check_number("artificial", self.artificial, 0.1, MAX_SAMPLE)
-        return round(self.artificial * (real if self.artificial <= _LARGEST_RATIO else 1))
+        return round(float(self.artificial) * (real if self.artificial <= _LARGEST_RATIO else 1))
 
 
 def _features(frame: Frame) -> list[Owned]:

@@ -10,14 +10,14 @@ from dq_plugin.db.fetching import arrow_view
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.graph import Value
 from dq_plugin.methods.anomalies.amounts import Amounts
-from dq_plugin.methods.anomalies.frame import Array, Frame, Owned, joined, signed_log
+from dq_plugin.methods.anomalies.frame import SAMPLING, TREES, Array, Frame, Owned, joined, signed_log
 from dq_plugin.methods.anomalies.isolation import TREE_ROWS, Forest
 from dq_plugin.methods.anomalies.selection import Selection, Trainer
-from dq_plugin.methods.anomalies.settings import check_whole
 from dq_plugin.methods.base import ClassifierMethod, Fitted
 from dq_plugin.training import thresholds
 from dq_plugin.training.data import TARGET, TrainingData
 from dq_plugin.training.prepare import Needs
+from dq_plugin.training.settings import whole
 
 MIN_VERDICTS = 5
 _FOREST, _FOREST_NAME = -1, "dq_forest"
@@ -49,6 +49,7 @@ class ForestNet(ClassifierMethod):
     """
 
     name = "forest-net"
+    allowed = SAMPLING | {"hidden": whole(1, 256), "trees": TREES, "folds": whole(2, 10)}
     needs = Needs(target="outcome", unlabelled=True)
 
     def __init__(
@@ -69,19 +70,18 @@ class ForestNet(ClassifierMethod):
         self.threshold = threshold
 
     def _fit(self, data: TrainingData) -> Fitted:
-        check_whole("hidden", self.hidden, 1, 256)
-        check_whole("folds", self.folds, 2, 10)
-        frame = Frame.sampled(data, self.sample, self.seed)
-        reviewed = data.sample(self.sample, self.seed, where=f"{TARGET} IS NOT NULL")
+        size, seed = int(self.sample), int(self.seed)
+        frame = Frame.sampled(data, size, seed)
+        reviewed = data.sample(size, seed, where=f"{TARGET} IS NOT NULL")
         y = _verdicts(reviewed)
-        forest = Forest(frame, self.trees, TREE_ROWS, self.seed)
+        forest = Forest(frame, int(self.trees), TREE_ROWS, seed)
         features = _Features(frame, reviewed, forest)
 
         data.progress("Measuring what the network depends on")
-        trainer = Trainer(self.hidden, self.seed)
+        trainer = Trainer(int(self.hidden), seed)
         selection = trainer.select(features.rows, y, features.owners)
         data.progress("Validating on held-out rows")
-        held_out = expit(trainer.held_out(features.rows, y, features.owners, self.folds))
+        held_out = expit(trainer.held_out(features.rows, y, features.owners, int(self.folds)))
         threshold = (
             thresholds.for_best_f1(data.con, held_out, y) if self.threshold is None else self.threshold
         )

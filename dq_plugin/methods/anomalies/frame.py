@@ -18,15 +18,17 @@ from dq_plugin.db.errors import DataError
 from dq_plugin.db.wording import counted
 from dq_plugin.graph import Graph, Value
 from dq_plugin.graph.signature import MISSING_TEXT, Input
-from dq_plugin.methods.anomalies.settings import check_whole
 from dq_plugin.runtime.runner import evaluate
 from dq_plugin.training.data import TrainingData
+from dq_plugin.training.settings import whole
 
 Array = NDArray[Any]
 Owned = tuple[Sequence[int], Value]
 """A value, and for each of its columns the position of the input that it describes."""
 
 MIN_ROWS, MAX_SAMPLE = 10, 1_000_000
+SAMPLING = {"sample": whole(MIN_ROWS, MAX_SAMPLE), "seed": whole(0, 2**31 - 1)}
+TREES = whole(1, 1000)
 LARGEST = 1e100
 """Numbers are clipped here, infinities too, so that their squares stay finite."""
 OFF_THE_VALUES = 1e-9
@@ -100,14 +102,12 @@ class Frame:
 
     @classmethod
     def sampled(cls, data: TrainingData, size: int, seed: int) -> Self:
-        check_whole("sample", size, MIN_ROWS, MAX_SAMPLE)
-        check_whole("seed", seed, 0, 2**31 - 1)
         if data.n < MIN_ROWS:
             raise DataError(
                 f'Table "{data.table}" has {counted(data.n, "row")} to learn from. '
                 f"Telling usual from unusual takes at least {MIN_ROWS}."
             )
-        return cls(data, data.sample(size, seed), data.inputs)
+        return cls(data, data.sample(int(size), int(seed)), data.inputs)
 
     def _category(self, owner: int) -> Category:
         column = self.inputs[owner]

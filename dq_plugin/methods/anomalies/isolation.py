@@ -4,11 +4,11 @@ from sklearn.ensemble import IsolationForest
 
 from dq_plugin.conversion.scores import outlier_score
 from dq_plugin.graph import Value
-from dq_plugin.methods.anomalies.frame import Frame, Owned, joined
-from dq_plugin.methods.anomalies.settings import check_whole
+from dq_plugin.methods.anomalies.frame import SAMPLING, TREES, Frame, Owned, joined
 from dq_plugin.methods.anomalies.step_functions import partial_effects
 from dq_plugin.methods.base import Fitted, RecordMethod
 from dq_plugin.training.data import TrainingData
+from dq_plugin.training.settings import whole
 
 TREE_ROWS = 256
 
@@ -33,6 +33,7 @@ class Isolation(RecordMethod):
     """
 
     name = "isolation"
+    allowed = SAMPLING | {"trees": TREES, "tree_rows": whole(2, 4096)}
 
     def __init__(
         self,
@@ -53,7 +54,7 @@ class Isolation(RecordMethod):
 
     def _fit(self, data: TrainingData) -> Fitted:
         frame = Frame.sampled(data, self.sample, self.seed)
-        forest = Forest(frame, self.trees, self.tree_rows, self.seed)
+        forest = Forest(frame, int(self.trees), int(self.tree_rows), int(self.seed))
         frame.g.output("dq_score", forest.score)
         frame.explain(forest.effects())
         return Fitted(frame.g, {"sampled_rows": len(frame.sample)})
@@ -63,8 +64,6 @@ class Forest:
     """An isolation forest on all of a frame's inputs, and its `score` in that frame's graph."""
 
     def __init__(self, frame: Frame, trees: int, tree_rows: int, seed: int) -> None:
-        check_whole("trees", trees, 1, 1000)
-        check_whole("tree_rows", tree_rows, 2, 4096)
         frame.data.progress("Growing the forest")
         parts: list[Owned] = [(frame.numbers, frame.standard)] if frame.numbers else []
         parts += frame.missing_flags()

@@ -10,11 +10,12 @@ from dq_plugin.conversion.scores import log_odds
 from dq_plugin.db.errors import DataError
 from dq_plugin.methods.anomalies.corruption import ERRORS, corrupt
 from dq_plugin.methods.anomalies.evidence import Evidence
-from dq_plugin.methods.anomalies.frame import OFF_THE_VALUES, Array, Frame
-from dq_plugin.methods.anomalies.settings import check_choice, check_number, check_whole
+from dq_plugin.methods.anomalies.frame import OFF_THE_VALUES, SAMPLING, TREES, Array, Frame
 from dq_plugin.methods.base import Fitted, RecordMethod
 from dq_plugin.training.data import TrainingData
+from dq_plugin.training.settings import list_of, number, one_of, whole
 
+_ERROR = one_of(*ERRORS)
 _DRAFT_TREES = 40
 _WILD, _STEEP = 7, 6
 
@@ -44,6 +45,13 @@ class Mismatch(RecordMethod):
     """
 
     name = "mismatch"
+    allowed = SAMPLING | {
+        "errors": _ERROR | list_of(_ERROR, "a list of them"),
+        "artificial": whole(1, 20),
+        "contamination": number(0, 0.5),
+        "trees": TREES,
+        "leaves": whole(2, 256),
+    }
 
     def __init__(
         self,
@@ -69,15 +77,9 @@ class Mismatch(RecordMethod):
         self.flag_rate = flag_rate
 
     def _fit(self, data: TrainingData) -> Fitted:
-        errors: list[Any] = list(self.errors) if isinstance(self.errors, list | tuple) else [self.errors]
-        for error in errors:
-            check_choice("each of errors", error, ERRORS)
-        check_whole("artificial", self.artificial, 1, 20)
-        check_number("contamination", self.contamination, 0, 0.5)
-        check_whole("trees", self.trees, 1, 1000)
-        check_whole("leaves", self.leaves, 2, 256)
+        errors = [self.errors] if isinstance(self.errors, str) else list(self.errors)
         frame = Frame.sampled(data, self.sample, self.seed)
-        copies, sources = corrupt(frame, errors, self.artificial, self.seed)
+        copies, sources = corrupt(frame, errors, int(self.artificial), int(self.seed))
         if not len(copies):
             raise DataError(
                 f'None of the errors changes a row of "{data.table}". Allow others, or add columns that vary.'
@@ -97,7 +99,7 @@ class Mismatch(RecordMethod):
             scores = draft.decision_function(real) + frame.run(excess)[:, 0]
             trusted = np.argsort(np.argsort(scores, kind="stable")) < len(real) - suspects
             real, spoilt = real[trusted], spoilt[trusted[sources] | ~trusted[sources].any()]
-        trees = self._boost(real, spoilt, rising, self.trees, learning_rate=0.1)
+        trees = self._boost(real, spoilt, rising, int(self.trees), learning_rate=0.1)
 
         g.output("dq_score", log_odds(g, trees, features) + excess - np.log(len(spoilt) / len(real)))
         evidence.explain()
@@ -109,12 +111,12 @@ class Mismatch(RecordMethod):
         rows[:, np.isnan(rows).all(axis=0)] = 0
         return HistGradientBoostingClassifier(
             max_iter=trees,
-            max_leaf_nodes=self.leaves,
+            max_leaf_nodes=int(self.leaves),
             learning_rate=learning_rate,
             min_samples_leaf=min(40, len(real) // 10 + 1),
             l2_regularization=5,
             max_features=0.3,
             monotonic_cst=rising.astype(int),
             early_stopping=False,
-            random_state=self.seed,
+            random_state=int(self.seed),
         ).fit(rows, np.repeat([0, 1], [len(real), len(spoilt)]))
