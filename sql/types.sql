@@ -14,11 +14,12 @@ regexp_full_match(typeof(_dq_x), _dq_number_types());
 CREATE OR REPLACE MACRO _dq_is_text(_dq_x) AS
 regexp_full_match(typeof(_dq_x), _dq_text_types());
 
--- The argument, with its text compared byte by byte, whatever a client's default collation is. COLLATE alone
--- would refuse other types, and a cast from text to text is dropped, so this goes by way of a UNION.
+-- The argument, with its text compared byte by byte whatever a client's default collation is. A column's own
+-- collation stays. The second branch is never computed, and only lends its type: COLLATE alone would refuse
+-- other types, and a cast from text to text is dropped, so it goes by way of a UNION.
 CREATE OR REPLACE MACRO _dq_exact(_dq_x) AS
-replace_type(
+CASE WHEN true THEN _dq_x ELSE replace_type(
     replace_type(_dq_x, NULL::VARCHAR, NULL::UNION(_dq_text VARCHAR)),
     NULL::UNION(_dq_text VARCHAR),
     (NULL::VARCHAR) COLLATE "binary"
-);
+) END;

@@ -21,8 +21,8 @@ def new_file(con: DuckDBPyConnection, target: Path, *, private: bool = False) ->
 
     A `private` file is its owner's only.
     """
-    target = target.expanduser().resolve()
-    require_folder(target)
+    require_folder(target := target.expanduser())
+    target = target.resolve()
     with _staging(target) as work:
         yield (new := work / "new")
         Access(None if private else current_file(con)[1], target, new).apply(new)
@@ -33,7 +33,7 @@ def new_file(con: DuckDBPyConnection, target: Path, *, private: bool = False) ->
 
 def require_folder(target: Path) -> None:
     if not target.parent.is_dir():
-        raise SettingError(f'There is no folder "{target.parent}". Create it, or give another path.')
+        raise SettingError(f'There is no folder "{target.parent}" for "{target}". Create it, or give another path.')
 
 
 class Access:
