@@ -36,6 +36,9 @@ def opened(
 
 
 def existing(db: Path) -> Path:
+    from dq_plugin.db.connections import refuse_url
+
+    refuse_url(db)
     if not db.exists():
         raise DatabaseError(f'There is no database "{db}". Check the path, or make one with dq load.')
     return db

@@ -9,10 +9,10 @@ from typing import Any
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from dq_plugin.db.errors import DatabaseError
+from dq_plugin.db.errors import DatabaseError, SettingError
 from dq_plugin.db.fetching import row, value
 from dq_plugin.db.quoting import identifier
-from dq_plugin.db.wording import cause
+from dq_plugin.db.wording import cause, without_secrets
 
 STORAGE_VERSION = "v1.4.0"
 """New files are written for DuckDB 1.4, which BI drivers still ship."""
@@ -27,6 +27,8 @@ def open_database(
 ) -> duckdb.DuckDBPyConnection:
     """Open or create a database without installing anything."""
     path = os.path.expanduser(database)  # noqa: PTH111 (Path would rewrite names such as "" and "md:x")
+    if not read_only or path != without_secrets(path):  # DuckDB can read a public file from the web.
+        refuse_url(path)
     config = config or {}
     deadline = time.monotonic() + wait
     while True:
@@ -43,6 +45,16 @@ def open_database(
             if time.monotonic() >= deadline:
                 raise _locked(path, error, wait) from error
             time.sleep(0.1)
+
+
+def refuse_url(path: str | os.PathLike[str]) -> None:
+    """Refuse an address that was given for a file, and show none of it: any part may be a secret."""
+    text = os.fspath(path)
+    # Path() turns :// into :/, and one letter before it is a Windows drive.
+    scheme = re.match(r"[A-Za-z][\w+.:-]+:(?=/)", text)
+    if (scheme or text != without_secrets(text)) and not os.path.exists(text):  # noqa: PTH110 (may be too long)
+        shown = f"{scheme[0]}//***" if scheme else "***"
+        raise SettingError(f'"{shown}" is an address, not a file. Give the path of a file on this machine.')
 
 
 def use(con: DuckDBPyConnection, database: str) -> None:

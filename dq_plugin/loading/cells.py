@@ -1,11 +1,13 @@
 """Read a CSV file or a worksheet into a temporary table of text, with every row accounted for."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryFile
+from typing import IO
 
 import duckdb
 
@@ -13,14 +15,15 @@ from dq_plugin.db import sqlfiles
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import value
 from dq_plugin.db.quoting import literal
-from dq_plugin.db.wording import counted
-from dq_plugin.loading.layout import MAX_ROW_BYTES, Layout, find_layout
+from dq_plugin.db.wording import counted, listed
+from dq_plugin.loading.layout import MAX_ROW_BYTES, TYPED, Layout, find_layout
+from dq_plugin.loading.markers import is_one_of
 from dq_plugin.loading.options import Options
-from dq_plugin.loading.text import check_file, copy_text, cut_footer
+from dq_plugin.loading.sources import Source, opened
+from dq_plugin.loading.text import copy_text, cut_footer, sql_path
 from dq_plugin.loading.workbook import copy_sheet
 
-_WORKBOOKS = (".xlsx", ".xlsm")
-_OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
+_FOOTER_ROWS = 10  # A total and the remarks below it.
 _END = "\uffff"
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|итого|всего):?", re.IGNORECASE)
 
@@ -30,47 +33,73 @@ class Cells:
     """A file's rows of data in the temporary table `_dq_cells`: trimmed text, or NULL for an empty cell."""
 
     columns: dict[str, str]  # the file's name for a column -> the table's
+    rows: int
     separator: str
+    typed: bool  # from a workbook
     notes: list[str]
+
+    def spelling(self, cell: str) -> str:
+        """The table's column to parse. In a workbook's, no number reads two ways."""
+        return f"typed_{cell}" if self.typed else cell
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One cell, for a message."""
+
+    row: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.text[:60]!r} (data row {self.row:,})"
 
 
 @contextmanager
-def staging(con: duckdb.DuckDBPyConnection) -> Iterator[None]:
-    """Drop the temporary table `_dq_cells` when the block ends."""
+def staging(con: duckdb.DuckDBPyConnection, table: str = "_dq_cells") -> Iterator[None]:
+    """Drop a temporary table when the block ends."""
     try:
         yield
     finally:
         # In an aborted transaction this fails, and the rollback takes the table away.
         with suppress(duckdb.Error):
-            con.execute("DROP TABLE IF EXISTS temp._dq_cells")
+            con.execute(f"DROP TABLE IF EXISTS temp.{table}")
 
 
 def read_cells(con: duckdb.DuckDBPyConnection, path: Path, options: Options) -> Cells:
     """Fill `_dq_cells`, within `staging`."""
-    check_file(path)
-    if path.suffix.lower() in _OTHER_WORKBOOKS:
-        raise DataError(f"{path} is a kind of workbook that cannot be read. Save it as .xlsx or CSV.")
-    is_sheet = path.suffix.lower() in _WORKBOOKS
-    notes: list[str] = []
-    with TemporaryDirectory(prefix="dq-") as folder:
-        copy = Path(folder, "copy.csv")
+    with opened(path) as source:
+        if source.format not in ("csv", "workbook"):
+            raise DataError(f"{path} is no CSV or .xlsx file. Save it as one.")
+        return stage_cells(con, source, options)
+
+
+def stage_cells(con: duckdb.DuckDBPyConnection, source: Source, options: Options) -> Cells:
+    """`read_cells` for a file that is open already."""
+    path, is_sheet, notes = source.path, source.format == "workbook", [*source.notes]
+    with TemporaryFile() as copy:
         if is_sheet:
-            notes += copy_sheet(path, copy, options)
+            notes += copy_sheet(source, options.sheet, copy)
             options = replace(options, separator=",")
         else:
-            copy_text(path, copy, options.encoding)
+            copy_text(path, source.content, source.head, options.encoding, copy)
         if options.footer:
             cut_footer(copy, options.footer)
         layout = find_layout(copy, str(path), options)
-        _stage(con, copy, path, layout)
+        rows = _stage(con, copy, path, layout, _values(layout, is_sheet, options.null or ()))
+    if options.footer is None:
+        _refuse_total(con, path, rows, None if is_sheet else layout.fields)
     if not is_sheet:
-        _check_lengths(con, path, layout)
+        _check_lengths(con, path, layout, rows, options.footer or 0)
     if layout.titles and options.header is None:
         notes.append(f"Skipped above the header: {_excerpt(layout.titles)}. --header picks another row.")
-    columns = _name_columns(con, path, layout, options, notes)
-    if options.footer is None:
-        _refuse_total(con, path)
-    return Cells(columns, layout.separator, notes)
+    return Cells(_name_columns(con, path, layout, options, notes), rows, layout.separator, is_sheet, notes)
+
+
+def first_cell(con: duckdb.DuckDBPyConnection, cell: str, condition: str = "true") -> Cell | None:
+    """The first cell in a column of `_dq_cells` that meets a condition, markers such as NA apart."""
+    wanted = f"CASE WHEN {condition} THEN NOT {is_one_of(cell)} END"
+    found = con.execute(f"SELECT number, {cell} FROM temp._dq_cells WHERE {wanted} LIMIT 1").fetchall()
+    return Cell(*found[0]) if found else None
 
 
 def _cells(layout: Layout) -> list[str]:
@@ -78,14 +107,32 @@ def _cells(layout: Layout) -> list[str]:
     return [f"c{i}" for i in range(layout.widest + 1)]
 
 
-def _stage(con: duckdb.DuckDBPyConnection, copy: Path, path: Path, layout: Layout) -> None:
+def _values(layout: Layout, is_sheet: bool, null: tuple[str, ...]) -> Iterator[str]:
+    """SQL for the columns of `_dq_cells`."""
+    for cell in _cells(layout):
+        texts = {cell: cell}
+        if is_sheet:
+            texts = {
+                name: f"split_part({cell}, '{TYPED}', {part})"
+                for name, part in [(cell, 1), (f"typed_{cell}", -1)]
+            }
+        for name, text in texts.items():
+            kept = f"CASE WHEN NOT {is_one_of(texts[cell], null)} THEN {text} END" if null else text
+            yield f"{kept} AS {name}"
+
+
+def _stage(
+    con: duckdb.DuckDBPyConnection, copy: IO[bytes], path: Path, layout: Layout, values: Iterator[str]
+) -> int:
+    """Fill `_dq_cells`, and count its rows."""
     # DuckDB's reader drops whatever follows a quote that never closes, so a last row has to prove the end.
-    with copy.open("a", encoding="utf-8", newline="") as file:
-        file.write(f"\n{_END}\n")
+    copy.seek(0, os.SEEK_END)
+    copy.write(f"\n{_END}\n".encode())
     cells = _cells(layout)
     statement = sqlfiles.query(
         "loading/stage_cells",
-        path=literal(str(copy)),
+        path=sql_path(copy),
+        values=", ".join(values),
         separator=literal(layout.separator),
         columns=", ".join(f"{cell}: 'VARCHAR'" for cell in cells),
         cells=", ".join(cells),
@@ -114,16 +161,24 @@ def _stage(con: duckdb.DuckDBPyConnection, copy: Path, path: Path, layout: Layou
         raise DataError(
             f"Data row {whole + 1:,} of {path} opens a quote that never closes. Close or remove it."
         )
+    return int(last) - 1
 
 
-def _check_lengths(con: duckdb.DuckDBPyConnection, path: Path, layout: Layout) -> None:
+def _check_lengths(
+    con: duckdb.DuckDBPyConnection, path: Path, layout: Layout, rows: int, footer: int
+) -> None:
     """Refuse a row with too few or too many fields, as its values would land in the wrong columns."""
-    row = con.execute(sqlfiles.query("loading/first_ragged_row", fields=layout.fields)).fetchone()
-    if row is not None:
-        number, fields, *texts = row
+    ragged = f"FROM temp._dq_cells WHERE fields <> {layout.fields}"
+    for number, fields, *texts in con.execute(f"{ragged} LIMIT 1").fetchall():
+        count = value(con, f"SELECT count(*) {ragged}")
+        remedy = f"Give it {layout.fields} fields"
+        if count == rows:
+            remedy = "Give every row as many fields as the header, or see --header and --separator"
+        elif number + count > rows:
+            remedy += f", or leave out the end of the file with --footer {footer + count}"
         raise DataError(
             f"Data row {number:,} of {path} ({_excerpt(texts)}) has {counted(fields, 'field')}, "
-            f"not {layout.fields}.\nMend that row, or see --header, --footer and --separator."
+            f"not {layout.fields}.\n{remedy}."
         )
 
 
@@ -136,13 +191,15 @@ def _name_columns(
     reserved = {name.lower() for name in given}
     taken: set[str] = set()
     columns: dict[str, str] = {}
+    renamed = []
     for position, (cell, name, count) in enumerate(zip(_cells(layout), given, filled, strict=False), start=1):
         if not name and not count:
             continue
         if not name and columns and options.header is None:
             raise DataError(
                 f"Column {position} of {path} has values, but no name in the header "
-                f"({_excerpt(layout.names)}).\nName it, or say which row has the names, such as --header 1."
+                f"({_excerpt(layout.names)}).\nName it, or say which row has the names. "
+                f"With --header {layout.header}, it is called column{position}."
             )
         unique = stem = name or f"column{position}"
         repeat = 1
@@ -150,20 +207,29 @@ def _name_columns(
             repeat += 1
             unique = f"{stem}_{repeat}"
         if name and unique != name:
-            notes.append(f'Column {position} repeats the name "{name}", so it is called "{unique}".')
+            renamed.append(f'"{unique}"')
         taken.add(unique.lower())
         columns[unique] = cell
+    if renamed:
+        notes.append(f"Repeated names got a suffix: {listed(renamed, 5)}.")
     return columns
 
 
-def _refuse_total(con: duckdb.DuckDBPyConnection, path: Path) -> None:
+def _refuse_total(con: duckdb.DuckDBPyConnection, path: Path, rows: int, fields: int | None) -> None:
     """Loaded, a total would double every sum. Left out unasked, it might be a lost record."""
-    for row in con.execute(sqlfiles.query("loading/last_row")).fetchall():
-        if _TOTAL.fullmatch(next(filter(None, row), "")):
+    query = f"SELECT fields, COLUMNS('^c') FROM temp._dq_cells WHERE number > {rows - _FOOTER_ROWS}"
+    can_keep = True
+    for footer, (length, *row) in enumerate(reversed(con.execute(query).fetchall()), start=1):
+        can_keep &= fields in (None, length)
+        texts = list(filter(None, row))
+        if texts and _TOTAL.fullmatch(texts[0]):
             raise DataError(
-                f"The last row of {path} ({_excerpt(row)}) looks like a total.\n"
-                "--footer 1 leaves it out, and --footer 0 keeps it."
+                f"Data row {rows - footer + 1:,} of {path} ({_excerpt(row)}) looks like a total.\n"
+                f"--footer {footer} leaves it out{', and --footer 0 keeps it' if can_keep else ''}."
             )
+        # Only remarks may stand below a total, and they have one cell.
+        if len(texts) > 1:
+            return
 
 
 def _excerpt(texts: list[str] | tuple[str, ...]) -> str:

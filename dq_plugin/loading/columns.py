@@ -1,143 +1,193 @@
-"""Give each column the first type that fits every one of its cells."""
+"""Give each column the first type that fits every one of its cells, and keeps them apart."""
 
 import re
+import shlex
+from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import duckdb
 
-from dq_plugin.db import sqlfiles
 from dq_plugin.db.errors import DataError, SettingError
+from dq_plugin.db.fetching import row
 from dq_plugin.db.parsers import (
+    CURRENCY,
     DAY_FIRST,
-    MISSING,
+    ISO_DATES,
     MONTH_FIRST,
     RIVALS,
-    SHORT_YEAR,
-    WITH_UNIT,
+    SHORT_DATES,
     Parser,
+    in_century,
     parsers,
 )
 from dq_plugin.db.quoting import identifier, literal
-from dq_plugin.loading.cells import Cells
+from dq_plugin.db.wording import counted, did_you_mean, listed
+from dq_plugin.loading import codes, names
+from dq_plugin.loading.cells import Cell, Cells, first_cell
+from dq_plugin.loading.markers import count_markers, is_one_of, may_be_a_place
 from dq_plugin.loading.options import Options
 
 _SAMPLE_ROWS = 500
-_MISSING = ", ".join(map(literal, MISSING))
+_MOST_NOTED = 5  # columns in a note, and notes of a kind
 _USUAL_DECIMAL = {",": ".", ";": ","}
 _DATE_ORDERS = {DAY_FIRST: "day first", MONTH_FIRST: "month first"}
-
-
-@dataclass(frozen=True)
-class _Cell:
-    row: int
-    text: str
-
-    def __str__(self) -> str:
-        return f"{self.text[:60]!r} (data row {self.row:,})"
+# Wherever these stand before an amount, a comma parts the thousands.
+_POINT_CURRENCIES = r"[-(]?[$£¥₹]"
+_DURATIONS = Parser("durations", r"-?\d+ microseconds", "try_cast($cell AS INTERVAL)")
 
 
 @dataclass
 class _Column:
     name: str
-    cell: str
+    cell: str  # the text as the user sees it
+    spelling: str  # the text to parse
     parser: Parser | None = None  # None for text
     rival: Parser | None = None  # fits every cell too
-    doubt: _Cell | None = None  # a cell that the two read differently
+    doubt: Cell | None = None  # a cell that the two read differently
+    why_text: str | None = None
+    markers: dict[str, int] = field(default_factory=dict)  # the texts that become NULL, with their counts
+
+    def select(self) -> str:
+        value = self.parser.value(self.spelling) if self.parser else f"nfc_normalize({self.cell})"
+        if self.markers:
+            value = f"CASE WHEN NOT {is_one_of(self.cell, self.markers)} THEN {value} END"
+        return f"{value} AS {identifier(self.name)}"
 
 
 def typed_select(con: duckdb.DuckDBPyConnection, cells: Cells, options: Options) -> tuple[str, list[str]]:
     """A query that gives the cells their types, and notes on what it decided."""
     as_text = {name.lower() for name in options.text}
     if unknown := as_text - {name.lower() for name in cells.columns}:
-        raise SettingError(
-            f'--text names "{min(unknown)}", but the columns are {", ".join(map(identifier, cells.columns))}.'
-        )
-    notes: list[str] = []
-    columns = [_Column(name, cell) for name, cell in cells.columns.items()]
-    shares = _sample(con, parsers(options.date_format))
-    for column in columns:
-        if column.name.lower() in as_text:
-            continue
-        if column.cell in shares:
-            notes += _choose(con, column, shares[column.cell])
-        elif shares:
-            notes.append(f'Column "{column.name}" has no values to tell its type by, so it is text.')
-    shown = {column.parser.convention for column in columns if column.parser and not column.rival}
-    for column in columns:
-        notes += _settle(column, shown, cells.separator, options) + _note_missing(con, column)
-    values = ", ".join(
-        f"{c.parser.value(c.cell) if c.parser else f'nfc_normalize({c.cell})'} AS {identifier(c.name)}"
-        for c in columns
-    )
-    return f"SELECT {values} FROM temp._dq_cells", notes
-
-
-def _sample(con: duckdb.DuckDBPyConnection, choices: list[Parser]) -> dict[str, dict[Parser, float]]:
-    """The share of each column's first values that each parser fits, to rule most of them out."""
-    statement = sqlfiles.query(
-        "loading/sample_fits",
-        shares=", ".join(f"avg({parser.fits('cell')}::DOUBLE)" for parser in choices),
-        missing=_MISSING,
-        rows=_SAMPLE_ROWS,
-    )
-    rows = con.execute(statement).fetchall()
-    return {cell: dict(zip(choices, shares, strict=True)) for cell, *shares in rows}
-
-
-def _choose(con: duckdb.DuckDBPyConnection, column: _Column, shares: dict[Parser, float]) -> list[str]:
-    """Find the column's parser and its rival. If it is text but for a few cells, say which."""
-    cell = column.cell
-
-    def first_fit(choices: Iterable[Parser]) -> Parser | None:
-        likely = (parser for parser in choices if shares[parser] == 1)
-        return next((r for r in likely if not _first_cell(con, cell, f"NOT {r.fits(cell)}")), None)
-
-    if parser := first_fit(shares):
-        if parser is WITH_UNIT:
-            return [
-                f'Column "{column.name}" stays text: it has units, as in {_first_cell(con, cell, "true")}.'
-            ]
-        column.parser = parser
-        if parser is SHORT_YEAR:
-            raise DataError(
-                f'Column "{column.name}" holds dates such as {_first_cell(con, cell, "true")}, with a short '
-                "year.\nGive their form, such as --date-format %d/%m/%y, or keep the text with --text."
+        name = min(unknown)
+        raise SettingError(f'--text names "{name}", which is no column. {did_you_mean(name, cells.columns)}')
+    columns = [_Column(name, cell, cells.spelling(cell)) for name, cell in cells.columns.items()]
+    typed = [column for column in columns if column.name.lower() not in as_text]
+    shares = _sample(con, _choices(cells, options, padded=True), [column.spelling for column in typed])
+    unpadded = _choices(cells, options, padded=False)
+    for column in typed:
+        if found := shares.get(column.spelling):
+            _choose(
+                con,
+                column,
+                found if names.is_amount(column.name) else {each: found[each] for each in unpadded},
             )
+    empty = [column for column in typed if cells.rows and column.spelling not in shares]
+    groups = defaultdict(list)  # a note with a gap for columns -> those columns
+    shown = {column.parser.convention for column in typed if column.parser and not column.rival}
+    for column in typed:
+        for note in (_settle(column, shown, cells.separator, options), _finish(con, column)):
+            if note:
+                groups[note].append(column)
+    _find_markers(con, typed, in_text=options.null is None)
+    notes = [note.replace("{}", _names(group)) for note, group in groups.items()]
+    if empty:
+        verb = "has no values to tell its" if len(empty) == 1 else "have no values to tell their"
+        notes.append(f"{_names(empty)} {verb} type by, which is left as text.")
+    select = f"SELECT {', '.join(column.select() for column in columns)} FROM temp._dq_cells"
+    return select, notes + _note_text(typed) + _note_markers(typed)
+
+
+def _choices(cells: Cells, options: Options, padded: bool) -> list[Parser]:
+    choices = [*parsers(options.date_format, padded=padded), *SHORT_DATES.values()]
+    return [*map(_or_typed_date, choices), _DURATIONS] if cells.typed else choices
+
+
+def _or_typed_date(parser: Parser) -> Parser:
+    """Let a workbook's dates, which come as ISO text, stand among dates that were typed in as text."""
+    if parser.kind not in ("dates", "months") or parser in (*ISO_DATES, *SHORT_DATES.values()):
+        return parser
+    iso = ISO_DATES[0 if parser.expression.endswith("::DATE") else 1]
+    value = f"CASE WHEN {iso.fits('$cell')} THEN {iso.expression} ELSE {parser.expression} END"
+    return replace(parser, pattern=f"{iso.pattern}|{parser.pattern}", expression=value)
+
+
+def _sample(
+    con: duckdb.DuckDBPyConnection, choices: list[Parser], cells: list[str]
+) -> dict[str, dict[Parser, float]]:
+    """The share of each column's first values that each parser fits, to rule most of them out."""
+    shares = ", ".join(f"avg({parser.fits('cell')}::DOUBLE)" for parser in choices)
+    found: dict[str, dict[Parser, float]] = {}
+    # Where the first rows hold no value, any later one will do.
+    for pick in (str, lambda cell: f"any_value(CASE WHEN NOT {is_one_of(cell)} THEN {cell} END)"):
+        if picked := ", ".join(f"{pick(cell)} AS {cell}" for cell in cells if cell not in found):
+            rows = f"SELECT {picked} FROM temp._dq_cells LIMIT {_SAMPLE_ROWS}"
+            values = (
+                f"(UNPIVOT ({rows}) ON COLUMNS(*) INTO NAME name VALUE cell) WHERE NOT {is_one_of('cell')}"
+            )
+            for cell, *each in con.execute(f"SELECT name, {shares} FROM {values} GROUP BY name").fetchall():
+                found[cell] = dict(zip(choices, each, strict=True))
+    return found
+
+
+def _choose(con: duckdb.DuckDBPyConnection, column: _Column, shares: dict[Parser, float]) -> None:
+    """Find the column's parser and its rival, or why it stays text although most cells fit."""
+    cell, spelling = column.cell, column.spelling
+
+    def fitting(choices: Iterable[Parser]) -> Iterable[Parser]:
+        likely = (parser for parser in choices if shares[parser] == 1)
+        return (each for each in likely if not first_cell(con, cell, f"NOT {each.fits(spelling)}"))
+
+    parser = next(iter(fitting(shares)), None)
+    if parser is None:
+        # Of equals, the last is the most forgiving, so its misfit is the real one.
+        nearest = max(reversed(shares), key=shares.__getitem__)
+        if shares[nearest] >= 0.5:
+            kin = [each for each in shares if each.kind == nearest.kind and shares[each]]
+            misfit = first_cell(con, cell, " AND ".join(f"NOT {each.fits(spelling)}" for each in kin))
+            misfit = misfit or first_cell(con, cell, f"NOT {nearest.fits(spelling)}")
+            is_code = misfit and misfit.text.isdigit() and misfit.text.startswith("0")
+            held = "codes such as" if is_code else f"{nearest.kind}, but also"
+            column.why_text = f"it holds {held} {misfit}"
+    elif parser in SHORT_DATES.values():
+        if not names.may_be_code(column.name):
+            forms = [form for form, each in SHORT_DATES.items() if any(fitting([each]))]
+            flags = " or ".join(f"--date-format {shlex.quote(form)}" for form in forms)
+            raise DataError(
+                f'Column "{column.name}" holds dates such as {first_cell(con, cell)}, with a short year.\n'
+                f"Give their form with {flags}, or keep the text with --text {_as_argument(column.name)}."
+            )
+    elif reason := codes.why_text(con, column.name, cell, spelling, parser):
+        column.why_text = reason
+    else:
+        column.parser = parser
         if parser.convention:
-            column.rival = first_fit(r for r in shares if r.convention == RIVALS[parser.convention])
+            column.rival = next(
+                iter(fitting(r for r in shares if r.convention == RIVALS[parser.convention])), None
+            )
         if column.rival:
-            column.doubt = _first_cell(con, cell, f"{parser.value(cell)} <> {column.rival.value(cell)}")
-        return []
-    # Of equals, the last is the most forgiving, so its misfit is the real one.
-    nearest = max(reversed(shares), key=shares.__getitem__)
-    if shares[nearest] < 0.5:
-        return []
-    others = " AND ".join(f"NOT {r.fits(cell)}" for r in shares if r.kind == nearest.kind)
-    misfit = _first_cell(con, cell, others) or _first_cell(con, cell, f"NOT {nearest.fits(cell)}")
-    if misfit and re.fullmatch("0[0-9]+", misfit.text):
-        return [f'Column "{column.name}" stays text: it holds codes such as {misfit}.']
-    return [f'Column "{column.name}" stays text: it holds {nearest.kind}, but also {misfit}.']
+            column.doubt = first_cell(
+                con, cell, f"{parser.value(spelling)} <> {column.rival.value(spelling)}"
+            )
 
 
-def _settle(column: _Column, shown: set[str | None], separator: str, options: Options) -> list[str]:
+def _settle(column: _Column, shown: set[str | None], separator: str, options: Options) -> str | None:
     """Pick between rivals by the user's word, or by the convention that the file's other columns show."""
     if not (column.parser and column.rival and column.doubt):
-        return []
+        return None
     rivals = {parser.convention: parser for parser in (column.parser, column.rival)}
     if options.decimal and options.decimal in rivals:
         column.parser = rivals[options.decimal]
-        return []
-    usual = _USUAL_DECIMAL.get(separator)
-    seen = shown & rivals.keys() or ({"."} if usual == "." and "." in column.doubt.text else set())
+        return None
+    usual, text = _USUAL_DECIMAL.get(separator), column.doubt.text
+    is_money = column.parser.unit == "money"
+    seen = shown & rivals.keys()
+    if is_money and re.match(_POINT_CURRENCIES, text) and seen != {","} and ("," in text or usual == "."):
+        seen, usual, is_money = {"."}, ".", False
+    elif not seen and usual == "." and "." in text and "." in rivals:
+        seen = {"."}
     if len(seen) == 1 and (convention := seen.pop()) is not None:
         column.parser = rivals[convention]
-        if convention in column.doubt.text:
-            return []
+        # Money seldom has three decimals, so other columns' points do not explain €1.234.
+        if convention in text and not is_money:
+            return None
+        if convention in _DATE_ORDERS:
+            return f"Read the dates in {{}} {_DATE_ORDERS[convention]}, as other columns suggest."
         # Taking a mark for thousands is the costlier mistake, so the separator must not speak against it.
-        if convention in _DATE_ORDERS or usual in (None, convention):
-            how = _DATE_ORDERS.get(convention, "with a mark between thousands")
-            return [f'Column "{column.name}": read {column.doubt} {how}, as other columns suggest.']
+        if convention not in text and usual in (None, convention):
+            return (
+                f'Read "{RIVALS[convention]}" in {{}} as a mark between thousands. --decimal says otherwise.'
+            )
     remedy = (
         f"--date-format {DAY_FIRST} if the day comes first, or --date-format {MONTH_FIRST}"
         if DAY_FIRST in rivals
@@ -146,17 +196,57 @@ def _settle(column: _Column, shown: set[str | None], separator: str, options: Op
     raise DataError(f'Column "{column.name}" holds {column.doubt}, which reads two ways.\nSay {remedy}.')
 
 
-def _first_cell(con: duckdb.DuckDBPyConnection, cell: str, condition: str) -> _Cell | None:
-    statement = sqlfiles.query("loading/first_cell", cell=cell, condition=condition, missing=_MISSING)
-    row = con.execute(statement).fetchone()
-    return _Cell(*row) if row else None
+def _finish(con: duckdb.DuckDBPyConnection, column: _Column) -> str | None:
+    """Give short years their century, and say what the values no longer show."""
+    if column.parser is None:
+        return None
+    if column.parser.short_year:
+        ahead = names.years_ahead(column.name)
+        column.parser = in_century(column.parser, f"today() + INTERVAL {ahead} YEAR")
+        last = row(con, "SELECT year(today())")[0] + ahead
+        return f"Read the two-digit years in {{}} as {last - 100} to {last}."
+    if column.parser.unit == "money":
+        currency = (
+            f"max(regexp_extract({column.cell}, {literal(CURRENCY)})) FILTER (NOT {is_one_of(column.cell)})"
+        )
+        return f"Read {{}} as amounts in {row(con, f'SELECT {currency} FROM temp._dq_cells')[0]}."
+    if column.parser.unit:
+        return "Read the percentages in {} as fractions: 5% is 0.05."
+    return "Read the months in {} as their first days." if column.parser.kind == "months" else None
 
 
-def _note_missing(con: duckdb.DuckDBPyConnection, column: _Column) -> list[str]:
-    if not column.parser:
-        return []
-    counts = con.execute(
-        sqlfiles.query("loading/count_missing", cell=column.cell, missing=_MISSING)
-    ).fetchall()
-    read = ", ".join(f"{text} ({n:,})" for text, n in counts)
-    return [f'Column "{column.name}": read {read} as NULL.'] if counts else []
+def _find_markers(con: duckdb.DuckDBPyConnection, columns: list[_Column], *, in_text: bool) -> None:
+    """A marker among numbers or dates is the file's own, and holds in its columns of text too."""
+    for column in columns:
+        if column.parser:
+            column.markers = count_markers(con, column.cell)
+    if in_text and (own := tuple({text for column in columns for text in column.markers})):
+        for column in columns:
+            if not column.parser:
+                column.markers = count_markers(con, column.cell, own)
+                if "NA" in column.markers and may_be_a_place(con, column.name, column.cell):
+                    del column.markers["NA"]
+                    column.why_text = column.why_text or "its NA may be a place. --null NA makes that NULL"
+
+
+def _note_text(columns: list[_Column]) -> list[str]:
+    noted = [column for column in columns if column.why_text]
+    notes = [f'Column "{column.name}" stays text: {column.why_text}.' for column in noted[:_MOST_NOTED]]
+    if rest := noted[_MOST_NOTED:]:
+        notes.append(f"For such reasons, text stays in {counted(len(rest), 'more column')}: {_names(rest)}.")
+    return notes
+
+
+def _note_markers(columns: list[_Column]) -> list[str]:
+    counts = sum((Counter(column.markers) for column in columns), Counter[str]())
+    read = ", ".join(f"{text} ({n:,})" for text, n in counts.most_common())
+    return [f"In {_names([c for c in columns if c.markers])}, read {read} as NULL."] if counts else []
+
+
+def _names(columns: list[_Column]) -> str:
+    return listed((f'"{column.name}"' for column in columns), _MOST_NOTED)
+
+
+def _as_argument(name: str) -> str:
+    """A name as --text takes it from a shell."""
+    return shlex.quote(identifier(name) if "," in name or name.startswith('"') else name)

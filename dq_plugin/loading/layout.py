@@ -10,18 +10,22 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
+from typing import IO
 
 from dq_plugin.db.errors import DataError
 from dq_plugin.loading.options import Options
 
 MAX_COLUMNS = 10_000
 MAX_ROW_BYTES = 2_000_000
+TYPED = "\ufffe"
+"""In a worksheet's copy, this parts a cell's text from its typed value. XML cannot hold it."""
 
 _HEAD_ROWS = 200
 # Commas come last, as they also occur inside the names and numbers of files that use the others.
 _SEPARATORS = "\t;|,"
 _NUMBER_OR_DATE = re.compile(r"(?!(19|20)\d\d$)-?\d[\d\s.,:/-]*")
+# A quoted field, whichever the separator is.
+_QUOTED = re.compile(r'(?<![^\s,;|])"[^"]*(""[^"]*)*"(?![^\s,;|])')
 
 Lines = list[list[str]]
 
@@ -32,18 +36,17 @@ class Layout:
 
     separator: str
     names: list[str]  # "" for a column with no name
+    header: int  # the row with the names, from 1
     skipped: int  # rows before the first row of data, without empty lines
     fields: int  # in each row of data
     widest: int  # the most fields in any of the first rows, titles included
     titles: list[str]
 
 
-def find_layout(copy: Path, name: str, options: Options) -> Layout:
+def find_layout(copy: IO[bytes], name: str, options: Options) -> Layout:
     """The layout of a UTF-8 file, which messages call `name`."""
-    with copy.open(encoding="utf-8") as file:
-        head = file.read(MAX_ROW_BYTES)
-    if head[:200].count("\0") > len(head[:200]) / 4:
-        raise DataError(f"{name} is not UTF-8 text. If it is UTF-16, add --encoding utf-16-le.")
+    copy.seek(0)
+    head = copy.read(MAX_ROW_BYTES).decode(errors="ignore")
     separator = options.separator or _separator(head, options.header or 0)
     rows = _rows(head, separator, options.header or 0)
     if not re.search(r'[^\s,;|"]', head) or not any(map(any, rows)):
@@ -61,6 +64,7 @@ def find_layout(copy: Path, name: str, options: Options) -> Layout:
     return Layout(
         separator=separator,
         names=names,
+        header=header,
         skipped=sum(map(bool, rows[:header])),
         # A separator may end each row, or the header, or both.
         fields=max(fields, named) if fields <= len(names) + 1 else len(names),
@@ -71,8 +75,8 @@ def find_layout(copy: Path, name: str, options: Options) -> Layout:
 
 def _rows(head: str, separator: str, header: int) -> Lines:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
-    reader = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=separator != " ")
-    return [[cell.strip() for cell in row] for row in islice(reader, header + _HEAD_ROWS)]
+    reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=separator != " ")
+    return [[cell.partition(TYPED)[0].strip() for cell in row] for row in islice(reader, header + _HEAD_ROWS)]
 
 
 def _usual_length(rows: Lines) -> int:
@@ -82,6 +86,8 @@ def _usual_length(rows: Lines) -> int:
 
 def _separator(head: str, header: int) -> str:
     """The separator that splits the most rows alike, or the first if the file has one column."""
+    # What stands within quotes separates nothing.
+    head = _QUOTED.sub(lambda field: re.sub(f"[{_SEPARATORS}]", ":", field[0]), head)
 
     def score(separator: str) -> tuple[int, int]:
         rows = [row for row in _rows(head, separator, header)[max(header - 1, 0) :] if any(row)]

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from dq_plugin.db.errors import SettingError
+from dq_plugin.training.settings import NONE, TEXT, Allowed, check, list_of, whole
 
-_DATE_FORMAT = re.compile("[^%]*(%-?[aAbBdfHIjmMpSyYz][^%]*)+")
+_DATE_FORMAT = re.compile("[^%]*(%(-[dHIjmMSy]|[aAbBdfHIjmMpSyYz])[^%]*)+")
 
 
 @dataclass(frozen=True)
@@ -18,21 +18,36 @@ class Options:
     header: int | None = None
     footer: int | None = None
     decimal: str | None = None
-    date_format: str | None = None
+    date_format: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
+    null: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
-        try:
-            "".encode(self.encoding)
-        except LookupError:
-            raise SettingError(
-                f"--encoding {self.encoding} is unknown. Common ones are cp1252, cp1251 and utf-16."
-            ) from None
-        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
-            raise SettingError(f"--separator must be one character, not {self.separator!r}.")
-        if self.decimal not in (None, ".", ","):
-            raise SettingError(f"--decimal must be . or , and not {self.decimal!r}.")
-        if self.date_format is not None and not _DATE_FORMAT.fullmatch(self.date_format):
-            raise SettingError(f"--date-format takes a pattern such as %d/%m/%Y, not {self.date_format!r}.")
-        if min(self.header or 0, self.footer or 0) < 0:
-            raise SettingError("--header and --footer count rows, so they cannot be negative.")
+        check({name.replace("_", "-"): value for name, value in vars(self).items()}, _ALLOWED, "--")
+        for name in ("header", "footer"):
+            if (rows := getattr(self, name)) is not None:
+                object.__setattr__(self, name, int(rows))
+
+
+def _is_encoding(name: str) -> bool:
+    try:
+        "".encode(name)
+    except (LookupError, TypeError):
+        return False
+    return True
+
+
+_ALLOWED = {
+    "encoding": Allowed("one that Python knows, such as cp1252, cp1251 or utf-16", _is_encoding),
+    "sheet": TEXT | NONE,
+    "separator": Allowed("one character", lambda x: isinstance(x, str) and re.fullmatch('[^"\r\n]', x))
+    | NONE,
+    "header": whole(0) | NONE,
+    "footer": whole(0) | NONE,
+    "decimal": Allowed('"." or ","', lambda x: x in (".", ",")) | NONE,
+    "date-format": list_of(
+        Allowed("", lambda x: _DATE_FORMAT.fullmatch(str(x))), "a pattern such as %d/%m/%Y"
+    ),
+    "text": list_of(TEXT, "names of columns"),
+    "null": NONE | list_of(Allowed("", lambda x: isinstance(x, str)), "text, such as NA or '-999'"),
+}

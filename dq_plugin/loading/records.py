@@ -1,10 +1,13 @@
 """Read the formats that state their own types: JSON and Parquet."""
 
-import glob
+import mmap
+import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from decimal import Decimal
+from tempfile import TemporaryFile
+from typing import IO
 
 import duckdb
 
@@ -13,57 +16,104 @@ from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import column_types, value
 from dq_plugin.db.parsers import ISO_DATES
 from dq_plugin.db.quoting import identifier, literal
-from dq_plugin.db.wording import cause
-from dq_plugin.loading.text import copy_text
+from dq_plugin.db.wording import cause, listed
+from dq_plugin.loading.sources import Source
+from dq_plugin.loading.text import copy_text, sql_path
+
+RECORDS = "_dq_records"  # a temporary table
+# A DOUBLE holds any number of up to 15 digits.
+_LONG_NUMBER = rb"(?<![\d.])-?[\d.]{16,}(?:[eE][-+]?\d+)?"
+_STRING_OR_LONG_NUMBER = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|' + _LONG_NUMBER)
 
 
-def json_select(con: duckdb.DuckDBPyConnection, path: Path, encoding: str) -> tuple[str, list[str]]:
-    """Fill `_dq_cells`, and give a query on it that turns ISO strings into dates, with notes."""
-    with TemporaryDirectory(prefix="dq-") as folder:
-        copy = Path(folder, "copy.json")
-        copy_text(path, copy, encoding)
-        with copy.open("rb") as file:
-            # DuckDB would make up a column.
-            if not file.read(4096).strip(b"[] \t\n"):
-                raise DataError(f"{path} is empty: with no records, it names no columns.")
-        with reading_errors(path, copy):
-            con.execute(sqlfiles.query("loading/stage_records", path=_exactly(copy)))
-    types = column_types(con, "temp._dq_cells")
+def json_select(con: duckdb.DuckDBPyConnection, source: Source, encoding: str) -> tuple[str, list[str]]:
+    """Fill `RECORDS`, and give a query on it that turns ISO strings into dates, with notes."""
+    with TemporaryFile() as copy, reading_errors(source):
+        copy_text(source.path, source.content, source.head, encoding, copy)
+        copy.seek(0)
+        # DuckDB would make up a column.
+        if not copy.read(4096).strip(b"[] \t\n"):
+            raise DataError(f"{source.path} is empty: with no records, it names no columns.")
+        guessed = types = _stage(con, copy)
+        if any("DOUBLE" in each for each in types.values()):
+            types = _keep_long_numbers(con, copy, types)
     values = ", ".join(
         f"{_dated(con, cell) if sql_type == 'VARCHAR' else cell} AS {cell}"
         for cell, sql_type in zip(map(identifier, types), types.values(), strict=True)
     )
-    notes = [
-        f'Column "{name}" stays JSON: its values are of several types, or all null.'
-        for name, sql_type in types.items()
-        if sql_type == "JSON"
-    ]
-    return f"SELECT {values} FROM temp._dq_cells", notes
+    notes = []
+    if mixed := [f'"{name}"' for name in types if types[name] == "JSON"]:
+        notes.append(f"{listed(mixed, 5)} stays JSON: its values are of several types, or all null.")
+    if long := [f'"{name}"' for name in types if types[name] != guessed[name]]:
+        notes.append(f"The numbers in {listed(long, 5)} stay text: a DOUBLE would change their last digits.")
+    return f"SELECT {values} FROM temp.{RECORDS}", notes
 
 
-def parquet_select(path: Path) -> str:
+def parquet_select(source: Source) -> str:
     """A query that gives the rows of this one file."""
-    return f"FROM read_parquet({_exactly(path)}, hive_partitioning = false)"
+    return f"FROM read_parquet({sql_path(source.content)}, hive_partitioning = false)"
 
 
 @contextmanager
-def reading_errors(path: Path, read_as: Path) -> Iterator[None]:
-    """Name the user's file in the first line of DuckDB's complaint."""
+def reading_errors(source: Source) -> Iterator[None]:
+    """Name the user's file, and not our copy, in DuckDB's complaint."""
     try:
         yield
     except (duckdb.InvalidInputException, duckdb.IOException) as error:
-        problem = cause(error).replace(str(read_as.absolute()), path.name)
-        raise DataError(f"Cannot load {path}: {problem}") from None
+        problem = re.sub(r"/dev/fd/\d+", lambda _: source.path.name, cause(error))
+        # The rest is advice on read_json's parameters, which a load does not take.
+        raise DataError(f"Cannot load {source.path}: {problem.partition(' Try ')[0]}") from None
 
 
-def _exactly(path: Path) -> str:
-    # DuckDB takes a path for a pattern, and "a [1].parquet" must not match "a 1.parquet".
-    return literal(glob.escape(str(path.absolute())))
+def _stage(
+    con: duckdb.DuckDBPyConnection, copy: IO[bytes], types: dict[str, str] | None = None
+) -> dict[str, str]:
+    pairs = ", ".join(f"{literal(name)}: {literal(sql_type)}" for name, sql_type in (types or {}).items())
+    columns = f", columns = {{{pairs}}}" if types else ""
+    con.execute(sqlfiles.query("loading/stage_records", path=sql_path(copy), columns=columns))
+    return column_types(con, f"temp.{RECORDS}")
+
+
+def _keep_long_numbers(
+    con: duckdb.DuckDBPyConnection, copy: IO[bytes], types: dict[str, str]
+) -> dict[str, str]:
+    """Stage the records again, with text for each DOUBLE, however nested, that has lost digits."""
+    with mmap.mmap(copy.fileno(), 0) as content, TemporaryFile() as quoted:
+        if not (spoiled := _spoiled(set(re.findall(_LONG_NUMBER, content)))):
+            return types
+        quoted.write(
+            _STRING_OR_LONG_NUMBER.sub(lambda m: b'"%s"' % m[0] if m[0] in spoiled else m[0], content)
+        )
+        # Where a DOUBLE has become something else, a quoted number stands.
+        words = (re.split(r"(\W)", each) for each in _stage(con, quoted).values())
+        types = {
+            name: "".join(
+                "VARCHAR" if old == "DOUBLE" != new else old
+                for old, new in zip(re.split(r"(\W)", sql_type), next(words), strict=True)
+            )
+            for name, sql_type in types.items()
+        }
+        return _stage(con, quoted, types)
+
+
+def _spoiled(texts: set[bytes]) -> set[bytes]:
+    """The numbers whose whole part a DOUBLE would change, or which it would make equal to another."""
+    numbers = {text: Decimal(text.decode()) for text in texts if text.count(b".") < 2}
+    doubles = Counter(map(float, set(numbers.values())))
+    return {
+        text
+        for text, number in numbers.items()
+        if doubles[float(number)] > 1 or abs(Decimal(repr(float(number))) - number) >= 1
+    }
 
 
 def _dated(con: duckdb.DuckDBPyConnection, cell: str) -> str:
     for parser in ISO_DATES:
-        misfits = f"FROM temp._dq_cells WHERE {cell} IS NOT NULL AND NOT {parser.fits(cell)} LIMIT 1"
+        misfits = f"FROM temp.{RECORDS} WHERE {cell} IS NOT NULL AND NOT {parser.fits(cell)} LIMIT 1"
         if not value(con, f"SELECT count(*) FROM ({misfits})"):
-            return parser.value(cell)
+            value_of = parser.value(cell)
+            # A time is kept to the microsecond, and finer ones must not merge.
+            finer = rf"FROM temp.{RECORDS} WHERE regexp_matches({cell}, '\.\d{{7}}')"
+            apart = value(con, f"SELECT count(DISTINCT {cell}) = count(DISTINCT {value_of}) {finer}")
+            return value_of if apart else cell
     return cell

@@ -1,7 +1,7 @@
 """Create a table from a file, whole or not at all."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,14 +16,12 @@ from dq_plugin.db.fetching import column_types, row, value
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.transactions import transaction
 from dq_plugin.db.wording import counted
-from dq_plugin.loading.cells import read_cells, staging
+from dq_plugin.loading.cells import stage_cells, staging
 from dq_plugin.loading.columns import typed_select
 from dq_plugin.loading.options import Options
-from dq_plugin.loading.records import json_select, parquet_select, reading_errors
-from dq_plugin.loading.text import check_file
+from dq_plugin.loading.records import RECORDS, json_select, parquet_select, reading_errors
+from dq_plugin.loading.sources import opened
 
-_PARQUET = (".parquet", ".pq")
-_JSON = (".json", ".jsonl", ".ndjson")
 # The history tables come with the first audit, and their names must be free then.
 _RESERVED = re.compile("_dq_|dq_(runs|results|failures|verdicts)$", re.IGNORECASE)
 
@@ -61,8 +59,9 @@ def load(
     header: int | None = None,
     footer: int | None = None,
     decimal: str | None = None,
-    date_format: str | None = None,
+    date_format: str | Sequence[str] | None = None,
     text: str | Sequence[str] = (),
+    null: str | Sequence[str] | None = None,
 ) -> Loaded:
     """Load a CSV, .xlsx, Parquet or JSON file into a new table. A failure leaves the database as it was.
 
@@ -75,17 +74,27 @@ def load(
         header: The row with the column names, from 1, or 0 for none. The default skips any title.
         footer: How many rows to leave out at the end. Without it, a last row named Total is an error.
         decimal: "." or ",", for numbers such as 1,234 that read two ways.
-        date_format: A `strptime` pattern, for dates such as 01/02/2024 that read two ways.
+        date_format: A `strptime` pattern or several, for dates such as 01/02/2024 that read two ways.
         text: Columns to keep as text, whatever they hold.
+        null: Texts that mean a missing value in every column. The default is those that the file has among
+            its numbers and dates, such as NA.
     """
-    names = (text,) if isinstance(text, str) else tuple(text)
-    options = Options(encoding, sheet, separator, header, footer, decimal, date_format, names)
+    markers = None if null is None else _several(null)
+    options = Options(
+        encoding, sheet, separator, header, footer, decimal, _several(date_format), _several(text), markers
+    )
     require_writable(con)
     with transaction(con):
         target = _target(con, table, replace)
         with _select(con, Path(file), options) as (select, notes):
             rows = value(con, f"CREATE OR REPLACE TABLE {target} AS {select}")
         return Loaded(table, rows, column_types(con, target), notes)
+
+
+def _several(values: str | Sequence[str] | None) -> tuple[str, ...]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        return () if values is None else (values,)
+    return tuple(values)
 
 
 def _target(con: duckdb.DuckDBPyConnection, table: str, replace: bool) -> str:
@@ -106,20 +115,20 @@ def _target(con: duckdb.DuckDBPyConnection, table: str, replace: bool) -> str:
 @contextmanager
 def _select(con: duckdb.DuckDBPyConnection, path: Path, options: Options) -> Iterator[tuple[str, list[str]]]:
     """A query that gives the file's rows, and notes on how they were read."""
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    check_file(path)
-    if suffix in _PARQUET + _JSON and options != Options(encoding=options.encoding):
-        raise SettingError(
-            f"{path} states its own columns and types. Leave out the settings for CSV and .xlsx."
-        )
-    if suffix in _PARQUET:
-        with reading_errors(path, path):
-            yield parquet_select(path), []
-    elif suffix in _JSON:
-        with staging(con):
-            yield json_select(con, path, options.encoding)
-    else:
-        with staging(con):
-            cells = read_cells(con, path, options)
-            select, notes = typed_select(con, cells, options)
-            yield select, cells.notes + notes
+    with opened(path) as source:
+        if source.format in ("parquet", "json") and options != Options(encoding=options.encoding):
+            raise SettingError(
+                f"{path} states its own columns and types. Leave out the settings for CSV and .xlsx."
+            )
+        if source.format == "parquet":
+            with reading_errors(source):
+                yield parquet_select(source), source.notes
+        elif source.format == "json":
+            with staging(con, RECORDS):
+                select, notes = json_select(con, source, options.encoding)
+                yield select, source.notes + notes
+        else:
+            with staging(con):
+                cells = stage_cells(con, source, options)
+                select, notes = typed_select(con, cells, options)
+                yield select, cells.notes + notes

@@ -1,51 +1,86 @@
-"""Turn a text file into the one form that DuckDB's readers take: UTF-8, with one kind of line end."""
+"""Turn a text file into the one form that DuckDB's readers take: UTF-8, with one kind of line end.
 
-import gzip
+The copy is a `TemporaryFile`. That has no name, so it goes with the process, however the process ends.
+"""
+
+import codecs
+import glob
+import io
 import mmap
 import os
-import shutil
-import zlib
+import re
 from pathlib import Path
+from typing import IO
 
+from dq_plugin.db.connections import refuse_url
 from dq_plugin.db.errors import DataError
+from dq_plugin.db.quoting import literal
+
+_CHUNK = 1 << 16
+_TABLE_TEXT = re.compile(r"(?=.*[,;|\t\r\n])[^\0-\x08\ud800-\uf8ff]+")
+# A line's first lone quote, where it ends a field.
+_CLOSING_QUOTE = re.compile(rb'([^"]|"")*"([,;|\t]|\s*$)')
 
 
 def check_file(path: Path) -> None:
     """Refuse a path that is not a file that we may read."""
+    refuse_url(path)
     if path.is_dir():
         raise DataError(f"{path} is a folder. Name a file in it.")
     if not os.access(path, os.R_OK):
         raise DataError(f"{path} {'may not be read' if path.exists() else 'does not exist'}.")
 
 
-def copy_text(path: Path, copy: Path, encoding: str) -> None:
-    """Copy a file, gzipped or not, without its byte-order mark."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+def sql_path(file: IO[bytes]) -> str:
+    """SQL for a path by which DuckDB can read an open file from its start."""
+    file.seek(0)
+    file.flush()
+    path = f"/dev/fd/{file.name}" if isinstance(file.name, int) else str(Path(file.name).absolute())
+    # DuckDB takes a path for a pattern, and "a [1].parquet" must not match "a 1.parquet".
+    return literal(glob.escape(path))
+
+
+def copy_text(path: Path, content: IO[bytes], head: bytes, encoding: str, copy: IO[bytes]) -> None:
+    """Copy a file's content, which starts with `head`, without its byte-order mark."""
     try:
-        with (
-            opener(path, "rt", encoding=encoding) as source,
-            copy.open("w", encoding="utf-8", newline="") as out,
+        if head.count(0) > len(head) / 8 and not codecs.lookup(encoding).name.startswith(
+            ("utf-16", "utf-32")
         ):
-            out.write(source.read(1).removeprefix("\ufeff"))
-            shutil.copyfileobj(source, out)
+            raise UnicodeError
+        with io.TextIOWrapper(content, encoding) as text:
+            copy.write(text.read(1).removeprefix("\ufeff").encode())
+            while chunk := text.read(_CHUNK):
+                copy.write(chunk.encode())
     except UnicodeError:
-        raise DataError(
-            f"{path} is not {encoding.upper()} text.\n"
-            "Name its encoding, such as --encoding cp1252, cp1251 or utf-16, or save it as UTF-8."
-        ) from None
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise DataError(f"{path} is not a whole gzip file ({error}). Fetch it again.") from None
+        raise DataError(f"{path} is not {encoding.upper()} text.\n{_encoding_advice(head)}") from None
+    copy.flush()
 
 
-def cut_footer(copy: Path, lines: int) -> None:
-    """Cut off the last lines that hold anything but spaces and separators."""
-    if not copy.stat().st_size:
+def _encoding_advice(head: bytes) -> str:
+    if b"\0" not in head:
+        return "Name its encoding, such as --encoding cp1252 or cp1251, or save it as UTF-8."
+    marked = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+    names = [name for mark, name in marked.items() if head.startswith(mark)]
+    # Without a mark, the right one gives separators and line ends, and no control characters.
+    readings = {name: head.decode(name, "ignore") for name in ("utf-16-le", "utf-16-be")}
+    names += [name for name, text in readings.items() if _TABLE_TEXT.fullmatch(text)]
+    if names:
+        return f"Add --encoding {names[0]}."
+    return "It is a binary file of an unknown kind. Export its table as CSV or Parquet."
+
+
+def cut_footer(copy: IO[bytes], rows: int) -> None:
+    """Cut off the last rows that hold anything but spaces and separators."""
+    if not copy.seek(0, os.SEEK_END):
         return
-    with copy.open("r+b") as file:
-        with mmap.mmap(file.fileno(), 0) as content:
-            end = len(content)
-            while lines and end:
-                start = content.rfind(b"\n", 0, end - 1) + 1
-                lines -= bool(content[start:end].strip(b' \t\n",;|'))
-                end = start
-        file.truncate(end)
+    with mmap.mmap(copy.fileno(), 0) as content:
+        end = len(content)
+        while rows and end:
+            start = content.rfind(b"\n", 0, end - 1) + 1
+            if content[start:end].count(b'"') % 2 and _CLOSING_QUOTE.match(content[start:end]):
+                # A quoted value that spans lines.
+                while start and content[start:end].count(b'"') % 2:
+                    start = content.rfind(b"\n", 0, start - 1) + 1
+            rows -= bool(content[start:end].strip(b' \t\n",;|'))
+            end = start
+    copy.truncate(end)

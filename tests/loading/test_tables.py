@@ -1,5 +1,9 @@
 """What a load may and may not do to the database."""
 
+import os
+import subprocess
+import sys
+
 import duckdb
 import pytest
 
@@ -79,3 +83,39 @@ def test_a_failed_command_does_not_even_install_the_plugin(db, bad):
     before = db.read_bytes()
     assert run_dq("load", db, "t", bad).returncode == 2
     assert db.read_bytes() == before
+
+
+# The command, which does something else just after it has made its copy of the file, or the table.
+DISTURBED = """
+import os, subprocess, sys
+from dq_plugin import cli
+from dq_plugin.loading import cells, tables
+module, step = {{"copy": (cells, "find_layout"), "table": (tables, "Loaded")}}["{moment}"]
+work = getattr(module, step)
+def disturbed(*arguments):
+    setattr(module, step, work)
+    {action}
+    return work(*arguments)
+setattr(module, step, disturbed)
+cli.main()
+"""
+
+
+def disturbed_load(moment, action, db, file):
+    command = [sys.executable, "-c", DISTURBED.format(moment=moment, action=action), "load", db, "t", file]
+    return subprocess.run(
+        command, env=os.environ | {"TMPDIR": str(db.parent)}, capture_output=True
+    ).returncode
+
+
+@pytest.mark.parametrize("moment", ["copy", "table"])
+def test_a_killed_load_leaves_nothing(db, good, moment):
+    assert disturbed_load(moment, "os.kill(os.getpid(), 9)", db, good) == -9
+    assert list(db.parent.iterdir()) == [good]
+
+
+def test_two_loads_can_create_one_database(db, good):
+    other = "subprocess.run([sys.executable, '-m', 'dq_plugin', 'load', sys.argv[2], 'u', sys.argv[4]])"
+    assert disturbed_load("table", other, db, good) == 0
+    assert duckdb14(db, "FROM t", "FROM u") == [[[1, "x"]]] * 2
+    assert (set(db.parent.iterdir()), db.stat().st_mode) == ({db, good}, good.stat().st_mode)

@@ -145,7 +145,7 @@ def test_other_columns_settle_a_doubt_only_if_nothing_contradicts_them(con, tmp_
         ("", "7", None, 7, ""),
         ("1.234", "1.234,5", 1234.0, 1234.5, ""),
         ("01/02/2024", "01/13/2024", date(2024, 1, 2), date(2024, 1, 13), ""),
-        ("5%", "6%", "5%", "6%", "has units"),
+        ("$5", "€6", "$5", "€6", "both $ and €"),
     ],
 )
 def test_the_last_row_has_its_say(column, early, late, first, last, note):

@@ -12,5 +12,5 @@ WITH _dq_fields AS (
 _dq_trimmed AS (
     SELECT CASE $lengths END AS fields, nullif(trim(COLUMNS(*)), '') FROM _dq_fields
 )
-SELECT row_number() OVER () AS number, * FROM _dq_trimmed
+SELECT row_number() OVER () AS number, fields, $values FROM _dq_trimmed
 WHERE coalesce($cells) IS NOT NULL;

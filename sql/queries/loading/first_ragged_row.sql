@@ -1,1 +1,0 @@
-FROM temp._dq_cells WHERE fields <> $fields LIMIT 1;
