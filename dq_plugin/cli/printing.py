@@ -1,6 +1,5 @@
 """Print a query's rows for a person, a spreadsheet or a program."""
 
-import re
 import shutil
 import sys
 import tempfile
@@ -14,16 +13,6 @@ from dq_plugin.db.spreadsheets import safe_for_spreadsheets
 
 TABLE_ROWS = 200
 """A longer result is shown by its first and last rows, with its count."""
-
-
-def only_reads(query: str) -> bool:
-    """Whether the SQL can run on a read-only connection, which leaves the file open to other readers."""
-    # DuckDB counts `WITH gone AS (DELETE ...) FROM gone` as a SELECT.
-    if re.search(r"\(\s*(insert|update|delete|merge)\s", query, re.IGNORECASE):
-        return False
-    return all(
-        statement.type == duckdb.StatementType.SELECT for statement in duckdb.extract_statements(query)
-    )
 
 
 def print_result(

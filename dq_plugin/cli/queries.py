@@ -19,7 +19,8 @@ def sql(
     ] = False,
 ) -> None:
     """Run SQL with the plugin, and print the last statement's rows."""
-    from dq_plugin.cli.printing import only_reads, print_result
+    from dq_plugin.cli.printing import print_result
+    from dq_plugin.db.statements import only_reads
 
     query = sys.stdin.read() if query == "-" else query
     read_only = only_reads(query)

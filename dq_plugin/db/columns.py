@@ -1,14 +1,13 @@
 """Match what a user typed against a table's columns."""
 
-import json
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable
 
 import duckdb
 
-from dq_plugin.db.errors import DataError
-from dq_plugin.db.fetching import column_types, value
-from dq_plugin.db.quoting import identifier, literal
+from dq_plugin.db.errors import DataError, SettingError
+from dq_plugin.db.fetching import column_types
+from dq_plugin.db.quoting import identifier
+from dq_plugin.db.statements import column_references, parse_select
 from dq_plugin.db.wording import cause, did_you_mean, listed
 
 
@@ -38,10 +37,11 @@ class Columns:
             return identifier(self.find(text)), [self.find(text)]
         # On a line of its own, so that a comment cannot swallow the bracket.
         sql = f"({text}\n)"
-        parsed = json.loads(value(self._con, f"SELECT json_serialize_sql({literal(f'SELECT {sql}')})"))
-        if parsed["error"] or len(parsed["statements"]) != 1:
-            raise DataError(f'{role} "{text}" is neither a column of "{self.table}" nor one SQL expression.')
-        read = list(_references(parsed))
+        try:
+            read = column_references(parse_select(self._con, f"SELECT {sql}"))
+        except (duckdb.ParserException, SettingError):
+            problem = f'is neither a column of "{self.table}" nor one SQL expression'
+            raise DataError(f'{role} "{text}" {problem}.') from None
         try:
             self._con.execute(f"DESCRIBE SELECT {sql} FROM {self._relation}").fetchall()
         except (duckdb.BinderException, duckdb.CatalogException) as error:
@@ -49,11 +49,3 @@ class Columns:
                 self.find_all(path[-1] for path in read)
             raise DataError(f'{role} "{text}" cannot be computed: {cause(error)}') from error
         return sql, self.find_all(name for path in read for name in path if name.lower() in self._spellings)
-
-
-def _references(node: Any) -> Iterator[list[str]]:
-    if isinstance(node, dict) and node.get("class") == "COLUMN_REF":
-        yield node["column_names"]
-    elif isinstance(node, dict | list):
-        for child in node.values() if isinstance(node, dict) else node:
-            yield from _references(child)
