@@ -5,9 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from dq_plugin.conversion.features import Feature, features_of, matrix
-from dq_plugin.conversion.trees import float32_edge, sum_trees
+from dq_plugin.conversion.cuts import float32_edge
+from dq_plugin.conversion.features import Feature, features_of, matrix, rounded
+from dq_plugin.conversion.trees import sum_trees
 from dq_plugin.graph import Graph, Tree, Value
+
+_MOST_COPIES = 16
+"""How many times its size a tree may grow, when each subtree that branches share is copied."""
 
 
 def legacy_sum(
@@ -26,14 +30,6 @@ def legacy_sum(
     strict, swapped = np.isin(mode, ["BRANCH_LT", "BRANCH_GTE"]), np.isin(mode, ["BRANCH_GT", "BRANCH_GTE"])
     edge = np.where(strict, np.nextafter(threshold, -np.inf), threshold)
     edge = float32_edge(edge) if single else edge
-    distances: dict[tuple[int, float], int] = {}
-    for i in np.flatnonzero(np.isin(mode, ["BRANCH_EQ", "BRANCH_NEQ"])):
-        key = feature[i], threshold[i]
-        if key not in distances:
-            distances[key] = len(features)
-            features += features_of(abs(matrix(g, [features[feature[i]]]) - threshold[i]))
-        feature[i], edge[i], swapped[i] = distances[key], 0.0, mode[i] == "BRANCH_NEQ"
-        missing_true[i] |= swapped[i]
 
     # Number the nodes by their place in the arrays.
     span = int(found["nodes_nodeids"].max()) + 1
@@ -44,7 +40,29 @@ def legacy_sum(
         return order[np.searchsorted(keys, tree_ids * span + node_ids, sorter=order)]
 
     true, false = (place(found["nodes_treeids"], found[f"nodes_{side}nodeids"]) for side in ("true", "false"))
+    # LightGBM writes a set of categories as a chain of equality tests that share their true branch.
+    sets: dict[tuple[int, frozenset[float]], int] = {}
+    is_test = np.isin(mode, ["BRANCH_EQ", "BRANCH_NEQ"])
+    is_link = mode == "BRANCH_EQ"
+    is_link &= is_link[false] & (feature[false] == feature) & (true[false] == true)
+    is_head = np.isin(np.arange(len(mode)), [*true[mode != "LEAF"], *false[~is_link & (mode != "LEAF")]])
+    is_head |= ~np.isin(np.arange(len(mode)), false[is_link])
+    after, column, tracks = false.copy(), feature.copy(), missing_true.copy()
+    for i in np.flatnonzero(is_test & is_head):
+        chain = [i]
+        while is_link[chain[-1]]:
+            chain.append(after[chain[-1]])
+        key = column[i], frozenset(threshold[chain])
+        if key not in sets:
+            sets[key] = len(features)
+            x = rounded(matrix(g, [features[column[i]]]), np.float32 if single else np.float64)
+            features += features_of(g.where(g.is_missing(x), np.nan, g.lookup(x, sorted(key[1]))))
+        feature[i], edge[i], false[i] = sets[key], len(key[1]) - 0.5, after[chain[-1]]
+        swapped[i] = mode[i] == "BRANCH_NEQ"
+        missing_true[i] = swapped[i] or tracks[chain].any()
+
     left, right = np.where(swapped, false, true), np.where(swapped, true, false)
+    left[mode == "LEAF"], feature[mode == "LEAF"] = -1, 0
     targets = np.unique(found["target_ids"])
     width = 1 if len(targets) == 1 else int(targets[-1]) + 1
     values = np.zeros((len(mode), width))
@@ -52,19 +70,24 @@ def legacy_sum(
     np.add.at(values, (leaves, found["target_ids"] % width), found["target_weights"])
 
     starts = np.flatnonzero(np.diff(found["nodes_treeids"], prepend=-1))
-    trees = [
-        Tree(
-            np.where(mode[a:b] == "LEAF", -1, left[a:b] - a),
-            right[a:b] - a,
-            np.where(mode[a:b] == "LEAF", 0, feature[a:b]),
-            edge[a:b],
-            missing_true[a:b] ^ swapped[a:b],
-            values[a:b, target],
-            target,
-        )
-        for a, b in zip(starts, [*starts[1:], len(mode)], strict=True)
-        for target in np.flatnonzero(values[a:b].any(axis=0)).tolist() or [0]
-    ]
+    trees = []
+    for root, size in zip(starts, np.diff([*starts, len(mode)]), strict=True):
+        nodes = _unfolded(root, left, right, _MOST_COPIES * size)
+        is_split = left[nodes] >= 0
+        first = np.where(is_split, 2 * np.cumsum(is_split) - 1, -1)
+        splits = first, first + 1, feature[nodes], edge[nodes], missing_true[nodes] ^ swapped[nodes]
+        reached = np.flatnonzero(values[nodes].any(axis=0)).tolist()
+        trees += [Tree(*splits, values[nodes, target], target) for target in reached or [0]]
     scores = sum_trees(g, features, trees, width)
     scores = scores / len(starts) if found.get("aggregate_function") == "AVERAGE" else scores
     return scores + found["base_values"][-width:] if len(found.get("base_values", ())) else scores
+
+
+def _unfolded(root: Any, left: Any, right: Any, most: int) -> Any:
+    """A tree's nodes level by level, with a subtree listed once for each branch that leads to it."""
+    levels, count = [np.array([root])], 1
+    while len(splits := levels[-1][left[levels[-1]] >= 0]):
+        levels.append(np.column_stack([left[splits], right[splits]]).ravel())
+        if (count := count + len(levels[-1])) > most:
+            raise ValueError("The tree shares too many of its subtrees.")
+    return np.concatenate(levels)

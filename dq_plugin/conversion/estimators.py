@@ -1,58 +1,70 @@
 """scikit-learn's predictors, from features to a prediction."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import singledispatch
-from typing import Any, Literal
+import operator
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, reduce, singledispatch
+from typing import Any
 
 import numpy as np
-from sklearn import ensemble, linear_model, neural_network, tree
-from sklearn.base import RegressorMixin, is_classifier, is_outlier_detector, is_regressor
+from scipy import sparse
+from sklearn import ensemble, linear_model, neural_network, svm, tree
+from sklearn.base import is_classifier, is_outlier_detector, is_regressor
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.linear_model._base import LinearModel
-from sklearn.model_selection._search import BaseSearchCV
+from sklearn.linear_model._base import LinearClassifierMixin, LinearModel
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
+from sklearn.svm._base import BaseLibSVM
 
 from dq_plugin.conversion import trees, via_skl2onnx
-from dq_plugin.conversion.features import Feature, affine
+from dq_plugin.conversion.features import Features, affine, matrix
+from dq_plugin.conversion.prediction import Prediction, above, from_, leader, of_margins, of_probabilities
+from dq_plugin.conversion.subclasses import require_inherited
 from dq_plugin.conversion.transformers import transform
 from dq_plugin.db.errors import ModelError
 from dq_plugin.graph import Graph, Value
 
-Features = Sequence[Feature]
+Converter = Callable[[Any, Graph, Features], Prediction]
+
+_MOST_RECOUNTED = 200
+"""A sum in order nests one level for each tree, and DuckDB limits the depth of an expression."""
 
 
-@dataclass(frozen=True)
-class Prediction:
-    """What a model gives for each row.
-
-    Attributes:
-        value: The probability of the second of two classes, or of each of more, a regressor's prediction,
-            or how much of an outlier the row is.
-        threshold: Where the model itself would start to flag.
-    """
-
-    kind: Literal["classifier", "regressor", "outlier detector"]
-    value: Value
-    classes: Sequence[Any] = ()
-    log_odds: Value | None = None
-    threshold: float | None = None
+class NoMargins(ModelError):
+    """A wrapper needs a member's decision_function, and none of our converters gives it."""
 
 
-def of_probabilities(probabilities: Value, classes: Sequence[Any]) -> Prediction:
-    if len(classes) == 2:
-        return Prediction("classifier", probabilities[-1], classes, threshold=0.5)
-    return Prediction("classifier", probabilities, classes)
-
-
-def _of_margins(g: Graph, margins: Value, classes: Sequence[Any]) -> Prediction:
-    if margins.width == 1:
-        return Prediction("classifier", g.sigmoid(margins), classes, margins, threshold=0.5)
-    return of_probabilities(g.softmax(margins), classes)
-
-
-@singledispatch
 def predict(model: Any, g: Graph, features: Features) -> Prediction:
+    require_inherited(model)
+    try:
+        return _converters(model, g, features)
+    except NoMargins:
+        if isinstance(model, CalibratedClassifierCV | ensemble.StackingClassifier | OneVsRestClassifier):
+            return _otherwise(model, g, features)
+        raise
+
+
+def converts(*classes: type) -> Callable[[Converter], Converter]:
+    def register(converter: Converter) -> Converter:
+        for each in classes:
+            _converters.register(each, converter)
+        return converter
+
+    return register
+
+
+def no_score(model: Any) -> ModelError:
+    final = model[-1] if isinstance(model, Pipeline) else model
+    return NoMargins(
+        f"{type(final).__name__} gives no score. A model must be a classifier with predict_proba, "
+        "a regressor, or an outlier detector with score_samples."
+    )
+
+
+def _otherwise(model: Any, g: Graph, features: Features) -> Prediction:
+    """For the classes and settings that no converter covers."""
     if is_classifier(model) and hasattr(model, "predict_proba"):
         return of_probabilities(via_skl2onnx.convert(g, model, features, "predict_proba"), model.classes_)
     if is_regressor(model):
@@ -60,50 +72,71 @@ def predict(model: Any, g: Graph, features: Features) -> Prediction:
     if is_outlier_detector(model) and hasattr(model, "score_samples"):
         offset = float(np.ravel(model.offset_)[0])
         score = -offset - via_skl2onnx.convert(g, model, features, "decision_function")
-        return Prediction("outlier detector", score, threshold=-offset)
-    raise ModelError(
-        f"{type(model).__name__} gives no score. A model must be a classifier with predict_proba, "
-        "a regressor, or an outlier detector with score_samples."
+        return Prediction("outlier detector", score, threshold=above(-offset))
+    raise no_score(model)
+
+
+_converters = singledispatch(_otherwise)
+
+
+@converts(LinearClassifierMixin)
+def _linear_classifier(model: Any, g: Graph, features: Features) -> Prediction:
+    margins = affine(g, features, _dense(model.coef_).T, model.intercept_)
+    if isinstance(model, linear_model.LogisticRegression | LinearDiscriminantAnalysis) or (
+        getattr(model, "loss", None) == "log_loss" and margins.width == 1
+    ):
+        return of_margins(g, margins, model.classes_)
+    return _decided_by(margins, model, g, features)
+
+
+def _decided_by(margins: Value, model: Any, g: Graph, features: Features) -> Prediction:
+    """A classifier that predicts by its margins, whatever its probabilities. Only a wrapper needs none."""
+    choice = g.cast(margins > 0) if margins.width == 1 else leader(g, margins)
+    scores = _otherwise(model, g, features).value if hasattr(model, "predict_proba") else margins
+    return Prediction("classifier", scores, model.classes_, margins=margins, choice=choice)
+
+
+@converts(BaseLibSVM)
+def _support_vectors(model: Any, g: Graph, features: Features) -> Prediction:
+    if model.kernel not in ("linear", "rbf", "poly", "sigmoid") or len(model.intercept_) > 1:
+        return _otherwise(model, g, features)
+    weights = _dense(model.dual_coef_).T
+    if model.kernel == "linear":
+        margins = affine(g, features, _dense(model.support_vectors_).T @ weights, model.intercept_)
+    else:
+        margins = _kernel(model, g, features) @ weights + model.intercept_
+    if isinstance(model, svm.OneClassSVM):
+        offset = float(model.offset_[0])
+        return Prediction("outlier detector", -offset - margins, threshold=from_(-offset))
+    return (
+        _decided_by(margins, model, g, features) if is_classifier(model) else Prediction("regressor", margins)
     )
 
 
-def _otherwise(model: Any, g: Graph, features: Features) -> Prediction:
-    """For settings that a converter below does not cover."""
-    return predict.dispatch(object)(model, g, features)
+def _kernel(model: Any, g: Graph, features: Features) -> Value:
+    """A column for each support vector."""
+    vectors, x = _dense(model.support_vectors_), matrix(g, features)
+    if model.kernel == "rbf":
+        # Centred, or the squares of large amounts would cancel the digits that matter.
+        centre = vectors.mean(axis=0)
+        vectors, x = vectors - centre, x - centre
+        return g.exp((x @ (2 * vectors.T) - g.sum(x * x) - (vectors**2).sum(axis=1)) * model._gamma)
+    products = x @ vectors.T * model._gamma + model.coef0
+    return g.tanh(products) if model.kernel == "sigmoid" else reduce(operator.mul, [products] * model.degree)
 
 
-@predict.register(Pipeline)
-def _pipeline(model: Any, g: Graph, features: Features) -> Prediction:
-    return predict(model[-1], g, transform(model[:-1], g, features))
+def _dense(array: Any) -> Any:
+    return array.toarray() if sparse.issparse(array) else array
 
 
-@predict.register(BaseSearchCV)
-def _search(model: Any, g: Graph, features: Features) -> Prediction:
-    return predict(model.best_estimator_, g, features)
-
-
-@predict.register(linear_model.LogisticRegression)
-def _logistic(model: Any, g: Graph, features: Features) -> Prediction:
-    return _of_margins(g, affine(g, features, model.coef_.T, model.intercept_), model.classes_)
-
-
-@predict.register(linear_model.SGDClassifier)
-def _gradient_descent(model: Any, g: Graph, features: Features) -> Prediction:
-    is_logistic = model.loss == "log_loss" and len(model.classes_) == 2
-    return (_logistic if is_logistic else _otherwise)(model, g, features)
-
-
-@predict.register(LinearModel)
-@predict.register(linear_model.SGDRegressor)
+@converts(LinearModel, linear_model.SGDRegressor, svm.LinearSVR)
 def _linear(model: Any, g: Graph, features: Features) -> Prediction:
-    if not isinstance(model, RegressorMixin):
-        return _otherwise(model, g, features)
-    return Prediction("regressor", affine(g, features, model.coef_.T, model.intercept_))
+    if is_classifier(model):
+        return _linear_classifier(model, g, features)
+    return Prediction("regressor", affine(g, features, _dense(model.coef_).T, model.intercept_))
 
 
-@predict.register(linear_model.PoissonRegressor)
-@predict.register(linear_model.GammaRegressor)
-@predict.register(linear_model.TweedieRegressor)
+@converts(linear_model.PoissonRegressor, linear_model.GammaRegressor, linear_model.TweedieRegressor)
 def _generalised(model: Any, g: Graph, features: Features) -> Prediction:
     return _through_link(g, affine(g, features, model.coef_, model.intercept_), model._base_loss)
 
@@ -112,8 +145,7 @@ def _through_link(g: Graph, raw: Value, loss: Any) -> Prediction:
     return Prediction("regressor", g.exp(raw) if type(loss.link).__name__ == "LogLink" else raw)
 
 
-@predict.register(neural_network.MLPClassifier)
-@predict.register(neural_network.MLPRegressor)
+@converts(neural_network.MLPClassifier, neural_network.MLPRegressor)
 def _network(model: Any, g: Graph, features: Features) -> Prediction:
     activations = {
         "identity": lambda x: x,
@@ -126,38 +158,48 @@ def _network(model: Any, g: Graph, features: Features) -> Prediction:
     for weights, bias in zip(model.coefs_[1:], model.intercepts_[1:], strict=True):
         x = activations[model.activation](x) @ weights + bias
     if is_classifier(model):
-        return _of_margins(g, x, model.classes_)
+        if x.width > 1 and model.out_activation_ == "logistic":
+            raise ModelError(f"The model predicts {x.width} labels a row. Fit one model for each.")
+        return of_margins(g, x, model.classes_)
     return Prediction("regressor", activations[model.out_activation_](x))
 
 
-@predict.register(tree.BaseDecisionTree)
-@predict.register(ensemble.RandomForestClassifier)
-@predict.register(ensemble.RandomForestRegressor)
-@predict.register(ensemble.ExtraTreesClassifier)
-@predict.register(ensemble.ExtraTreesRegressor)
+@converts(
+    tree.BaseDecisionTree,
+    ensemble.RandomForestClassifier,
+    ensemble.RandomForestRegressor,
+    ensemble.ExtraTreesClassifier,
+    ensemble.ExtraTreesRegressor,
+)
 def _forest(model: Any, g: Graph, features: Features) -> Prediction:
     if model.n_outputs_ > 1:
         raise ModelError(f"{type(model).__name__} has {model.n_outputs_} targets. Fit one model for each.")
-    members = getattr(model, "estimators_", [model])
+    return of_trees(model, g, features, getattr(model, "estimators_", [model]))
+
+
+def of_trees(model: Any, g: Graph, features: Features, members: Any, columns: Any = None) -> Prediction:
+    """The mean of a model's decision trees."""
+    mean = trees.averaged(g, features, members, columns)
     if not is_classifier(model):
-        return Prediction("regressor", trees.averaged(g, features, members, [0]))
-    columns = [1] if model.n_classes_ == 2 else range(model.n_classes_)
-    return of_probabilities(trees.averaged(g, features, members, columns), model.classes_)
+        return Prediction("regressor", mean)
+    recount = (
+        partial(trees.elected, g, features, members, columns) if len(members) <= _MOST_RECOUNTED else None
+    )
+    return replace(of_probabilities(mean, model.classes_), recount=recount)
 
 
-@predict.register(ensemble.GradientBoostingClassifier)
-@predict.register(ensemble.GradientBoostingRegressor)
+@converts(ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
 def _boosting(model: Any, g: Graph, features: Features) -> Prediction:
     if not isinstance(model.init_, str | DummyClassifier | DummyRegressor):
         return _otherwise(model, g, features)
     raw = trees.boosted(g, features, model)
-    if is_classifier(model):
-        return _of_margins(g, raw * 2 if model.loss == "exponential" else raw, model.classes_)
-    return Prediction("regressor", raw)
+    if not is_classifier(model):
+        return Prediction("regressor", raw)
+    prediction = of_margins(g, raw * 2 if model.loss == "exponential" else raw, model.classes_)
+    return replace(prediction, margins=raw, threshold=from_(0.5) if raw.width == 1 else None)
 
 
-@predict.register(ensemble.HistGradientBoostingClassifier)
-@predict.register(ensemble.HistGradientBoostingRegressor)
+@converts(ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
 def _histogram_boosting(model: Any, g: Graph, features: Features) -> Prediction:
     if model._preprocessor is not None:
         coded = [feature for feature, is_code in zip(features, model.is_categorical_, strict=True) if is_code]
@@ -166,9 +208,10 @@ def _histogram_boosting(model: Any, g: Graph, features: Features) -> Prediction:
         ]
         features = [*transform(model._preprocessor.named_transformers_["encoder"], g, coded), *plain]
     raw = trees.histogram_boosted(g, features, model)
-    return _of_margins(g, raw, model.classes_) if is_classifier(model) else _through_link(g, raw, model._loss)
+    return of_margins(g, raw, model.classes_) if is_classifier(model) else _through_link(g, raw, model._loss)
 
 
-@predict.register(ensemble.IsolationForest)
+@converts(ensemble.IsolationForest)
 def _isolation(model: Any, g: Graph, features: Features) -> Prediction:
-    return Prediction("outlier detector", trees.isolated(g, features, model), threshold=-float(model.offset_))
+    score = trees.isolated(g, features, model)
+    return Prediction("outlier detector", score, threshold=above(-float(model.offset_)))

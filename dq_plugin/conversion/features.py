@@ -2,74 +2,128 @@
 
 They stay symbolic until a step needs numbers. So text can reach its encoder, and a one-hot column for each
 of 50,000 categories costs one look-up, unless a tree asks for it.
+
+Each knows the `dtype` that the original holds it in. Our graphs compute in doubles, and round to float32
+where the original does, as a last bit can move a row into another bin.
 """
 
 import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from onnx import TensorProto
 
 from dq_plugin.db.errors import DataError
 from dq_plugin.graph import Graph, Value
 
+Curve = Callable[[NDArray[Any]], NDArray[Any]]
+
 
 @dataclass(frozen=True)
 class Raw:
-    """A table's column, and the category that an imputer puts in place of NULL."""
+    """A table's column, and the value that an imputer puts in place of its `marker`, by default NULL."""
 
     name: str
+    dtype: Any = np.float64
     fill: Any = None
+    marker: Any = math.nan
 
 
 @dataclass(frozen=True)
 class Slice:
-    """One column of a computed matrix."""
+    """One column of a computed matrix.
+
+    Attributes:
+        exact: Whether it equals the original's to the last bit.
+        column: The input that it is a cast of, if any, for `dq_unseen`.
+        curve: An exact feature, and the original's own rising function from that to this one.
+    """
 
     source: Value
     position: int
+    dtype: Any = np.float64
+    exact: bool = True
+    column: str | None = None
+    curve: "tuple[Feature, Curve] | None" = None
 
 
 @dataclass(frozen=True)
 class Indicator:
-    """1 where `source`, a whole number below `slots`, equals `position`, and else 0."""
+    """1 where `source`, a whole number below `slots`, equals `position`, and else 0.
+
+    If it is `nullable`, the last slot gives NaN.
+    """
 
     source: Value
     position: int
     slots: int
+    dtype: Any = np.float64
+    nullable: bool = False
 
 
 Feature = Raw | Slice | Indicator | DataError
 """An error stands for a column that cannot be read. It is raised only if a step reads it."""
 
+Features = Sequence[Feature]
 
-def features_of(x: Value) -> list[Feature]:
-    return [Slice(x, position) for position in range(x.width)]
+
+def features_of(x: Value, dtype: Any = np.float64, *, exact: bool = True) -> list[Feature]:
+    return [Slice(x, position, dtype, exact) for position in range(x.width)]
+
+
+def mapped(x: Value, features: Features, dtype: Any) -> list[Slice]:
+    """The columns of `x`, each of which is plain arithmetic on one of the features."""
+    return [Slice(x, i, dtype, getattr(feature, "exact", True)) for i, feature in enumerate(features)]
 
 
 def is_text(g: Graph, feature: Feature) -> bool:
     return isinstance(feature, Raw) and g.inputs[feature.name].is_text
 
 
-def matrix(g: Graph, features: Sequence[Feature]) -> Value:
+def common_type(features: Features) -> Any:
+    """The dtype of one array that holds them all."""
+    return np.result_type(*{getattr(feature, "dtype", np.float64) for feature in features} or [np.float64])
+
+
+def float_type(features: Features) -> Any:
+    """The dtype in which scikit-learn computes on them."""
+    return np.float32 if common_type(features) == np.float32 else np.float64
+
+
+def stacked(features: Features) -> list[Feature]:
+    """The features as the columns of one array."""
+    dtype = common_type(features)
+    return [each if isinstance(each, DataError) else replace(each, dtype=dtype) for each in features]
+
+
+def rounded(x: Value, dtype: Any) -> Value:
+    return x.graph.cast(x.graph.cast(x, TensorProto.FLOAT)) if dtype == np.float32 else x
+
+
+def matrix(g: Graph, features: Features) -> Value:
     """The features as numbers, in as few operations as their order allows."""
     parts = []
     for _, group in itertools.groupby(features, lambda x: (type(x), getattr(x, "source", None))):
         run: list[Any] = list(group)
-        if isinstance(run[0], DataError):
-            raise run[0]
-        if isinstance(run[0], Raw):
+        first = run[0]
+        if isinstance(first, DataError):
+            raise first
+        if isinstance(first, Raw):
             parts.append(_raw_matrix(g, run))
-        elif isinstance(run[0], Slice):
-            parts.append(run[0].source[[feature.position for feature in run]])
+        elif isinstance(first, Slice):
+            parts.append(first.source[[feature.position for feature in run]])
         else:
-            parts.append(g.cast(g.equal(run[0].source, [feature.position for feature in run])))
+            hot = g.cast(g.equal(first.source, [feature.position for feature in run]))
+            parts.append(g.where(first.source < first.slots - 1, hot, np.nan) if first.nullable else hot)
     return g.concat(parts)
 
 
-def affine(g: Graph, features: Sequence[Feature], weights: ArrayLike, bias: ArrayLike) -> Value:
+def affine(g: Graph, features: Features, weights: ArrayLike, bias: ArrayLike) -> Value:
     """`features @ weights + bias`. The indicators of one category become a look-up of their weights."""
     rows = np.asarray(weights, dtype=np.float64).reshape(len(features), -1)
     dense = [i for i, feature in enumerate(features) if not isinstance(feature, Indicator)]
@@ -78,32 +132,77 @@ def affine(g: Graph, features: Sequence[Feature], weights: ArrayLike, bias: Arra
         if isinstance(feature, Indicator):
             if feature.source not in tables:
                 tables[feature.source] = np.zeros((feature.slots, len(row)))
+                tables[feature.source][-1] = np.nan if feature.nullable else 0
             tables[feature.source][feature.position] += row
     terms = [matrix(g, [features[i] for i in dense]) @ rows[dense]] if dense else []
     terms += [g.take(table, source) for source, table in tables.items()]
     return sum(terms[1:], terms[0]) + bias
 
 
-def categorise(g: Graph, feature: Feature, levels: Sequence[Any]) -> Value:
+def categorise(g: Graph, feature: Feature, levels: Sequence[Any], *, knows_null: bool = True) -> Value:
     """The feature's position among `n` levels; `n` if it is missing, and `n + 1` if unseen."""
-    if isinstance(feature, Raw) and levels and is_text(g, feature) != isinstance(levels[0], str):
-        held = "numbers" if is_text(g, feature) else "text"
-        raise DataError(f'Column "{feature.name}" held {held} when the model was fitted. Cast it in a view.')
+    n = len(levels)
     if not isinstance(feature, Raw):
-        return g.lookup(matrix(g, [feature]), [*levels, np.nan])
-    position = g.category(feature.name, levels)
-    if feature.fill is None:
+        position = g.lookup(matrix(g, [feature]), [*levels, np.nan])
+        if isinstance(feature, Slice) and feature.column:
+            g.unseen[feature.column] = position > n
         return position
-    filled = list(levels).index(feature.fill) if feature.fill in levels else len(levels) + 1
-    return g.where(g.equal(position, len(levels)), filled, position)
+    position = g.category(feature.name, _keys(g, feature, levels))
+    if feature.fill is not None:
+        filled = list(levels).index(feature.fill) if feature.fill in levels else n + 1
+        is_marked = marked(g, replace(feature, fill=None), feature.marker)
+        g.unseen[feature.name] &= ~is_marked
+        return g.where(is_marked, filled, position)
+    if not knows_null:
+        g.unseen[feature.name] = position >= n
+    return position
+
+
+def marked(g: Graph, feature: Feature, marker: Any) -> Value:
+    """Whether the feature holds an imputer's marker of a missing value."""
+    if isinstance(feature, Raw) and is_text(g, feature):
+        x = g.inputs[feature.name]
+        found = g.is_missing(x) if pd.isna(marker) else g.lookup(x, [str(marker)]) < 1
+        # An earlier imputer has filled its own marker in.
+        return found if feature.fill is None else found & ~marked(g, Raw(feature.name), feature.marker)
+    x = matrix(g, [feature])
+    return g.is_missing(x) if pd.isna(marker) else g.equal(x, np.nan if isinstance(marker, str) else marker)
+
+
+def _keys(g: Graph, feature: Raw, levels: Sequence[Any]) -> Sequence[Any]:
+    """The levels as the graph sees the column: as text, for whole numbers that a double would merge."""
+    (column,) = (each for each in g.columns if each.name == feature.name)
+    if levels and (column.feed == "text") != isinstance(levels[0], str):
+        held = "numbers" if column.is_text else "text"
+        raise DataError(f'Column "{column.name}" held {held} when the model was fitted. Cast it in a view.')
+    is_long = any(isinstance(level, int) and abs(level) >= 2**53 for level in levels)
+    if is_long and column.feed == "number" and column.type not in ("FLOAT", "DOUBLE"):
+        if g.is_read(column.name):
+            raise _read_twice(column.name)
+        g.redeclare(replace(column, feed="digits"))
+    return [str(level) for level in levels] if is_text(g, feature) else levels
 
 
 def _raw_matrix(g: Graph, features: Sequence[Raw]) -> Value:
-    for feature in features:
-        if is_text(g, feature):
+    for column in g.columns:
+        if column.is_text and any(feature.name == column.name for feature in features):
+            if column.feed == "digits":
+                raise _read_twice(column.name)
             raise DataError(
-                f'Column "{feature.name}" is text, but the model reads it as a number. Cast it in a view.'
+                f'Column "{column.name}" is text, but the model reads it as a number. Cast it in a view.'
             )
     x = g.concat([g.inputs[feature.name] for feature in features])
+    if all(feature.fill is None for feature in features):
+        return x
     fills = [np.nan if feature.fill is None else feature.fill for feature in features]
-    return x if np.isnan(fills).all() else g.fill(x, fills)
+    markers = np.array([np.nan if isinstance(each.marker, str) else each.marker for each in features], float)
+    is_null = pd.isna([feature.marker for feature in features])
+    x = x if np.isnan(markers).all() else g.where(g.equal(x, markers), fills, x)
+    return g.fill(x, np.where(is_null, fills, np.nan)) if is_null.any() else x
+
+
+def _read_twice(name: str) -> DataError:
+    return DataError(
+        f'The model reads "{name}" both as a number and as codes above 2^53, which a double cannot tell '
+        "apart. Give each use a column of its own in a view, and fit the model on the view."
+    )

@@ -1,7 +1,7 @@
 """Another tool's ONNX graph: read it safely, run it, and take it into one of ours."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +9,20 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
-from onnx import GraphProto, ModelProto, TensorProto, compose, helper, inliner, version_converter
+from onnx import (
+    GraphProto,
+    ModelProto,
+    TensorProto,
+    checker,
+    helper,
+    inliner,
+    shape_inference,
+    version_converter,
+)
 
 from dq_plugin.conversion.features import Feature, Raw, matrix
 from dq_plugin.conversion.rewriting import NotRewritable, rewrite
-from dq_plugin.db.errors import ModelError
-from dq_plugin.db.wording import cause
+from dq_plugin.db.errors import DataError, ModelError
 from dq_plugin.graph import Graph, Value
 from dq_plugin.graph.builder import ML, OPSET
 from dq_plugin.graph.nodes import FOREIGN, make_node
@@ -42,6 +50,7 @@ class Foreign:
 
     Attributes:
         classes: The labels of a classifier's classes, where the graph names them.
+        outputs: The type of each output's elements.
     """
 
     def __init__(self, model: ModelProto) -> None:
@@ -52,61 +61,65 @@ class Foreign:
                 "The ONNX model refers to external data. Save it as one file, with its weights inside."
             )
         self.model = ModelProto()
-        self.model.CopyFrom(inliner.inline_local_functions(model) if model.functions else model)
+        try:
+            self.model.CopyFrom(inliner.inline_local_functions(model) if model.functions else model)
+        except (RuntimeError, checker.ValidationError) as error:
+            raise ModelError("The ONNX model's functions are corrupt. Export it again.") from error
         graph = self.model.graph
         self.classes = _classes(graph)
         _free_shapes(graph)
         if not any(each.domain in ("", "ai.onnx") for each in self.model.opset_import):
             self.model.opset_import.append(helper.make_opsetid("", OPSET))
-        try:
-            self._session = start_session(self.model)
-        except Exception as error:  # onnxruntime's errors have no base of their own.
-            raise ModelError(f"onnxruntime cannot load the ONNX model: {cause(error)}") from error
+        self._session = start_session(self.model)
         self.inputs = {each.name: each.type.tensor_type for each in graph.input}
+        self.outputs = {each.name: each.type.tensor_type.elem_type for each in graph.output}
+        if not self.inputs or not all(tensor.elem_type for tensor in self.inputs.values()):
+            raise ModelError("The ONNX model must take tensors. Export it with a tensor for its input.")
 
-    def run(self, feed: Mapping[str, NDArray[Any]], output: str) -> NDArray[Any]:
-        """An output as a matrix, from a matrix for each input."""
+    def run(self, feed: Mapping[str, NDArray[Any]], outputs: Sequence[str]) -> list[NDArray[Any]]:
+        """Each of these outputs as a matrix, from a matrix for each input."""
         typed = {}
         for name, x in feed.items():
             dtype = helper.tensor_dtype_to_np_dtype(self.inputs[name].elem_type)
             with np.errstate(over="ignore", invalid="ignore"):
                 typed[name] = x.astype(dtype).reshape(self._shape(name, x.shape[1]))
-        try:
-            (result,) = self._session.run([output], typed)
-            return np.asarray(result).reshape(len(x), -1)
-        except Exception as error:
-            raise ModelError(f"The ONNX model fails on rows of the table: {cause(error)}") from error
+        results = self._session.run(outputs, typed)
+        if any(np.size(result) % len(x) for result in results):
+            raise ModelError("The ONNX model gives no result for each row. Export it with a batch dimension.")
+        return [np.reshape(result, (len(x), -1)) for result in results]
 
     def rewritten(self, g: Graph, inputs: Mapping[str, Sequence[Feature]], output: str) -> Value | None:
-        """The output in our own operators, which have SQL forms, or None if an operator is not among ours."""
+        """The output in our own operators, which have SQL forms, or None if it has no such form."""
         try:
             return rewrite(g, self.model, inputs, output)
-        except NotRewritable:
+        except DataError:
+            raise
+        except (NotRewritable, ValueError, TypeError, LookupError):  # Or its tensors are no rows of features.
             return None
 
-    def embedded(self, g: Graph, inputs: Mapping[str, Sequence[Feature]], output: str, width: int) -> Value:
-        """The output from the graph's own nodes, which only onnxruntime runs."""
-        prefix = f"{g.new_name()}_"
-        model = compose.add_prefix(self._at_our_opset(), prefix)
-        g.opsets = {each.domain: each.version for each in model.opset_import} | g.opsets
-        g.opsets[""] = _main_opset(model)
-        if any(
-            node.op_type in ("TreeEnsembleClassifier", "TreeEnsembleRegressor") for node in model.graph.node
-        ):
-            g.opsets[ML] = 4  # The last that has them.
+    def embedded(
+        self, g: Graph, inputs: Mapping[str, Sequence[Feature]], widths: Mapping[str, int]
+    ) -> dict[str, Value]:
+        """The outputs of these widths, from the graph's own nodes, which only onnxruntime runs."""
+        model = self._at_our_opset()
+        fed = {}
         for name, features in inputs.items():
             if self.inputs[name].elem_type == TensorProto.STRING:
                 x = g.concat([g.inputs[feature.name] for feature in features if isinstance(feature, Raw)])
             else:
                 x = g.cast(matrix(g, features), self.inputs[name].elem_type)
-            shaped = g.node("Reshape", [x, np.array(self._shape(name, x.width), dtype=np.int64)])
-            g.nodes.append(make_node("Identity", [shaped.name], [prefix + name]))
-        for node in model.graph.node:
+            fed[name] = g.node("Reshape", [x, np.array(self._shape(name, x.width), dtype=np.int64)])
+        first = len(g.nodes)
+        prefix = adopt(g, model, fed)
+        for node in g.nodes[first:]:
             node.doc_string = FOREIGN
-        g.nodes += model.graph.node
-        g.constants += model.graph.initializer
-        result = g.node("Cast", [Value(g, prefix + output)], to=TensorProto.DOUBLE)
-        return g.node("Reshape", [result, np.array([-1, width], dtype=np.int64)], width)
+        outputs = {}
+        for name, width in widths.items():
+            result = Value(g, prefix + name, type=TensorProto.STRING)
+            if self.outputs[name] != TensorProto.STRING:
+                result = g.node("Cast", [result], to=TensorProto.DOUBLE)
+            outputs[name] = g.node("Reshape", [result, np.array([-1, width], np.int64)], width, result.type)
+        return outputs
 
     def _shape(self, name: str, width: int) -> list[int]:
         """The shape that an input wants, from rows of `width` values."""
@@ -118,10 +131,37 @@ class Foreign:
             return self.model
         try:
             return version_converter.convert_version(self.model, OPSET)
-        except RuntimeError as error:
+        except (RuntimeError, version_converter.ConvertError, shape_inference.InferenceError) as error:
             raise ModelError(
                 f"The ONNX model cannot move to opset {OPSET}. Export it at that opset."
             ) from error
+
+
+def adopt(g: Graph, model: ModelProto, inputs: Mapping[str, Value]) -> str:
+    """Copy a model's nodes into the graph, to read these values. Returns the prefix of their names."""
+    prefix = f"{g.new_name()}_"
+    g.opsets = {each.domain: each.version for each in model.opset_import} | g.opsets
+    g.opsets[""] = max(g.opsets[""], _main_opset(model))
+    if any(node.op_type in ("TreeEnsembleClassifier", "TreeEnsembleRegressor") for node in model.graph.node):
+        g.opsets[ML] = 4  # The last that has them.
+    graph = GraphProto()
+    graph.CopyFrom(model.graph)
+    _rename(graph, lambda name: inputs[name].name if name in inputs else name and prefix + name)
+    g.nodes += graph.node
+    g.constants += graph.initializer
+    return prefix
+
+
+def _rename(graph: GraphProto, renamed: Callable[[str], str]) -> None:
+    """onnx's own add_prefix breaks the names that a subgraph reads from outside."""
+    for tensor in (*graph.input, *graph.output, *graph.initializer):
+        tensor.name = renamed(tensor.name)
+    graph.ClearField("value_info")
+    for node in graph.node:
+        node.name, node.input[:], node.output[:] = "", map(renamed, node.input), map(renamed, node.output)
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                _rename(attribute.g, renamed)
 
 
 def _main_opset(model: ModelProto) -> int:

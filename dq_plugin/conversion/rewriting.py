@@ -5,22 +5,40 @@ features, so the caller must compare the result with the original graph.
 """
 
 import operator
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, TensorProto, numpy_helper, shape_inference
+from onnx import ModelProto, NodeProto, TensorProto, numpy_helper, shape_inference
 
 from dq_plugin.conversion import ensembles
-from dq_plugin.conversion.features import Feature, Indicator, affine, categorise, features_of, matrix
+from dq_plugin.conversion.features import (
+    Feature,
+    Indicator,
+    Raw,
+    Slice,
+    affine,
+    categorise,
+    common_type,
+    features_of,
+    is_text,
+    matrix,
+    rounded,
+)
 from dq_plugin.graph import Graph, Value
 from dq_plugin.graph.nodes import attributes, needed
 from dq_plugin.graph.signature import MISSING_TEXT
 from dq_plugin.graph.trees import Forest
 
 Features = list[Feature]
+
+_STEPS = re.compile(r"TreeEnsemble.*|Equal|Less.*|Greater.*|Floor|Imputer|Binarizer|.*Encoder|Gather")
+"""Operators whose result can jump with the last bit of their input."""
+
+_FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE)
 
 
 class NotRewritable(Exception):
@@ -33,7 +51,7 @@ class _Node:
 
     Attributes:
         single: Whether its first input is float32.
-        exact: Whether float32 rounding must be kept, because the result decides a tree's splits.
+        exact: Whether float32 rounding must be kept, because a later result can jump with it.
     """
 
     g: Graph
@@ -46,7 +64,7 @@ class _Node:
         return self.rounded(matrix(self.g, operand)) if isinstance(operand, list) else operand
 
     def rounded(self, x: Value) -> Value:
-        return self.g.cast(self.g.cast(x, TensorProto.FLOAT)) if self.exact and self.single else x
+        return rounded(x, np.float32) if self.exact and self.single else x
 
     def require(self, condition: object) -> None:
         if not condition:
@@ -64,10 +82,14 @@ def rewrite(g: Graph, model: ModelProto, inputs: Mapping[str, Sequence[Feature]]
     if not {node.op_type for node in nodes} <= {*_REWRITERS, "Constant"}:
         raise NotRewritable
     inferred = shape_inference.infer_shapes(model).graph
-    types = {x.name: x.type.tensor_type.elem_type for x in (*inferred.input, *inferred.value_info)}
-    split_on = [node.input[0] for node in nodes if node.op_type.startswith("TreeEnsemble")]
-    exact = {node.output[0] for node in needed(nodes, split_on)}
+    types = {
+        x.name: x.type.tensor_type.elem_type
+        for x in (*inferred.input, *inferred.value_info, *inferred.output)
+    }
+    steps = [node for node in nodes if _STEPS.fullmatch(node.op_type) and not _picks_columns(node, model)]
+    exact = {node.output[0] for node in needed(nodes, [node.output[-1] for node in steps])}
 
+    types |= {x.name: x.data_type for x in model.graph.initializer}
     tensors: dict[str, Any] = {x.name: numpy_helper.to_array(x) for x in model.graph.initializer}
     tensors |= {name: list(features) for name, features in inputs.items()} | {"": None}
     for node in nodes:
@@ -78,13 +100,19 @@ def rewrite(g: Graph, model: ModelProto, inputs: Mapping[str, Sequence[Feature]]
         # A classifier's label, or arithmetic on constants alone, is not rewritten.
         if not (set(node.input) <= tensors.keys() and any(isinstance(tensors[x], list) for x in node.input)):
             raise NotRewritable(node.op_type)
-        single = types.get(node.input[0], TensorProto.FLOAT) == TensorProto.FLOAT
+        first = next(name for name in node.input[node.op_type == "Where" :] if name)
+        single = types.get(first, TensorProto.FLOAT) == TensorProto.FLOAT
+        single &= not any(is_text(g, x) for x in tensors[first]) if isinstance(tensors[first], list) else True
         step = _Node(g, node.op_type, found, single, node.output[0] in exact)
         result = _REWRITERS[node.op_type](step, *(tensors[name] for name in node.input))
         tensors[node.output[-1]] = features_of(result) if isinstance(result, Value) else result
     if not isinstance(tensors.get(output), list):
         raise NotRewritable(output)
     return matrix(g, tensors[output])
+
+
+def _picks_columns(node: NodeProto, model: ModelProto) -> bool:
+    return node.op_type == "Gather" and all(each.name != node.input[0] for each in model.graph.initializer)
 
 
 def _rewrites(*operators: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -105,9 +133,26 @@ def _same(n: _Node, x: Features, shape: Any = None) -> Features:
 
 
 @_rewrites("Cast")
-def _cast(n: _Node, x: Features) -> Features:
-    n.require(n.attributes["to"] != TensorProto.STRING)
-    return x
+def _cast(n: _Node, x: Features) -> Features | Value:
+    to = n.attributes["to"]
+    n.require(to in (*_FLOATS, TensorProto.BOOL, TensorProto.INT32, TensorProto.INT64))
+    n.require(to == TensorProto.INT64 or not any(is_text(n.g, feature) for feature in x))
+    if to == TensorProto.BOOL:
+        return n.g.cast(~n.g.equal(n.read(x), 0))
+    if to in _FLOATS:
+        return n.read(x) if to == TensorProto.DOUBLE and n.single and n.exact else x
+    return x if common_type(x).kind in "iub" and not n.single else truncated(n.g, x, single=n.single)
+
+
+def truncated(g: Graph, features: Features, *, single: bool = False) -> Features:
+    """As a cast to an integer gives them."""
+    x = rounded(matrix(g, features), np.float32 if single else np.float64)
+    return _casts(g.where(x < 0, 0 - g.each("Floor", -x), g.each("Floor", x)), features, np.int64)
+
+
+def _casts(x: Value, features: Features, dtype: Any) -> Features:
+    names = [each.name if isinstance(each, Raw) else getattr(each, "column", None) for each in features]
+    return [Slice(x, i, dtype, column=name) for i, name in enumerate(names)]
 
 
 @_rewrites("Concat", "FeatureVectorizer")
@@ -121,7 +166,12 @@ def _concat(n: _Node, *parts: Features) -> Features:
 def _gather(n: _Node, data: Any, positions: Any) -> Features | Value:
     if not isinstance(data, list):
         n.require(data.dtype.kind == "f" and data.ndim <= 2 and len(positions) == 1)
-        return n.g.take(data, matrix(n.g, positions))
+        n.require(n.operator != "ArrayFeatureExtractor" or data.ndim == 1)
+        # The original refuses a position outside the table. Here it reads a further row, of NaN.
+        at, count = matrix(n.g, positions), len(data)
+        at = n.g.where(at < 0, at + count, at)
+        table = np.concatenate([data, np.full_like(data[:1], np.nan)])
+        return n.g.take(table, n.g.where((at >= 0) & (at < count), at, count))
     n.require(not isinstance(positions, list))
     n.require(n.operator == "ArrayFeatureExtractor" or n.attributes.get("axis", 0) != 0)
     return [data[i] for i in positions.ravel()]
@@ -218,7 +268,7 @@ def _scale(n: _Node, x: Features) -> Value:
 def _impute(n: _Node, x: Features) -> Value:
     kind = "float" if "imputed_value_floats" in n.attributes else "int64"
     value, marker = matrix(n.g, x), n.attributes.get(f"replaced_value_{kind}", 0)
-    missing = n.g.is_missing(value) if np.isnan(marker) else n.g.equal(value, marker)
+    missing = n.g.is_missing(value) if np.isnan(marker) else n.g.equal(n.rounded(value), marker)
     return n.g.where(missing, n.attributes[f"imputed_value_{kind}s"], value)
 
 
@@ -233,6 +283,7 @@ def _normalise(n: _Node, x: Features) -> Value:
 @_rewrites("OneHotEncoder")
 def _one_hot(n: _Node, x: Features) -> Features:
     levels = n.attributes.get("cats_strings", n.attributes.get("cats_int64s")).tolist()
+    x = truncated(n.g, x, single=True) if n.single else x
     positions = [categorise(n.g, feature, levels) for feature in x]
     return [Indicator(position, i, len(levels) + 2) for position in positions for i in range(len(levels))]
 
@@ -253,6 +304,7 @@ def _encode(n: _Node, x: Features) -> Value:
         else "tensor"
     )
     default = np.ravel(n.attributes.get(f"default_{kind}", -1 if kind == "int64" else 0))[0]
+    x = _casts(n.read(x), x, np.float32) if n.single else x
     is_missing = np.array([key != key or key == MISSING_TEXT for key in keys])
     table = [*values[~is_missing], values[is_missing][0] if is_missing.any() else default, default]
     return n.g.take(table, categorise(n.g, x[0], keys[~is_missing].tolist()))

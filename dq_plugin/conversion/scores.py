@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dq_plugin.conversion.estimators import predict
+from dq_plugin.conversion.estimators import no_score, predict
 from dq_plugin.conversion.features import features_of
 from dq_plugin.graph import Graph, Value
 
@@ -14,6 +14,8 @@ def log_odds(g: Graph, classifier: Any, x: Value, *, least: float = 1e-6) -> Val
 
     Where only a probability is at hand, it is kept `least` away from 0 and 1.
     """
+    if not hasattr(classifier, "predict_proba"):
+        raise no_score(classifier)
     prediction = predict(classifier, g, features_of(x))
     if prediction.log_odds is not None:
         return prediction.log_odds

@@ -2,157 +2,280 @@
 
 import copy
 import warnings
-from collections.abc import Sequence
-from functools import singledispatch
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, singledispatch
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn import preprocessing
 from sklearn.compose import ColumnTransformer
+from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectorMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.utils._set_output import _get_output_config
 
 from dq_plugin.conversion import via_skl2onnx
-from dq_plugin.conversion.features import Feature, Indicator, Raw, categorise, features_of, is_text, matrix
+from dq_plugin.conversion.cuts import exact_cuts, float32_edge
+from dq_plugin.conversion.features import (
+    Curve,
+    Feature,
+    Features,
+    Indicator,
+    Raw,
+    Slice,
+    affine,
+    categorise,
+    common_type,
+    features_of,
+    float_type,
+    mapped,
+    marked,
+    matrix,
+    rounded,
+    stacked,
+)
+from dq_plugin.conversion.subclasses import require_inherited
 from dq_plugin.db.errors import ModelError
 from dq_plugin.graph import Graph, Value
 
-Features = Sequence[Feature]
+_NEAR_ZERO = 1e-5
+"""Below this, two terms of a series are closer to log1p and expm1 than their plain formulas are."""
+
+_FUNCTIONS: dict[Any, Callable[[Graph, Value], Value]] = {
+    np.log: Graph.log,
+    np.log2: lambda g, x: g.log(x) / np.log(2),
+    np.log10: lambda g, x: g.log(x) / np.log(10),
+    np.log1p: lambda g, x: g.where(abs(x) < _NEAR_ZERO, x - x * x / 2, g.log(x + 1)),
+    np.exp: Graph.exp,
+    np.expm1: lambda g, x: g.where(abs(x) < _NEAR_ZERO, x + x * x / 2, g.exp(x) - 1),
+    np.sqrt: Graph.sqrt,
+    np.abs: lambda g, x: abs(x),
+}
+
+_UFUNCS: dict[str, Any] = {
+    "Add": np.add,
+    "Sub": np.subtract,
+    "Mul": np.multiply,
+    "Div": np.divide,
+    "Max": np.maximum,
+    "Min": np.minimum,
+}
 
 
-@singledispatch
 def transform(step: Any, g: Graph, features: Features) -> Features:
     if step is None or isinstance(step, str):
         return [] if step == "drop" else features
-    return features_of(via_skl2onnx.convert(g, step, features, "transform"))
+    require_inherited(step)
+    return _transform(step, g, features)
 
 
-@transform.register(Pipeline)
+def untransform(step: Any, x: Value) -> Value:
+    """A transformer's `inverse_transform`, as a regressor's target needs it."""
+    require_inherited(step)
+    if isinstance(step, preprocessing.FunctionTransformer):
+        return x if step.inverse_func is None else _known(step.inverse_func)(x.graph, x)
+    if isinstance(
+        step, preprocessing.StandardScaler | preprocessing.RobustScaler | preprocessing.MinMaxScaler
+    ):
+        zero, one = step.inverse_transform([[0.0], [1.0]])
+        return x * float((one - zero)[0]) + float(zero[0])
+    raise ModelError(
+        f"The inverse of {type(step).__name__} has no ONNX form. Register the regressor within, and "
+        "transform its score in a view."
+    )
+
+
+@singledispatch
+def _transform(step: Any, g: Graph, features: Features) -> Features:
+    dtype = float_type(features)
+    x = via_skl2onnx.convert(g, step, features, "transform")
+    return features_of(rounded(x, dtype), dtype, exact=False)
+
+
+@_transform.register(FrozenEstimator)
+def _frozen(step: Any, g: Graph, features: Features) -> Features:
+    return transform(step.estimator, g, features)
+
+
+@_transform.register(Pipeline)
 def _pipeline(pipeline: Any, g: Graph, features: Features) -> Features:
     for _, step in pipeline.steps:
         features = transform(step, g, features)
     return features
 
 
-@transform.register(ColumnTransformer)
+@_transform.register(ColumnTransformer)
 def _by_column(step: Any, g: Graph, features: Features) -> Features:
     result: list[Feature] = []
     for name, member, _ in step.transformers_:
         if chosen := [features[i] for i in step._transformer_to_input_indices[name]]:
             result += _weighted(step, name, g, transform(member, g, chosen))
-    return result
+    return _as_output(step, result)
 
 
-@transform.register(FeatureUnion)
+@_transform.register(FeatureUnion)
 def _union(step: Any, g: Graph, features: Features) -> Features:
-    return [
-        x
-        for name, member in step.transformer_list
-        for x in _weighted(step, name, g, transform(member, g, features))
+    parts = [
+        _weighted(step, name, g, transform(member, g, features)) for name, member in step.transformer_list
     ]
+    return _as_output(step, [feature for part in parts for feature in part])
 
 
 def _weighted(step: Any, name: str, g: Graph, features: Features) -> Features:
     weight = (step.transformer_weights or {}).get(name)
-    return features if weight is None or not features else features_of(matrix(g, features) * weight)
+    if weight is None or not features:
+        return features
+    return _arithmetic(g, features, ("Mul", float_type(features)(weight)))
 
 
-@transform.register(SelectorMixin)
+def _as_output(step: Any, features: Features) -> Features:
+    """A DataFrame keeps each column's type, and an array has one for all."""
+    return stacked(features) if _get_output_config("transform", step)["dense"] == "default" else features
+
+
+@_transform.register(SelectorMixin)
 def _select(step: Any, g: Graph, features: Features) -> Features:
+    features = _as_output(step, features)
     return [features[i] for i in step.get_support(indices=True)]
 
 
-@transform.register(preprocessing.FunctionTransformer)
+@_transform.register(preprocessing.FunctionTransformer)
 def _function(step: Any, g: Graph, features: Features) -> Features:
-    known: dict[Any, Any] = {
-        np.log: g.log,
-        np.log1p: lambda x: g.log(x + 1),
-        np.exp: g.exp,
-        np.sqrt: g.sqrt,
-        np.abs: abs,
-    }
     if step.func is None:
         return features
-    if step.func not in known:
-        raise ModelError(
-            f"A FunctionTransformer of {getattr(step.func, '__name__', step.func)} has no ONNX form. "
-            "Compute that column in a view, and fit the model on the view."
-        )
-    return features_of(known[step.func](matrix(g, features)))
-
-
-@transform.register(SimpleImputer)
-def _impute(step: Any, g: Graph, features: Features) -> Features:
-    marker = step.missing_values
-    kept = np.flatnonzero(~pd.isna(step.statistics_)).tolist()
-    fills = step.statistics_[kept]
-    names = [feature.name for feature in features if isinstance(feature, Raw) and feature.fill is None]
-    if pd.isna(marker) and len(names) == len(features):
-        result: list[Feature] = [Raw(names[i], fill) for i, fill in zip(kept, fills, strict=True)]
-    else:
-        x = matrix(g, [features[i] for i in kept])
-        result = features_of(g.where(_marked(g, x, marker), fills, x))
-    for i in step.indicator_.features_ if step.add_indicator else ():
-        feature = features[i]
-        x = (
-            g.inputs[feature.name]
-            if isinstance(feature, Raw) and is_text(g, feature)
-            else matrix(g, [feature])
-        )
-        result += features_of(g.cast(_marked(g, x, marker)))
+    result: list[Feature] = []
+    for feature in stacked(features) if step.validate else features:
+        # numpy gives the logarithm of a small integer in float32.
+        dtype = np.result_type(common_type([feature]), np.float32)
+        x = _known(step.func)(g, matrix(g, [feature]))
+        if step.func is np.abs:
+            result += mapped(x, [feature], common_type([feature]))
+        else:
+            result.append(_along(Slice(rounded(x, dtype), 0, dtype), feature, step.func))
     return result
 
 
-def _marked(g: Graph, x: Value, marker: Any) -> Value:
-    return g.is_missing(x) if pd.isna(marker) else g.equal(x, marker)
+def _along(result: Slice, feature: Feature, rising: Curve) -> Slice:
+    """An inexact result, which the original computes from the feature by this function."""
+    source, earlier = getattr(feature, "curve", None) or (feature, np.asarray)
+    curve = (source, lambda x: rising(earlier(x).astype(result.dtype)))
+    return replace(result, exact=False, curve=curve if getattr(source, "exact", True) else None)
+
+
+def _known(function: Any) -> Callable[[Graph, Value], Value]:
+    if function not in _FUNCTIONS:
+        raise ModelError(
+            f"A FunctionTransformer of {getattr(function, '__name__', function)} has no ONNX form. "
+            "Compute that column in a view, and fit the model on the view."
+        )
+    return _FUNCTIONS[function]
+
+
+@_transform.register(PCA)
+def _project(step: Any, g: Graph, features: Features) -> Features:
+    weights, dtype = step.components_.T.astype(np.float64), np.result_type(float_type(features), step.mean_)
+    if step.whiten:
+        weights = weights / np.maximum(np.sqrt(step.explained_variance_), np.finfo(step.mean_.dtype).eps)
+    return features_of(affine(g, features, weights, -step.mean_ @ weights), dtype, exact=False)
+
+
+@_transform.register(SimpleImputer)
+def _impute(step: Any, g: Graph, features: Features) -> Features:
+    keeps_type = step.strategy in ("most_frequent", "constant")
+    dtype = common_type(features) if keeps_type else float_type(features)
+    kept = np.flatnonzero(~pd.isna(step.statistics_)).tolist()
+    marker = np.nan if pd.isna(step.missing_values) else step.missing_values
+    fills = step.statistics_[kept].astype(step._fill_dtype)
+    if dtype == np.float32:
+        marker, fills = np.float32(marker), fills.astype(np.float32)
+    result: list[Feature] = []
+    for feature, fill in zip((features[i] for i in kept), fills.tolist(), strict=True):
+        if isinstance(feature, Raw) and feature.fill is None:
+            result.append(replace(feature, dtype=dtype, fill=fill, marker=marker))
+        else:
+            result += mapped(
+                g.where(marked(g, feature, marker), fill, matrix(g, [feature])), [feature], dtype
+            )
+    for i in step.indicator_.features_ if step.add_indicator else ():
+        result += features_of(g.cast(marked(g, features[i], marker)), dtype)
+    return result
 
 
 # The scalers do scikit-learn's own operations in its order: a last bit could move a row across a split.
 
 
-@transform.register(preprocessing.StandardScaler)
+@_transform.register(preprocessing.StandardScaler)
 def _standardise(step: Any, g: Graph, features: Features) -> Features:
-    return _shift_and_scale(g, features, step.mean_ if step.with_mean else None, step.scale_)
+    dtype = float_type(features)
+    mean = step.mean_.astype(dtype) if step.with_mean else None
+    return _arithmetic(
+        g, features, ("Sub", mean), ("Div", step.scale_.astype(dtype) if step.with_std else None)
+    )
 
 
-@transform.register(preprocessing.RobustScaler)
+@_transform.register(preprocessing.RobustScaler)
 def _scale_robustly(step: Any, g: Graph, features: Features) -> Features:
-    return _shift_and_scale(g, features, step.center_, step.scale_)
+    return _arithmetic(g, features, ("Sub", step.center_), ("Div", step.scale_))
 
 
-@transform.register(preprocessing.MaxAbsScaler)
+@_transform.register(preprocessing.MaxAbsScaler)
 def _scale_by_largest(step: Any, g: Graph, features: Features) -> Features:
-    scaled = _shift_and_scale(g, features, None, step.scale_)
-    return features_of(g.clip(matrix(g, scaled), -1, 1)) if step.clip else scaled
+    low, high = (-1, 1) if step.clip else (None, None)
+    return _arithmetic(g, features, ("Div", step.scale_), ("Max", low), ("Min", high))
 
 
-@transform.register(preprocessing.MinMaxScaler)
+@_transform.register(preprocessing.MinMaxScaler)
 def _scale_to_range(step: Any, g: Graph, features: Features) -> Features:
-    x = matrix(g, features) * step.scale_ + step.min_
-    return features_of(g.clip(x, *step.feature_range) if step.clip else x)
+    low, high = step.feature_range if step.clip else (None, None)
+    return _arithmetic(g, features, ("Mul", step.scale_), ("Add", step.min_), ("Max", low), ("Min", high))
 
 
-def _shift_and_scale(g: Graph, features: Features, centre: Any, scale: Any) -> Features:
-    x = matrix(g, features)
-    x = x if centre is None else x - centre
-    return features_of(x if scale is None else x / scale)
+def _arithmetic(g: Graph, features: Features, *operations: tuple[str, Any]) -> Features:
+    """Apply each operator whose operand is not None, and round as the features' type does."""
+    x, dtype = matrix(g, features), float_type(features)
+    steps = [(name, np.broadcast_to(operand, x.width)) for name, operand in operations if operand is not None]
+    for operator, operands in steps:
+        x = rounded(g.each(operator, x, operands), dtype)
+
+    def rising(i: int, values: Any) -> Any:
+        for operator, operands in steps:
+            values = _UFUNCS[operator](values, operands[i]).astype(dtype)
+        return values
+
+    rises = all((operands > 0).all() for operator, operands in steps if operator == "Mul")
+    return [
+        _along(result, feature, partial(rising, i)) if rises and getattr(feature, "curve", None) else result
+        for i, (result, feature) in enumerate(zip(mapped(x, features, dtype), features, strict=True))
+    ]
 
 
-@transform.register(preprocessing.KBinsDiscretizer)
+@_transform.register(preprocessing.Binarizer)
+def _binarise(step: Any, g: Graph, features: Features) -> Features:
+    x, dtype = matrix(g, features), float_type(features)
+    return features_of(g.where(g.is_missing(x), np.nan, g.cast(x > dtype(step.threshold))), dtype)
+
+
+@_transform.register(preprocessing.KBinsDiscretizer)
 def _discretise(step: Any, g: Graph, features: Features) -> Features:
     result: list[Feature] = []
+    dtype = step.dtype or float_type(features)
     for feature, edges, bins in zip(features, step.bin_edges_, step.n_bins_, strict=True):
-        position = g.bin(matrix(g, [feature]), edges[1:-1])
+        below = np.nextafter(edges[1:-1].astype(np.float64), -np.inf)
+        below = float32_edge(below) if step.dtype == np.float32 else below
+        cut, below = exact_cuts(g, feature, below, ties_left=False)
+        position = g.bin(matrix(g, [cut]), np.nextafter(below, np.inf))
         if step.encode == "ordinal":
-            result += features_of(g.take([*range(bins), np.nan], position))
+            result += features_of(g.take([*range(bins), np.nan], position), dtype)
         else:
-            result += [Indicator(position, i, bins + 1) for i in range(bins)]
+            result += [Indicator(position, i, bins + 1, dtype, nullable=True) for i in range(bins)]
     return result
 
 
-@transform.register(preprocessing.OneHotEncoder)
+@_transform.register(preprocessing.OneHotEncoder)
 def _one_hot(step: Any, g: Graph, features: Features) -> Features:
     probe = copy.deepcopy(step).set_params(sparse_output=True)
     probe.handle_unknown = "ignore" if step.handle_unknown == "error" else step.handle_unknown
@@ -163,20 +286,20 @@ def _one_hot(step: Any, g: Graph, features: Features) -> Features:
         slots = np.full(encoded.shape[0], width)
         slots[rows] = hot
         slot = g.take(slots, position)
-        result += [Indicator(slot, i, width + 1) for i in range(width)]
+        result += [Indicator(slot, i, width + 1, step.dtype) for i in range(width)]
     return result
 
 
-@transform.register(preprocessing.OrdinalEncoder)
-@transform.register(preprocessing.TargetEncoder)
+@_transform.register(preprocessing.OrdinalEncoder)
+@_transform.register(preprocessing.TargetEncoder)
 def _encode(step: Any, g: Graph, features: Features) -> Features:
-    probe = copy.deepcopy(step)
+    probe, dtype = copy.deepcopy(step), getattr(step, "dtype", np.float64)
     if getattr(step, "handle_unknown", None) == "error":
         probe.set_params(handle_unknown="use_encoded_value", unknown_value=np.nan, dtype=np.float64)
     result: list[Feature] = []
     for column in range(len(features)):
         position, encoded = _probe(probe, g, features, column)
-        result += features_of(g.take(np.split(encoded, len(features), axis=1)[column], position))
+        result += features_of(g.take(np.split(encoded, len(features), axis=1)[column], position), dtype)
     return result
 
 
@@ -188,17 +311,19 @@ def _probe(encoder: Any, g: Graph, features: Features, column: int) -> tuple[Val
     known = encoder.categories_[column]
     levels = known[~pd.isna(known)].tolist()
     missing = next((level for level in known if pd.isna(level)), np.nan)
-    unseen = (
-        max(levels) + "?" if levels and isinstance(levels[0], str) else 2 * abs(max(levels, default=0)) + 1
-    )
+    is_text = bool(levels) and isinstance(levels[0], str)
+    unseen = max(levels) + "?" if is_text else 2 * max(map(abs, levels), default=0) + 1
+    if known.dtype.kind in "iu":
+        # As Python's own integers, which no missing value turns into doubles.
+        encoder.categories_[column] = known = known.astype(object)
     values = pd.Series([*levels, missing, unseen], dtype=object if known.dtype.kind in "OU" else float)
     frame = pd.DataFrame(
         {
-            i: values if i == column else pd.Series(np.repeat(each[:1], len(values)))
+            i: values if i == column else pd.Series(np.repeat(each[:1], len(values)), dtype=each.dtype)
             for i, each in enumerate(encoder.categories_)
         }
     )
     frame.columns = getattr(encoder, "feature_names_in_", frame.columns)
     with warnings.catch_warnings(action="ignore"):
         encoded = encoder.set_output(transform="default").transform(frame)
-    return categorise(g, features[column], levels), encoded
+    return categorise(g, features[column], levels, knows_null=len(levels) < len(known)), encoded

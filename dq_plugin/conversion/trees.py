@@ -7,19 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dq_plugin.conversion.cuts import exact_cuts, float32_edge
 from dq_plugin.conversion.features import Feature, Indicator, features_of, matrix
 from dq_plugin.graph import Graph, Tree, Value
-
-
-def float32_edge(threshold: ArrayLike) -> NDArray[np.float64]:
-    """The largest double that is still at most `threshold` once it is rounded to float32."""
-    exact = np.asarray(threshold, dtype=np.float64)
-    with np.errstate(over="ignore", invalid="ignore"):
-        below = exact.astype(np.float32)
-        below = np.where(below > exact, np.nextafter(below, np.float32(-np.inf)), below)
-        halfway = (below.astype(np.float64) + np.nextafter(below, np.float32(np.inf))) / 2
-        edge = np.where(halfway.astype(np.float32) == below, halfway, np.nextafter(halfway, -np.inf))
-    return np.where(np.isfinite(halfway), edge, exact)
+from dq_plugin.graph.trees import Forest
 
 
 def sklearn_tree(
@@ -41,22 +32,49 @@ def sklearn_tree(
 
 def sum_trees(g: Graph, features: Sequence[Feature], trees: Sequence[Tree], width: int = 1) -> Value:
     """Score trees on features. Of the one-hot columns, only those that a split reads are computed."""
-    wanted = np.array([not isinstance(feature, Indicator) for feature in features])
-    for tree in trees:
-        wanted[tree.feature] = True
-    position = np.cumsum(wanted) - 1
+    forest, features = Forest.of_trees(trees, width), list(features)
+    wanted, threshold = (
+        np.array([not isinstance(each, Indicator) for each in features]),
+        forest.threshold.copy(),
+    )
+    for i in np.unique(forest.feature):
+        splits = forest.feature == i
+        features[i], threshold[splits] = exact_cuts(g, features[i], threshold[splits], ties_left=True)
+        wanted[i] = True
     x = matrix(g, [feature for feature, is_wanted in zip(features, wanted, strict=True) if is_wanted])
-    return g.trees(x, [replace(tree, feature=position[tree.feature]) for tree in trees], width)
+    return g.forest(x, replace(forest, feature=(np.cumsum(wanted) - 1)[forest.feature], threshold=threshold))
 
 
-def averaged(g: Graph, features: Sequence[Feature], members: Sequence[Any], columns: Sequence[int]) -> Value:
-    """The mean, over decision trees, of these columns of their leaves' values."""
+def averaged(
+    g: Graph, features: Sequence[Feature], members: Sequence[Any], columns: Sequence[Any] | None = None
+) -> Value:
+    """The mean of decision trees' predictions. `columns` lists the features that each was fitted on."""
+    width = members[0].tree_.value.shape[2]
+    targets = [1] if width == 2 else range(width)
     trees = [
-        sklearn_tree(member.tree_, member.tree_.value[:, 0, column] / len(members), target)
-        for member in members
-        for target, column in enumerate(columns)
+        sklearn_tree(member.tree_, member.tree_.value[:, 0, target], i, chosen)
+        for member, chosen in zip(members, columns or [None] * len(members), strict=True)
+        for i, target in enumerate(targets)
     ]
-    return sum_trees(g, features, trees, len(columns))
+    # Dividing last keeps a count of votes exact.
+    return sum_trees(g, features, trees, len(targets)) / len(members)
+
+
+def elected(
+    g: Graph, features: Sequence[Feature], members: Sequence[Any], columns: Sequence[Any] | None = None
+) -> Value:
+    """The class that decision trees choose, added up tree by tree so that ties round as in scikit-learn."""
+    width = members[0].tree_.value.shape[2]
+    trees = [
+        sklearn_tree(
+            member.tree_, member.tree_.value[:, 0, target], i * width + target, columns and columns[i]
+        )
+        for i, member in enumerate(members)
+        for target in range(width)
+    ]
+    leaves = sum_trees(g, features, trees, len(trees))
+    first, *others = (leaves[start : start + width] for start in range(0, len(trees), width))
+    return g.argmax(sum(others, first) / len(members))
 
 
 def boosted(g: Graph, features: Sequence[Feature], model: Any) -> Value:

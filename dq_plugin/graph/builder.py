@@ -109,18 +109,26 @@ class Graph:
 
     def __init__(self, columns: Sequence[Input]) -> None:
         self.columns = tuple(columns)
-        self.inputs = {
-            column.name: Value(
-                self, column.name, 1, TensorProto.STRING if column.is_text else TensorProto.DOUBLE
-            )
-            for column in columns
-        }
+        self.inputs = {column.name: self._input(column) for column in columns}
         self.outputs: dict[str, tuple[Output, Value]] = {}
         self.unseen: dict[str, Value] = {}
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
         self.opsets = {"": OPSET, ML: ML_OPSET}
         self._counter = itertools.count()
+
+    # Inputs
+
+    def _input(self, column: Input) -> Value:
+        return Value(self, column.name, 1, TensorProto.STRING if column.is_text else TensorProto.DOUBLE)
+
+    def is_read(self, name: str) -> bool:
+        return any(name in node.input for node in self.nodes)
+
+    def redeclare(self, column: Input) -> None:
+        """Change how a column that no node reads yet enters the graph."""
+        self.columns = tuple(column if each.name == column.name else each for each in self.columns)
+        self.inputs[column.name] = self._input(column)
 
     # Any operator
 

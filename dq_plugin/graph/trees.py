@@ -102,6 +102,9 @@ class Forest:
             )
             for side in ("true", "false")
         )
+        reached = np.concatenate([found["tree_roots"], left[left >= 0], right[right >= 0]])
+        if len(np.unique(reached)) < len(reached):
+            return None  # Branches share a subtree.
         return cls(
             roots=found["tree_roots"],
             left=left,

@@ -159,8 +159,8 @@ class Runner:
                 graph, opset_imports=self._model.opset_import, ir_version=self._model.ir_version
             )
         )
-        for output in session.get_outputs():
-            self._types[output.name] = TensorProto.DataType.Value(output.type[len("tensor(") : -1].upper())
+        for name, type in session.types.items():
+            self._types[name] = TensorProto.DataType.Value(type[len("tensor(") : -1].upper())
 
         def step(tensors: _Tensors) -> None:
             results = session.run(outputs, {name: tensors[name] for name in inputs})

@@ -1,5 +1,13 @@
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import pyarrow as pa
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -7,6 +15,7 @@ from dq_plugin.graph.trees import Forest
 from dq_plugin.runtime.forests import forest_kernel
 from dq_plugin.runtime.lookups import TextLookups
 from tests.engines.graphs import random_tree
+from tests.support import ROOT
 
 
 def walked(trees, row, width):
@@ -48,3 +57,35 @@ def test_text_look_ups_equal_a_list_search(keys, texts):
     first, second = search(cells)
     assert first.ravel().tolist() == [keys.index(text) if text in keys else len(keys) for text in texts]
     assert not second.any()
+
+
+_SCORE_AS_A_USER = """
+import os, sys
+import pyarrow as pa
+import numba
+numba.njit(lambda: 0)()  # Loads the compiler while its files can be read.
+sys.path.insert(0, sys.argv[1])
+if os.geteuid() == 0:
+    os.setgid(65534)
+    os.setuid(65534)
+from dq_plugin.runtime import lookups
+assert lookups.__file__.startswith(sys.argv[1])
+print(lookups.TextLookups([(0, ["a", "b"])], 1)(pa.array(["b"])).item())
+"""
+
+
+@pytest.mark.parametrize(("mode", "is_cached"), [(0o555, False), (0o777, False), (0o700, True)])
+def test_kernels_run_from_a_read_only_install_and_are_cached_only_in_a_private_home(mode, is_cached):
+    with tempfile.TemporaryDirectory() as folder:  # Unlike tmp_path, within another user's reach.
+        install, home = Path(folder, "dq_plugin"), Path(folder, "home")
+        shutil.copytree(ROOT / "dq_plugin/runtime", install / "runtime", ignore=lambda *_: ["__pycache__"])
+        (install / "__init__.py").touch()
+        home.mkdir()
+        if os.geteuid() == 0:
+            os.chown(home, 65534, 65534)
+        for path, bits in ((folder, 0o755), (install / "runtime", 0o555), (home, mode)):
+            Path(path).chmod(bits)
+        command = [sys.executable, "-c", _SCORE_AS_A_USER, folder]
+        done = subprocess.run(command, env={"HOME": str(home)}, cwd=folder, capture_output=True, text=True)
+        assert done.stdout == "1.0\n", done.stderr
+        assert any(home.rglob("*.nbi")) == is_cached

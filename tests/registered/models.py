@@ -8,6 +8,8 @@ from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
+import dq_plugin as dq
+
 NUMBERS, CATEGORIES = ["amount", "age", "rate"], ["code", "branch"]
 
 FEW = {"n_estimators": 8, "random_state": 0}
@@ -104,3 +106,19 @@ def store(con, name, frame):
 
 def scores(con, query="m_scored"):
     return con.sql(f"SELECT dq_score FROM {query} ORDER BY id").df()["dq_score"].to_numpy()
+
+
+def assert_same(con, model, table, later, tolerance=1e-9):
+    """Register on one table, or on a frame, and compare scores and decisions on other rows."""
+    if not isinstance(table, str):
+        store(con, "t", table)
+    dq.register(con, "m", model, table=table if isinstance(table, str) else "t")
+    store(con, "later", later)
+    found = con.sql("FROM m_apply('later') ORDER BY id").df()
+    if hasattr(model, "predict_proba") or not is_classifier(model):
+        np.testing.assert_allclose(found.dq_score, original_scores(model, later), atol=tolerance)
+    predicted = model.predict(later)
+    if "dq_class" in found:
+        assert found.dq_class.tolist() == list(map(str, predicted))
+    elif not is_regressor(model):
+        assert found.dq_flag.tolist() == (predicted == getattr(model, "classes_", [1, -1])[1]).tolist()

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn import decomposition, ensemble, linear_model, neighbors, preprocessing, svm
+from sklearn import decomposition, ensemble, linear_model, naive_bayes, neighbors, preprocessing, svm
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import dq_plugin as dq
 from dq_plugin.compiler import expressions
-from dq_plugin.conversion.trees import float32_edge
+from dq_plugin.conversion.cuts import float32_edge
 from tests.registered.models import (
     ENCODERS,
     ESTIMATORS,
@@ -125,7 +125,7 @@ def test_an_outlier_detector_flags_what_it_would_itself(con):
         ([preprocessing.KBinsDiscretizer(), linear_model.LogisticRegression()], True),
         ([preprocessing.KBinsDiscretizer(encode="ordinal"), linear_model.Ridge()], True),
         ([neighbors.KNeighborsRegressor()], False),
-        ([svm.OneClassSVM(nu=0.05)], False),
+        ([svm.OneClassSVM(nu=0.05)], True),
         ([preprocessing.PolynomialFeatures(), ensemble.RandomForestClassifier(20, random_state=0)], False),
     ],
     ids=lambda each: type(each[0]).__name__ if isinstance(each, list) else "",
@@ -144,7 +144,7 @@ def test_other_estimators_convert_through_skl2onnx(db, steps, has_sql):
 def test_skl2onnx_takes_a_classifier_of_true_and_false(con):
     frame, signal = rows()
     frame = frame[["age", "branch"]].fillna(1)
-    model = ensemble.AdaBoostClassifier(n_estimators=5).fit(frame, signal > np.nanmedian(signal))
+    model = naive_bayes.GaussianNB().fit(frame, signal > np.nanmedian(signal))
     store(con, "t", frame)
     dq.register(con, "m", model, table="t")
     np.testing.assert_allclose(scores(con), original_scores(model, frame), atol=1e-6)
@@ -182,13 +182,18 @@ def test_a_row_that_scikit_learn_refuses_scores_null(con):
 
 
 def test_a_model_that_scores_otherwise_than_its_conversion_is_refused(con):
-    class Capped(linear_model.Ridge):
-        def predict(self, X):
-            return np.minimum(super().predict(X), 1.2)
+    """As if a later scikit-learn had changed a class, in a way that no row of the table shows."""
 
+    def capped(self, X):
+        return np.minimum(linear_model.Ridge.predict(self, X), 100)
+
+    model = fit(pipeline(linear_model.Ridge()), *rows())
+    model[-1].__class__ = type(
+        "Ridge", (linear_model.Ridge,), {"__module__": "sklearn.later", "predict": capped}
+    )
     store(con, "t", rows()[0])
-    with pytest.raises(dq.DqError, match=r"does not match the original: \d+ of 400 rows differ"):
-        dq.register(con, "m", fit(pipeline(Capped()), *rows()), table="t")
+    with pytest.raises(dq.DqError, match=r"does not match the original: .* such as a made-up row where"):
+        dq.register(con, "m", model, table="t")
     assert con.execute("FROM dq_models").fetchall() == []
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import onnx
 import onnxmltools
 import onnxruntime
+import pandas as pd
 import pytest
 import skl2onnx
 import xgboost
@@ -161,3 +162,95 @@ def test_a_bad_file_is_refused(con, tmp_path, write, message):
     store(con, "t", rows()[0])
     with pytest.raises(dq.DqError, match=message):
         dq.register(con, "m", tmp_path / "m.onnx", table="t", features=["rate", "age"])
+
+
+def flags(con, name="m"):
+    return [flag for (flag,) in con.execute(f"SELECT dq_flag FROM {name}_scored ORDER BY id").fetchall()]
+
+
+def test_lightgbm_splits_on_sets_of_categories_have_a_sql_form(db):
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.integers(0, 30, 900), rng.integers(0, 9, 900)]).astype(np.float32)
+    model = lightgbm.LGBMRegressor(n_estimators=8, verbose=-1, n_jobs=1, min_data_per_group=5, cat_smooth=1)
+    model.fit(x, x[:, 0] % 4 * (x[:, 1] % 2), categorical_feature=[0, 1])
+    graph = onnxmltools.convert_lightgbm(model, initial_types=[("x", FloatTensorType([None, 2]))])
+    x[:2, 0] = np.nan, 77
+    with dq.connect(db) as con:
+        store(con, "t", pd.DataFrame(x, columns=["a", "b"]))
+        dq.register(con, "m", graph, table="t", features=["a", "b"])
+    found = np.ravel(agreed_rows(db, "SELECT dq_score FROM m_scored ORDER BY id"))
+    np.testing.assert_allclose(found, model.predict(x), atol=1e-5)
+
+
+@pytest.mark.parametrize("trees", [10, 30])
+def test_flags_equal_the_label_where_float32_votes_tie(con, trees):
+    frame = rows()[0][FEATURES].dropna().astype("f4")
+    model = ESTIMATORS["random forest"]().set_params(n_estimators=trees)
+    graph = skl2onnx.to_onnx(model.fit(frame.to_numpy()[:60], np.arange(60) % 2), frame.to_numpy())
+    store(con, "t", frame)
+    dq.register(con, "m", graph, table="t", features=FEATURES)
+    label, _ = onnxruntime.InferenceSession(graph.SerializeToString()).run(None, {"X": frame.to_numpy()})
+    assert flags(con) == (label == 1).tolist()
+
+
+def test_flags_equal_a_label_with_a_threshold_of_its_own(con):
+    nodes = [
+        helper.make_node("MatMul", ["x", "w"], ["z"]),
+        helper.make_node("Sigmoid", ["z"], ["y"]),
+        helper.make_node("Greater", ["y", "cut"], ["declined"]),
+    ]
+    graph = graph_of(nodes, {"w": [[1], [0]], "cut": 0.2})
+    graph.graph.output.append(helper.make_tensor_value_info("declined", TensorProto.BOOL, None))
+    frame = rows()[0].dropna()
+    store(con, "t", frame)
+    dq.register(con, "m", graph, table="t", features=["rate", "age"])
+    assert flags(con) == (frame.rate > np.log(0.25)).tolist()
+
+
+def test_a_marker_is_compared_in_float32(con):
+    impute = {"domain": "ai.onnx.ml", "replaced_value_float": -0.1, "imputed_value_floats": [5.0]}
+    nodes = [
+        helper.make_node("Imputer", ["x"], ["i"], **impute),
+        helper.make_node("MatMul", ["i", "w"], ["y"]),
+    ]
+    graph = graph_of(nodes, {"w": [[1], [2]]})
+    graph.opset_import.append(helper.make_opsetid("ai.onnx.ml", 1))
+    con.execute("CREATE TABLE t AS SELECT 0 AS id, 1e0 AS a, 2e0 AS b")
+    dq.register(con, "m", graph, table="t", features=["a", "b"])
+    con.execute("UPDATE t SET a = -0.1")
+    assert scores(dq.enable(con, engine="sql")).tolist() == [9]
+
+
+def test_a_row_that_fails_in_onnxruntime_gets_a_plain_error(con):
+    nodes = [
+        helper.make_node("Cast", ["x"], ["i"], to=TensorProto.INT64),
+        helper.make_node("Gather", ["table", "i"], ["g"]),
+        helper.make_node("Erf", ["g"], ["e"]),
+        helper.make_node("MatMul", ["e", "w"], ["y"]),
+    ]
+    graph = graph_of(nodes, {"table": [0, 1, 2], "w": [[1], [2]]})
+    con.execute("CREATE TABLE t AS SELECT 0 AS id, 1 AS a, 2 AS b")
+    dq.register(con, "m", graph, table="t", features=["a", "b"])
+    con.execute("UPDATE t SET a = 7")
+    for action in (lambda: scores(con), lambda: dq.register(con, "m", graph, table="t", features=["a", "b"])):
+        with pytest.raises(Exception, match=r"cannot score a row: Gather node.*idx=7") as raised:
+            action()
+        assert "ONNXRuntimeError" not in str(raised.value) and "onnxruntime::" not in str(raised.value)
+
+
+@pytest.mark.parametrize("method", [dq.Scorecard(), dq.Isolation(), None])
+def test_an_exported_model_keeps_its_threshold_and_columns(con, tmp_path, method):
+    frame, signal = rows()
+    store(con, "t", frame.assign(bad=signal > 0))
+    if method:
+        trained = dq.train(con, "m", method, "t", target="bad", features=["rate", "age", "code"])
+    else:
+        model = fit(pipeline(ESTIMATORS["logistic"]()), frame, signal, classes=3)
+        trained = dq.register(con, "m", model, table="t", threshold=0.6)
+    dq.export(con, "m", tmp_path / "m.onnx")
+    assert dq.register(con, "again", tmp_path / "m.onnx", table="t").threshold_ == trained.threshold_
+    con.execute("UPDATE t SET code = 'new' WHERE id = 0")
+    first, again = (con.sql(f"FROM {name}_scored ORDER BY id").fetchall() for name in ("m", "again"))
+    assert again == first
+    dq.register(con, "again", tmp_path / "m.onnx", table="t", threshold=0.0)
+    assert set(flags(con, "again")) == {bool(method)}

@@ -11,6 +11,7 @@ from dq_plugin.conversion.foreign import read_onnx
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.methods.registered.base import Registered
 from dq_plugin.methods.registered.estimator import RegisteredEstimator
+from dq_plugin.methods.registered.exported import RegisteredExport, is_export
 from dq_plugin.methods.registered.onnx_graph import RegisteredGraph
 from dq_plugin.methods.train import train
 
@@ -29,7 +30,7 @@ def register(
     threshold: float | None = None,
     activate: bool = True,
 ) -> Registered:
-    """Store a fitted model as a new version, once its scores equal the original's on rows of the table.
+    """Store a fitted model as a new version, once its scores and flags equal the original's.
 
     Args:
         name: The model's name, which its SQL functions and views start with.
@@ -42,7 +43,9 @@ def register(
     """
     if isinstance(model, str | os.PathLike):
         model = read_onnx(model)
-    method: Registered = (RegisteredGraph if isinstance(model, ModelProto) else RegisteredEstimator)(
-        model, threshold
+    method: type[Registered] = RegisteredEstimator
+    if isinstance(model, ModelProto):
+        method = RegisteredExport if is_export(model) else RegisteredGraph
+    return train(
+        con, name, method(model, threshold), table, features=features, where=where, activate=activate
     )
-    return train(con, name, method, table, features=features, where=where, activate=activate)

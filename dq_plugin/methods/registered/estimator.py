@@ -1,30 +1,33 @@
 """Register a fitted scikit-learn estimator or pipeline."""
 
 import warnings
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from dq_plugin.conversion.estimators import Prediction, predict
+from dq_plugin.conversion.estimators import no_score, predict
 from dq_plugin.conversion.features import Raw
-from dq_plugin.db.errors import ModelError
+from dq_plugin.conversion.prediction import Prediction
+from dq_plugin.db.errors import DataError, ModelError
 from dq_plugin.db.wording import cause
 from dq_plugin.graph import Graph
-from dq_plugin.graph.signature import MISSING_TEXT
+from dq_plugin.graph.nodes import is_foreign
 from dq_plugin.methods.base import Fitted
-from dq_plugin.methods.registered import base
-from dq_plugin.methods.registered.base import Matrix, Registered
-from dq_plugin.runtime.runner import evaluate
+from dq_plugin.methods.registered import base, rows
+from dq_plugin.methods.registered.base import Registered
+from dq_plugin.methods.registered.comparison import Answers, Comparison, Mismatch, Refused
 from dq_plugin.training.data import TrainingData
 from dq_plugin.training.prepare import Request
 
 TOLERANCE = 1e-6
+FLOAT32_TOLERANCE = 5e-5
+"""scikit-learn multiplies matrices of float32 columns in float32, as some of onnxruntime's operators do."""
 
 
 class RegisteredEstimator(Registered):
@@ -47,62 +50,65 @@ class RegisteredEstimator(Registered):
         )
 
     def _fit(self, data: TrainingData) -> Fitted:
+        if not data.inputs:
+            raise next(each for each in data.asked if isinstance(each, DataError))
+        sample = rows.sample(data)
+        types = {name: dtype if dtype.kind in "iufb" else object for name, dtype in sample.dtypes.items()}
+        features = [Raw(each, types[each]) if isinstance(each, str) else each for each in data.asked]
         g = Graph(data.inputs)
-        prediction = predict(
-            self.model, g, [Raw(each) if isinstance(each, str) else each for each in data.asked]
+        prediction = predict(self.model, g, features)
+        if prediction.kind == "classifier" and not (hasattr(self.model, "predict_proba") or prediction.votes):
+            raise no_score(self.model)
+        tolerance = (
+            FLOAT32_TOLERANCE if np.float32 in types.values() or any(map(is_foreign, g.nodes)) else TOLERANCE
         )
-        sample = data.sample(base.COMPARED_ROWS)
-        ours = base.converted(g, prediction, sample)
-        problem = "it refuses every row"
-        for rows in _row_choices(g, sample, ours):
-            # A pipeline knows missing text as NaN or as None, whichever it was fitted on.
-            differences = []
-            for missing in (np.nan, None):
-                try:
-                    theirs = self._original(prediction, self._frame(data, sample.filter(rows), missing))
-                except (ValueError, TypeError) as error:
-                    problem = cause(error)
-                    continue
-                differences.append(base.mismatch(ours[rows], theirs, TOLERANCE))
-                if differences[-1] is None:
-                    return self._fitted(g, prediction, len(theirs))
-            if differences:
-                raise base.refusal(str(differences[0]))
-        raise ModelError(f'The model cannot score the rows of "{data.table}": {problem}')
+        differences = []
+        # A pipeline knows missing text as NaN or as None, whichever it was fitted on.
+        for missing in (np.nan, None) if object in types.values() else (np.nan,):
+            original = partial(self._original, data, prediction, missing)
+            try:
+                comparison = Comparison(data, sample, prediction, original, tolerance)
+                with suppress(Mismatch):
+                    return self._fitted(comparison.decided(forgive_rounding=False), comparison.count)
+                with suppress(Mismatch):
+                    if prediction.recount:
+                        exact = replace(prediction, choice=prediction.recount())
+                        again = Comparison(data, sample, exact, original, tolerance)
+                        return self._fitted(again.decided(forgive_rounding=False), again.count)
+                return self._fitted(comparison.decided(forgive_rounding=True), comparison.count)
+            except Mismatch as difference:
+                differences.append(difference)
+        raise base.refusal(differences[0])
 
-    def _frame(self, data: TrainingData, sample: pa.Table, missing: float | None) -> pd.DataFrame:
+    def _original(
+        self, data: TrainingData, prediction: Prediction, missing: float | None, rows: pd.DataFrame
+    ) -> Answers:
+        frame, scores, decisions = self._frame(data, rows, missing), None, None
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                # A step may change its argument.
+                predicted = self.model.predict(frame.copy())
+                if prediction.kind == "regressor":
+                    scores = predicted
+                elif prediction.kind == "outlier detector":
+                    scores, decisions = -self.model.score_samples(frame), predicted == -1
+                else:
+                    decisions = pd.Index(prediction.classes).get_indexer(predicted)
+                    if not prediction.votes:
+                        scores = self.model.predict_proba(frame)[:, -prediction.value.width :]
+        except (ValueError, TypeError) as error:
+            raise Refused(cause(error)) from error
+        return Answers(
+            None if scores is None else np.asarray(scores, float).reshape(len(frame), -1), decisions
+        )
+
+    def _frame(self, data: TrainingData, rows: pd.DataFrame, missing: float | None) -> pd.DataFrame:
         """The rows as the model was fitted on them. A column that it drops need not be in the table."""
         columns = {}
         for position, name in enumerate(data.asked):
-            values = sample[name].to_numpy() if isinstance(name, str) else np.full(len(sample), np.nan)
-            if values.dtype == object:
-                values = np.where(values == MISSING_TEXT, np.array(missing, dtype=object), values)
-            columns[position] = pd.Series(values, dtype=values.dtype)
+            cells = rows[name] if isinstance(name, str) else pd.Series(np.nan, rows.index)
+            if cells.dtype.kind == "O" and (missing is None or cells.dtype == object):
+                cells = cells.astype(object).where(cells.notna(), missing)
+            columns[position] = cells
         frame = pd.DataFrame(columns)
         return frame.set_axis(getattr(self.model, "feature_names_in_", frame.columns), axis=1)
-
-    def _original(self, prediction: Prediction, frame: pd.DataFrame) -> Matrix:
-        with warnings.catch_warnings(action="ignore"):
-            if prediction.kind == "classifier":
-                scores = self.model.predict_proba(frame)[:, -prediction.value.width :]
-            elif prediction.kind == "regressor":
-                scores = self.model.predict(frame)
-            else:
-                scores = -self.model.score_samples(frame)
-        return np.asarray(scores, dtype=np.float64).reshape(len(frame), -1)
-
-
-def _row_choices(g: Graph, sample: pa.Table, ours: Matrix) -> list[Any]:
-    """All the rows, then ever plainer ones: scikit-learn refuses a whole batch for one row it cannot take."""
-    numbers = (
-        np.array([sample[x.name].to_numpy() for x in g.columns if not x.is_text]).reshape(-1, len(sample)).T
-    )
-    plain = np.isfinite(ours).all(axis=1) & ~(np.abs(numbers) > np.finfo(np.float32).max).any(axis=1)
-    if g.unseen:
-        unseen = evaluate(g.model({"dq_unseen": g.concat(list(g.unseen.values()))}), sample)["dq_unseen"]
-        plain &= ~unseen.any(axis=1)
-    complete = plain & ~np.isnan(numbers).any(axis=1)
-    for column in g.columns:
-        if column.is_text:
-            complete &= sample[column.name].to_numpy() != MISSING_TEXT
-    return [rows for rows in (np.ones(len(sample), dtype=bool), plain, complete) if rows.any()]

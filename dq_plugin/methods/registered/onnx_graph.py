@@ -1,28 +1,35 @@
 """Register an ONNX graph."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
+import pandas as pd
 from onnx import TensorProto
 
-from dq_plugin.conversion.estimators import Prediction, of_probabilities
-from dq_plugin.conversion.features import Raw
+from dq_plugin.conversion.features import Features, Raw
 from dq_plugin.conversion.foreign import Foreign
+from dq_plugin.conversion.prediction import Prediction
+from dq_plugin.conversion.rewriting import truncated
 from dq_plugin.db.errors import DataError, ModelError
 from dq_plugin.graph import Graph, Value
+from dq_plugin.graph.signature import MISSING_TEXT, Input
 from dq_plugin.methods.base import Fitted
-from dq_plugin.methods.registered import base
-from dq_plugin.methods.registered.base import Matrix, Registered
+from dq_plugin.methods.registered import base, rows
+from dq_plugin.methods.registered.base import Registered
+from dq_plugin.methods.registered.comparison import Answers, Comparison, Mismatch, Refused
+from dq_plugin.methods.registered.onnx_outputs import FLOATS, Outputs
 from dq_plugin.training.data import TrainingData
 from dq_plugin.training.prepare import Request
 
 TOLERANCE = 2e-5
 """The original most likely sums in float32, and we in doubles."""
 
-_FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16)
+_TRIED_ALONE = 20
+"""How many single rows are tried, if the graph refuses the sample as a whole."""
 
 
 class RegisteredGraph(Registered):
@@ -39,87 +46,102 @@ class RegisteredGraph(Registered):
         return replace(request, features=features)
 
     def _fit(self, data: TrainingData) -> Fitted:
-        for unreadable in (each for each in data.asked if isinstance(each, DataError)):
-            raise unreadable
-        names = map(str, data.asked)
-        columns = {
-            name: [next(names) for _ in range(width or len(data.asked))]
-            for name, width in self._widths.items()
-        }
-        self._check_types(data, columns)
-        features = {name: [Raw(each) for each in group] for name, group in columns.items()}
-        whole = [each for name, group in columns.items() if self._is_whole(name) for each in group]
-        output = self._score_output()
-        sample = data.sample(base.COMPARED_ROWS)
-        # In two batches, which shows up a graph whose scores depend on the other rows.
-        halves = [half for half in (sample[: len(sample) // 2], sample[len(sample) // 2 :]) if len(half)]
-        theirs = np.concatenate([self._original(half, columns, output, whole) for half in halves])
-
-        difference = ""
-        for embed in (False, True):
-            g = Graph(data.inputs)
-            if embed:
-                scores: Value | None = self._foreign.embedded(g, features, output, theirs.shape[1])
-            else:
-                scores = self._foreign.rewritten(g, features, output)
-            if scores is None:
-                continue
-            for name in whole:
-                # An integer input has no way to say "missing".
-                scores = g.where(g.is_missing(g.inputs[name]), np.nan, scores)
-            ours = base.converted(g, Prediction("regressor", scores), sample)
-            difference = base.mismatch(ours, theirs, TOLERANCE) or ""
-            if not difference:
-                return self._fitted(g, self._prediction(scores, output, theirs), len(sample))
+        asked, self._columns = iter(self._asked(data)), {}
+        for name, width in self._widths.items():
+            self._columns[name] = [next(asked) for _ in range(width or len(data.asked))]
+            for column in self._columns[name]:
+                require_type(column, is_text=self._foreign.inputs[name].elem_type == TensorProto.STRING)
+        sample = rows.sample(data)
+        outputs = self._read_outputs(data, sample)
+        for prediction in self._conversions(data, sample, outputs):
+            try:
+                comparison = Comparison(data, sample, prediction, partial(self._original, outputs), TOLERANCE)
+                return self._fitted(comparison.decided(forgive_rounding=False), comparison.count)
+            except Mismatch as mismatch:
+                difference = mismatch
         raise base.refusal(difference)
 
-    def _is_whole(self, name: str) -> bool:
-        return self._foreign.inputs[name].elem_type not in (*_FLOATS, TensorProto.STRING)
-
-    def _check_types(self, data: TrainingData, columns: Mapping[str, Sequence[str]]) -> None:
+    def _asked(self, data: TrainingData) -> list[Input]:
+        for unreadable in (each for each in data.asked if isinstance(each, DataError)):
+            raise unreadable
         found = {column.name: column for column in data.inputs}
-        for name, group in columns.items():
-            wants_text = self._foreign.inputs[name].elem_type == TensorProto.STRING
-            for each in group:
-                if found[each].is_text != wants_text:
-                    wanted = "text" if wants_text else "a number"
-                    raise DataError(
-                        f'The model reads "{each}" as {wanted}, but it is {found[each].type}. '
-                        "Cast it in a view."
-                    )
+        return [found[str(name)] for name in data.asked]
 
-    def _score_output(self) -> str:
-        """The first output in floating point: converters put only a label before it."""
-        for output in self._foreign.model.graph.output:
-            if output.type.tensor_type.elem_type in _FLOATS:
-                return str(output.name)
-        raise ModelError(
-            "The ONNX model has no floating-point output to use as a score. Export its probabilities too."
-        )
+    def _read_outputs(self, data: TrainingData, sample: pd.DataFrame) -> Outputs:
+        """Learn what the outputs mean, from the first rows that the graph takes."""
+        for chosen in (sample, sample.dropna(), *(sample[i : i + 1] for i in range(_TRIED_ALONE))):
+            try:
+                if len(chosen):
+                    return Outputs.of(self._foreign, self._run(chosen, Outputs.candidates(self._foreign)))
+            except Refused as refusal:
+                problem = refusal
+        raise ModelError(f'The model cannot score the rows of "{data.table}". {problem}')
 
-    def _original(
-        self, rows: pa.Table, columns: Mapping[str, Sequence[str]], output: str, whole: Sequence[str]
-    ) -> Matrix:
-        feed = {
-            name: np.column_stack([rows[each].to_numpy() for each in group])
-            for name, group in columns.items()
-        }
-        scores = self._foreign.run(feed, output).astype(np.float64)
-        for name in whole:
-            scores[np.isnan(rows[name].to_numpy())] = np.nan
+    def _conversions(
+        self, data: TrainingData, sample: pd.DataFrame, outputs: Outputs
+    ) -> Iterator[Prediction]:
+        """In our own operators, which have SQL forms, and then as the graph's own nodes."""
+        g = Graph(data.inputs)
+        features = self._features(g, sample)
+        if scores := self._foreign.rewritten(g, features, outputs.score):
+            label = self._foreign.rewritten(g, features, outputs.label) if outputs.label else None
+            yield outputs.prediction(self._unless_null(g, scores), label)
+        g = Graph(data.inputs)
+        widths = {outputs.score: outputs.width} | ({outputs.label: 1} if outputs.label else {})
+        found = self._foreign.embedded(g, self._features(g, sample), widths)
+        yield outputs.prediction(self._unless_null(g, found[outputs.score]), found.get(outputs.label or ""))
+
+    def _features(self, g: Graph, sample: pd.DataFrame) -> Mapping[str, Features]:
+        found: dict[str, Features] = {}
+        for name, columns in self._columns.items():
+            is_whole = self._is_whole(name)
+            found[name] = [
+                truncated(g, [Raw(x.name)])[0]
+                if is_whole and sample[x.name].dtype.kind == "f"
+                else Raw(x.name, np.int64 if is_whole else np.float64)
+                for x in columns
+            ]
+        return found
+
+    def _is_whole(self, name: str) -> bool:
+        return self._foreign.inputs[name].elem_type not in (*FLOATS, TensorProto.STRING)
+
+    def _whole_columns(self) -> list[str]:
+        return [x.name for name, columns in self._columns.items() if self._is_whole(name) for x in columns]
+
+    def _unless_null(self, g: Graph, scores: Value) -> Value:
+        """An integer input has no way to say that it is missing, or infinite."""
+        for x in (g.inputs[name] for name in self._whole_columns()):
+            scores = g.where(g.is_missing(x if x.is_text else x - x), np.nan, scores)
         return scores
 
-    def _prediction(self, scores: Value, output: str, theirs: Matrix) -> Prediction:
-        if scores.width > 1:
-            finite = theirs[np.isfinite(theirs).all(axis=1)]
-            if (finite < -1e-4).any() or not np.allclose(finite.sum(axis=1), 1, atol=1e-3):
-                raise ModelError(
-                    f'Output "{output}" has {scores.width} numbers a row that are not class probabilities. '
-                    "Export the model with one score, or with a final Softmax."
-                )
-            classes = self._foreign.classes
-            return of_probabilities(scores, classes if len(classes) == scores.width else range(scores.width))
-        if [each.name for each in self._foreign.model.graph.output] == ["label", "scores"]:
-            # skl2onnx's outlier detectors give decision_function, which is negative for an outlier.
-            return Prediction("outlier detector", -scores, threshold=0.0)
-        return Prediction("regressor", scores)
+    def _run(self, frame: pd.DataFrame, outputs: Sequence[str]) -> list[Any]:
+        def fed(column: Input, is_whole: bool) -> Any:
+            cells = frame[column.name]
+            if column.is_text:
+                return cells.astype(object).fillna(MISSING_TEXT).to_numpy(object)
+            with np.errstate(invalid="ignore"):
+                return np.nan_to_num(cells).astype(np.int64) if is_whole else cells.to_numpy(np.float64)
+
+        feed = {
+            name: np.column_stack([fed(column, self._is_whole(name)) for column in columns])
+            for name, columns in self._columns.items()
+        }
+        try:
+            return self._foreign.run(feed, outputs)
+        except ModelError as error:
+            raise Refused(str(error)) from error
+
+    def _original(self, outputs: Outputs, frame: pd.DataFrame) -> Answers:
+        answers = outputs.answers(*self._run(frame, [outputs.score, *filter(None, [outputs.label])]))
+        assert answers.scores is not None
+        answers.scores[~np.isfinite(frame[self._whole_columns()].to_numpy(float)).all(axis=1)] = np.nan
+        return answers
+
+
+def require_type(column: Input, *, is_text: bool) -> None:
+    if column.is_text != is_text:
+        wanted = "text" if is_text else "a number"
+        raise DataError(
+            f'The model reads "{column.name}" as {wanted}, but it is {column.type}. Cast it in a view.'
+        )

@@ -1,0 +1,237 @@
+"""scikit-learn's estimators that are made of other estimators. Their members use our own converters."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble, model_selection
+from sklearn.base import is_classifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.feature_selection import RFE
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection._search import BaseSearchCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.tree import BaseDecisionTree
+
+from dq_plugin.conversion.estimators import NoMargins, converts, of_trees, predict
+from dq_plugin.conversion.features import Features, features_of, stacked
+from dq_plugin.conversion.prediction import Prediction, above, from_, leader, of_margins, of_probabilities
+from dq_plugin.conversion.subclasses import require_inherited
+from dq_plugin.conversion.transformers import transform, untransform
+from dq_plugin.db.errors import ModelError
+from dq_plugin.graph import Graph, Value
+
+_LOG_FLOOR = 1e-12
+"""What temperature scaling adds to a probability before it takes the logarithm."""
+
+
+@converts(Pipeline)
+def _pipeline(model: Any, g: Graph, features: Features) -> Prediction:
+    for _, step in model.steps[:-1]:
+        features = transform(step, g, features)
+    return predict(model[-1], g, features)
+
+
+@converts(BaseSearchCV)
+def _search(model: Any, g: Graph, features: Features) -> Prediction:
+    if not hasattr(model, "best_estimator_"):
+        raise ModelError(f"The {type(model).__name__} kept no model. Fit it with refit=True.")
+    return predict(model.best_estimator_, g, features)
+
+
+@converts(FrozenEstimator)
+def _frozen(model: Any, g: Graph, features: Features) -> Prediction:
+    return predict(model.estimator, g, features)
+
+
+@converts(RFE)
+def _eliminated(model: Any, g: Graph, features: Features) -> Prediction:
+    return predict(model.estimator_, g, transform(model, g, features))
+
+
+@converts(TransformedTargetRegressor)
+def _transformed_target(model: Any, g: Graph, features: Features) -> Prediction:
+    return Prediction(
+        "regressor", untransform(model.transformer_, predict(model.regressor_, g, features).value)
+    )
+
+
+@converts(model_selection.FixedThresholdClassifier, model_selection.TunedThresholdClassifierCV)
+def _thresholded(model: Any, g: Graph, features: Features) -> Prediction:
+    member = model.estimator_ if hasattr(model, "estimator_") else model.estimator
+    inner = replace(predict(member, g, features), recount=None)
+    by_margin = model.response_method == "decision_function" or not hasattr(member, "predict_proba")
+    if isinstance(model, model_selection.TunedThresholdClassifierCV):
+        cut, positive = float(model.best_threshold_), model._curve_scorer._get_pos_label()
+    else:
+        cut = (0.0 if by_margin else 0.5) if model.threshold == "auto" else float(model.threshold)
+        positive = model.pos_label
+    # The positive class is predicted from the cut on, and it may be the first.
+    is_first = positive is not None and positive == model.classes_[0]
+    if by_margin:
+        reached = _margins(member, inner) >= (above(-cut) if is_first else from_(cut))
+        return replace(inner, threshold=None, choice=g.cast(reached))
+    return replace(inner, threshold=above(1 - cut) if is_first else from_(cut), choice=None)
+
+
+# Calibration
+
+
+@converts(CalibratedClassifierCV)
+def _calibrated(model: Any, g: Graph, features: Features) -> Prediction:
+    folds = [_calibrated_fold(fold, g, features) for fold in model.calibrated_classifiers_]
+    return of_probabilities(_mean(folds), model.classes_)
+
+
+def _calibrated_fold(fold: Any, g: Graph, features: Features) -> Value:
+    inner, count = predict(fold.estimator, g, features), len(fold.classes)
+    by_margin = hasattr(fold.estimator, "decision_function")
+    scores = _margins(fold.estimator, inner) if by_margin else inner.value
+    if fold.method == "temperature":
+        if not by_margin:
+            scores = g.log(inner.probabilities() + _LOG_FLOOR)
+        logits = g.concat([-scores, scores]) if scores.width == 1 else scores
+        return g.softmax(logits * float(fold.calibrators[0].beta_))
+    curves = g.concat(
+        [
+            _interpolated(g, scores[i], curve.X_thresholds_, curve.y_thresholds_)
+            if fold.method == "isotonic"
+            else g.sigmoid(-(scores[i] * curve.a_ + curve.b_))
+            for i, curve in enumerate(fold.calibrators)
+        ]
+    )
+    if count == 2:
+        return curves
+    return _normalised(g, _spread(curves, inner.classes[: curves.width], fold.classes), 1 / count)
+
+
+def _interpolated(g: Graph, x: Value, knots: Any, heights: Any) -> Value:
+    """The line through these points, level beyond its ends."""
+    knots, heights = knots.astype(np.float64), heights.astype(np.float64)
+    slopes = [*(np.diff(heights) / np.diff(knots)), 0]
+    x = g.clip(x, knots[0], knots[-1])
+    piece = g.take([*zip(knots, heights, slopes, strict=True), [np.nan] * 3], g.bin(x, knots[1:]))
+    return (x - piece[0]) * piece[2] + piece[1]
+
+
+# Ensembles
+
+
+@converts(ensemble.VotingClassifier, ensemble.VotingRegressor)
+def _voting(model: Any, g: Graph, features: Features) -> Prediction:
+    members = [predict(member, g, features) for member in model.estimators_]
+    is_hard = is_classifier(model) and model.voting == "hard"
+    scores = [_votes(g, member) if is_hard else member.value for member in members]
+    return replace(_of_mean(model, _mean(scores, model._weights_not_none)), votes=is_hard)
+
+
+@converts(ensemble.BaggingClassifier, ensemble.BaggingRegressor)
+def _bagging(model: Any, g: Graph, features: Features) -> Prediction:
+    members, columns, features = model.estimators_, model.estimators_features_, stacked(features)
+    if isinstance(members[0], BaseDecisionTree):
+        require_inherited(members[0])
+        return of_trees(model, g, features, members, columns)
+    inner = [
+        predict(member, g, [features[i] for i in chosen])
+        for member, chosen in zip(members, columns, strict=True)
+    ]
+    if not is_classifier(model):
+        return _of_mean(model, _mean([each.value for each in inner]))
+    # A member knows only the classes of its own sample.
+    shares = [
+        _spread(
+            each.probabilities() if hasattr(members[0], "predict_proba") else _votes(g, each),
+            each.classes,
+            range(model.n_classes_),
+        )
+        for each in inner
+    ]
+    margins = [each.margins for each in inner if each.margins is not None]
+    return replace(_of_mean(model, _mean(shares)), margins=_mean(margins) if margins else None)
+
+
+@converts(ensemble.AdaBoostClassifier)
+def _boosted_votes(model: Any, g: Graph, features: Features) -> Prediction:
+    count, weights = model.n_classes_, model.estimator_weights_[: len(model.estimators_)]
+    shares = _mean([_votes(g, predict(member, g, features)) for member in model.estimators_], weights)
+    margins = (shares * count - 1) / (count - 1)
+    if count == 2:
+        return of_margins(g, margins[1] * 2, model.classes_)
+    return replace(of_margins(g, margins / (count - 1), model.classes_), margins=margins)
+
+
+@converts(ensemble.AdaBoostRegressor)
+def _weighted_median(model: Any, g: Graph, features: Features) -> Prediction:
+    weights = model.estimator_weights_[: len(model.estimators_)]
+    values = g.concat([predict(member, g, features).value for member in model.estimators_])
+    below = g.concat([g.cast(values <= values[i]) @ weights for i in range(values.width)])
+    median = -g.max(g.where(below >= from_(weights.sum() / 2), -values, -np.inf))
+    return Prediction("regressor", g.where(g.is_missing(g.sum(values)), np.nan, median))
+
+
+@converts(ensemble.StackingClassifier, ensemble.StackingRegressor)
+def _stacking(model: Any, g: Graph, features: Features) -> Prediction:
+    columns = []
+    methods = [method for method in model.stack_method_ if method != "drop"]
+    for member, method in zip(model.estimators_, methods, strict=True):
+        inner = predict(member, g, features)
+        if method == "decision_function":
+            score = _margins(member, inner)
+        else:
+            score = (inner.decision() if method == "predict" else None) or inner.value
+        columns += features_of(score, exact=False)
+    final = predict(model.final_estimator_, g, stacked([*columns, *(features if model.passthrough else ())]))
+    return replace(final, classes=model.classes_) if is_classifier(model) else final
+
+
+@converts(OneVsRestClassifier)
+def _one_versus_rest(model: Any, g: Graph, features: Features) -> Prediction:
+    if model.multilabel_:
+        raise ModelError(f"The model predicts {len(model.classes_)} labels a row. Fit one model for each.")
+    members = [predict(member, g, features) for member in model.estimators_]
+    scores, margins = g.concat([member.value for member in members]), None
+    if hasattr(model, "decision_function"):
+        margins = g.concat([_margins(*pair) for pair in zip(model.estimators_, members, strict=True)])
+    if len(members) == 1:
+        choice = None if margins is None else g.cast(margins > 0)
+    else:
+        scores, choice = _normalised(g, scores, 0), leader(g, margins or scores)
+    return replace(of_probabilities(scores, model.classes_), margins=margins, choice=choice)
+
+
+def _margins(model: Any, prediction: Prediction) -> Value:
+    if prediction.margins is None:
+        raise NoMargins(
+            f"The decision_function of {type(model).__name__} has no ONNX form. Register that model by "
+            "itself, or wrap another kind of classifier."
+        )
+    return prediction.margins
+
+
+def _votes(g: Graph, member: Prediction) -> Value:
+    """1 for the class that a member predicts, and 0 for the others."""
+    decision, count = member.decision(), len(member.classes)
+    assert decision is not None
+    return g.take([*np.eye(count), [np.nan] * count], g.fill(decision, count))
+
+
+def _spread(scores: Value, known: Sequence[Any], classes: Sequence[Any]) -> Value:
+    """A column for each class, from one for each of some."""
+    return scores if len(known) == len(classes) else scores @ np.equal.outer(known, classes)
+
+
+def _normalised(g: Graph, scores: Value, otherwise: float) -> Value:
+    total = g.sum(scores)
+    return g.where(g.equal(total, 0), otherwise, scores / total)
+
+
+def _mean(scores: Sequence[Value], weights: Any = None) -> Value:
+    terms = scores if weights is None else [x * weight for x, weight in zip(scores, weights, strict=True)]
+    return sum(terms[1:], terms[0]) / (len(scores) if weights is None else np.sum(weights))
+
+
+def _of_mean(model: Any, mean: Value) -> Prediction:
+    return of_probabilities(mean, model.classes_) if is_classifier(model) else Prediction("regressor", mean)
