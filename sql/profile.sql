@@ -75,7 +75,7 @@ SELECT
     sum(_dq_n) AS _dq_taken,
     sum((_dq_seen = 1)::BIGINT) AS _dq_once,
     sum((_dq_seen = 2)::BIGINT) AS _dq_twice,
-    -- The share of each look.
+    -- The share of each look. _dq_ragged is for 401.9 beside 250.00: no format writes amounts so.
     _dq_mean(_dq_like = 'digits', _dq_w) AS _dq_digits,
     _dq_mean(_dq_like IN ('digits', 'number'), _dq_w) AS _dq_numbers,
     _dq_mean(_dq_like = 'code', _dq_w) AS _dq_codes,
@@ -92,6 +92,7 @@ SELECT
     _dq_mean(_dq_x % 5 = 0, _dq_w) AS _dq_round,
     _dq_mean(_dq_x BETWEEN 19000101 AND 21001231 AND _dq_x % 10000 BETWEEN 101 AND 1231 AND _dq_x % 100 <= 31, _dq_w) AS _dq_days,
     _dq_mean(length(_dq_text) - length(replace(_dq_text, ' ', '')), _dq_w) AS _dq_spaces,
+    least(_dq_mean(_dq_text LIKE '%._', _dq_w), _dq_mean(_dq_text LIKE '%._0', _dq_w)) AS _dq_ragged,
     _dq_mean(_dq_chars, _dq_w) AS _dq_width,
     _dq_mean(_dq_chars * _dq_chars, _dq_w) - _dq_width ** 2 AS _dq_width_variance,
     min(_dq_x) AS _dq_least,

@@ -3,11 +3,12 @@
 CREATE OR REPLACE MACRO _dq_words(_dq_name) AS
 regexp_replace(regexp_replace(regexp_replace(regexp_replace(regexp_replace(regexp_replace(
     ' ' || lower(strip_accents(regexp_replace(
-        regexp_replace(_dq_name, '[#№]', ' nr ', 'g'), '([a-zа-я])([A-ZА-Я])|([A-Z])([A-Z][a-z]{2})', '\1\3 \2\4', 'g'
+        regexp_replace(_dq_name, '(?i)[#№]|last.?(4|four)', ' nr ', 'g'),
+        '([a-zа-я])([A-ZА-Я])|([A-Z])([A-Z][a-z]{2})', '\1\3 \2\4', 'g'
     ))) || ' ',
     '[[:punct:]\s\d]+', ' ', 'g'),
-    '(\S )((hash|hashed|masked|raw|clean|txt|str|old|new|primary|secondary|last|last four|x|y) )+$', '\1'),
-    '(\S )(per|by|in|at|since|for) .+', '\1'),
+    '(\S )((hash|hashed|masked|raw|clean|txt|str|old|new|primary|secondary|last|x|y) )+$', '\1'),
+    '(\S )(per|at|since) .+', '\1'),
     ' (number|num|nbr|no|nr) of ', ' count '),
     '^( .+) of( .+) $', '\2\1 '),
     '^( (?:id|cod|codigo|codice|tipo|type|nom|nome|nombre|fecha))(?: de| del| du)?( .+) $', '\2\1 ');
@@ -15,7 +16,7 @@ regexp_replace(regexp_replace(regexp_replace(regexp_replace(regexp_replace(regex
 -- Words for a person, and for what only one person holds, such as an account.
 CREATE OR REPLACE MACRO _dq_person_words() AS
 '(patient|pat|pt|member|mbr|memb|customer|cust|client|beneficiary|bene|subscriber|insured|enrollee|claimant'
-|| '|policy ?holder|card ?holder|account ?holder|borrower|applicant|guarantor|debtor|taxpayer|person|individual'
+|| '|\S*holder|borrower|applicant|guarantor|debtor|taxpayer|person|pers|individual'
 || '|subject|subj|participant|respondent|resident|citizen|user|student|employee|emp|staff|worker|driver|passenger'
 || '|guest|tenant|donor|buyer|recipient|sender|spouse|mother|father|parent|guardian|kin|contact|household'
 || '|doctor|physician|surgeon|nurse|clinician|practitioner|prescriber|attending|agent|officer|manager|author'
@@ -45,12 +46,12 @@ CREATE OR REPLACE MACRO _dq_number_words() AS
 -- Words that end the name of a code.
 CREATE OR REPLACE MACRO _dq_code_words() AS
 '(\S*code|cd|cod|codigo|codice|kod|код|type|typ|tipo|тип|kind|category|cat|status|class|segment|reason|source'
-|| '|channel|method|disposition|specialty|speciality|zip|plz|icd|dx|diag|diagnosis|procedure|proc|drg|cpt|hcpcs'
+|| '|channel|method|disposition|specialty|speciality|zip|plz|icd|dx|diag|diagnosis|procedure|proc|px|drg|cpt|hcpcs'
 || '|ndc|loinc|snomed|mcc|naics|sic|sku|upc|ean|gtin|isbn|fips|region|state|county|country|district|currency)';
 
 -- Words for things and places, whose names and numbers are codes.
 CREATE OR REPLACE MACRO _dq_thing_words() AS
-'(drug|medication|medicine|product|item|service|test|measure|plan|group|brand|model|make|hospital|clinic|facility'
+'(drug|treatment|surgery|operation|medication|medicine|product|item|service|test|measure|plan|group|brand|model|make|hospital|clinic|facility'
 || '|ward|unit|department|dept|branch|store|shop|site|bank|company|business|organi[sz]ation|employer|insurer'
 || '|insurance|payer|school|university|city|town|borough|neighbou?rhood|area|location|place|station|airport|team'
 || '|job|occupation|title|description|desc|condition|disease|style|colou?r|language|purpose|label)';
@@ -90,7 +91,7 @@ CASE
         '(first|last|middle|given|family|full|maiden|legal|nick|sur|fore|f|l|' || _dq_person_words() || ') ?(name|nm)'
         || '|' || _dq_person_words() || ' (nom|nome|nombre|first)|(vor|nach|familien)name|(voor|achter)naam|prenom'
         || '|apellidos?|cognome|sobrenome|nazwisko|фамилия|имя|отчество|фио|login|initials'
-    ) OR regexp_full_match(_dq_w, ' (name|nom|nome|nombre|naam) ') THEN 'name'
+    ) OR regexp_full_match(_dq_w, ' (name|first|middle|last|nom|nome|nombre|naam) ') THEN 'name'
     WHEN _dq_ends(_dq_w,
         '(e ?mail|mail|correo|courriel|\S*address|addr|street|\S*adresse?|anschrift|stra(ss|ß)e|direccion|domicilio'
         || '|endereco|indirizzo|адрес|ip)( ?line| home| work| name| ' || _dq_person_words() || ')?'
@@ -98,30 +99,35 @@ CASE
     WHEN regexp_matches(_dq_w, ' ' || _dq_person_words() || ' ?(code|cd|cod|codigo) $|^ (код|номер) ' || _dq_person_words())
         THEN 'person id'
     WHEN _dq_ends(_dq_w, _dq_party_words() || ' ?(code|cd|cod|codigo|name)|npi') THEN 'party id'
-    WHEN regexp_matches(_dq_w, ' (count|cnt) |^ (n|total|avg|mean|sum) .')
-        OR _dq_ends(_dq_w, '(\S+[^isu ]s|children|\S*(year|month|week|day|hour|quarter)) ?' || _dq_number_words())
+    WHEN regexp_matches(_dq_w, ' (count|cnt) |^ (n|nb|avg|mean|sum) .|^ total \S+ $')
+        OR _dq_ends(_dq_w, '(\S+[^isu ]s |children|\S*(year|month|week|day|hour|quarter)) ?' || _dq_number_words())
         THEN 'amount'
     WHEN _dq_ends(_dq_w, _dq_code_words() || ' ?(' || _dq_id_words() || '|' || _dq_number_words() || ')')
         OR _dq_ends(_dq_w, _dq_thing_words() || ' ?(' || _dq_id_words() || '|' || _dq_number_words() || ')')
         THEN 'code'
-    WHEN _dq_ends(_dq_w, _dq_person_words() || '( \S+)? ?' || _dq_id_words()) THEN 'person id'
-    WHEN _dq_ends(_dq_w,
-        _dq_person_words() || '(( \S+)? ?' || _dq_number_words() || ')?'
-    ) THEN 'person'
+    WHEN _dq_ends(_dq_w, '(owner|' || _dq_person_words() || ')( \S+)? ?' || _dq_id_words()) THEN 'person id'
+    WHEN _dq_ends(_dq_w, _dq_person_words() || '( \S+)? ?' || _dq_number_words())
+        OR regexp_full_match(_dq_w, '( ' || _dq_number_words() || '( de)?)? ' || _dq_person_words() || ' ') THEN 'person'
+    WHEN _dq_ends(_dq_w, _dq_person_words() || '|by') THEN 'maybe person'
     WHEN _dq_ends(_dq_w, _dq_party_words() || ' ?' || _dq_id_words()) THEN 'party id'
-    WHEN _dq_ends(_dq_w, _dq_party_words() || '( ?' || _dq_number_words() || ')?')
-        AND NOT contains(_dq_w, 'insurance') THEN 'party'
+    WHEN _dq_ends(_dq_w, _dq_party_words() || ' ?' || _dq_number_words())
+        OR regexp_full_match(_dq_w, ' ' || _dq_party_words() || ' ') THEN 'party'
+    WHEN _dq_ends(_dq_w, _dq_party_words()) AND NOT contains(_dq_w, 'insurance') THEN 'maybe party'
     WHEN _dq_ends(_dq_w, '\S*' || _dq_record_words() || ' id|(\S{4,})?' || _dq_record_words() || _dq_id_words())
         OR regexp_full_match(_dq_w, ' (' || _dq_id_words() || '|unnamed) ') THEN 'record id'
     WHEN _dq_ends(_dq_w, _dq_record_words() || ' ?' || _dq_number_words())
         OR regexp_full_match(_dq_w, ' ' || _dq_number_words() || ' (de )?' || _dq_record_words() || ' ') THEN 'record'
     WHEN _dq_ends(_dq_w, _dq_id_words()) THEN 'id'
+    -- Alone, these may be NO2 or CD4 without their digits. An index may be a row's or a price's.
+    WHEN _dq_w IN (' no ', ' cd ') OR _dq_ends(_dq_w, 'index|idx|seq') THEN 'none'
     WHEN _dq_ends(_dq_w, _dq_number_words() || '|\S+(number|nummer|nbr|nr)') THEN 'number'
     WHEN regexp_matches(_dq_w, '^ ' || _dq_number_words() || ' ') THEN 'amount'
+    WHEN regexp_matches(_dq_w, ' ' || _dq_amount_words() || ' (.+ )?(region|state|county|country|district|zip|currency) $')
+        THEN 'short code'
     WHEN _dq_ends(_dq_w, _dq_code_words() || '|icd \S+') OR regexp_matches(_dq_w, '^ код ') THEN 'code'
     WHEN _dq_ends(_dq_w, 'sex|gender|race|ethnicity|marriage|marital|education|occupation|purpose|religion')
         THEN 'short code'
-    WHEN _dq_ends(_dq_w, 'date|dt|time|timestamp|ts|epoch|datum|fecha') THEN 'time'
+    WHEN _dq_ends(_dq_w, 'date|dt|time|timestamp|ts|epoch|at|on|datum|fecha') THEN 'time'
     WHEN regexp_matches(_dq_w, ' ' || _dq_amount_words() || ' ') AND NOT _dq_ends(_dq_w, 'name') THEN 'amount'
     WHEN _dq_ends(_dq_w, '(' || _dq_thing_words() || '|' || _dq_code_words() || ')( ?name)?') THEN 'thing'
     ELSE 'none'

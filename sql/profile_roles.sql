@@ -19,8 +19,8 @@ _dq_judged AS (
         -- Below 20 rows, values may fail to repeat by chance.
         _dq_filled >= 20 AND _dq_distinct > 0.9 * _dq_filled AS _dq_unique,
         _dq_filled >= 20 AND _dq_distinct > 0.5 * _dq_filled AS _dq_varied,
-        -- A list of codes is short, and each is used several times.
-        _dq_distinct <= 100 AND _dq_filled >= 3 * _dq_distinct AS _dq_few,
+        -- Codes are few or short, and each is used several times.
+        (_dq_distinct <= 100 OR _dq_textual AND _dq_width < 5.5) AND _dq_filled >= 3 * _dq_distinct AS _dq_few,
         -- Kinds, such as retail and corporate in a column called customer.
         _dq_distinct <= 8 AND _dq_filled >= 3 * _dq_distinct AND _dq_wordy > 0.5 AND _dq_names < 0.25 AS _dq_kinds,
         -- Counts are small and crowd together. Numbers that are handed out spread evenly, with a deviation
@@ -34,7 +34,12 @@ _dq_judged AS (
             _dq_taken ** 2 / (2 * (_dq_most - _dq_least)) > 7 + 10 * greatest(_dq_taken - _dq_values, 0)
             OR _dq_values >= _dq_taken AND _dq_most - _dq_least < 2 * _dq_filled
         ) AS _dq_serial,
-        _dq_hint NOT IN ('code', 'short code', 'thing', 'amount', 'time') AS _dq_unnamed
+        -- attending_physician lists people, while amount_paid_patient and relation_to_patient do not.
+        _dq_issued AND _dq_width >= 4 OR _dq_labels + _dq_codes > 0.5 OR _dq_wordy > 0.5 AND _dq_distinct > 20
+            AS _dq_roster,
+        -- The name does not account for the values.
+        _dq_hint NOT IN ('code', 'short code', 'thing') AND (_dq_hint NOT IN ('amount', 'time') OR _dq_numbers < 0.5)
+            AS _dq_unnamed
     FROM _dq_named
 )
 SELECT *, CASE
@@ -51,12 +56,12 @@ SELECT *, CASE
     -- People, by the column's name.
     WHEN _dq_hint = 'personal number' AND _dq_discrete AND NOT (_dq_tally OR _dq_kinds)
         OR _dq_hint = 'long personal number' AND _dq_width >= 6
-            AND (_dq_textual AND _dq_wordy < 0.5 OR _dq_digits >= 0.9 AND _dq_round < 0.8 AND _dq_width_variance < 1)
+            AND (_dq_textual AND _dq_wordy < 0.5 AND _dq_numbers < 0.5 OR _dq_issued OR _dq_textual AND _dq_digits > 0.5)
         THEN ['personal', 'a person''s number or contact details']
-    WHEN _dq_hint = 'name' AND _dq_textual AND _dq_numbers < 0.5 THEN ['personal', 'a person''s name']
+    WHEN _dq_hint = 'name' AND _dq_textual AND _dq_numbers + _dq_dates < 0.5 THEN ['personal', 'a person''s name']
     WHEN _dq_hint = 'address' AND _dq_textual AND _dq_numbers < 0.5 AND NOT _dq_kinds THEN ['personal', 'an address']
     WHEN _dq_discrete AND NOT _dq_kinds AND (_dq_hint = 'person id' OR _dq_hint = 'person' AND NOT _dq_tally)
-        OR _dq_person_ids > 0.5 AND _dq_unnamed
+        OR _dq_hint = 'maybe person' AND _dq_roster OR _dq_person_ids > 0.5 AND _dq_unnamed
         THEN [CASE WHEN _dq_unique THEN 'key' ELSE 'entity' END, 'an identifier of a person']
 
     -- People, by the values. A model would hold every one, so a small share of unmistakable ones is enough.
@@ -64,6 +69,7 @@ SELECT *, CASE
         THEN ['personal', 'a person''s number or contact details']
     WHEN _dq_addresses >= 0.3 THEN ['personal', 'an address']
     WHEN _dq_discrete AND NOT _dq_kinds AND (_dq_hint = 'party id' OR _dq_hint = 'party' AND NOT _dq_tally)
+        OR _dq_hint = 'maybe party' AND _dq_roster
         THEN [CASE WHEN _dq_unique THEN 'key' ELSE 'entity' END, 'an identifier of a provider or trader']
     WHEN _dq_unnamed AND (_dq_names >= 0.25 AND _dq_distinct >= 3 OR _dq_capitals >= 0.9 AND _dq_distinct > 50)
         THEN ['personal', 'a person''s name']
@@ -79,14 +85,15 @@ SELECT *, CASE
     ) OR _dq_hashes > 0.5 AND _dq_unnamed AND NOT _dq_few
         THEN [CASE WHEN _dq_distinct > 0.9 * _dq_filled THEN 'key' ELSE 'entity' END, 'an identifier']
     WHEN _dq_serial AND _dq_hint <> 'amount' THEN ['key', 'an identifier']
-    -- National, card and phone numbers have nine digits or more.
-    WHEN _dq_unnamed AND _dq_width >= 8.5 AND (_dq_issued OR _dq_grouped > 0.5
-        OR _dq_textual AND _dq_digits + _dq_grouped + _dq_contacts > 0.5 AND _dq_round < 0.5 AND _dq_width_variance < 4)
-        THEN ['personal', 'a long number, such as identifies a person']
+    -- National, card and phone numbers have nine digits or more. No sum of money has fifteen.
+    WHEN (_dq_unnamed OR _dq_hint = 'amount' AND _dq_width >= 15) AND _dq_width >= 8.5 AND (
+        _dq_issued OR _dq_textual AND _dq_digits + _dq_grouped > 0.5 AND _dq_round < 0.5 AND _dq_width_variance < 4
+        OR _dq_grouped > 0.5
+    ) THEN ['personal', 'a long number, such as identifies a person']
 
     WHEN NOT _dq_textual THEN CASE
         WHEN _dq_hint = 'code' AND _dq_unique THEN CASE WHEN _dq_integers THEN ['key', 'an identifier'] ELSE ['amount'] END
-        WHEN _dq_hint = 'code' AND (_dq_integers OR NOT _dq_varied)
+        WHEN _dq_hint = 'code' AND (_dq_integers OR NOT _dq_varied AND regexp_matches(_dq_spelt, 'icd|diag|dx|proc|code'))
             OR _dq_integers AND (_dq_hint = 'id' OR _dq_hint = 'number' AND NOT _dq_tally) THEN ['code']
         WHEN _dq_distinct <= 2 AND _dq_hint <> 'amount' THEN ['flag']
         WHEN _dq_hint = 'short code' AND _dq_integers AND _dq_distinct <= 10 THEN ['code']
@@ -95,6 +102,7 @@ SELECT *, CASE
     -- Numbers held as text. Codes betray themselves by a padding zero, a letter, or one length. Whole numbers are
     -- codes unless they are round, seldom repeat, or crowd together.
     WHEN _dq_numbers >= 0.9 AND (_dq_hint = 'amount' AND _dq_codes < 0.01 OR _dq_hint <> 'code' AND _dq_codes < 0.002 AND CASE
+        WHEN _dq_ragged > 0.02 THEN false
         WHEN _dq_width_variance < 0.01 AND (_dq_digits >= 0.9 OR _dq_filled >= 10 * _dq_distinct) THEN false
         WHEN _dq_digits < 0.9 * _dq_numbers THEN true
         ELSE _dq_distinct > 50 AND (_dq_round > 0.8 OR _dq_tally OR _dq_varied AND _dq_distinct > 500)

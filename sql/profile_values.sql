@@ -36,13 +36,15 @@ CASE
     WHEN regexp_full_match(_dq_text, '\d+') THEN 'digits'
     WHEN regexp_matches(_dq_text, $DATE_TEXT) OR regexp_matches(_dq_text, '^\d\d?:\d\d ?[ap]\.m\.$') THEN 'date'
     WHEN regexp_matches(_dq_text,
-        '\S@[^\s@]+\.[a-zA-Z]|\b\d{3}-\d\d-\d{4}\b|(\(\d{3}\) ?|\b\d{3}[-.])\d{3}[-.]\d{4}\b'
+        -- An e-mail address, or a social security, card or phone number, anywhere in the text.
+        '\S@[^\s@]+\.[a-zA-Z]|\b(\d{3}-\d\d|\d{4}([ -]\d{4}){2})[ -]\d{4}\b|(\(\d{3}\) ?|\b\d{3}[-.])\d{3}[-.]\d{4}\b'
         -- An international phone number, a masked number, an IP address and an IBAN.
         || '|^(\+\d([ ().-]*\d){8,14}|[*Xx•]{3}[*Xx• -]*\d{4}|\d{1,3}(\.\d{1,3}){2}\.\d\d?|[A-Z]{2}\d\d( ?[A-Z\d]){4}( ?\d){7,}\w*'
         -- National numbers with letters: British, Spanish, Italian, Indian, and Medicare's.
         || '|[A-Z]{2}( ?\d\d){3} ?[A-D]|\d{8}-?[A-Z]|[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]|[A-Z]{5}\d{4}[A-Z]'
         || '|\d[A-Z][A-Z\d]\d-?[A-Z][A-Z\d]\d-?[A-Z]{2}\d\d)$'
     ) THEN 'contact'
+    WHEN regexp_full_match(_dq_text, '\d{3} \d{3} \d{3}') THEN 'grouped digits'
     WHEN regexp_matches(_dq_text, $NUMBER_TEXT) THEN 'number'
     WHEN regexp_full_match(_dq_text, '\(?\d([ ()./-]{0,2}\d){8,18}') THEN 'grouped digits'
     WHEN regexp_full_match(_dq_text, '(?i)[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12,}') THEN 'hash'
