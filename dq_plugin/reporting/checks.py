@@ -65,7 +65,9 @@ def read_checks(con: DuckDBPyConnection, privacy: Privacy) -> list[Check]:
 def _records(con: DuckDBPyConnection, run: int, check: str, rows: int) -> Table | None:
     if not rows:
         return None
-    found = con.execute(query("reporting/failures"), [run, check, rows]).fetchall()
+    found = con.execute(
+        "SELECT record FROM dq_failures WHERE run_id = ? AND check_name = ? LIMIT ?", [run, check, rows]
+    ).fetchall()
     # Numbers stay as they were written: a long DECIMAL would not survive a float.
     records = [json.loads(record, parse_float=str) for (record,) in found]
     return Table(list(records[0]), [list(each.values()) for each in records]) if records else None

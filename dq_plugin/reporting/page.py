@@ -15,12 +15,10 @@ from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import SettingError
 from dq_plugin.db.files import new_file, require_folder
 from dq_plugin.db.wording import counted
-from dq_plugin.reporting import learned
 from dq_plugin.reporting.checks import HISTORY, read_checks
 from dq_plugin.reporting.privacy import Privacy
-from dq_plugin.reporting.scores import add_scores
 from dq_plugin.reporting.sections import Section
-from dq_plugin.reporting.series import add_series
+from dq_plugin.training.settings import check, whole
 
 MAX_ROWS = 10_000
 
@@ -43,20 +41,16 @@ def report(con: DuckDBPyConnection, path: str | os.PathLike[str], *, rows: int =
         rows: How many records to show for each check and model. With 0, the page also leaves out rare
             categories' names, series' names, and errors that may quote a value.
     """
-    if not (isinstance(rows, int) and 0 <= rows <= MAX_ROWS):
-        raise SettingError(
-            f"--rows takes 0 to {MAX_ROWS:,}, not {rows!r}. For more, use dq failures or dq sql."
-        )
+    check({"rows": rows}, {"rows": whole(0, MAX_ROWS)}, "--")
     path = Path(path).expanduser()
     _check_replaceable(path)
-    privacy = Privacy(rows)
+    privacy = Privacy(int(rows))
     with separate_connection(con) as cursor:
         name, file = current_file(cursor)
         checks = read_checks(cursor, privacy)
         trained = dict(cursor.execute("SELECT name, trained_at FROM dq_models WHERE active").fetchall())
         sections = [
-            _filled(Section(cursor, privacy, model, trained[model.name]))
-            for model in catalog.active_models(cursor)
+            Section(cursor, privacy, model, trained[model.name]) for model in catalog.active_models(cursor)
         ]
     sections.sort(key=lambda each: (not (each.drifted or each.problems), each.model.kind == "series"))
     page = _TEMPLATES.get_template("page.html").render(
@@ -64,7 +58,7 @@ def report(con: DuckDBPyConnection, path: str | os.PathLike[str], *, rows: int =
         written_at=datetime.now(UTC),
         rows=rows,
         checks=checks,
-        statuses=Counter(check.latest.status for check in checks),
+        statuses=Counter(each.latest.status for each in checks),
         history=HISTORY,
         sections=sections,
         counted=counted,
@@ -72,20 +66,6 @@ def report(con: DuckDBPyConnection, path: str | os.PathLike[str], *, rows: int =
     with new_file(con, path, private=rows > 0) as new:
         new.write_text(page, encoding="utf-8")
     return path
-
-
-def _filled(section: Section) -> Section:
-    if section.model.kind != "series":
-        add_scores(section)
-    else:
-        with section.attempt("the series"):
-            add_series(section)
-    for view, add in (("sensitivity", learned.add_sensitivity), ("scorecard", learned.add_woe)):
-        if view in section.model.views:
-            with section.attempt(f"the {view}"):
-                add(section)
-    section.cards.sort(key=lambda card: card.wide)
-    return section
 
 
 def _check_replaceable(path: Path) -> None:

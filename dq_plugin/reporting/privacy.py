@@ -1,5 +1,6 @@
 """What a page may say. Unless rows are asked for, nothing on it may tell of a single record."""
 
+import re
 from dataclasses import dataclass
 
 from dq_plugin.db.wording import cause
@@ -8,7 +9,15 @@ LABEL_ROWS = 20
 LABEL_SHARE = 0.01
 """A category is named only if it has this many rows and this share of them: a rarer one may be a person."""
 
-_ABOUT_THE_SCHEMA = ("Catalog Error:", "Binder Error:", "Parser Error:", "empty source:", "skipped, as ")
+_ABOUT_NAMES = re.compile(
+    r"Catalog Error: [\w ]+ with name [\w ]+ does not exist"
+    r'|Binder Error: Referenced column "\w+" (was )?not found'
+    r'|(Binder Error: )?(Table|Values list) "[^"]*" (has no column|does not have a column named) "[^"]*"'
+    r'|There is no table or view "[\w.]+"'
+    r"|empty source: (?!.*\b(?i:from)\b)[\w., ]+(?= \()"
+    r"|skipped, as [\w -]+"
+)
+"""The beginnings of errors that hold only names. Any other may quote a record, or a query's constants."""
 
 
 @dataclass(frozen=True)
@@ -21,8 +30,11 @@ class Privacy:
         return bool(self.rows) or (n >= LABEL_ROWS and share >= LABEL_SHARE)
 
     def message(self, text: str) -> str:
-        """An error that arose while rows were being read may quote one of them."""
-        first = cause(text, kind=True)
-        if self.rows or first.startswith(_ABOUT_THE_SCHEMA):
-            return first
-        return "The error may quote a record, so only a report with --rows shows it."
+        if self.rows:
+            return cause(text, kind=True)
+        found = _ABOUT_NAMES.match(text)
+        return (
+            found[0]
+            if found
+            else "The message may quote a record or a query, so only a report with --rows shows it."
+        )

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 import dq_plugin as dq
 from tests.reporting.conftest import CHECKS, MARKUP
-from tests.support import run_dq
+from tests.support import load_fixture, run_dq
 
 # One test process builds the database for all of them.
 pytestmark = pytest.mark.xdist_group("report")
@@ -57,7 +57,7 @@ def test_a_browser_draws_every_plot_and_keeps_text_as_text(audited, tmp_path):
         written(con, tmp_path, rows=500)
     (tmp_path / "inspector.html").write_text(INSPECTOR)
     command = [
-        shutil.which("chromium") or pytest.fail("This test needs chromium on PATH."),
+        shutil.which("chromium") or pytest.skip("The report is drawn by Chromium, which is not on PATH"),
         *["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"],
         *["--disable-background-networking", "--disable-component-update", "--allow-file-access-from-files"],
         *["--no-sandbox"] * (os.geteuid() == 0),
@@ -154,6 +154,32 @@ def test_only_a_page_is_replaced(db, tmp_path):
         for path in (db, tmp_path):
             with pytest.raises(dq.DqError, match="is no HTML page, so it stays"):
                 dq.report(con, path)
-        with pytest.raises(dq.DqError, match="--rows takes 0 to 10,000"):
+        with pytest.raises(dq.DqError, match="--rows must be a whole number from 0 to 10,000"):
             written(con, tmp_path, rows=10_001)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["report.html", db.name]
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        {"query": "FROM t WHERE n < 0", "source": "FROM t WHERE name = 'Ann Secret' AND n = 7654321"},
+        {"query": "FROM t WHERE n < 0", "source": "FROM t WHERE n BETWEEN 7654321 AND 7654322"},
+        {"query": "FROM t WHERE name 'Ann Secret' 'Ann Secret'"},
+        {"query": 'FROM t WHERE name = "Ann Secret"'},
+        {"query": "FROM t WHERE n = 'Ann Secret'"},
+        {"query": "FROM 'Ann Secret.csv'"},
+        {"query": "FROM t ORDER BY 7654321, 'Ann Secret'"},
+    ],
+)
+def test_no_message_quotes_a_query(con, tmp_path, check):
+    con.execute("CREATE TABLE t AS SELECT 1 AS n, 'Bo' AS name")
+    assert not dq.audit(con, {"checks": {"c": check}}).passed
+    assert not re.search("Secret|7654321", written(con, tmp_path))
+
+
+def test_a_small_clean_batch_has_not_drifted(con, tmp_path):
+    load_fixture(con, "loans")
+    dq.train(con, "m", dq.Scorecard(), "loans", target="defaulted", where="loan_id % 200 > 0")
+    page = words(written(con, tmp_path))
+    assert float(re.search(r"Largest PSI ([\d.]+)", page)[1]) > 0.25
+    assert "0 of 1 model drifted" in page
