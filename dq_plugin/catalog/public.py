@@ -29,7 +29,8 @@ def definitions(model: Model, *, source_is_temporary: bool = False) -> Iterator[
         yield Definition("MACRO TABLE", f"{name}_drift", _drift(model), "A table's drift since training.")
         profile = query("models/profile", **_profile(model))
         yield Definition("VIEW", f"{name}_profile", f"AS {profile}", "The bins that drift is measured on.")
-        scored = f"AS {_apply(model, model.source)}"
+        # As a string, or DuckDB would strip the database's name, and a TEMP table could hide the source.
+        scored = "AS " + _apply(model, f"query({literal(f'FROM {model.source}')})")
         yield Definition("VIEW", f"{name}_scored", scored, f"{model.source}, scored.", source_is_temporary)
     if "reasons" in parts:
         reasons = f"(r) AS {_checked(model, _reasons(model))}"

@@ -33,7 +33,9 @@ def new_file(con: DuckDBPyConnection, target: Path, *, private: bool = False) ->
 
 def require_folder(target: Path) -> None:
     if not target.parent.is_dir():
-        raise SettingError(f'There is no folder "{target.parent}" for "{target}". Create it, or give another path.')
+        raise SettingError(
+            f'There is no folder "{target.parent}" for "{target}". Create it, or give another path.'
+        )
 
 
 class Access:

@@ -169,3 +169,45 @@ def test_export_replaces_only_an_onnx_file(con, db):
     dq.train(con, "m", times(1), "t")
     with pytest.raises(dq.DqError, match=r"is no \.onnx file"):
         dq.export(con, "m", db)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_missing_columns_error_names_the_model(db, engine):
+    with dq.connect(db, engine=engine) as con:
+        con.execute(
+            """CREATE TABLE t AS SELECT i % 3 AS "a (b", i % 5 AS "Av""erage", i % 7 AS age, i % 2 AS y
+            FROM range(99) r(i)"""
+        )
+        dq.train(con, "risk", dq.Bayes(), "t", target="y", features=["a (b", 'Av"erage', "age"])
+        assert len(con.execute("SELECT risk(t) FROM t").fetchall()) == 99
+        con.execute("ALTER TABLE t DROP age")
+        calls = ["FROM risk_scored", "FROM risk_apply('t')", "FROM risk_drift('t')"]
+        for call in [
+            *calls,
+            *(f"SELECT {x} FROM t" for x in ("risk(t)", "risk_reasons(t)", "risk_wald(t, 0, 1)")),
+        ]:
+            with pytest.raises(duckdb.BinderException) as error:
+                con.execute(call)
+            message = str(error.value).split("\n\nLINE")[0]
+            assert "input of model risk" in message and "age" in message and "_dq" not in message, call
+
+
+@pytest.mark.parametrize("hider", ["CREATE TEMP TABLE t", "CREATE SCHEMA s; USE s; CREATE TABLE t"])
+def test_a_qualified_name_means_that_table_whatever_hides_it(db, hider):
+    with dq.connect(db) as con:
+        con.execute("CREATE TABLE t AS SELECT i % 3 AS x, i % 2 AS y FROM range(90) r(i)")
+        con.execute(f"{hider} AS FROM test.main.t LIMIT 30")
+        assert dq.train(con, "m", dq.Bayes(), "test.main.t", target="y").figures_["rows"] == 90
+        assert con.execute("SELECT count(*) FROM m_scored").fetchall() == [(90,)]
+        assert dq.train(con, "other", dq.Bayes(), "t", target="y").figures_["rows"] == 30
+
+
+def test_the_views_of_an_attached_file_read_its_own_tables(db, tmp_path):
+    with dq.connect(db) as con:
+        con.execute("CREATE TABLE t AS SELECT i % 3 AS x, i % 2 AS y FROM range(90) r(i)")
+        dq.train(con, "m", dq.Bayes(), "t", target="y")
+    setup = f"CREATE OR REPLACE TABLE t AS SELECT 1 AS x; ATTACH '{db}' AS bank (READ_ONLY)"
+    counts = "SELECT count(dq_score), (SELECT max(n) > 0 FROM bank.m_profile) FROM bank.m_scored"
+    assert duckdb14(tmp_path / "other.duckdb", setup, counts)[1] == [[90, True]]
+    with duckdb.connect() as con:
+        assert con.execute(setup).execute(counts).fetchall() == [(90, True)]

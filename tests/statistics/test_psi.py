@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy.stats import entropy
+from scipy.stats import chi2, entropy
 
 from tests.statistics.references import create, records, woe
 
@@ -56,3 +56,34 @@ def test_an_empty_table_has_no_psi(con):
         con.sql("WITH nothing AS (FROM t LIMIT 0) SELECT psi FROM dq_psi(t, nothing, x)").fetchall()
         == [(None,)] * 2
     )
+
+
+def total(rows):
+    return sum(row["psi"] for row in rows)
+
+
+def test_a_bin_that_a_small_table_lacks_by_chance_counts_for_nothing(con):
+    rare = [f"rare {i}" for i in range(15)]
+    found = psi(con, ["a", "b"] * 20_000 + rare, ["a", "b"] * 20)
+    assert [row["psi"] for row in found if row["bin"] in rare] == [0] * 15
+    assert total(psi(con, ["a", "b"] * 20, ["a", "b"] * 20_000 + rare)) < 1e-6
+
+
+def test_a_long_list_of_codes_is_stable_until_its_codes_change(con):
+    rng = np.random.default_rng(0)
+    before, after = ([f"{code:05}" for code in rng.integers(0, 4000, n)] for n in (5000, 800))
+    assert total(psi(con, before, after)) < 0.02
+    assert total(psi(con, before, before)) == 0
+    found = psi(con, before, [code.lstrip("0") for code in after])
+    assert total(found) > 1
+    assert [row["bin"] for row in found] == ["(other)", "(unseen)"]
+    assert sum(row["current_n"] for row in found) == 800
+    found = psi(con, before, after + ["99999"] * 200)
+    assert [(row["bin"], row["current_n"]) for row in found] == [("99999", 200), ("(other)", 800)]
+
+
+def test_the_tail_of_chi_squared_is_scipys(con):
+    for freedom in (1, 2, 3, 9, 10, 51, 200):
+        for x in (0.01, freedom, 3 * freedom + 20, 1500):
+            (found,) = con.execute("SELECT _dq_chi_square_tail(?, ?)", [float(x), freedom]).fetchone()
+            assert found == pytest.approx(chi2.sf(x, freedom), rel=1e-8, abs=1e-300)
