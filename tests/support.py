@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -74,6 +75,12 @@ def run_dq(*arguments, **options):
     """Run the command in a process of its own, as a user would."""
     command = [sys.executable, "-m", "dq_plugin", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def git(*arguments, cwd=ROOT):
+    """What git prints. Skips the test if there is no git."""
+    program = shutil.which("git") or pytest.skip("git is not on PATH")
+    return subprocess.run([program, *arguments], cwd=cwd, capture_output=True, text=True).stdout
 
 
 def load_fixture(con, name):

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -22,21 +23,20 @@ def install(source, folder):
 
 
 @pytest.fixture(scope="session")
-def repository(tmp_path_factory):
-    """A git repository of the working tree as it is."""
-    folder = tmp_path_factory.mktemp("repository")
-    git = ["git", f"--git-dir={folder / '.git'}", "-c", "user.name=test", "-c", "user.email=test@example.com"]
-    subprocess.run(["git", "init", "--quiet", folder], check=True)
-    subprocess.run([*git, f"--work-tree={ROOT}", "add", "--all"], check=True, cwd=ROOT)
-    subprocess.run([*git, "commit", "--quiet", "--message=Copy"], check=True, cwd=folder)
-    subprocess.run([*git, "checkout", "--quiet", "--", "."], check=True, cwd=folder)
+def source(tmp_path_factory):
+    """A copy of what a build reads, so that the build leaves nothing in the working tree."""
+    folder = tmp_path_factory.mktemp("source")
+    for name in ("dq_plugin", "sql", "fixtures"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, folder)
     return folder
 
 
 @pytest.fixture(scope="session")
-def wheel(repository, tmp_path_factory):
+def wheel(source, tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    subprocess.run([*PIP, "wheel", "--no-deps", "--no-build-isolation", "-w", folder, repository], check=True)
+    subprocess.run([*PIP, "wheel", "--no-deps", "--no-build-isolation", "-w", folder, source], check=True)
     return next(folder.glob("*.whl"))
 
 

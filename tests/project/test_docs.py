@@ -13,24 +13,43 @@ import pytest
 
 import dq_plugin as dq
 from dq_plugin.cli.methods import METHODS, method_class
-from tests.support import ROOT
+from tests.support import ROOT, git
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def examples(page):
-    return re.findall(r"^```(sql|python|sh)\n(.*?)^```$", page.read_text(), re.DOTALL | re.MULTILINE)
+RELEASED = "29dd817"
+RELEASED_PAGES = ["README.md", *(f"docs/{name}.md" for name in (
+    "anomalies", "architecture", "audits", "bayes", "bi-tools", "integrations", "loading", "models",
+    "monitor", "registering", "report", "scorecard", "sql-reference", "validation",
+))]  # fmt: skip
+
+
+def examples(text):
+    return re.findall(r"^```(sql|python|sh)\n(.*?)^```$", text, re.DOTALL | re.MULTILINE)
 
 
 @pytest.mark.xdist_group("demo")
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [x for x in PAGES if examples(x.read_text())], ids=lambda page: page.name)
 def test_examples_run_in_the_demo_folder(demo, page, tmp_path, monkeypatch):
+    run_examples(page.read_text(), demo, tmp_path, monkeypatch)
+
+
+@pytest.mark.xdist_group("demo")
+@pytest.mark.parametrize("page", RELEASED_PAGES)
+def test_the_released_manuals_examples_still_run(demo, page, tmp_path, monkeypatch):
+    text = git("show", f"{RELEASED}:{page}") or pytest.skip("This copy lacks the project's git history")
+    assert examples(text)
+    run_examples(text, demo, tmp_path, monkeypatch)
+
+
+def run_examples(text, demo, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(demo[0], tmp_path / "demo"))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     names = {}
-    for language, code in examples(page):
+    for language, code in examples(text):
         if language == "python":
-            exec(compile(code, page.name, "exec"), names)
+            exec(code, names)
         elif language == "sh":
             subprocess.run(["bash", "-ec", code], check=True)
         else:

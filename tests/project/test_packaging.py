@@ -1,21 +1,22 @@
 import re
+import shutil
 import subprocess
 import zipfile
 
 import pytest
 
 from tests.project.conftest import install
-from tests.support import agreed_rows, run_dq
+from tests.support import agreed_rows, git, run_dq
 
 pytestmark = pytest.mark.xdist_group("demo")
 
 
-def test_the_wheel_holds_every_source_file(repository, wheel):
+def test_the_wheel_holds_every_source_file(source, wheel):
     places = {"dq_plugin": "dq_plugin", "sql": "dq_plugin/sql", "fixtures": "dq_plugin/fixtures"}
     expected = {
-        f"{place}/{path.relative_to(repository / folder)}"
+        f"{place}/{path.relative_to(source / folder)}"
         for folder, place in places.items()
-        for path in (repository / folder).rglob("*")
+        for path in (source / folder).rglob("*")
         if path.is_file()
     }
     assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == expected
@@ -39,7 +40,16 @@ def test_the_demo_overwrites_nothing_unless_told(tmp_path):
     assert "--replace" in done.stderr
 
 
-def test_an_install_from_a_git_url_runs_the_demo_without_the_monitor_extra(repository, tmp_path):
+def test_an_install_from_a_git_url_runs_the_demo_without_the_monitor_extra(source, tmp_path):
+    repository = shutil.copytree(
+        source, tmp_path / "repository", ignore=shutil.ignore_patterns("build", "*.egg-info")
+    )
+    for words in (
+        "init",
+        "add --all",
+        "-c user.name=test -c user.email=test@example.com commit --message=Copy",
+    ):
+        git(*words.split(), cwd=repository)
     command = install(f"git+{repository.as_uri()}", tmp_path / "environment")
     (packages,) = tmp_path.glob("environment/lib/python*/site-packages")
     (packages / "no_jax.pth").write_text("import sys; sys.modules['jax'] = None")
