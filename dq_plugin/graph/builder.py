@@ -257,6 +257,11 @@ class Graph:
         self.unseen[name] = position > len(levels)
         return position
 
+    def never_missing(self, name: str) -> None:
+        """Report a missing value of this input in `dq_unseen` too, since training had none."""
+        missing = self.is_missing(self.inputs[name])
+        self.unseen[name] = self.unseen[name] | missing if name in self.unseen else missing
+
     def bin(self, x: Value, cuts: ArrayLike) -> Value:
         """The interval `[lower, upper)` of a number, from 0 to `n` for `n` rising cuts; `n + 1` for NaN."""
         return self.where(self.is_missing(x), np.size(cuts) + 1, self.trees(x, [Tree.of_intervals(cuts)]))

@@ -1,7 +1,7 @@
 """What methods have in common. A new record method subclasses `RecordMethod` and writes `_fit`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -153,6 +153,8 @@ class RecordMethod(Method):
         with prepare(con, request, self.needs) as data, threadpool_limits(1):
             fitted = self._fit(data)
             graph = fitted.graph
+            for name in self._never_missing(data, graph):
+                graph.never_missing(name)
             data.progress("Profiling the scores")
             sample = data.sample(
                 min(SAMPLE_ROWS, SAMPLE_CELLS // (len(graph.columns) or 1)), inputs=graph.columns
@@ -187,6 +189,10 @@ class RecordMethod(Method):
             drift_cuts=cuts,
         )
         return model, {**fitted.tables, "profile": table}
+
+    def _never_missing(self, data: TrainingData, graph: Graph) -> Sequence[str]:
+        """The inputs that the method never saw missing. What a finished model saw is not known."""
+        return () if self.needs.given_inputs else data.complete(graph.columns)
 
     def _threshold(
         self, data: TrainingData, fitted: Fitted, sample: pa.Table, scores: NDArray[np.float64]

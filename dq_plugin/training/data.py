@@ -69,6 +69,15 @@ class TrainingData:
             self._levels[column.name] = found["level"].to_pylist(), found["n"].to_numpy()
         return self._levels[column.name]
 
+    def complete(self, columns: Sequence[Input]) -> list[str]:
+        """The names of those that are missing in no row, apart from rows with a weight of 0."""
+        tests = (
+            f"bool_and({self.fed(x)} <> {literal(MISSING_TEXT if x.is_text else math.nan)})" for x in columns
+        )
+        weighed = f"{WEIGHT} > 0" if self.has_weight else "true"
+        found = value(self.con, f"SELECT [{', '.join(tests)}] FROM {self.rows} WHERE {weighed}")
+        return [column.name for column, is_complete in zip(columns, found, strict=True) if is_complete]
+
     def sample(
         self, size: int, seed: int = 0, *, where: str = "true", inputs: Sequence[Input] = ()
     ) -> pa.Table:

@@ -111,7 +111,7 @@ def test_a_missing_or_unseen_sign_gives_no_evidence(con):
     con.execute("CREATE TABLE odd AS FROM (VALUES (0, 1, NULL), (1, 1, 7)) v(id, s0, s1)")
     alone = CategoricalNB().fit(frame[["s0"]].to_numpy(), frame.d).predict_proba([[1], [1]])
     np.testing.assert_allclose(posteriors(con, "m_apply(odd)"), alone, atol=1e-9)
-    assert con.execute("SELECT dq_unseen FROM m_apply(odd) ORDER BY id").fetchall() == [([],), (["s1"],)]
+    assert con.execute("SELECT dq_unseen FROM m_apply(odd) ORDER BY id").fetchall() == [(["s1"],), (["s1"],)]
 
 
 def test_signs_that_rule_out_everything_are_undecided(db):

@@ -58,14 +58,15 @@ def test_which_trends_bad_rates_follow(rates, trends):
     assert {trend for trend in SHAPES if follows(np.array(rates), trend)} == trends
 
 
-def candidate_cuts(column, values, weights):
+@pytest.fixture(scope="module")
+def candidate_cuts():
     with dq.connect() as con:
-        return rounded(column, equal_cuts(con, [values], CELLS)[0], values, weights)
+        yield lambda column, x, weights: rounded(column, equal_cuts(con, [x], CELLS)[0], x, weights)
 
 
 @settings(max_examples=20)
 @given(values=st.lists(st.floats(allow_nan=False, allow_infinity=False), max_size=CELLS))
-def test_few_values_are_each_parted_from_the_next(values):
+def test_few_values_are_each_parted_from_the_next(candidate_cuts, values):
     column = Input("x", "DOUBLE", "number", categorical=False)
     cuts = candidate_cuts(column, np.array(values), np.ones(len(values)))
     distinct = np.unique(values)
@@ -73,7 +74,7 @@ def test_few_values_are_each_parted_from_the_next(values):
     assert [float(written(column, cut)) for cut in cuts] == cuts
 
 
-def test_cuts_are_round_and_stay_beside_a_common_value():
+def test_cuts_are_round_and_stay_beside_a_common_value(candidate_cuts):
     values = np.r_[np.zeros(5000), np.random.default_rng(0).uniform(1, 100_000, 5000)]
     column = Input("x", "DOUBLE", "number", categorical=False)
     first, *others = candidate_cuts(column, values, np.ones(len(values)))

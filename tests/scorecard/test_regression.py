@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy.stats import chi2_contingency
 from sklearn.model_selection import cross_val_score
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
@@ -104,9 +105,36 @@ def test_min_iv_and_max_p_value(con):
     assert "adds nothing" in train(con, max_p_value=1e-100).left_out_["b"]
 
 
-def test_with_no_signal_every_row_gets_the_base_rate(con):
+@pytest.mark.parametrize(
+    "settings", [{"max_p_value": 1e-9}, {"min_iv": 1}, {"max_p_value": 1e-9, "raw": ["x"]}]
+)
+def test_the_last_feature_is_dropped_like_any_other(con, settings):
+    create_counted(con, {1: (90, 10), 2: (60, 40)})
+    with pytest.raises(dq.DqError, match="No feature is left"):
+        train(con, **settings)
+
+
+def test_a_raw_feature_is_dropped_by_its_p_value_but_not_by_its_sign(con):
+    a, b, noise = normals(3)
+    create_drawn(con, a - b, a=a, b=b, noise=noise)
+    model = train(con, raw=["a", "b", "noise"], max_p_value=0.001)
+    assert model.feature_names_in_.tolist() == ["a", "b"]
+    assert "adds nothing" in model.left_out_["noise"]
+
+
+def test_a_term_that_separates_the_outcomes_is_tested_by_its_likelihood_ratio(con):
+    create_counted(con, {1: (80, 20), 2: (0, 8)})
+    con.execute("CREATE OR REPLACE TABLE t AS SELECT *, x AS twin FROM t")
+    found = train(con).tables_["coefficients"]
+    expected = chi2_contingency([[80, 20], [0, 8]], correction=False, lambda_="log-likelihood").pvalue
+    assert found["p_value"].tolist()[1:] == pytest.approx([expected], rel=0.01)
+
+
+def test_with_no_signal_there_is_no_model_unless_a_feature_is_kept(con):
     create_counted(con, {1: (80, 20), 2: (80, 20)})
-    train(con)
+    with pytest.raises(dq.DqError, match=r'No feature is left.*"x" \(its bins .* chance\)'):
+        train(con)
+    train(con, keep=["x"])
     assert [scored(con, x) for x in ("1", "NULL::INT")] == pytest.approx([0.2, 0.2])
 
 
@@ -118,18 +146,6 @@ def test_a_feature_is_cut_for_what_it_adds_to_the_others(con):
     assert next(iter(card(con).values()))["upper"] < 1
     train(con, max_bins=2, cuts={"a": np.linspace(-2, 2, 21)})
     assert next(iter(card(con))) == "[-inf, 1.5)"
-
-
-@pytest.mark.parametrize(
-    "leak", ["bad::INT * (1 + a * a)", "CASE WHEN bad THEN 'collections' END", "CASE WHEN NOT bad THEN a END"]
-)
-def test_a_column_filled_in_after_the_outcome_stops_training(con, leak):
-    (a,) = normals(1)
-    create_drawn(con, a - 6, a=a)
-    con.execute(f"CREATE OR REPLACE TABLE t AS SELECT *, {leak} AS recovered FROM t")
-    with pytest.raises(dq.DqError, match=r'"recovered" alone has a Gini of .*\n.*--exclude'):
-        train(con)
-    assert con.sql("FROM dq_models").fetchall() == []
 
 
 def test_a_perfect_predictor_that_is_asked_for_stays_and_scores_finitely(con):

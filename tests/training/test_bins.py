@@ -1,11 +1,11 @@
 import math
 
+import duckdb
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import dq_plugin as dq
 from dq_plugin.db.intervals import interval_labels, interval_sql
 from dq_plugin.training.bins import equal_cuts, equal_cuts_in
 
@@ -29,7 +29,7 @@ def test_arrays_tables_and_psi_are_cut_and_labelled_alike(con, values):
 @given(st.sets(st.floats(allow_nan=False, allow_infinity=False), max_size=80).map(sorted))
 def test_sql_finds_the_interval_that_a_binary_search_does(cuts):
     values = [-math.inf, math.inf, *cuts, *(math.nextafter(cut, -math.inf) for cut in cuts)]
-    with dq.connect() as con:
+    with duckdb.connect() as con:
         found = con.execute(
             f"SELECT {interval_sql('x', cuts, '-1')} FROM unnest(?::DOUBLE[] || ['nan'::DOUBLE, NULL]) v(x)",
             [values],

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dq_plugin.db.errors import SettingError
+from dq_plugin.graph import Graph
 from dq_plugin.graph.signature import Function
 from dq_plugin.methods.base import Fitted, RecordMethod
 from dq_plugin.methods.bayes.handbook import HANDBOOK, Handbook, read_handbook, sign_names
@@ -123,12 +124,19 @@ class Bayes(RecordMethod):
         data.progress("Counting signs")
         signs, counts = self._count(data)
         fitted = self._fitted(data, counts.matrix(signs, float(self.smoothing)))
+        for sign in signs:
+            for part in sign.parts if counts.cells[sign.name].total() == counts.cases.total() else ():
+                fitted.graph.never_missing(part.column.name)
         kept = {
             "rows": counts.cases.total(),
             "cases": counts.cases,
             "cuts": [sign.stored() for sign in signs],
         }
         return replace(fitted, figures={**fitted.figures, **kept})
+
+    def _never_missing(self, data: TrainingData, graph: Graph) -> Sequence[str]:
+        """`_fit` tells the graph, from counts that also hold the cases learned earlier."""
+        return ()
 
     def _count(self, data: TrainingData) -> tuple[list[Sign], Counts]:
         signs = choose_signs(data, self.bins, self.cuts or {}, self.joint)

@@ -1,5 +1,6 @@
 """A column's fine cells, and the bins that they are joined into."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,12 +12,22 @@ from numpy.typing import NDArray
 
 from dq_plugin.graph import Graph, Value
 from dq_plugin.graph.signature import Input
-from dq_plugin.methods.scorecard.partition import Floats, Limits, Partition, log_likelihood, partition
+from dq_plugin.methods.scorecard.partition import (
+    Floats,
+    Limits,
+    Partition,
+    log_likelihood,
+    partition,
+    run_sums,
+)
+from dq_plugin.methods.scorecard.trust import FEWEST_ROWS, Trust
+
+_SIGNIFICANT = 0.05
 
 
 @dataclass(frozen=True)
 class Bin:
-    """`kind` is interval, categories, special, missing, unseen or raw."""
+    """`kind` is interval, categories, rare, special, missing, unseen or raw."""
 
     kind: str
     label: str
@@ -33,17 +44,27 @@ class Prebins(ABC):
     """A column's training rows, counted finely. In its methods, `starts` has the first cell of each bin.
 
     Attributes:
-        ordered: The goods and bads of each cell that can be joined to its neighbours.
-        apart: The same for those that stay bins of their own, such as missing.
+        tally: A row for each cell: first those that can be joined to their neighbours, and then those that
+            stay bins of their own, such as missing.
+        joinable: The number of the former.
         limits: What the bins must satisfy, or else the partition that the settings dictate.
         span: A raw term's range at training.
     """
 
     column: Input
-    ordered: Floats
-    apart: Floats
+    tally: Floats
+    joinable: int
     limits: Limits | Partition
     span: tuple[float, float] | None = None
+
+    @property
+    def ordered(self) -> Floats:
+        """The goods and bads of the cells that can be joined."""
+        return self.tally[: self.joinable, :2]
+
+    @cached_property
+    def trust(self) -> Trust:
+        return Trust.of(self.tally)
 
     @abstractmethod
     def bins(self, starts: Sequence[int]) -> list[Bin]:
@@ -57,15 +78,26 @@ class Prebins(ABC):
     def look_up(self, starts: Sequence[int], g: Graph, points: Floats, per_unit: float) -> Value:
         """A row's points, from those of each bin and those for each unit of a raw value."""
 
-    def binned_alone(self) -> "Binning":
-        """The bins that predict best with no other feature."""
+    def binned(self, fit: Floats | None = None) -> "Binning":
+        """The best bins: by each run's log likelihood in `fit`, or else with no other feature."""
         if isinstance(self.limits, Partition):
             return Binning(self, self.limits)
-        return Binning(self, partition(self.ordered, self.limits))
+        runs = np.stack([run_sums(each) for each in self.tally[: self.joinable].T], axis=-1)
+        credible = self.trust.is_large(runs) | self.trust.is_risky(runs)
+        return Binning(self, partition(self.ordered, self.limits, fit, credible))
+
+    def describe(self, first: int, end: int) -> str:
+        """Words for the rows of a run of cells."""
+        if first >= self.joinable:
+            found = self.bins([0] if self.joinable else [])[first - len(self.tally)]
+        else:
+            starts = sorted({0, first, end} - {self.joinable})
+            found = self.bins(starts)[starts.index(first)]
+        return "where it is missing" if found == MISSING else f"in {found.label}"
 
     def unjoined(self) -> "Binning":
         """A bin for each cell."""
-        return Binning(self, Partition(None, list(range(len(self.ordered)))))
+        return Binning(self, Partition(None, list(range(self.joinable))))
 
 
 @dataclass(eq=False)
@@ -82,24 +114,47 @@ class Binning:
         return self.cells.column.name
 
     @cached_property
-    def counts(self) -> Floats:
-        """Goods and bads, a row per bin."""
-        starts = np.array(self.partition.starts, dtype=np.intp)
-        return np.vstack([np.add.reduceat(self.cells.ordered, starts), self.cells.apart])
+    def tally(self) -> Floats:
+        """A row per bin."""
+        ordered, apart = np.split(self.cells.tally, [self.cells.joinable])
+        return np.vstack([np.add.reduceat(ordered, np.array(self.partition.starts, dtype=np.intp)), apart])
 
     @property
-    def filled(self) -> NDArray[np.bool_]:
-        """Whether each bin has training rows."""
-        return np.asarray(self.counts.any(axis=1))
+    def counts(self) -> Floats:
+        """Goods and bads, a row per bin."""
+        return self.tally[:, :2]
+
+    @cached_property
+    def believed(self) -> NDArray[np.bool_]:
+        """The bins that keep their own WOE: large ones, and risky ones with more than a few unlucky rows."""
+        trust, tally = self.cells.trust, self.tally
+        believed = trust.is_large(tally) | trust.is_surely_risky(tally, _SIGNIFICANT)
+        believed |= trust.is_risky(tally) & (tally[:, 2:4].sum(axis=1) >= FEWEST_ROWS)
+        # A bin alone differs from average only through the others, and the regression would magnify that.
+        return believed if believed.sum() > 1 else np.zeros_like(believed)
+
+    def credited(self, woe: Floats) -> Floats:
+        """The WOE that each bin is scored with. One not believed is average, or as its risky neighbours."""
+        if not self.believed.any():
+            return np.zeros_like(woe)
+        # Lucky rows with heavy weights lower every other bin's WOE, so that 0 would be a credit.
+        goods, bads = self.counts[self.believed].sum(axis=0) / self.counts.sum(axis=0)
+        average = round(math.log(goods / bads), 1) + 0.0 if 0 < goods < bads else 0.0
+        woe = np.where(self.believed, woe, average)
+        joined = self.believed[: len(self.partition.starts)]
+        if joined.any():
+            known, unknown = np.flatnonzero(joined), np.flatnonzero(~joined)
+            woe[unknown] = np.minimum(np.interp(unknown, known, woe[known]), average)
+        return woe
 
     def beats_chance(self, times: int = 1) -> bool:
         """Whether the bins multiply the likelihood by the number of cells, so many times over.
 
         Bins fitted to noise gain some likelihood too, and the more, the more cells they were picked from.
         """
-        goods, bads = self.counts.T
+        goods, bads = self.counts[self.believed].T
         gain = log_likelihood(goods, bads).sum() - log_likelihood(goods.sum(), bads.sum())
-        return bool(self.filled.sum() > 1 and gain >= times * np.log(self.cells.unjoined().filled.sum()))
+        return bool(self.believed.any() and gain >= times * np.log(self.cells.tally.any(axis=1).sum()))
 
     def positions(self, rows: pa.Table) -> NDArray[np.integer]:
         return self.cells.positions(self.partition.starts, rows[self.name])

@@ -40,10 +40,11 @@ class Characteristic:
 
     @property
     def best(self) -> float:
-        """The most points that a training row could get."""
+        """The most points of a bin that is large enough to trust, or if none is, of any."""
         points = self.points.copy()
         points[0] += max(self.per_unit * end for end in self.binning.cells.span or (0.0,))
-        return float(points[self.binning.filled].max())
+        large = self.binning.cells.trust.is_large(self.binning.tally)
+        return float((points[large] if large.any() else points).max())
 
 
 def characteristics(terms: Sequence[Term], estimate: Estimate, scale: Scale) -> list[Characteristic]:
@@ -105,11 +106,13 @@ def scorecard_table(card: Sequence[Characteristic], unit: float) -> pa.Table:
     )
 
 
-def coefficient_table(terms: Sequence[Term], estimate: Estimate, vif: Floats) -> pa.Table:
+def coefficient_table(terms: Sequence[Term], estimate: Estimate, p_values: Floats, vif: Floats) -> pa.Table:
     """A row per term, with raw ones in their column's own units."""
     to_units = np.diag([1.0, *(1 / term.scale for term in terms)])
     to_units[0, 1:] = [-term.centre / term.scale for term in terms]
-    shown = Estimate(to_units @ estimate.coefficients, to_units @ estimate.covariance @ to_units.T)
+    shown = Estimate(
+        to_units @ estimate.coefficients, to_units @ estimate.covariance @ to_units.T, estimate.loss
+    )
     return pa.table(
         {
             "feature": ["(intercept)", *(term.binning.name for term in terms)],
@@ -117,7 +120,7 @@ def coefficient_table(terms: Sequence[Term], estimate: Estimate, vif: Floats) ->
             "coefficient": shown.coefficients,
             "std_error": shown.errors,
             "z": shown.coefficients / shown.errors,
-            "p_value": shown.p_values,
+            "p_value": [shown.p_values[0], *p_values],
             "vif": [None, *vif],
             "iv": pa.array([None, *(None if x.is_raw else x.binning.iv.sum() for x in terms)], _NUMBER),
             "trend": pa.array([None, *(term.binning.partition.shape for term in terms)], _TEXT),

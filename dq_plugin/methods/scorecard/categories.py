@@ -1,4 +1,4 @@
-"""Count a category for binning: groups of levels, then each special level, then missing, then unseen."""
+"""Count a category for binning: groups of levels, then rare ones, each special one, missing and unseen."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,15 +18,24 @@ from dq_plugin.methods.scorecard.edges import CELLS
 from dq_plugin.methods.scorecard.partition import Floats, Partition
 from dq_plugin.methods.scorecard.rows import WeightedRows
 from dq_plugin.methods.scorecard.settings import Rules
+from dq_plugin.methods.scorecard.trust import Trust
 from dq_plugin.training.bins import equal_cuts
 
 _NAMED_LEVELS = 8
 _LEAST_EXPECTED = 5
+_STANDS_OUT = 0.005
+"""The chance that any of a column's levels seems to stand out by luck."""
+
+_MOSTLY_SMALL = 0.25
+"""If small levels hold this share of the rows, they are the column's signal, and are not all pooled."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class CategoryPrebins(Prebins):
-    """`levels` are in the order that a bin's label names them, and `cell_of` has the cell of each."""
+    """`levels` are in the order that a bin's label names them, and `cell_of` has the cell of each.
+
+    Rare levels that are too few even together have the first cell apart, so that they share no bin's credit.
+    """
 
     levels: list[Any]
     cell_of: NDArray[np.intp]
@@ -35,8 +44,10 @@ class CategoryPrebins(Prebins):
     def bins(self, starts: Sequence[int]) -> list[Bin]:
         labels = np.array([self.column.label(level) for level in self.levels], dtype=object)
         groups = self._groups(starts)[: len(labels)]
+        rare = labels[groups == len(starts)].tolist()
         return [
             *(_group(labels[groups == group].tolist()) for group in range(len(starts))),
+            *([replace(_group(rare), kind="rare")] if rare else []),
             *(Bin("special", f"{x} (special)", categories=[x]) for x in map(self.column.label, self.special)),
             MISSING,
             Bin("unseen", "(unseen)"),
@@ -56,21 +67,23 @@ class CategoryPrebins(Prebins):
     def _groups(self, starts: Sequence[int]) -> NDArray[np.intp]:
         """The bin of each level and special level, then those of missing and unseen."""
         joined = np.searchsorted(starts, self.cell_of, side="right") - 1
-        return np.concatenate([joined, len(starts) + np.arange(len(self.apart))])
+        joined[self.cell_of == self.joinable] = len(starts)
+        bins = len(starts) + len(self.tally) - self.joinable
+        return np.concatenate([joined, np.arange(bins - len(self.special) - 2, bins)])
 
 
 def count_category(rows: WeightedRows, column: Input, rules: Rules) -> CategoryPrebins:
     known = rows.data.levels(column)[0]
-    found = rows.counts(column)
-    counted = np.vstack([np.column_stack([found["goods"], found["bads"]]), [0.0, 0.0]])
-    seen = {key if key == key else MISSING_TEXT: i for i, key in enumerate(found["key"].to_pylist())}
+    keys, found = rows.counts(column)
+    counted = np.vstack([found, np.zeros(found.shape[1])])
+    seen = {key if key == key else MISSING_TEXT: i for i, key in enumerate(keys)}
 
-    def counts_of(levels: Sequence[Any]) -> Floats:
+    def tally_of(levels: Sequence[Any]) -> Floats:
         return counted[np.array([seen.get(level, -1) for level in levels], dtype=np.intp)]
 
     # A level whose rows all weigh 0 is as good as unseen.
     levels = [x if column.is_text else x + 0.0 for x in known if x in seen and x not in rules.special]
-    limits = rules.limits(counted.sum())
+    limits = rules.limits(counted[:, :2].sum())
     if rules.order is not None:
         if lacking := set(levels) - set(rules.order):
             raise DataError(
@@ -78,29 +91,36 @@ def count_category(rows: WeightedRows, column: Input, rules: Rules) -> CategoryP
                 "Add it there, or to special."
             )
         levels = [level for level in rules.order if level not in rules.special]
-        cell_of = np.arange(len(levels))
+        cell_of, joinable = np.arange(len(levels)), len(levels)
     else:
-        cell_of, limits = _cells_by_risk(rows, counts_of(levels)), replace(limits, trend="ascending")
+        cell_of, joinable = _cells_by_risk(rows, tally_of(levels), Trust.of(counted))
+        limits = replace(limits, trend="ascending")
+    cells = np.column_stack([np.bincount(cell_of, each) for each in tally_of(levels).T])
     return CategoryPrebins(
         column=column,
-        ordered=np.column_stack([np.bincount(cell_of, each) for each in counts_of(levels).T]),
-        apart=counts_of([*rules.special, MISSING_TEXT, None]),
-        limits=limits if levels else Partition(None, []),
+        tally=np.vstack([cells, tally_of([*rules.special, MISSING_TEXT, None])]),
+        joinable=joinable,
+        limits=limits if joinable else Partition(None, []),
         levels=levels,
         cell_of=cell_of,
         special=rules.special,
     )
 
 
-def _cells_by_risk(rows: WeightedRows, counts: Floats) -> NDArray[np.intp]:
-    """Each level's cell, with the cells in order of bad rate. The rare levels share one."""
-    if not len(counts):
-        return np.zeros(0, dtype=np.intp)
-    n, bads = counts.sum(axis=1), counts[:, 1]
+def _cells_by_risk(rows: WeightedRows, tally: Floats, trust: Trust) -> tuple[NDArray[np.intp], int]:
+    """Each level's cell, in order of bad rate, and how many cells can be joined. Rare levels share one."""
+    if not len(tally):
+        return np.zeros(0, dtype=np.intp), 0
+    n, bads = tally[:, :2].sum(axis=1), tally[:, 1]
     rare = _too_rare(n, bads)
+    small = ~trust.is_large(tally) & ~trust.is_surely_risky(tally, _STANDS_OUT / len(n))
+    if tally[small, 2:4].sum() < _MOSTLY_SMALL * tally[:, 2:4].sum():
+        rare |= small
+    apart = rare & ~trust.is_large(tally[rare].sum(axis=0))
     rates = np.where(rare, bads[rare].sum() / (n[rare].sum() or 1), bads / n)
-    (cuts,) = equal_cuts(rows.data.con, [rates], CELLS, [n])
-    return np.asarray(np.digitize(rates, cuts))
+    (cuts,) = equal_cuts(rows.data.con, [rates[~apart]], CELLS, [n[~apart]])
+    joinable = 0 if apart.all() else len(cuts) + 1
+    return np.where(apart, joinable, np.digitize(rates, cuts)), joinable
 
 
 def _too_rare(n: Floats, bads: Floats) -> NDArray[np.bool_]:
@@ -117,7 +137,7 @@ def _too_rare(n: Floats, bads: Floats) -> NDArray[np.bool_]:
         is_noisy |= n * min(rate, 1 - rate) < _LEAST_EXPECTED
     k, trials = bads.round(), np.ceil(n)
     tail = np.minimum(binom.cdf(k, trials, rate), binom.sf(k - 1, trials, rate))
-    rare: NDArray[np.bool_] = is_noisy & (tail > 0.005 / len(n))
+    rare: NDArray[np.bool_] = is_noisy & (tail > _STANDS_OUT / len(n))
     return rare
 
 

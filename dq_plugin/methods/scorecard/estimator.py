@@ -11,16 +11,15 @@ from dq_plugin.methods.base import ClassifierMethod, Fitted
 from dq_plugin.methods.scorecard import card
 from dq_plugin.methods.scorecard.bins import Binning, Prebins
 from dq_plugin.methods.scorecard.categories import count_category
+from dq_plugin.methods.scorecard.leaks import stop_at_leaks
 from dq_plugin.methods.scorecard.numbers import count_number, cuts_of
 from dq_plugin.methods.scorecard.recutting import recut
 from dq_plugin.methods.scorecard.regression import variance_inflation
 from dq_plugin.methods.scorecard.rows import WeightedRows
-from dq_plugin.methods.scorecard.selection import design, screen, select
+from dq_plugin.methods.scorecard.selection import design, require_some, screen, select
 from dq_plugin.methods.scorecard.settings import ALLOWED, rules_for
 from dq_plugin.training.data import TrainingData
 from dq_plugin.training.prepare import Needs
-
-LEAK_GINI, LEAK_ROWS = 0.98, 1000
 
 
 class Scorecard(ClassifierMethod):
@@ -33,15 +32,15 @@ class Scorecard(ClassifierMethod):
             (either), `peak`, `valley`, `none`, or `auto`, which is monotonic unless the data clearly turn.
             One for all the features, or a mapping from column to trend.
         min_bin_size: The smallest share of the rows in a bin; by default 0.5%, and 20 rows.
-            Missing and special values are exempt.
+            Missing and special values are exempt, but no bin that is too small to trust earns credit.
         max_bins: The most bins of a feature, beside those of missing and special values.
         special: Values that get a bin each. A list for all the numbers, or a list for each column.
         cuts: For each column, the edges to use as they are.
         order: For each column of grades, its levels in order. Only neighbours then share a bin.
         raw: Numbers that enter the regression as they are.
-        keep: Features that are never dropped.
+        keep: Features that are never dropped, nor suspected of leaking the outcome.
         min_iv: A feature with a lower information value is dropped.
-        max_p_value: A feature whose coefficient has a higher p-value is dropped.
+        max_p_value: A feature whose coefficient has a higher p-value is dropped, unless it is in `keep`.
         base_points: The points of a row with `base_odds`.
         base_odds: Goods to one bad.
         pdo: The points that double the odds.
@@ -113,15 +112,17 @@ class Scorecard(ClassifierMethod):
             )
         if not cells[0].unjoined().counts.any(axis=0).all():
             raise DataError("Every good row or every bad row has a weight of 0. Check --weight.")
-        if data.chosen and data.n >= LEAK_ROWS:
-            _stop_at_leak(rows, [each.unjoined() for each in cells if each.column.name not in keep])
+        if data.chosen:
+            stop_at_leaks(rows, cells, keep)
 
         data.progress("Choosing bins")
-        binnings = _weighed(rows, [each.binned_alone() for each in cells])
+        binnings = _weighed(rows, [each.binned() for each in cells])
         data.left_out |= screen(binnings, keep, self.min_iv)
-        binnings = _weighed(rows, recut(rows, [each for each in binnings if each.name not in data.left_out]))
+        binnings = [each for each in binnings if each.name not in data.left_out]
+        require_some(rows, binnings)
+        binnings = _weighed(rows, recut(rows, binnings))
         data.progress("Fitting the regression")
-        terms, estimate = select(rows, binnings, keep, self.max_p_value)
+        terms, estimate, p_values = select(rows, binnings, keep, self.max_p_value)
 
         scale = card.Scale.of(float(self.base_points), float(self.base_odds), float(self.pdo))
         lines = card.characteristics(terms, estimate, scale)
@@ -133,7 +134,7 @@ class Scorecard(ClassifierMethod):
             {"train_gini": gini["gini"][0].as_py(), "bins": sum(len(each.points) for each in lines)},
             {
                 "scorecard": card.scorecard_table(lines, rows.unit),
-                "coefficients": card.coefficient_table(terms, estimate, variance_inflation(sample)),
+                "coefficients": card.coefficient_table(terms, estimate, p_values, variance_inflation(sample)),
             },
         )
 
@@ -144,18 +145,5 @@ def _weighed(rows: WeightedRows, binnings: list[Binning]) -> list[Binning]:
     ends = np.cumsum([len(each.counts) for each in binnings])[:-1]
     woes, ivs = (np.split(evidence[name].to_numpy(), ends) for name in ("woe", "iv"))
     for binning, woe, iv in zip(binnings, woes, ivs, strict=True):
-        binning.woe, binning.iv = woe, iv
+        binning.woe, binning.iv = binning.credited(woe), np.where(binning.believed, iv, 0.0)
     return binnings
-
-
-def _stop_at_leak(rows: WeightedRows, binnings: Sequence[Binning]) -> None:
-    """On the fine cells, as a minimum bin size would hide a leak where bads are rare."""
-    if not binnings:
-        return
-    ginis = rows.per_bin("gini", [each.counts for each in binnings])["gini"].to_numpy()
-    if ginis.max() > LEAK_GINI:
-        name = binnings[ginis.argmax()].name
-        raise DataError(
-            f'Column "{name}" alone has a Gini of {ginis.max():.3f}: it was most likely filled in after the '
-            "outcome.\nLeave it out with --exclude, or name it in --features if it is known in time."
-        )

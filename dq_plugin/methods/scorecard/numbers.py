@@ -13,7 +13,6 @@ from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.fetching import row
 from dq_plugin.db.intervals import interval_labels, interval_sql
 from dq_plugin.db.quoting import literal, literals
-from dq_plugin.db.sqlfiles import query
 from dq_plugin.graph import Graph, Tree, Value
 from dq_plugin.graph.signature import Input
 from dq_plugin.methods.scorecard.bins import MISSING, Bin, Prebins
@@ -36,7 +35,7 @@ class NumberPrebins(Prebins):
         labels = interval_labels([typed(self.column, edge) for edge in edges])
         ends = itertools.pairwise([-math.inf, *edges, math.inf])
         ordinary = [Bin("interval", label, *each) for label, each in zip(labels, ends, strict=True)]
-        if self.span:
+        if self.span and not edges:
             ordinary = [replace(ordinary[0], kind="raw", label="(any value)")]
         special = (Bin("special", f"{written(self.column, x)} (special)", x, x) for x in self.special)
         return [*ordinary, *special, MISSING]
@@ -82,15 +81,16 @@ def cuts_of(rows: WeightedRows, rules: Mapping[Input, Rules]) -> dict[Input, Seq
 
 
 def count_number(rows: WeightedRows, column: Input, rules: Rules, cuts: Sequence[float]) -> NumberPrebins:
-    counts = _count(rows, column, cuts, rules.special)
-    ordered, apart = np.split(counts, [len(cuts) + 1])
+    tally = _count(rows, column, cuts, rules.special)
+    ordered = tally[: len(cuts) + 1, :2]
 
-    limits: Limits | Partition = rules.limits(counts.sum())
+    limits: Limits | Partition = rules.limits(tally[:, :2].sum())
     span = None
     if rules.raw:
-        data, limits = rows.data, Partition(None, [0])
-        specials = literals(rules.special)
-        span = row(data.con, query("scorecard/span", x=data.fed(column), rows=data.rows, specials=specials))
+        limits, x = Partition(None, [0]), rows.data.fed(column)
+        ordinary = f"isfinite({x}) AND NOT list_contains({literals(rules.special)}, {x})"
+        ends = f"coalesce(min({x}), 0), coalesce(max({x}), 0)"
+        span = row(rows.data.con, f"SELECT {ends} FROM {rows.data.rows} WHERE {ordinary}")
         if max(map(abs, span)) > _LARGEST_RAW:
             raise DataError(
                 f'Column "{column.name}" has values beyond {_LARGEST_RAW:g}, too large for a raw term. '
@@ -101,8 +101,8 @@ def count_number(rows: WeightedRows, column: Input, rules: Rules, cuts: Sequence
         limits = Partition("manual", list(range(len(ordered))))
     return NumberPrebins(
         column=column,
-        ordered=ordered,
-        apart=apart,
+        tally=tally,
+        joinable=len(ordered),
         limits=limits,
         span=span,
         cuts=cuts,
@@ -111,12 +111,12 @@ def count_number(rows: WeightedRows, column: Input, rules: Rules, cuts: Sequence
 
 
 def _count(rows: WeightedRows, column: Input, cuts: Sequence[float], special: Sequence[float]) -> Floats:
-    """Goods and bads in each interval, special value and missing."""
+    """The tally of each interval, special value and missing."""
     apart = (f"WHEN _dq_x = {literal(x)} THEN {i}" for i, x in enumerate([*special, math.nan], len(cuts) + 1))
-    found = rows.counts(column, f"CASE {' '.join(apart)} ELSE {interval_sql('_dq_x', cuts)} END")
-    counts = np.zeros((len(cuts) + len(special) + 2, 2))
-    counts[found["key"].to_numpy()] = np.column_stack([found["goods"], found["bads"]])
-    return counts
+    keys, found = rows.counts(column, f"CASE {' '.join(apart)} ELSE {interval_sql('_dq_x', cuts)} END")
+    tally = np.zeros((len(cuts) + len(special) + 2, found.shape[1]))
+    tally[keys] = found
+    return tally
 
 
 def _check_trend(column: Input, intervals: Floats, trend: str) -> None:

@@ -66,11 +66,16 @@ def run_sums(cells: Floats) -> Floats:
     return sums
 
 
-def partition(counts: Floats, limits: Limits, fit: Floats | None = None) -> Partition:
-    """The best bins for cells of goods and bads. `fit` gives each run's log likelihood, if not its own."""
+def partition(
+    counts: Floats, limits: Limits, fit: Floats | None = None, credible: NDArray[np.bool_] | bool = True
+) -> Partition:
+    """The best bins for cells of goods and bads, among the `credible` runs.
+
+    `fit` gives each run's log likelihood, if not its own.
+    """
     goods, bads = map(run_sums, counts.T)
     size = goods + bads
-    allowed = (size >= limits.smallest * (1 - 1e-9)) & (size > 0)
+    allowed = (size >= limits.smallest * (1 - 1e-9)) & (size > 0) & credible
     allowed[0, -1] = True
     fit = np.where(allowed, log_likelihood(goods, bads) if fit is None else fit, -np.inf)
     size[size == 0] = 1

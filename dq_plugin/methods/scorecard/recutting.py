@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from dq_plugin.methods.scorecard.bins import Binning
-from dq_plugin.methods.scorecard.partition import Floats, Limits, partition, run_sums
+from dq_plugin.methods.scorecard.partition import Floats, Limits, run_sums
 from dq_plugin.methods.scorecard.rows import WeightedRows
 from dq_plugin.methods.scorecard.selection import design, fit_sample, terms_of
 
@@ -56,9 +56,9 @@ def recut(rows: WeightedRows, binnings: Sequence[Binning]) -> list[Binning]:
             )
             pulls, stiffnesses = (_run_sums_of(x, cell_of_row, len(cells.ordered)) for x in (pull, stiffness))
             fit = pulls * u - stiffnesses * u**2 / 2
-            rival = Binning(cells, partition(cells.ordered, cells.limits, fit))
+            rival = cells.binned(fit)
 
-            woe = _rough_woe(rival.counts.T, totals).take(rival.positions(rows.sample))
+            woe = rival.credited(_rough_woe(rival.counts.T, totals)).take(rival.positions(rows.sample))
             (gain, slope), (old_gain, _) = (_refit(x, pull, stiffness) for x in (woe, matrix[i]))
             # Bins cut on a sample are flattered by it, beside those that came from all the rows.
             flattery = len(rival.partition.starts) * (1 - len(rows.sample) / rows.data.n)

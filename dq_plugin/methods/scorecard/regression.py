@@ -21,8 +21,11 @@ _MOST_PASSES = 200
 
 @dataclass(frozen=True)
 class Estimate:
+    """`loss` is minus the log likelihood."""
+
     coefficients: Floats
     covariance: Floats
+    loss: float
 
     @property
     def errors(self) -> Floats:
@@ -39,7 +42,9 @@ class Estimate:
         pull = self.covariance[term] / self.covariance[term, term]
         rest = np.arange(len(pull)) != term
         covariance = self.covariance - np.outer(pull, self.covariance[term])
-        return Estimate((self.coefficients - pull * self.coefficients[term])[rest], covariance[rest][:, rest])
+        coefficients = self.coefficients - pull * self.coefficients[term]
+        loss = self.loss + self.coefficients[term] ** 2 / self.covariance[term, term] / 2
+        return Estimate(coefficients[rest], covariance[rest][:, rest], loss)
 
 
 def fit_logistic(
@@ -70,7 +75,7 @@ def fit_logistic(
         covariance = np.linalg.inv(curvature + 1e-12 * np.diag(np.diag(curvature))).astype(np.float64)
         step = covariance @ slope
         if step @ slope < tolerance**2 * curvature[0, 0]:
-            return Estimate(accepted + step, covariance)
+            return Estimate(accepted + step, covariance, loss - step @ slope / 2)
         # Far from the optimum the curvature is next to nothing, and a full step would overshoot wildly.
         step /= max(1.0, np.abs(step).max() / 4)
     raise ModelError("The scorecard's regression does not settle. Look for extreme values in raw features.")

@@ -1,6 +1,7 @@
 """The training rows as a scorecard reads them: weighted, counted in DuckDB, or sampled."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ from dq_plugin.db.quoting import literal
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.graph.signature import Input
 from dq_plugin.methods.scorecard.partition import Floats
+from dq_plugin.methods.scorecard.trust import TALLY
 from dq_plugin.training.data import TARGET, WEIGHT, TrainingData
 
 SAMPLE_ROWS = 50_000
@@ -40,8 +42,8 @@ class WeightedRows:
     def weights(self, rows: pa.Table) -> Floats:
         return rows[WEIGHT].to_numpy() / self.unit if self.data.has_weight else np.ones(len(rows))
 
-    def counts(self, column: Input, key: str = "_dq_x") -> pa.Table:
-        """`key`, `goods` and `bads` over all the rows, for an expression of the input `_dq_x`."""
+    def counts(self, column: Input, key: str = "_dq_x") -> tuple[list[Any], Floats]:
+        """The values of an expression of the input `_dq_x` in all the rows, and the tally of each."""
         # Where values repeat, it is quicker to count each one first and find its key once.
         repeats = len(self.sample[column.name].unique()) < len(self.sample) / 2
         sql = query(
@@ -51,9 +53,11 @@ class WeightedRows:
             second=key if repeats else "_dq_x",
             target=TARGET,
             weight=self.weight,
+            sums="sum(_dq_w), sum(_dq_w * _dq_w)" if self.data.has_weight else "count(*), count(*)",
             rows=self.data.rows,
         )
-        return self.data.con.sql(sql).to_arrow_table()
+        found = self.data.con.sql(sql).to_arrow_table()
+        return found["key"].to_pylist(), np.column_stack([found[name] for name in TALLY])
 
     def per_bin(self, name: str, counts: Sequence[Floats]) -> pa.Table:
         """Run a query over the goods and bads of several features' bins."""

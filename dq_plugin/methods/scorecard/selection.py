@@ -1,14 +1,18 @@
 """Fit the regression on WOE values, dropping the features that do not earn their place."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
+from scipy.special import chdtrc
 
+from dq_plugin.db.errors import DataError
 from dq_plugin.db.quoting import identifier
+from dq_plugin.db.wording import listed
 from dq_plugin.methods.scorecard.bins import Binning
-from dq_plugin.methods.scorecard.partition import Floats
+from dq_plugin.methods.scorecard.partition import Floats, log_likelihood
 from dq_plugin.methods.scorecard.regression import Batch, Estimate, fit_logistic
 from dq_plugin.methods.scorecard.rows import WeightedRows
 from dq_plugin.training.data import TARGET, WEIGHT
@@ -17,7 +21,12 @@ WEAK_IV = 0.02
 """Custom calls a lower IV useless. Such a feature stays only if its effect is beyond doubt."""
 
 _DECISIVE = 8.0
-"""A term that moves the log odds so far all but separates the classes, which voids its Wald test."""
+"""A term that moves the log odds so far all but separates the classes, which voids its Wald test.
+It takes a likelihood ratio test.
+"""
+
+_TAILS = (0.01, 0.99)
+"""The quantiles that a raw feature's values are held within for their mean."""
 
 _BATCH_CELLS, _KEPT_CELLS = 1_000_000, 20_000_000
 
@@ -31,6 +40,13 @@ class Term:
     centre: float = 0.0
     scale: float = 1.0
 
+    @property
+    def spread(self) -> float:
+        """The range of its values."""
+        return float(
+            np.ptp(self.binning.cells.span or 0) / self.scale if self.is_raw else np.ptp(self.binning.woe)
+        )
+
     def values(self, rows: pa.Table) -> Floats:
         positions = self.binning.positions(rows)
         if not (self.is_raw and (span := self.binning.cells.span)):
@@ -40,38 +56,53 @@ class Term:
 
 
 def screen(binnings: Sequence[Binning], keep: Collection[str], min_iv: float) -> dict[str, str]:
-    """Why each feature that is useless even alone is so. The best one stays, so that there is a model."""
+    """Why each feature that is useless even alone is so. Bins cannot tell that of a raw one."""
     reasons = {}
     for binning in binnings:
-        if binning.name in keep:
+        if binning.name in keep or binning.cells.span:
             continue
         if not binning.beats_chance(3 if binning.iv.sum() < WEAK_IV else 1):
             reasons[binning.name] = "its bins tell bad from good no better than chance"
         elif binning.iv.sum() < min_iv:
             reasons[binning.name] = f"IV below {min_iv:g}"
-    if len(reasons) == len(binnings):
-        del reasons[max(binnings, key=lambda binning: binning.iv.sum()).name]
     return reasons
 
 
 def select(
     rows: WeightedRows, binnings: Sequence[Binning], keep: Collection[str], max_p_value: float
-) -> tuple[list[Term], Estimate]:
-    """The terms that stay, and their estimate on all the rows, with the intercept first."""
+) -> tuple[list[Term], Estimate, Floats]:
+    """The terms that stay, their estimate on all the rows, with the intercept first, and their p-values."""
     terms = terms_of(rows, binnings)
-    estimate = fit_sample(terms, design(rows, terms, rows.sample))
+    estimate = _fit_afresh(rows, terms)
     while True:
-        if rows.data.n > len(rows.sample):
-            estimate = fit_logistic(_passes(rows, terms), estimate.coefficients, _prior(terms), 3e-3)
-        else:
-            estimate = fit_sample(terms, design(rows, terms, rows.sample), estimate.coefficients)
-        fitted = len(terms)
-        while len(terms) > 1 and (worst := _weakest(terms, estimate, keep, max_p_value)):
+        estimate = _fit(rows, terms, estimate.coefficients)
+        p_values = estimate.p_values[1:]
+        for i in np.flatnonzero(_are_decisive(terms, estimate) & (p_values > max_p_value)).tolist():
+            gain = _loss_without(rows, terms, i) - estimate.loss
+            p_values[i] = chdtrc(1, 2 * max(gain, 0.0))
+        worst = _weakest(terms, estimate, p_values, keep, max_p_value)
+        if not worst:
+            return terms, estimate, p_values
+        while worst:
             position, reason = worst
-            rows.data.left_out[terms.pop(position).binning.name] = reason
+            name = terms.pop(position).binning.name
+            if all(term.binning.name != name for term in terms):
+                rows.data.left_out[name] = reason
+            require_some(rows, terms)
+            # Until the next fit, a decisive term gets the benefit of the doubt.
             estimate = estimate.without(position + 1)
-        if len(terms) == fitted:
-            return terms, estimate
+            p_values = np.where(_are_decisive(terms, estimate), 0.0, estimate.p_values[1:])
+            worst = _weakest(terms, estimate, p_values, keep, max_p_value)
+
+
+def require_some(rows: WeightedRows, features: Sized) -> None:
+    """Stop if every feature was dropped."""
+    if not len(features):
+        reasons = (f'"{x.name}" ({rows.data.left_out[x.name]})' for x in rows.data.inputs)
+        raise DataError(
+            f"No feature is left for the scorecard. It dropped {listed(reasons, 5)}.\n"
+            "Check the target, or give more rows or other columns. To use a feature anyway, name it in keep."
+        )
 
 
 def design(rows: WeightedRows, terms: Sequence[Term], table: pa.Table) -> Batch:
@@ -89,19 +120,53 @@ def fit_sample(terms: Sequence[Term], sample: Batch, start: Floats | None = None
 
 
 def terms_of(rows: WeightedRows, binnings: Sequence[Binning]) -> list[Term]:
-    """A raw feature has a WOE term too if it has missing or special values, which its slope cannot score."""
+    """A raw feature has a WOE term too, if its missing or special values have a WOE of their own."""
     terms = []
     for binning in binnings:
-        if span := binning.cells.span:
-            ordinary = rows.sample[binning.name].to_numpy()[binning.positions(rows.sample) == 0]
-            # By medians, or one wild value would shrink the rest to where the ridge holds their slope at 0.
-            values = np.r_[np.clip(ordinary, *span), span]
-            centre = float(np.median(values))
-            gaps = np.abs(values - centre)
-            terms.append(Term(binning, True, centre, float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0))
-        if not span or binning.cells.apart.any():
+        if binning.cells.span:
+            terms.append(_raw_term(rows, binning, binning.cells.span))
+        if not binning.cells.span or binning.woe.any():
             terms.append(Term(binning))
     return terms
+
+
+def _raw_term(rows: WeightedRows, binning: Binning, span: tuple[float, float]) -> Term:
+    """Centred halfway between the goods' and the bads' means, where the risk is about average.
+
+    A missing value with no WOE is scored as the centre. The median would often be the safest value.
+    """
+    ordinary = binning.positions(rows.sample) == 0
+    if not ordinary.any():
+        return Term(binning, True, span[0])
+    values = np.clip(rows.sample[binning.name].to_numpy()[ordinary], *span)
+    bad, weights = rows.sample[TARGET].to_numpy()[ordinary], rows.weights(rows.sample)[ordinary]
+    tamed = np.clip(values, *np.quantile(values, _TAILS, method="nearest"))
+    means = [np.average(tamed[side], weights=weights[side]) for side in (bad, ~bad) if side.any()]
+    # By medians, or one wild value would shrink the rest to where the ridge holds their slope at 0.
+    gaps = np.abs(np.r_[values, span] - np.median(values))
+    return Term(binning, True, float(np.mean(means)), float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0)
+
+
+def _fit_afresh(rows: WeightedRows, terms: Sequence[Term]) -> Estimate:
+    """An estimate on the sample, to start from."""
+    return fit_sample(terms, design(rows, terms, rows.sample))
+
+
+def _fit(rows: WeightedRows, terms: Sequence[Term], start: Floats) -> Estimate:
+    """The estimate on all the rows."""
+    if rows.data.n <= len(rows.sample):
+        return fit_sample(terms, design(rows, terms, rows.sample), start)
+    return fit_logistic(_passes(rows, terms), start, _prior(terms), 3e-3)
+
+
+def _loss_without(rows: WeightedRows, terms: Sequence[Term], position: int) -> float:
+    if others := [*terms[:position], *terms[position + 1 :]]:
+        return _fit(rows, others, _fit_afresh(rows, others).coefficients).loss
+    return -float(log_likelihood(*terms[0].binning.counts.sum(axis=0)))
+
+
+def _are_decisive(terms: Sequence[Term], estimate: Estimate) -> NDArray[np.bool_]:
+    return np.asarray(np.abs(estimate.coefficients[1:]) * [term.spread for term in terms] >= _DECISIVE)
 
 
 def _prior(terms: Sequence[Term]) -> Floats:
@@ -129,16 +194,16 @@ def _stream(rows: WeightedRows, terms: Sequence[Term]) -> Iterator[Batch]:
 
 
 def _weakest(
-    terms: Sequence[Term], estimate: Estimate, keep: Collection[str], max_p_value: float
+    terms: Sequence[Term], estimate: Estimate, p_values: Floats, keep: Collection[str], max_p_value: float
 ) -> tuple[int, str] | None:
     """The position of the term that most deserves dropping, and why."""
-    coefficients, p_values = estimate.coefficients[1:], estimate.p_values[1:]
-    for i in np.argsort(-coefficients / estimate.errors[1:], kind="stable").tolist():
-        binning = terms[i].binning
-        if binning.name in keep:
+    z = estimate.coefficients[1:] / estimate.errors[1:]
+    z = np.where([term.is_raw for term in terms], -np.abs(z), z)
+    for i in np.argsort(-z, kind="stable").tolist():
+        if terms[i].binning.name in keep:
             continue
-        if coefficients[i] > 0:
+        if z[i] > 0:
             return i, "wrong sign beside the other features"
-        if p_values[i] > max_p_value and -coefficients[i] * np.ptp(binning.woe) < _DECISIVE:
+        if p_values[i] > max_p_value:
             return i, f"adds nothing to the other features (p > {max_p_value:g})"
     return None

@@ -92,7 +92,7 @@ def rules_for(data: TrainingData, settings: Mapping[str, Any]) -> list[Rules]:
             cuts=sorted(_values(column, "cuts", cuts[name])) if name in cuts else None,
             order=_values(column, "order", orders[name]) if name in orders else None,
             raw=name in raw,
-            keep=name in keep or name in raw,
+            keep=name in keep,
         )
         _check(column, rules)
         found.append(rules)
