@@ -104,7 +104,7 @@ def _parse(
 
 
 def _refresh_monitors(con: duckdb.DuckDBPyConnection, writable: bool) -> Iterator[Result]:
-    """Score each monitor's new points. Gives a result for each monitor that stays behind."""
+    """Score each monitor's new points. Gives a result for each that stays behind or ignores rows."""
     for model in catalog.active_models(con):
         if model.kind != "series":
             continue
@@ -113,9 +113,10 @@ def _refresh_monitors(con: duckdb.DuckDBPyConnection, writable: bool) -> Iterato
             yield Result(name, "warn", "warn", message="skipped, as the database is open read-only")
             continue
         try:
-            from dq_plugin.monitoring import refresh
+            from dq_plugin.monitoring.refreshing import catch_up
 
-            refresh(con, model.name)
+            if warning := catch_up(con, model).warning:
+                yield Result(name, "warn", "warn", message=warning)
         except Exception as error:  # Whatever went wrong there, the checks' results are still wanted.
             yield Result(name, "error", message=cause(error, kind=True))
 

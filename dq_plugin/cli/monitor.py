@@ -11,7 +11,7 @@ def refresh(
     db: Database,
     name: Annotated[str | None, typer.Argument(help="The monitor. Default: all of them.")] = None,
     full: Annotated[
-        bool, typer.Option("--full", help="Read the whole table again, not only its end.")
+        bool, typer.Option("--full", help="Judge every point again, even if no row has changed.")
     ] = False,
     wait: Annotated[float, typer.Option(help="Seconds to wait for a locked file.")] = WAIT,
 ) -> None:

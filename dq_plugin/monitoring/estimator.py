@@ -2,10 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import fields
 from datetime import timedelta
 from importlib.util import find_spec
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from duckdb import DuckDBPyConnection
@@ -22,13 +21,15 @@ from dq_plugin.db.wording import counted
 from dq_plugin.methods import frames
 from dq_plugin.methods.base import Method
 from dq_plugin.methods.summary import layout
-from dq_plugin.monitoring.grid import Observations
-from dq_plugin.monitoring.incremental import Key, Watch, score_unsettled
+from dq_plugin.monitoring.grid import Key, Observations
+from dq_plugin.monitoring.incremental import Watch, score_unsettled
 from dq_plugin.monitoring.refreshing import Refreshed, catch_up
-from dq_plugin.monitoring.rules import Rules
-from dq_plugin.monitoring.source import Source, fetch, threads
+from dq_plugin.monitoring.scoring import Scoring
+from dq_plugin.monitoring.source import Source, fetch, observations, threads
+from dq_plugin.monitoring.span import without_strays
 from dq_plugin.monitoring.store import Store
 from dq_plugin.training.prepare import Request
+from dq_plugin.training.settings import BOOLEAN, NONE, TEXT, Allowed, number, one_of, plain, whole
 
 _CYCLES = {0: "no cycle", 1: "a daily cycle", 7: "a weekly cycle"}
 
@@ -49,7 +50,7 @@ class Monitor(Method):
             what `"baseline"` or `"vote"` does.
         votes: How many of the four detectors make an anomaly.
         rule: `"quiet"` alerts far out in the tail of earlier errors. `"paper"` alerts outside the 95% band.
-        late: How many of each series' last points a refresh reads again.
+        late: A change to a series' last `late` points is taken in without judging its history again.
         random_state: The seed of training.
 
     Attributes:
@@ -66,6 +67,18 @@ class Monitor(Method):
 
     name = "monitor"
     kind = "series"
+    allowed: ClassVar[Mapping[str, Allowed]] = {
+        "time": TEXT | NONE,
+        "series": TEXT | NONE,
+        "counts": BOOLEAN,
+        "min_change": number(0),
+        "timezone": TEXT | NONE,
+        "combine": one_of("or", "and", "baseline", "vote"),
+        "votes": whole(1, 4),
+        "rule": one_of("quiet", "paper"),
+        "late": whole(1),
+        "random_state": whole(0, 2**32 - 1),
+    }
 
     def __init__(
         self,
@@ -94,6 +107,7 @@ class Monitor(Method):
 
     def fit(self, X: Any, y: ArrayLike | str) -> Self:
         """Learn from a DataFrame. `y` is the name of its value column, or the values."""
+        self._check_settings()
         with connect() as con:
             self._learn(con, _as_request(con, X, y))
         self._column = y if isinstance(y, str) else getattr(y, "name", None)
@@ -104,11 +118,18 @@ class Monitor(Method):
         check_is_fitted(self)
         with connect() as con:
             source = self._source(con, _as_request(con, X, self._column if y is None else y))
-            rows = {key: _after(self._rows.get(key), own) for key, own in fetch(con, source.select()).items()}
-            _, results = score_unsettled(self.graph_, self._rules(), self.watches_, rows, threads(con))
+            given = observations(fetch(con, source.select()))
+            rows = without_strays({key: _after(self._rows.get(key), own) for key, own in given.items()})
+            last = max((int(each.times[-1]) for each in rows.values()), default=0)
+            scoring = Scoring.of(vars(self))
+            _, results = score_unsettled(self.graph_, scoring, self.watches_, rows, last, threads(con))
             con.register("_dq_results", results)
             select = query(
-                "monitoring/frame_scores", key=source.key, time=identifier(source.time), value=source.target
+                "monitoring/frame_scores",
+                key=source.key,
+                time=identifier(source.time),
+                value=source.target,
+                last=last,
             )
             return np.asarray(con.sql(select).to_arrow_table()["score"].to_numpy())
 
@@ -125,7 +146,9 @@ class Monitor(Method):
             "value": source.value,
             "target": request.target,
         }
-        settings = self.get_params() | columns | {"timezone": zone}
+        settings = (
+            {key: plain(each) for key, each in self.get_params().items()} | columns | {"timezone": zone}
+        )
         figures = {
             "rows": sum(len(each.times) for each in self._rows.values()),
             "where": request.where,
@@ -151,25 +174,22 @@ class Monitor(Method):
                 views=views,
             )
             catalog.store(con, model, self.graph_, activate=activate)
-            scored = catch_up(con, model, full=False)
+            scored = catch_up(con, model)
         self.version_, self.summary_ = version, _summarise(model, self.watches_, scored, active=activate)
 
     def _learn(self, con: DuckDBPyConnection, request: Request) -> tuple[Source, str | None]:
-        rules, source = self._rules(), self._source(con, request)
+        source = self._source(con, request)
         where = "true" if request.where is None else source.columns.expression("where", request.where)[0]
         zone = source.zone(con, self.timezone)
         if not (find_spec("jax") and find_spec("optax")):
             raise SettingError("Training a monitor needs JAX and optax: pip install 'dq-plugin[monitor]'")
         request.progress("Reading the table")
-        self._rows = fetch(con, source.select(where))
+        self._rows = without_strays(observations(fetch(con, source.select(where))))
         request.progress("Training the networks")
         from dq_plugin.monitoring.learning import learn
 
-        self.watches_, self.graph_ = learn(self._rows, rules, zone, self.random_state)
+        self.watches_, self.graph_ = learn(self._rows, Scoring.of(vars(self)), zone, int(self.random_state))
         return source, zone
-
-    def _rules(self) -> Rules:
-        return Rules(**{field.name: getattr(self, field.name) for field in fields(Rules)})
 
     def _source(self, con: DuckDBPyConnection, request: Request) -> Source:
         if self.time is None or request.target is None:
@@ -209,5 +229,6 @@ def _summarise(model: catalog.Model, watches: Mapping[Key, Watch], scored: Refre
         "Clock": model.settings["timezone"],
         "History": "\n".join(f"{count:,} series {note}" for note, count in notes.most_common() if count),
         "Scored": f"{counted(scored.points, 'point')}, {scored.flags:,} flagged",
+        "Warning": scored.warning,
     }
     return layout(model, lines, active=active)

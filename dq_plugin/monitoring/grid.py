@@ -11,6 +11,8 @@ from dq_plugin.db.errors import DataError
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+Key = str | None
+"""A series' name, as text."""
 
 MINUTE = 60_000_000
 DAY = 1440 * MINUTE
@@ -23,6 +25,9 @@ class Observations(NamedTuple):
 
     times: Ints
     values: Floats
+
+    def part(self, which: NDArray[np.bool_]) -> "Observations":
+        return Observations(self.times[which], self.values[which])
 
 
 class Points(NamedTuple):
@@ -84,7 +89,7 @@ class Grid:
         if last - first - len(points.slots) > MOST_ZEROS:
             raise DataError(
                 f"With counts, a series would need {last - first:,} steps, nearly all of them empty. "
-                "Look for a stray time far from the others, and leave it out of the table or view."
+                "Watch a view of the rows after the long pause, or leave counts off."
             )
         slots = np.arange(first, last + 1)
         times, values = self.times(slots), np.zeros(len(slots))

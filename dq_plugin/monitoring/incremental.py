@@ -11,18 +11,16 @@ import numpy as np
 import onnx
 import pyarrow as pa
 
-from dq_plugin.monitoring.grid import Grid, Observations, Points, find_grid
+from dq_plugin.monitoring.grid import Grid, Key, Observations, Points, find_grid
 from dq_plugin.monitoring.plan import FEWEST_POINTS, Plan, inherit_plan
-from dq_plugin.monitoring.rules import Rules
-from dq_plugin.monitoring.series import State, advance
+from dq_plugin.monitoring.scoring import Scoring
+from dq_plugin.monitoring.series import STATE_VERSION, State, advance
 from dq_plugin.runtime.sessions import start_session
-
-Key = str | None
 
 RESULTS = pa.schema(
     {"series": pa.string(), "slot": pa.int64(), "time": pa.int64(), "missing": pa.int64()}
     | dict.fromkeys(("value", "expected", "lower", "upper", "score"), pa.float64())
-    | {"votes": pa.int32(), "is_high": pa.bool_()}
+    | {"votes": pa.int32(), "is_high": pa.bool_(), "has_rows": pa.bool_()}
 )
 _NO_ROWS = Observations(np.empty(0, np.int64), np.empty(0))
 
@@ -38,6 +36,7 @@ class Watch:
         since: No row before this time is unsettled.
         state: The `State` at `slot`, as bytes.
         digest: Of the unsettled points. While it holds, their results do.
+        checksum: Of the rows up to `settled`. While it holds, the state does.
     """
 
     plan: Plan
@@ -47,30 +46,51 @@ class Watch:
     since: int | None = None
     state: bytes | None = None
     digest: str | None = None
+    checksum: int = 0
+
+    @property
+    def settled(self) -> int | None:
+        """No row after this time is settled. A day can have 25 hours."""
+        return None if self.since is None else self.since + self.plan.step * 25 // 24
+
+    def holds(self, checksum: int, latest: int) -> bool:
+        """Whether its state can be read, and is still that of the table's rows."""
+        return (
+            self.slot is not None
+            and (self.state or b"").startswith(STATE_VERSION)
+            and self.checksum == checksum
+            and self.slot <= self.plan.last_due(latest)
+        )
+
+    def reset(self) -> "Watch":
+        return Watch(self.plan, self.note, self.is_trained)
 
 
 def score_unsettled(
-    graph: bytes, rules: Rules, watches: Mapping[Key, Watch], rows: Mapping[Key, Observations], threads: int
+    graph: bytes,
+    scoring: Scoring,
+    watches: Mapping[Key, Watch],
+    rows: Mapping[Key, Observations],
+    latest: int,
+    threads: int,
 ) -> tuple[dict[Key, Watch], pa.Table]:
     """The watches that changed, and their results for every step that was not settled before."""
-    if not rows:
-        return {}, RESULTS.empty_table()
     session = start_session(onnx.load_from_string(graph))
-    latest = max(int(each.times[-1]) for each in rows.values())
     model = _commonest([watch.plan for watch in watches.values() if watch.is_trained])
 
     def follow_one(key: Key) -> tuple[Watch, list[pa.Table]]:
         watch, own = watches.get(key), rows.get(key, _NO_ROWS)
         if watch is None or (watch.slot is None and not watch.is_trained):
             grid = find_grid(own.times[:1], model.step, model.zone)
-            plan = inherit_plan(model, grid, gridded(grid, own, rules, latest).part(slice(FEWEST_POINTS)))
+            plan = inherit_plan(model, grid, gridded(grid, own, scoring, latest).part(slice(FEWEST_POINTS)))
             watch = Watch(plan, "too new to train on, and read like most other series", is_trained=False)
-        points = gridded(watch.plan, own, rules, latest, watch.slot)
+        points = gridded(watch.plan, own, scoring, latest, watch.slot)
         if _digest(watch, points, latest) == watch.digest:
             return watch, []
         gaps = _gaps(watch, points, latest)
-        watch, judged = _judge(session, rules, watch, points)
+        watch, judged = _judge(session, scoring, watch, points)
         watch = replace(watch, digest=_digest(watch, points, latest))
+        judged = [columns | {"has_rows": np.isin(columns["time"], own.times)} for columns in judged]
         return watch, [_table(key, columns) for columns in (*judged, gaps)]
 
     keys = [*rows, *(key for key, watch in watches.items() if key not in rows and watch.slot is not None)]
@@ -81,38 +101,40 @@ def score_unsettled(
     return changed, pa.concat_tables([RESULTS.empty_table(), *results]).combine_chunks()
 
 
-def gridded(grid: Grid, rows: Observations, rules: Rules, latest: int, after: int | None = None) -> Points:
+def gridded(
+    grid: Grid, rows: Observations, scoring: Scoring, latest: int, after: int | None = None
+) -> Points:
     """A series' points after a slot. With counts, every step up to the table's latest time is one."""
-    points = grid.points(rows, counts=rules.counts)
+    points = grid.points(rows, counts=scoring.counts)
     if after is not None:
         points = points.part(points.slots > after)
-    if not rules.counts:
+    if not scoring.counts:
         return points
     first = int(points.slots[0]) if after is None else after + 1
     return grid.with_zeros(points, first, int(points.slots.max(initial=grid.last_due(latest))))
 
 
-def _judge(session: Any, rules: Rules, watch: Watch, points: Points) -> tuple[Watch, list[dict[str, Any]]]:
+def _judge(
+    session: Any, scoring: Scoring, watch: Watch, points: Points
+) -> tuple[Watch, list[dict[str, Any]]]:
     """Judge the points, and settle all but the last `late` of them."""
     plan, state = watch.plan, State()
     if watch.slot is not None and watch.state is not None:
         state = State.from_bytes(watch.slot, watch.state)
-    elif watch.since is None:
-        watch = replace(watch, since=int(points.times[0]) - rules.late * plan.step)
     # An inherited plan is not final until the points that it is scaled by are.
-    settled = len(points.slots) - rules.late
+    settled = len(points.slots) - int(scoring.late)
     settled = settled if settled >= (FEWEST_POINTS if watch.slot is None else 1) else 0
     found = []
     for part, settles in ((points.part(slice(settled)), True), (points.part(slice(settled, None)), False)):
         if len(part.slots):
-            state, usual, judged = advance(session, plan, state, part, rules.strictness)
+            state, usual, judged = advance(session, plan, state, part, scoring.strictness)
             columns = {
                 "slot": part.slots,
                 "time": part.times,
                 "value": part.values,
                 "missing": 0 * part.slots,
             }
-            found.append(columns | rules.verdicts(plan, part.values, usual, judged))
+            found.append(columns | scoring.verdicts(plan, part.values, usual, judged))
             if settles:
                 watch = replace(watch, slot=state.slot, since=int(part.times[-1]), state=state.to_bytes())
     return watch, found
@@ -124,7 +146,12 @@ def _gaps(watch: Watch, points: Points, latest: int) -> dict[str, Any]:
     slots = np.concatenate([np.array(before, np.int64), points.slots, [watch.plan.last_due(latest) + 1]])
     missing = np.diff(slots) - 1
     starts = slots[:-1][missing > 0] + 1
-    return {"slot": starts, "time": watch.plan.times(starts), "missing": missing[missing > 0]}
+    return {
+        "slot": starts,
+        "time": watch.plan.times(starts),
+        "missing": missing[missing > 0],
+        "has_rows": np.zeros(len(starts), bool),
+    }
 
 
 def _digest(watch: Watch, points: Points, latest: int) -> str:

@@ -7,25 +7,35 @@ import numpy as np
 
 from dq_plugin.db.errors import DataError
 from dq_plugin.monitoring import detectors, networks
-from dq_plugin.monitoring.grid import DAY, MINUTE, Floats, Ints, Observations, Points, find_grid, usual_step
-from dq_plugin.monitoring.incremental import Key, Watch, gridded
+from dq_plugin.monitoring.grid import (
+    DAY,
+    MINUTE,
+    Floats,
+    Ints,
+    Key,
+    Observations,
+    Points,
+    find_grid,
+    usual_step,
+)
+from dq_plugin.monitoring.incremental import Watch, gridded
 from dq_plugin.monitoring.plan import FEWEST_POINTS, Plan, learn_plan
-from dq_plugin.monitoring.rules import Rules
+from dq_plugin.monitoring.scoring import Scoring
 from dq_plugin.monitoring.windows import SPANS, STEPS, Windows, cut_windows
 
 SAMPLE_POINTS = 40_000
 
 
 def learn(
-    rows: Mapping[Key, Observations], rules: Rules, zone: str | None, seed: int
+    rows: Mapping[Key, Observations], scoring: Scoring, zone: str | None, seed: int
 ) -> tuple[dict[Key, Watch], bytes]:
     """Series with too few points get no watch. They are taken up when they are first followed."""
     intervals = {key: np.diff(np.unique(each.times)).astype(np.int64) for key, each in rows.items()}
     enough = {key: each for key, each in intervals.items() if len(each) + 1 >= FEWEST_POINTS}
     watches, series = {}, []
-    for key, step in _steps(enough, counts=rules.counts).items():
+    for key, step in _steps(enough, counts=scoring.counts).items():
         times = rows[key].times
-        points = gridded(grid := find_grid(times, step, zone), rows[key], rules, int(times[-1]))
+        points = gridded(grid := find_grid(times, step, zone), rows[key], scoring, int(times[-1]))
         plan = learn_plan(grid, points)
         watches[key] = Watch(plan, _note(plan, points), is_trained=True)
         series.append((plan, points))

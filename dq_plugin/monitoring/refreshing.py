@@ -1,6 +1,6 @@
 """Score the points that have arrived since the last refresh."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 from duckdb import DuckDBPyConnection
 
@@ -10,78 +10,119 @@ from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError, ModelError
 from dq_plugin.db.transactions import transaction
 from dq_plugin.db.wording import counted
-from dq_plugin.monitoring.incremental import score_unsettled
-from dq_plugin.monitoring.rules import Rules
-from dq_plugin.monitoring.source import Source, fetch, threads
-from dq_plugin.monitoring.store import Store
+from dq_plugin.monitoring.grid import Ints
+from dq_plugin.monitoring.incremental import Watch, score_unsettled
+from dq_plugin.monitoring.scoring import Scoring
+from dq_plugin.monitoring.source import Source, by_series, days, fetch, observations, threads
+from dq_plugin.monitoring.span import Span, find_span
+from dq_plugin.monitoring.store import Store, by_key
 
 _ALWAYS = -(2**62)
 
 
 @dataclass(frozen=True)
 class Refreshed:
-    """How many points got a new or revised verdict, and how many of those are flagged."""
+    """What a refresh did.
+
+    Attributes:
+        points: How many got a new or revised verdict.
+        flags: How many of those are flagged.
+        ignored: How many of the table's rows are dated far from the others, and so were left out.
+        warning: Names their times, if there are any.
+    """
 
     name: str
     points: int
     flags: int
+    ignored: int = 0
+    warning: str | None = None
 
     def __str__(self) -> str:
-        return f"Refreshed {self.name}: {counted(self.points, 'point')} scored, {self.flags:,} flagged."
+        done = f"Refreshed {self.name}: {counted(self.points, 'point')} scored, {self.flags:,} flagged."
+        return f"{done} {self.warning}" if self.warning else done
 
 
-@with_default_settings
 def refresh(con: DuckDBPyConnection, name: str, *, full: bool = False) -> Refreshed:
     """Score a monitor's new points, and add them to `NAME_scored`.
 
-    Each series' last `late` points are read again, so a row that was late or has changed among them counts
-    as if it had always been there.
+    A row that was late, or has been changed or deleted, counts as if it had always been so. Rows dated far
+    from the others are ignored, and reported.
 
     Args:
         name: A model trained with `Monitor`.
-        full: Read the whole table again, to take in changes further back.
+        full: Judge every point again, even if no row has changed.
     """
-    catalog.require_writable(enable(con))
-    with transaction(con):
-        model = catalog.load(con, name)
-        if model.kind != "series":
-            raise ModelError(
-                f'Model "{model.name}" is no monitor. Its view is always current, with no refresh.'
-            )
-        return catch_up(con, model, full=full)
+    model = catalog.load(enable(con), name)
+    if model.kind != "series":
+        raise ModelError(f'Model "{model.name}" is no monitor. Its view is always current, with no refresh.')
+    return catch_up(con, model, full=full)
 
 
 def refresh_all(con: DuckDBPyConnection, *, full: bool = False) -> list[Refreshed]:
     """Refresh every active monitor."""
-    names = [model.name for model in catalog.active_models(enable(con)) if model.kind == "series"]
-    if not names:
+    models = [model for model in catalog.active_models(enable(con)) if model.kind == "series"]
+    if not models:
         raise ModelError("There is no monitor to refresh. Train one with dq train --method monitor.")
-    return [refresh(con, name, full=full) for name in names]
+    return [catch_up(con, model, full=full) for model in models]
 
 
-def catch_up(con: DuckDBPyConnection, model: catalog.Model, *, full: bool) -> Refreshed:
-    """Bring a version's results up to date, within the caller's transaction."""
+@with_default_settings
+def catch_up(con: DuckDBPyConnection, model: catalog.Model, *, full: bool = False) -> Refreshed:
+    """Bring a version's results up to date, on a connection that is enabled already."""
+    catalog.require_writable(con)
     settings, store = model.settings, Store(con, model.name, model.version)
-    source = Source.find(con, model.source, settings["time"], settings["series"], settings["target"])
-    if source.is_zoned != (settings["timezone"] is not None):
-        raise DataError(f'time "{source.time}" has gained or lost its zone. Train "{model.name}" again.')
-    watches = store.watches()
-    if full:
-        watches = {
-            key: replace(watch, slot=None, since=None, state=None, digest=None)
-            for key, watch in watches.items()
-        }
-        store.save_watches(watches)
-    since = min(_ALWAYS if watch.since is None else watch.since for watch in watches.values())
-    recent = source.select("true" if since == _ALWAYS else source.not_before(since))
-    rows = fetch(con, store.query("unsettled", rows=recent, since=since))
-    if since != _ALWAYS and not rows.keys() <= watches.keys():
-        # A series that is new may have come with its history.
-        since = _ALWAYS
-        rows = fetch(con, store.query("unsettled", rows=source.select(), since=since))
-    rules = Rules(**{field.name: settings[field.name] for field in fields(Rules)})
-    changed, results = score_unsettled(catalog.load_graph(con, model), rules, watches, rows, threads(con))
-    settled = {key: watches[key].slot if key in watches else None for key in changed}
+    with transaction(con):
+        source = Source.find(con, model.source, settings["time"], settings["series"], settings["target"])
+        if source.is_zoned != (settings["timezone"] is not None):
+            raise DataError(f'time "{source.time}" has gained or lost its zone. Train "{model.name}" again.')
+        store.upgrade(counts=settings["counts"])
+        table = days(con, source.select())
+        if not len(table.number):
+            return Refreshed(model.name, 0, 0)
+        span = find_span(table, store.days())
+        rows = store.query("readable", rows=source.select(), **vars(span))
+        points, flags = _score(con, model, store, rows, span, full=full)
+    ignored = int(span.ignored.rows.sum())
+    return Refreshed(model.name, points, flags, ignored, span.warning(is_zoned=source.is_zoned))
+
+
+def _score(
+    con: DuckDBPyConnection, model: catalog.Model, store: Store, select: str, span: Span, *, full: bool
+) -> tuple[int, int]:
+    """Take each series on from its state, or from its first row if the rows behind it have changed."""
+    stored = store.watches()
+    with by_key(con, "_dq_watch", {key: watch.settled for key, watch in stored.items()}):
+        checksums = dict(con.execute(store.query("checksums", rows=select)).fetchall())
+    watches = {
+        key: watch if not full and watch.holds(checksums.get(key, 0), span.last) else watch.reset()
+        for key, watch in stored.items()
+    }
+    with by_key(con, "_dq_watch", {key: watch.since for key, watch in watches.items()}):
+        table = fetch(con, store.query("unsettled", rows=select))
+    rows, graph = observations(table), catalog.load_graph(con, model)
+    once = {key: span.once(own, watches[key].plan) if key in watches else own for key, own in rows.items()}
+    changed, results = score_unsettled(
+        graph, Scoring.of(model.settings), watches, once, span.last, threads(con)
+    )
+    for key, sums in by_series(table, "checksum").items():
+        if key in changed:
+            before, after = (
+                _sum_settled(each.get(key), rows[key].times, sums) for each in (watches, changed)
+            )
+            changed[key] = replace(changed[key], checksum=changed[key].checksum + after - before)
+
+    # A series whose rows have all been deleted loses its results, and keeps only what training gave it.
+    gone = {
+        key: watch
+        for key, watch in watches.items()
+        if watch.slot is None and key not in rows and stored[key].digest
+    }
+    settled = {key: watches[key].slot if key in watches else None for key in changed | gone}
+    since = min(((key in watches and watches[key].since) or _ALWAYS for key in settled), default=span.last)
     added = store.save_points(results, settled, since)
-    store.save_watches(changed)
-    return Refreshed(model.name, *added)
+    store.save_watches(changed | {key: watch for key, watch in gone.items() if watch.is_trained}, gone)
+    return added
+
+
+def _sum_settled(watch: Watch | None, times: Ints, checksums: Ints) -> int:
+    return 0 if watch is None or watch.settled is None else int(checksums[times <= watch.settled].sum())

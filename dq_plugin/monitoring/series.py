@@ -20,6 +20,12 @@ _CHUNK = 32_768
 _BATCH = 128
 _RECORD = np.dtype([("memory", MEMORY), ("band", BAND), ("tails", TAIL, SIGNALS)])
 
+STATE_VERSION = b"dq-state 2\n"
+"""Begins a stored state. Any change to its layout or meaning takes a new number.
+
+A state of another version is never read: its series is judged again from its rows.
+"""
+
 
 @dataclass
 class State:
@@ -36,13 +42,13 @@ class State:
     record: NDArray[Any] = field(default_factory=lambda: np.zeros(1, _RECORD))
 
     def to_bytes(self) -> bytes:
-        """Plain little-endian numbers."""
+        """The version, then plain little-endian numbers."""
         steps = np.concatenate([self.history, self.misses]).astype("<f8")
-        return zlib.compress(self.record.tobytes() + steps.tobytes(), 1)
+        return STATE_VERSION + zlib.compress(self.record.tobytes() + steps.tobytes(), 1)
 
     @classmethod
     def from_bytes(cls, slot: int, blob: bytes) -> Self:
-        raw = zlib.decompress(blob)
+        raw = zlib.decompress(blob.removeprefix(STATE_VERSION))
         history, misses = np.frombuffer(raw, "<f8", offset=_RECORD.itemsize).reshape(2, -1)
         return cls(slot, history, misses, np.frombuffer(raw, _RECORD, 1))
 

@@ -2,21 +2,24 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
+from numpy.typing import NDArray
 
 from dq_plugin.db.columns import Columns
 from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.fetching import column_types, value
-from dq_plugin.db.quoting import identifier, literal
+from dq_plugin.db.quoting import identifier
 from dq_plugin.db.relations import Relation, find_relation
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.graph.signature import feed_of
-from dq_plugin.monitoring.grid import Observations
-from dq_plugin.monitoring.incremental import Key
+from dq_plugin.monitoring.grid import Key, Observations
+from dq_plugin.monitoring.span import Days
 
 MOST_SERIES = 10_000
 _ZONED = "TIMESTAMP WITH TIME ZONE"
@@ -94,20 +97,30 @@ class Source:
             where=where,
         )
 
-    def not_before(self, time: int) -> str:
-        """A condition in the column's own type, by which DuckDB skips the older parts of the table."""
-        text = f"{np.datetime64(time, 'us')}{'+00' * self.is_zoned}"
-        return f"{identifier(self.time)} >= {literal(text)}::{self.columns.types[self.time]}"
-
 
 def threads(con: DuckDBPyConnection) -> int:
     """As many as the user allows DuckDB."""
     return int(value(con, "SELECT current_setting('threads')"))
 
 
-def fetch(con: DuckDBPyConnection, select: str) -> dict[Key, Observations]:
-    """The rows of a SELECT like `Source.select`'s, by series."""
-    table = con.sql(query("monitoring/in_order", rows=select)).to_arrow_table()
+def days(con: DuckDBPyConnection, select: str) -> Days:
+    """The days on which a SELECT's `time` falls."""
+    return Days(**con.sql(query("monitoring/days", rows=select)).fetchnumpy())
+
+
+def fetch(con: DuckDBPyConnection, select: str) -> pa.Table:
+    """The rows of a SELECT like `Source.select`'s, in order."""
+    # By the key's bytes, as a collation could interleave two series.
+    return con.sql(f"FROM ({select}) ORDER BY encode(series), time, value").to_arrow_table()
+
+
+def observations(table: pa.Table) -> dict[Key, Observations]:
+    values = by_series(table, "value")
+    return {key: Observations(times, values[key]) for key, times in by_series(table, "time").items()}
+
+
+def by_series(table: pa.Table, column: str) -> dict[Key, NDArray[Any]]:
+    """A column of fetched rows."""
     if not len(table):
         return {}
     runs = pc.run_end_encode(table["series"].combine_chunks())
@@ -116,7 +129,5 @@ def fetch(con: DuckDBPyConnection, select: str) -> dict[Key, Observations]:
             f"The table has {len(runs.values):,} series, and a monitor takes {MOST_SERIES:,}. "
             "Check that series names a group and not a row, or split the table."
         )
-    times, values = (
-        np.split(table[name].to_numpy(), runs.run_ends.to_numpy()[:-1]) for name in ("time", "value")
-    )
-    return dict(zip(runs.values.to_pylist(), map(Observations, times, values), strict=True))
+    parts = np.split(table[column].to_numpy(), runs.run_ends.to_numpy()[:-1])
+    return dict(zip(runs.values.to_pylist(), parts, strict=True))

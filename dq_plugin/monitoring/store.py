@@ -1,6 +1,7 @@
 """A monitor version's two private tables, `watches` and `points`, and its views of them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import asdict, fields
 
 import pyarrow as pa
@@ -9,12 +10,14 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin import catalog
 from dq_plugin.catalog.objects import Definition
-from dq_plugin.db.fetching import arrow_view
+from dq_plugin.db.fetching import arrow_view, column_types
 from dq_plugin.db.quoting import identifier
 from dq_plugin.db.sqlfiles import query
-from dq_plugin.monitoring.incremental import Key, Watch
+from dq_plugin.monitoring.grid import Key
+from dq_plugin.monitoring.incremental import Watch
 from dq_plugin.monitoring.plan import Plan
-from dq_plugin.monitoring.source import Source
+from dq_plugin.monitoring.source import Source, days
+from dq_plugin.monitoring.span import Days
 
 _KEYS = ("watches", "points")
 _PLAN = [field.name for field in fields(Plan)]
@@ -26,10 +29,10 @@ class Store:
     def __init__(self, con: DuckDBPyConnection, name: str, version: int) -> None:
         self._con, self._version = con, version
         self._names = {key: catalog.table_name(name, version, key) for key in _KEYS}
+        self._watches, self._points = map(identifier, self._names.values())
 
     def query(self, name: str, **fragments: object) -> str:
-        tables = {key: identifier(table) for key, table in self._names.items()}
-        return query(f"monitoring/{name}", **tables, **fragments)
+        return query(f"monitoring/{name}", watches=self._watches, points=self._points, **fragments)
 
     def create(self) -> None:
         tables = [
@@ -39,14 +42,16 @@ class Store:
 
     def views(self, source: Source) -> dict[str, str]:
         """The SELECT behind each public view, in the user's own column names and types."""
-        types, series = source.columns.types, ""
+        types, series, order = source.columns.types, "", ""
         if source.series is not None:
             # An ENUM may gain values, and so stays text.
             kind = "VARCHAR" if types[source.series].startswith("ENUM") else types[source.series]
             series = f"_dq_rows.series::{kind} AS {identifier(source.series)},"
+            # Text goes by its bytes, whatever collation a client has set.
+            order = f"{'encode(_dq_rows.series)' if kind == 'VARCHAR' else 1} ASC NULLS LAST,"
         fragments = {
             "series": series,
-            "order": "1," * bool(series),
+            "order": order,
             "time": identifier(source.time),
             "value": identifier(source.value),
             "as_time": "make_timestamptz" if source.is_zoned else "make_timestamp",
@@ -55,30 +60,50 @@ class Store:
         }
         return {key: self.query(f"views/{key}", **fragments) for key in ("scored", "incidents", "series")}
 
+    def upgrade(self, *, counts: bool) -> None:
+        if "checksum" not in column_types(self._con, self._watches):
+            self._con.execute(self.query("upgrade", counts=bool(counts)))
+
+    def days(self) -> Days:
+        """The days of the points that came from rows."""
+        return days(self._con, f"FROM {self._points} WHERE has_rows")
+
     def watches(self) -> dict[Key, Watch]:
         """Load and claim them: of two refreshes at once, the second fails here and writes nothing."""
-        self._con.execute(self.query("claim"))
+        self._con.execute(f"UPDATE {self._watches} SET since = since")
         found = {}
-        for cells in self._con.sql(self.query("watches")).to_arrow_table().to_pylist():
+        for cells in (
+            self._con.sql(f"FROM {self._watches} ORDER BY encode(series)").to_arrow_table().to_pylist()
+        ):
             key, plan = cells.pop("series"), Plan(**{name: cells.pop(name) for name in _PLAN})
             found[key] = Watch(plan, **cells)
         return found
 
-    def save_watches(self, watches: Mapping[Key, Watch]) -> None:
+    def save_watches(self, watches: Mapping[Key, Watch], dropped: Iterable[Key] = ()) -> None:
+        with by_key(self._con, "_dq_old", dict.fromkeys([*watches, *dropped])):
+            self._con.execute(
+                f"DELETE FROM {self._watches} _dq_watch USING _dq_old "
+                "WHERE encode(_dq_watch.series) IS NOT DISTINCT FROM encode(_dq_old.series)"
+            )
         cells = [{"series": key, **vars(watch), **asdict(watch.plan)} for key, watch in watches.items()]
         if cells:
             table = pa.table({name: [each[name] for each in cells] for name in cells[0] if name != "plan"})
             with arrow_view(self._con, "_dq_new", table):
-                self._con.execute(self.query("save_watches"))
+                self._con.execute(f"INSERT INTO {self._watches} BY NAME FROM _dq_new")
 
     def save_points(
         self, results: pa.Table, settled: Mapping[Key, int | None], since: int
     ) -> tuple[int, int]:
         """Replace the results of some series after their settled slots. Returns the new points and flags."""
-        marks = pa.table(
-            {"series": pa.array(settled, pa.string()), "slot": pa.array(settled.values(), pa.int64())}
-        )
-        with arrow_view(self._con, "_dq_new", results), arrow_view(self._con, "_dq_settled", marks):
+        with arrow_view(self._con, "_dq_new", results), by_key(self._con, "_dq_settled", settled):
             self._con.execute(self.query("drop_revised", since=since))
             added = self._con.sql(self.query("add_new", since=since)).to_arrow_table()
         return len(added) - added["flag"].null_count, pc.sum(added["flag"], min_count=0).as_py()
+
+
+def by_key(
+    con: DuckDBPyConnection, name: str, marks: Mapping[Key, int | None]
+) -> AbstractContextManager[None]:
+    """Let SQL read a time or slot for each series, as the columns `series` and `mark`."""
+    columns = {"series": pa.array(marks, pa.string()), "mark": pa.array(marks.values(), pa.int64())}
+    return arrow_view(con, name, pa.table(columns))

@@ -107,13 +107,12 @@ def test_a_series_that_falls_silent_is_noticed(con, counts, kind):
     assert con.sql("SELECT s, kind, points FROM m_incidents").fetchall() == [("b", kind, 2)]
 
 
-def test_a_stray_time_and_a_long_gap_cost_only_a_warm_up(con):
+def test_a_long_gap_costs_only_a_warm_up(con):
     frame = hourly(days=120).drop(range(1300, 2300))
-    frame.loc[0, "t"] = pd.Timestamp("1970-01-01")
     frame.loc[2700, "v"] += 80
     view = watch(con, frame)
     assert view.t[view.dq_flag].tolist() == [frame.t[2700]]
-    assert [kind for kind, *_ in incidents(con)] == ["gap", "gap", "high"]
+    assert [kind for kind, *_ in incidents(con)] == ["gap", "high"]
 
 
 @pytest.mark.parametrize(("start", "step"), [("2024-02-10", "h"), ("2024-09-10", "15min")])

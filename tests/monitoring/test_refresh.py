@@ -80,14 +80,13 @@ def test_later_values_never_change_an_earlier_verdict(arrivals, first, factor):
     assert_same(*(view[view.t < cut] for view in views))
 
 
-def test_a_partial_day_is_judged_again_and_an_older_change_needs_a_full_refresh(con):
+def test_a_partial_day_and_an_older_change_are_judged_again(con):
     frame = daily()
     whole = watch(con, frame, late=5)
     partial = frame.assign(v=frame.v.mask(frame.index.isin([300, 364]), 50))
     assert flagged(watch(con, partial, late=5)) == [300, 364]
     put(con, frame)
-    assert (dq.refresh(con, "m").points, flagged(scored(con))) == (1, [300])
-    dq.refresh(con, "m", full=True)
+    assert (dq.refresh(con, "m").points, flagged(scored(con))) == (65, [])
     assert_same(scored(con), whole)
 
 
@@ -103,7 +102,7 @@ def test_results_outlive_rows_that_are_cleared_away(con):
     assert_same(scored(con), whole)
 
 
-def test_a_refresh_reads_and_scores_only_the_end(con, monkeypatch):
+def test_a_refresh_scores_only_the_end(con, monkeypatch):
     frame = hourly(days=400)
     watch(con, frame[:-7], late=10)
     given_rows = []

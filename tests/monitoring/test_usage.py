@@ -105,7 +105,7 @@ def test_a_dataframe_continues_from_its_training_rows(con):
         ({"series": "t"}, {}, SettingError, "three different columns"),
         ({"series": "id"}, {}, DataError, "names a group and not a row"),
         ({"rule": "loud"}, {}, SettingError, "one of quiet, paper"),
-        ({"votes": 5}, {}, SettingError, "one of 1, 2, 3, 4"),
+        ({"votes": 5}, {}, SettingError, "from 1 to 4"),
         ({"min_change": -1}, {}, SettingError, "0 or more"),
         ({"late": 0}, {}, SettingError, "1 or more"),
         ({"timezone": "UTC"}, {}, SettingError, "needs a TIMESTAMPTZ"),
@@ -114,14 +114,14 @@ def test_a_dataframe_continues_from_its_training_rows(con):
         ({}, {"where": "false"}, DataError, "14 different times"),
         ({"time": "second"}, {}, DataError, "0:00:01 apart"),
         ({}, {"where": "id % 10080 = 0 OR id % 5040 = 0"}, DataError, "from a minute to a day"),
-        ({"time": "stray", "counts": True}, {}, DataError, "stray time"),
+        ({"time": "resumed", "counts": True}, {}, DataError, "after the long pause"),
     ],
 )
 def test_bad_input_is_refused_and_leaves_nothing(con, settings, arguments, error, words):
     con.execute(
         "CREATE TABLE metric AS SELECT id, TIMESTAMP '2024-01-01' + to_minutes(id) AS t, "
         "t::TIMESTAMPTZ AS zoned, "
-        "make_timestamp(id * 1000000) AS second, CASE WHEN id = 0 THEN second ELSE t END AS stray, "
+        "make_timestamp(id * 1000000) AS second, t + to_years(10 * (id > 30000)::INT) AS resumed, "
         "'x' AS label, 1 AS v FROM range(100000) numbers(id)"
     )
     tables = con.sql("SHOW TABLES").fetchall()

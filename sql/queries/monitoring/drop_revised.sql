@@ -6,6 +6,6 @@ WHERE time >= $since AND rowid IN (
     JOIN _dq_settled ON _dq_old.series IS NOT DISTINCT FROM _dq_settled.series
     LEFT JOIN _dq_new ON _dq_old.series IS NOT DISTINCT FROM _dq_new.series AND _dq_old.slot = _dq_new.slot
     WHERE _dq_old.time >= $since
-        AND coalesce(_dq_old.slot > _dq_settled.slot, true)
+        AND coalesce(_dq_old.slot > _dq_settled.mark, true)
         AND _dq_old IS DISTINCT FROM _dq_new
 )

@@ -1,4 +1,5 @@
 -- A row for each point, and one for each run of missing steps. Times are microseconds since 1970.
+-- `has_rows` is false for a gap, and for a step of counts that was filled with 0.
 (
     series VARCHAR,
     slot BIGINT NOT NULL,
@@ -10,5 +11,6 @@
     upper DOUBLE,
     score DOUBLE,
     votes INTEGER,
-    is_high BOOLEAN
+    is_high BOOLEAN,
+    has_rows BOOLEAN
 )

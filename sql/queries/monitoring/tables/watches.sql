@@ -14,5 +14,6 @@
     slot BIGINT,
     since BIGINT,
     state BLOB,
-    digest VARCHAR
+    digest VARCHAR,
+    checksum BIGINT
 )

@@ -5,11 +5,11 @@ WITH _dq_flags AS (
         coalesce(slot - lag(slot) OVER earlier > 2 AND time - lag(time) OVER earlier > 1800000000, true) AS opens
     FROM $points
     WHERE score > 1
-    WINDOW earlier AS (PARTITION BY series ORDER BY slot)
+    WINDOW earlier AS (PARTITION BY encode(series) ORDER BY slot ASC NULLS LAST)
 ),
 
 _dq_numbered AS (
-    SELECT *, sum(opens::INTEGER) OVER (PARTITION BY series ORDER BY slot) AS incident FROM _dq_flags
+    SELECT *, sum(opens::INTEGER) OVER (PARTITION BY encode(series) ORDER BY slot ASC NULLS LAST) AS incident FROM _dq_flags
 ),
 
 _dq_grouped AS (
@@ -18,15 +18,15 @@ _dq_grouped AS (
         min(time) AS started,
         max(time) AS ended,
         count(*) AS points,
-        first({'time': time, 'value': value, 'expected': expected, 'score': score, 'is_high': is_high} ORDER BY score DESC, time) AS peak
+        first({'time': time, 'value': value, 'expected': expected, 'score': score, 'is_high': is_high} ORDER BY score DESC NULLS LAST, time ASC NULLS LAST) AS peak
     FROM _dq_numbered
-    GROUP BY series, incident
+    GROUP BY series, encode(series), incident
 ),
 
 _dq_gaps AS (
     SELECT gap.series, gap.time AS started, gap.time + (gap.missing - 1) * watch.step AS ended, gap.missing AS points
     FROM $points gap
-    JOIN $watches watch ON gap.series IS NOT DISTINCT FROM watch.series
+    JOIN $watches watch ON encode(gap.series) IS NOT DISTINCT FROM encode(watch.series)
     WHERE gap.missing > 0
 )
 
@@ -41,4 +41,4 @@ SELECT
     _dq_rows.peak.expected AS peak_expected,
     _dq_rows.peak.score AS peak_score
 FROM (FROM _dq_grouped UNION ALL BY NAME FROM _dq_gaps) _dq_rows
-ORDER BY $order _dq_rows.started
+ORDER BY $order _dq_rows.started ASC NULLS LAST

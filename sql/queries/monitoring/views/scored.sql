@@ -11,4 +11,4 @@ SELECT
     _dq_rows.missing AS dq_missing,
     $version AS dq_version
 FROM $points _dq_rows
-ORDER BY $order _dq_rows.time
+ORDER BY $order _dq_rows.time ASC NULLS LAST

@@ -5,4 +5,4 @@ SELECT
     _dq_rows.knee > 0 AS logged,
     _dq_rows.note
 FROM $watches _dq_rows
-ORDER BY 1
+ORDER BY $order _dq_rows.step ASC NULLS LAST

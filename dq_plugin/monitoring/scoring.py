@@ -1,23 +1,20 @@
 """A monitor's settings, and how they turn the signals into a verdict."""
 
-from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dq_plugin.db.errors import SettingError
 from dq_plugin.monitoring.alerts import DRIFT, ERROR, GRU
 from dq_plugin.monitoring.grid import Floats
 from dq_plugin.monitoring.judge import Judged, Strictness
 from dq_plugin.monitoring.plan import Plan
 
-_CHOICES = {"rule": ("quiet", "paper"), "combine": ("or", "and", "baseline", "vote"), "votes": (1, 2, 3, 4)}
-
 
 @dataclass(frozen=True)
-class Rules:
+class Scoring:
     """The settings of `Monitor` that scoring reads."""
 
     rule: str
@@ -27,16 +24,9 @@ class Rules:
     counts: bool
     late: int
 
-    def __post_init__(self) -> None:
-        for name, choices in _CHOICES.items():
-            if getattr(self, name) not in choices:
-                self._refuse(name, f"one of {', '.join(map(str, choices))}")
-        if not (isinstance(self.min_change, Real) and 0 <= self.min_change < np.inf):
-            self._refuse("min_change", "a number of 0 or more")
-        if not (isinstance(self.late, Integral) and self.late >= 1):
-            self._refuse("late", "a whole number of 1 or more")
-        if self.counts not in (True, False):
-            self._refuse("counts", "true or false")
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> Self:
+        return cls(**{field.name: settings[field.name] for field in fields(cls)})
 
     @property
     def strictness(self) -> Strictness:
@@ -61,6 +51,3 @@ class Rules:
             "is_high": np.where(ratios[:, DRIFT] > ratios[:, ERROR], changes[:, DRIFT], changes[:, ERROR])
             > 0,
         }
-
-    def _refuse(self, name: str, wanted: str) -> None:
-        raise SettingError(f"{name} must be {wanted}, not {getattr(self, name)!r}.")

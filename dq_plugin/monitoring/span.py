@@ -1,0 +1,140 @@
+"""Decide which of a table's times a monitor reads. The wall clock has no say: a table may be of any year."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dq_plugin.db.wording import counted, listed
+from dq_plugin.monitoring.grid import DAY, MINUTE, Grid, Ints, Key, Observations
+from dq_plugin.monitoring.plan import FEWEST_POINTS
+
+_NEAR_DAYS = 31
+"""A pause of up to a month is ordinary."""
+
+_NEAR_INTERVALS = 10
+"""So is one of ten median intervals, which random events exceed once in a thousand times."""
+
+_GROWTH = 1.5
+"""A run of n days is believed after n ** 1.5 ordinary pauses: 6 days after a year, and 2 months after 40."""
+
+_LONE_INTERVALS = 3
+"""More than a weekend. A deleted first day that lay further before the next was a mistake, not history."""
+
+_CLEARED_RATIO = 10
+"""A period has been cleared away if ten of its days have lost their rows for each that still has some."""
+
+
+class Days(NamedTuple):
+    """The days that have rows, in order, with their first and last times."""
+
+    number: Ints
+    first: Ints
+    last: Ints
+    rows: Ints
+
+    @classmethod
+    def of(cls, times: Ints) -> "Days":
+        times = np.sort(times)
+        number, first, rows = np.unique(times // DAY, return_index=True, return_counts=True)
+        return cls(number, times[first], times[first + rows - 1], rows)
+
+    def part(self, which: NDArray[Any]) -> "Days":
+        return Days(*(column[which] for column in self))
+
+    def joined(self, other: "Days") -> "Days":
+        """These days, and those that only the other has."""
+        both = Days(*map(np.append, self, other))
+        return both.part(np.unique(both.number, return_index=True)[1])
+
+
+@dataclass(frozen=True)
+class Span:
+    """Stored results stand in for rows from `first` to `cleared`. The table gives the rest, to `last`."""
+
+    first: int
+    cleared: int
+    last: int
+    ignored: Days
+
+    def once(self, rows: Observations, grid: Grid) -> Observations:
+        """Leave out the rest of a step whose first rows were cleared away, as its stored result has them."""
+        is_stored = rows.times <= self.cleared
+        if not is_stored.any():
+            return rows
+        return rows.part(is_stored | (grid.slots(rows.times) > grid.slots(rows.times[is_stored][-1:])))
+
+    def warning(self, *, is_zoned: bool) -> str | None:
+        """What was ignored, for a person to read."""
+        if not (rows := int(self.ignored.rows.sum())):
+            return None
+        times = np.datetime_as_string(self.ignored.first.astype("datetime64[us]"), "m")
+        names = [f"{time.replace('T', ' ')}{' UTC' * is_zoned}".removesuffix(" 00:00") for time in times]
+        return (
+            f"Ignored {counted(rows, 'row')} dated far from the others: {listed(names, 3)}. Correct a wrong "
+            "time. Rows that resume after a real pause are taken in once enough days have followed."
+        )
+
+
+def find_span(table: Days, stored: Days) -> Span:
+    """The span of a table that has rows, given the days for which results are stored."""
+    first, last = _main_run(table.joined(stored))
+    stored = stored.part((stored.first >= first) & (stored.first <= last))
+    near = table.part((table.first >= first) & (table.first <= last))
+    gone = stored.part(~np.isin(stored.number, table.number))
+    # Where the table now begins. A few rows that are left among cleared days do not move that back.
+    before = np.append(np.searchsorted(gone.number, near.number), len(gone.number))
+    start = int(np.argmax(before - _CLEARED_RATIO * np.arange(len(before))))
+    kept = near.part(np.arange(start, len(near.number)))
+    oldest = int(kept.first[0]) if len(kept.first) else last + 1
+    history = stored.part(stored.first < oldest)
+    history = history.part(np.arange(_lone_days(kept.joined(history)), len(history.number)))
+
+    # Deleted rows are no evidence for those that remain.
+    first, last = _main_run(kept.joined(history))
+    first = min([first, *history.first[:1].tolist()])
+    cleared = max(first, oldest) - 1
+    is_stored = ((stored.first <= oldest) & (oldest <= stored.last)).any()
+    if len(history.number) and is_stored and oldest < min(last, stored.last[-1]):
+        # The clearing may have cut through the oldest step, which a grouped view then shows in part.
+        cleared = oldest
+    return Span(first, cleared, last, table.part((table.first < max(first, oldest)) | (table.first > last)))
+
+
+def without_strays(rows: Mapping[Key, Observations]) -> dict[Key, Observations]:
+    """The rows that are not far from the others, for each series that has any."""
+    if not rows:
+        return {}
+    first, last = _main_run(Days.of(np.concatenate([each.times for each in rows.values()])))
+    near = {key: each.part((each.times >= first) & (each.times <= last)) for key, each in rows.items()}
+    return {key: each for key, each in near.items() if len(each.times)}
+
+
+def _main_run(days: Days) -> tuple[int, int]:
+    """The first and last time of the run of days with most times, and of the runs believed on either side."""
+    near = max(_NEAR_DAYS, _NEAR_INTERVALS * _usual_interval(days))
+    starts = np.append(0, np.flatnonzero(np.diff(days.number) > near) + 1)
+    ends = np.append(starts[1:], len(days.number)) - 1
+    reach = near * (ends - starts + 1) ** _GROWTH
+    # A placeholder such as 1970-01-01 may have most of the rows, but has only one time.
+    times = np.add.reduceat(np.minimum(days.rows, (days.last - days.first) // MINUTE + 1), starts)
+    low = high = int(np.flatnonzero(times == times.max())[-1])
+    for run in range(high + 1, len(starts)):
+        if days.number[starts[run]] - days.number[ends[high]] <= reach[run]:
+            high = run
+    for run in reversed(range(low)):
+        if days.number[starts[low]] - days.number[ends[run]] <= reach[run]:
+            low = run
+    return int(days.first[starts[low]]), int(days.last[ends[high]])
+
+
+def _lone_days(days: Days) -> int:
+    """How many of the first days are each far from the next."""
+    return int(np.argmin(np.append(np.diff(days.number) > _LONE_INTERVALS * _usual_interval(days), False)))
+
+
+def _usual_interval(days: Days) -> float:
+    """In days. It takes a fortnight's worth of them to tell that a table is sparse."""
+    return float(np.median(np.append(np.diff(days.number), [1] * FEWEST_POINTS)))

@@ -1,1 +1,0 @@
-UPDATE $watches SET since = since

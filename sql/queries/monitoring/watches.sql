@@ -1,1 +1,0 @@
-FROM $watches ORDER BY series
