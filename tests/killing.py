@@ -38,6 +38,10 @@ def _run(arguments):
     import sys
 
     from dq_plugin.cli import main
+    from dq_plugin.publishing import parquet
+
+    # Or most kills would find a publish waiting.
+    parquet.GRACE = 0
 
     sys.argv = ["dq", *arguments]
     main()

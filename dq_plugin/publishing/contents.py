@@ -71,7 +71,11 @@ def copy_comments(con: DuckDBPyConnection, items: Sequence[Item], snapshot: str,
     for item in items:
         con.execute(f"COMMENT ON {kind} {item.path(snapshot)} IS {literal(item.comment)}")
     published = {(item.schema, item.name) for item in items if item != STAMP}
-    for schema, table, column, comment in con.execute(query("publishing/column_comments")).fetchall():
+    comments = con.execute(
+        "SELECT schema_name, table_name, column_name, comment FROM duckdb_columns() "
+        "WHERE database_name = current_database() AND comment IS NOT NULL"
+    )
+    for schema, table, column, comment in comments.fetchall():
         if (schema, table) in published:
             con.execute(
                 f"COMMENT ON COLUMN {identifier(snapshot, schema, table, column)} IS {literal(comment)}"

@@ -80,40 +80,40 @@ def publish(
     source, source_file = current_file(con)
     destination.check_replaceable(con, target, wait)
     with new_file(con, target) as new, separate_connection(con) as cursor:
-        editions = ParquetFolder(target, new.parent)
+        files = ParquetFolder(target, new.parent)
         if parquet:
-            editions.check_free()
+            files.check_free()
         with contents.attached(cursor, str(new)) as database:
             access = Access(source_file, target, new)
             contents.copy_macros(cursor, source, database, everything=only is None)
             with transaction(cursor):
                 published_at = value(cursor, "SELECT now()").astimezone(UTC)
                 items = contents.choose(cursor, only)
-                writer = _Writer(cursor, database, editions if parquet else None, enums=only is None)
+                writer = _Writer(cursor, database, files if parquet else None, enums=only is None)
                 tables = {item.label: writer.write(item, item.rows(source)) for item in items}
                 writer.finish(items, access)
             cursor.execute(f"CHECKPOINT {database}")
         # A log left by a client that wrote to the old snapshot would be replayed onto the new one.
         Path(f"{target}.wal").unlink(missing_ok=True)
-        editions.prune()
-    return Snapshot(target, published_at, tables, editions.folder if parquet else None)
+    files.prune()
+    return Snapshot(target, published_at, tables, files.folder if parquet else None)
 
 
 @dataclass(frozen=True)
 class _Writer:
-    """Fills the attached database `snapshot` with tables, or with views of a new edition."""
+    """Fills the attached database `snapshot` with tables, or with views of new Parquet files."""
 
     con: duckdb.DuckDBPyConnection
     snapshot: str
-    editions: ParquetFolder | None
+    files: ParquetFolder | None
     enums: bool
 
     def write(self, item: Item, rows: str) -> int:
         self.con.execute(f"CREATE SCHEMA IF NOT EXISTS {identifier(self.snapshot, item.schema)}")
         try:
             columns = contents.portable_columns(self.con, rows, enums=self.enums)
-            if self.editions:
-                return self.editions.write(self.con, item, rows, columns)
+            if self.files:
+                return self.files.write(self.con, item, rows, columns)
             cells = ", ".join(f"{text} AS {identifier(name)}" for name, (text, _) in columns.items())
             return int(
                 value(self.con, f"CREATE TABLE {item.path(self.snapshot)} AS SELECT {cells} FROM {rows}")
@@ -129,6 +129,6 @@ class _Writer:
         items = [*items, STAMP]
         names = literals(item.label for item in items)
         self.con.execute(f"CREATE TABLE {MANIFEST.path(self.snapshot)} AS SELECT {names} AS names")
-        if self.editions:
-            self.editions.release(self.con, self.snapshot, access)
-        contents.copy_comments(self.con, items, self.snapshot, "VIEW" if self.editions else "TABLE")
+        if self.files:
+            self.files.release(self.con, self.snapshot, access)
+        contents.copy_comments(self.con, items, self.snapshot, "VIEW" if self.files else "TABLE")

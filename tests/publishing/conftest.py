@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 import dq_plugin as dq
+from dq_plugin.publishing import parquet as parquet_form
 from tests.support import load_fixture
 
 
@@ -21,6 +22,11 @@ def trained(tmp_path_factory):
 def bank(trained, tmp_path):
     """A file with the table `loans` and the scorecard `loan_pd`."""
     return shutil.copy(trained, tmp_path / "bank.duckdb")
+
+
+@pytest.fixture(autouse=True)
+def no_grace(monkeypatch):
+    monkeypatch.setattr(parquet_form, "GRACE", 0)
 
 
 @pytest.fixture

@@ -4,11 +4,13 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 
 import duckdb
 import pytest
 
 import dq_plugin as dq
+from dq_plugin.publishing import parquet as parquet_form
 from tests.killing import killed_runs
 from tests.support import ROOT
 
@@ -23,9 +25,11 @@ print(flush=True)
 while True:
     last = os.path.exists(stop)
     con = con or duckdb.connect(snapshot, read_only=True)
-    (found,) = con.execute("FROM (SELECT min(n), max(n), count(*) FROM a), (SELECT sum(n) FROM b)").fetchall()
-    n = found[0]
-    assert found == (n, n, 1000 * n, 1000 * n * n), found
+    whole = "(SELECT min(n), max(n), count(*) FROM {})"
+    (found,) = con.execute(f"FROM {whole.format('a')}, {whole.format('b')}").fetchall()
+    n, m = found[::3]
+    assert found == (n, n, 1000 * n, m, m, 1000 * m), found
+    assert abs(n - m) <= (stay == "True"), found
     seen.append(n)
     if stay == "False":
         con = con.close()
@@ -41,7 +45,11 @@ print(json.dumps(seen))
     [(False, OLD_PYTHON), (True, OLD_PYTHON), (True, sys.executable)],
     ids=["reconnecting 1.4 reader", "connected 1.4 reader", "connected reader"],
 )
-def test_a_reader_sees_each_of_20_publishes_whole_or_not_at_all(con, snapshot, tmp_path, parquet, python):
+def test_a_reader_sees_each_of_10_publishes_whole_or_not_at_all(
+    con, snapshot, tmp_path, monkeypatch, parquet, python
+):
+    monkeypatch.setattr(parquet_form, "GRACE", 0.5)
+
     def publish(n):
         con.execute(f"CREATE OR REPLACE TABLE a AS SELECT {n} AS n FROM range({1000 * n})")
         con.execute("CREATE OR REPLACE VIEW b AS FROM a")
@@ -52,7 +60,7 @@ def test_a_reader_sees_each_of_20_publishes_whole_or_not_at_all(con, snapshot, t
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as reader:
         try:
             reader.stdout.readline()
-            for n in range(2, 22):
+            for n in range(2, 12):
                 publish(n)
         finally:
             (tmp_path / "stop").touch()
@@ -60,19 +68,57 @@ def test_a_reader_sees_each_of_20_publishes_whole_or_not_at_all(con, snapshot, t
     assert reader.returncode == 0, errors
     seen = json.loads(output)
     assert seen == sorted(seen)
-    assert seen[-1] == 21
+    assert seen[-1] == 11
     assert len(set(seen)) >= 5
 
 
-def test_a_transaction_keeps_its_edition(con, snapshot):
-    con.execute("CREATE TABLE t AS SELECT 1 AS x")
+@pytest.fixture
+def reader(con, snapshot):
+    """Stays connected to a Parquet snapshot of the table `t`."""
+    con.execute("CREATE TABLE t AS SELECT 1 AS x, 1::HUGEINT AS total, 'a' AS label")
     dq.publish(con, snapshot, parquet=True)
-    with duckdb.connect(snapshot, read_only=True) as reader:
-        assert reader.execute("BEGIN; FROM t").fetchall() == [(1,)]
-        con.execute("UPDATE t SET x = 2")
-        dq.publish(con, snapshot, parquet=True)
-        assert reader.execute("FROM t").fetchall() == [(1,)]
-        assert reader.execute("COMMIT; FROM t").fetchall() == [(2,)]
+    with duckdb.connect(snapshot, read_only=True) as connection:
+        yield connection
+
+
+def test_a_reader_sees_each_publish_whatever_the_clock_says(con, snapshot, reader, monkeypatch):
+    assert "now()" not in reader.execute("SELECT sql FROM duckdb_views() WHERE view_name = 't'").fetchone()[0]
+    reader.execute("PREPARE latest AS SELECT x FROM t")
+    for x, hours in enumerate((1000, -1000, 0), 2):
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "time", lambda now=time.time() + 3600 * hours: now)  # noqa: B008
+            dq.publish(con.execute(f"UPDATE t SET x = {x}"), snapshot, parquet=True)
+        assert reader.execute("SELECT x FROM t").fetchall() == [(x,)]
+        assert reader.execute("EXECUTE latest").fetchall() == [(x,)]
+
+
+@pytest.mark.parametrize("column", ["x", "total"])
+def test_a_reader_never_rounds_a_column_to_its_old_type(con, snapshot, reader, column):
+    con.execute(f"ALTER TABLE t ALTER {column} TYPE DOUBLE USING 1.4; ALTER TABLE t ADD more INT")
+    dq.publish(con, snapshot, parquet=True)
+    assert reader.execute("SELECT label FROM t").fetchall() == [("a",)]
+    with pytest.raises(duckdb.Error, match=f'"{column}" of "t" has a new type'):
+        reader.execute("FROM t").fetchall()
+
+
+def test_a_query_that_has_chosen_its_files_can_end(con, snapshot, reader, monkeypatch):
+    """While the replaced publish waits, its files are in place, and new queries have moved on."""
+    (old,) = snapshot.parent.glob("*.parquet/*/t-*")
+    seen = []
+    monkeypatch.setattr(
+        time, "sleep", lambda _: seen.append((old.exists(), *reader.sql("SELECT x FROM t").fetchall()))
+    )
+    dq.publish(con.execute("UPDATE t SET x = 2"), snapshot, parquet=True)
+    assert (seen, old.exists()) == ([(True, (2,))], False)
+
+
+def test_a_folder_that_was_numbered_by_a_clock_is_replaced(con, snapshot, reader):
+    """Release 0.1.0 kept two publishes, named by the microseconds left until 9e15."""
+    (first,) = snapshot.parent.glob("*.parquet/*")
+    shutil.copytree(first, first.with_name("7000000000000000"))
+    first.rename(first.with_name("6000000000000000"))
+    folder = dq.publish(con.execute("UPDATE t SET x = 2"), snapshot, parquet=True).parquet
+    assert (reader.sql("SELECT x FROM t").fetchall(), len(list(folder.iterdir()))) == ([(2,)], 1)
 
 
 def test_a_killed_publish_leaves_a_whole_snapshot(bank, snapshot, parquet):

@@ -1,6 +1,5 @@
 """What publishing may replace, and who may read the result."""
 
-import os
 import stat
 import subprocess
 import sys
@@ -9,7 +8,7 @@ import duckdb
 import pytest
 
 import dq_plugin as dq
-from dq_plugin.publishing.destination import Access, staging
+from dq_plugin.db.files import new_file
 
 
 @pytest.fixture
@@ -83,10 +82,11 @@ def test_a_writer_on_the_snapshot_is_named_and_its_log_is_not_replayed(source, s
 
 
 def test_two_publishes_do_not_mix(source, snapshot):
-    with staging(snapshot) as work:
+    with new_file(source, snapshot) as new:
+        new.touch()
         with pytest.raises(dq.DqError, match="Another command"):
             dq.publish(source, snapshot)
-        assert stat.S_IMODE(work.parent.stat().st_mode) == 0o700
+        assert stat.S_IMODE(new.parent.stat().st_mode) == 0o700
 
 
 @pytest.mark.parametrize(("mode", "folder_mode"), [(0o600, 0o700), (0o640, 0o750)])
@@ -107,22 +107,23 @@ def test_a_narrowed_snapshot_stays_narrow_and_memory_gives_a_private_one(source,
     assert modes(dq.publish(con, tmp_path / "memory.duckdb").path) == {(False, 0o600)}
 
 
-@pytest.mark.parametrize(("mode", "expected"), [(0o640, 0o600), (0o664, 0o644), (0o604, 0o600)])
-def test_a_group_that_cannot_be_kept_gains_nothing(db, snapshot, monkeypatch, mode, expected):
-    def refuse(*arguments):
-        raise PermissionError
-
-    monkeypatch.setattr(os, "chown", refuse)
-    for path in (db, snapshot):
-        path.touch()
-        path.chmod(mode)
-    Access(str(db), snapshot).apply(snapshot)
-    assert modes(snapshot) == {(False, expected)}
-
-
-def test_old_editions_go(source, snapshot):
+def test_earlier_publishes_go(source, snapshot):
     for _ in range(3):
         folder = dq.publish(source, snapshot, parquet=True).parquet
-    assert len(list(folder.iterdir())) == 2
+    assert len(list(folder.iterdir())) == 1
     dq.publish(source, snapshot)
     assert not folder.exists()
+
+
+@pytest.mark.parametrize(
+    "select", ["SELECT id FROM people", "FROM people WHERE id = 2", "SELECT id, '' AS name FROM people"]
+)
+def test_one_publish_removes_what_a_view_no_longer_shows(con, snapshot, select):
+    def traces():
+        return any(b"SECRET" in path.read_bytes() for path in snapshot.parent.rglob("*") if path.is_file())
+
+    con.execute("CREATE TABLE people AS FROM (VALUES (1, 'SECRET'), (2, 'public')) t(id, name)")
+    for view, expected in (("FROM people", True), (select, False)):
+        con.execute(f"CREATE OR REPLACE VIEW shown AS {view}")
+        dq.publish(con, snapshot, only="shown", parquet=True)
+        assert traces() == expected

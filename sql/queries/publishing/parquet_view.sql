@@ -1,12 +1,6 @@
--- One table's rows, from the newest edition that was in force when the reader's transaction began. As now()
--- stands still within a transaction, all views agree on the edition. Newer editions sort first.
+-- One table's rows, from the newest publish, which sorts first.
+-- Both lists of files are made while the query is planned, in this order, so the second has what the first chose.
 -- DuckDB 1.4 skips the other files unopened only if the column is asked for as `filename = true`.
 SELECT $columns
-FROM read_parquet($files, filename = true, hive_partitioning = false) AS _dq_t
-WHERE filename = (
-    SELECT coalesce(
-        min(file) FILTER (parse_path(file)[-2]::BIGINT >= $end_of_time - epoch_us(now())),
-        max(file)
-    )
-    FROM glob($files)
-);
+FROM (SELECT min(file) AS file FROM glob($files)) AS _dq_newest
+JOIN read_parquet($files, filename = true, hive_partitioning = false) AS _dq_t ON _dq_t.filename = _dq_newest.file;
