@@ -13,6 +13,7 @@ from dq_plugin.db.connections import current_file
 from dq_plugin.db.errors import DatabaseError, SettingError
 
 _OWNER_ONLY = 0o600
+_ACCESS_LIST = "system.posix_acl_access"
 
 
 @contextmanager
@@ -51,6 +52,9 @@ class Access:
 
     def apply(self, path: Path) -> None:
         mode = self._mode
+        # A list inherited from the folder would let in accounts that the database does not.
+        with suppress(AttributeError, OSError):
+            os.removexattr(path, _ACCESS_LIST)
         if self._group is not None and self._group != path.stat().st_gid:
             try:
                 os.chown(path, -1, self._group)
@@ -76,7 +80,7 @@ def _readers(source: Path, target: Path) -> int:
     status = source.stat()
     mode = status.st_mode
     with suppress(AttributeError, OSError):  # Not every system has access control lists.
-        if "system.posix_acl_access" in os.listxattr(source):
+        if _ACCESS_LIST in os.listxattr(source):
             # The group's bits are then the most that any listed account has, and not the group's own.
             mode &= _OWNER_ONLY
     for folder in (each.stat() for each in set(source.parents) - set(target.parents)):
