@@ -24,3 +24,18 @@ UPDATE dq_models SET
         'definition': '(r, diagnosis, versus, alpha := 0.05, beta := 0.05) AS '
             || '_dq_wald($values(r), $labels, diagnosis, versus, alpha, beta)'
     }) ELSE json_array() END;
+
+-- A monitor's views spell out each order, and tell series apart by their bytes, whatever a client has set.
+UPDATE dq_models SET views = (views::VARCHAR)
+    .replace('BY series ORDER BY slot)', 'BY encode(series) ORDER BY slot ASC NULLS LAST)')
+    .replace('ORDER BY score DESC, time)', 'ORDER BY score DESC NULLS LAST, time ASC NULLS LAST)')
+    .replace('GROUP BY series, incident', 'GROUP BY series, encode(series), incident')
+    .replace('gap.series IS NOT DISTINCT FROM watch.series', 'encode(gap.series) IS NOT DISTINCT FROM encode(watch.series)')
+    .replace('\nORDER BY 1"', CASE WHEN (settings ->> 'series') IS NULL THEN '\nORDER BY  ' ELSE '\nORDER BY 1, ' END || '_dq_rows.step"')
+    .regexp_replace('(_dq_rows\.(time|started|step))"', '\1 ASC NULLS LAST"', 'g')
+    .replace(
+        '\nORDER BY 1,',
+        CASE WHEN contains(views, '_dq_rows.series::VARCHAR AS') THEN '\nORDER BY encode(_dq_rows.series)' ELSE '\nORDER BY 1' END
+            || ' ASC NULLS LAST,'
+    )
+WHERE kind = 'series';

@@ -1,0 +1,82 @@
+"""What a monitor stores: its state's version, and views that no client's settings can change."""
+
+import hashlib
+import lzma
+import zlib
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+import dq_plugin as dq
+from dq_plugin import catalog
+from dq_plugin.db.quoting import identifier
+from dq_plugin.monitoring.plan import Plan
+from dq_plugin.monitoring.series import STATE_VERSION, State
+from dq_plugin.monitoring.source import Source
+from dq_plugin.monitoring.store import Store
+from tests.monitoring.metrics import assert_same, daily, put, scored, watch
+from tests.support import ROOT, duckdb14
+
+LAYOUTS = {b"dq-state 2\n": "c3e989b1c8ce2e31"}
+"""Add a line for a new version, and never change one."""
+
+
+def test_a_change_of_layout_takes_a_new_version():
+    state = State(0, np.array([1.0, 2.0]), np.array([3.0, 4.0]))
+    state.record.view("<f8")[:] = np.arange(state.record.itemsize // 8)
+    raw = zlib.decompress(state.to_bytes().removeprefix(STATE_VERSION))
+    reach = Plan(3600 * 10**6, 0, None, period=7).rhythm.reach
+    layout = f"{list(vars(state))} {state.record.dtype.descr} {reach}".encode() + raw
+    assert hashlib.sha256(layout).hexdigest()[:16] == LAYOUTS[STATE_VERSION]
+
+
+def test_a_state_of_another_version_is_never_read(con):
+    frame = daily(200)
+    whole = watch(con, frame, train=60, late=5)
+    watch(con, frame[:150], train=60, late=5)
+    zeros = State().to_bytes().removeprefix(STATE_VERSION)
+    for state in (zeros, b"dq-state 3\n" + zeros, b"dq-state 20\n" + zeros, b"?", None):
+        con.begin()
+        con.execute(f"UPDATE {identifier(catalog.table_name('m', 2, 'watches'))} SET state = ?", [state])
+        con.execute("INSERT INTO metric FROM frame OFFSET 150")
+        assert dq.refresh(con, "m").points == 50
+        assert_same(scored(con), whole)
+        con.rollback()
+
+
+def test_a_monitor_of_release_010_gets_todays_views_and_refreshes_to_the_same_results(db):
+    db.write_bytes(lzma.decompress((ROOT / "tests/project/formats/1.duckdb.xz").read_bytes()))
+    with dq.connect(db) as con:
+        views = Store(con, "watch", 1).views(Source.find(con, "claims", "day", None, "claims"))
+        assert catalog.load(con, "watch").views == views
+        before = con.sql("FROM watch_scored").df()
+        con.execute("INSERT INTO claims BY NAME SELECT max(day) + 1 AS day, 1e6 AS claims FROM claims")
+        dq.refresh(con, "watch")
+        after = con.sql("FROM watch_scored").df()
+    pd.testing.assert_frame_equal(after[:-1], before, rtol=1e-6)
+    assert after.dq_flag.iloc[-1]
+
+
+def test_no_setting_of_a_client_changes_a_view(db):
+    frame = daily(120).assign(t=lambda rows: rows.t.dt.tz_localize("UTC")).drop(70)
+    frame.loc[[90, 91, 110], "v"] = 9000, 12_000, 9000
+    with dq.connect(db) as con:
+        put(con, pd.concat([frame.assign(s=name) for name in ("a", "A", "B", None)]))
+        dq.train(con, "m", dq.Monitor("t", "s", timezone="UTC"), "metric", target="v")
+    queries = [
+        "SELECT s, epoch(t), dq_flag FROM m_scored",
+        "SELECT s, kind, epoch(started), epoch(ended), points, peak_value FROM m_incidents",
+        "SELECT s, epoch(step) FROM m_series",
+    ]
+    settings = (
+        "SET default_order = 'desc'; SET default_null_order = 'nulls_first'; SET integer_division = true; "
+        "SET TimeZone = 'Asia/Kathmandu'; SET default_collation = 'nocase'"
+    )
+    with duckdb.connect(db, read_only=True) as con:
+        expected = [list(map(list, con.sql(query).fetchall())) for query in queries]
+        con.execute(settings)
+        assert [list(map(list, con.sql(query).fetchall())) for query in queries] == expected
+    assert duckdb14(db, settings, *queries)[1:] == expected
+    assert [row[0] for row in expected[2]] == ["A", "B", "a", None]
+    assert [row[4:] for row in expected[1][:3]] == [[1, None], [2, 12_000], [1, 9000]]
