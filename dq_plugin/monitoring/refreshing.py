@@ -97,28 +97,25 @@ def _score(
         key: watch if not full and watch.holds(checksums.get(key, 0), span.last) else watch.reset()
         for key, watch in stored.items()
     }
-    with by_key(con, "_dq_watch", {key: watch.since for key, watch in watches.items()}):
-        table = fetch(con, store.query("unsettled", rows=select))
-    rows, graph = observations(table), catalog.load_graph(con, model)
-    once = {key: span.once(own, watches[key].plan) if key in watches else own for key, own in rows.items()}
-    changed, results = score_unsettled(
-        graph, Scoring.of(model.settings), watches, once, span.last, threads(con)
-    )
-    for key, sums in by_series(table, "checksum").items():
-        if key in changed:
-            before, after = (
-                _sum_settled(each.get(key), rows[key].times, sums) for each in (watches, changed)
-            )
-            changed[key] = replace(changed[key], checksum=changed[key].checksum + after - before)
-
     # A series whose rows have all been deleted loses its results, and keeps only what training gave it.
-    gone = {
-        key: watch
-        for key, watch in watches.items()
-        if watch.slot is None and key not in rows and stored[key].digest
+    gone = {key: watch for key, watch in watches.items() if key not in checksums and stored[key].digest}
+    starts = {key: watch.since for key, watch in watches.items()}
+    since = min(starts.get(key) or _ALWAYS for key in checksums | gone)
+    with by_key(con, "_dq_watch", starts):
+        table = fetch(con, store.query("unsettled", rows=select, since=since))
+
+    rows = {
+        key: span.once(own, watches[key].plan) if key in watches else own
+        for key, own in observations(table).items()
     }
+    graph, scoring = catalog.load_graph(con, model), Scoring.of(model.settings)
+    changed, results = score_unsettled(graph, scoring, watches, rows, span.last, threads(con))
+    times, sums = by_series(table, "time"), by_series(table, "checksum")
+    for key in changed.keys() & times:
+        before, after = (_sum_settled(each.get(key), times[key], sums[key]) for each in (watches, changed))
+        changed[key] = replace(changed[key], checksum=changed[key].checksum + after - before)
+
     settled = {key: watches[key].slot if key in watches else None for key in changed | gone}
-    since = min(((key in watches and watches[key].since) or _ALWAYS for key in settled), default=span.last)
     added = store.save_points(results, settled, since)
     store.save_watches(changed | {key: watch for key, watch in gone.items() if watch.is_trained}, gone)
     return added

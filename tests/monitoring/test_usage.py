@@ -121,7 +121,7 @@ def test_bad_input_is_refused_and_leaves_nothing(con, settings, arguments, error
     con.execute(
         "CREATE TABLE metric AS SELECT id, TIMESTAMP '2024-01-01' + to_minutes(id) AS t, "
         "t::TIMESTAMPTZ AS zoned, "
-        "make_timestamp(id * 1000000) AS second, t + to_years(10 * (id > 30000)::INT) AS resumed, "
+        "make_timestamp(id * 1000000) AS second, t + to_years(10 * (id > 50000)::INT) AS resumed, "
         "'x' AS label, 1 AS v FROM range(100000) numbers(id)"
     )
     tables = con.sql("SHOW TABLES").fetchall()
