@@ -15,7 +15,7 @@ from dq_plugin.monitoring.grid import Grid, Key, Observations, Points, find_grid
 from dq_plugin.monitoring.plan import FEWEST_POINTS, Plan, inherit_plan
 from dq_plugin.monitoring.scoring import Scoring
 from dq_plugin.monitoring.series import STATE_VERSION, State, advance
-from dq_plugin.runtime.sessions import start_session
+from dq_plugin.runtime.sessions import Session, start_session
 
 RESULTS = pa.schema(
     {"series": pa.string(), "slot": pa.int64(), "time": pa.int64(), "missing": pa.int64()}
@@ -115,7 +115,7 @@ def gridded(
 
 
 def _judge(
-    session: Any, scoring: Scoring, watch: Watch, points: Points
+    session: Session, scoring: Scoring, watch: Watch, points: Points
 ) -> tuple[Watch, list[dict[str, Any]]]:
     """Judge the points, and settle all but the last `late` of them."""
     plan, state = watch.plan, State()

@@ -15,9 +15,11 @@ from dq_plugin.monitoring.judge import MEMORY, Forecasts, Judged, Strictness, ju
 from dq_plugin.monitoring.limits import TAIL, calibrate
 from dq_plugin.monitoring.plan import Plan
 from dq_plugin.monitoring.windows import Windows, cut_windows
+from dq_plugin.runtime.sessions import Session
 
 _CHUNK = 32_768
 _BATCH = 128
+_INPUTS = ("history", "around", "context")
 _RECORD = np.dtype([("memory", MEMORY), ("band", BAND), ("tails", TAIL, SIGNALS)])
 
 STATE_VERSION = b"dq-state 2\n"
@@ -54,7 +56,7 @@ class State:
 
 
 def advance(
-    session: Any, plan: Plan, state: State, points: Points, strictness: Strictness
+    session: Session, plan: Plan, state: State, points: Points, strictness: Strictness
 ) -> tuple[State, Floats, Judged]:
     """The state after some later points, and each point's usual level and judgement."""
     parts = []
@@ -65,11 +67,10 @@ def advance(
     return state, np.concatenate(usual), Judged(*map(np.concatenate, zip(*judged, strict=True)))
 
 
-def run_graph(session: Any, windows: Windows) -> list[Floats]:
+def run_graph(session: Session, windows: Windows) -> list[Floats]:
     """The graph's outputs. Every batch has one size, as the rounding of a product can depend on it."""
     count = len(windows.level)
-    names = [each.name for each in session.get_inputs()]
-    padded = {name: np.pad(getattr(windows, name), ((0, -count % _BATCH), (0, 0))) for name in names}
+    padded = {name: np.pad(getattr(windows, name), ((0, -count % _BATCH), (0, 0))) for name in _INPUTS}
     batches = [
         session.run(None, {name: rows[first : first + _BATCH] for name, rows in padded.items()})
         for first in range(0, count, _BATCH)
@@ -84,7 +85,7 @@ def _chunks(plan: Plan, points: Points) -> Iterator[Points]:
 
 
 def _advance(
-    session: Any, plan: Plan, state: State, points: Points, strictness: Strictness
+    session: Session, plan: Plan, state: State, points: Points, strictness: Strictness
 ) -> tuple[State, Floats, Judged]:
     rhythm = plan.rhythm
     if state.slot is None or points.slots[0] - state.slot > rhythm.reach:
