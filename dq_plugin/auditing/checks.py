@@ -1,14 +1,16 @@
 """Read and validate a checks file."""
 
 import tomllib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dq_plugin.auditing.results import Result
 from dq_plugin.db.errors import SettingError
-from dq_plugin.db.wording import did_you_mean
+from dq_plugin.db.wording import did_you_mean, without_secrets
 from dq_plugin.loading.text import check_file
+from dq_plugin.training.settings import TEXT, Allowed, check, list_of, number, one_of, whole
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,10 @@ class Check:
     source: str | None = None
     allow_empty: bool | tuple[str, ...] = False
 
+    def result(self, status: str, **found: Any) -> Result:
+        query = without_secrets(self.query)
+        return Result(self.name, status, self.severity, description=self.description, query=query, **found)
+
     def tolerates(self, failures: int, total: int | None) -> bool:
         """Whether so many failing rows, out of `total`, are within every limit that the check sets."""
         if self.max_failures is not None and failures > self.max_failures:
@@ -34,23 +40,16 @@ class Check:
         return self.max_failures is not None or not failures
 
 
-def _is_text(value: Any) -> bool:
-    return isinstance(value, str) and bool(value.strip())
-
-
-def _is_names(value: Any) -> bool:
-    return _is_text(value) or (isinstance(value, list | tuple) and all(map(_is_text, value)))
-
-
-_SETTINGS: dict[str, tuple[str, Callable[[Any], bool]]] = {
-    "query": ("a SELECT in quotes", _is_text),
-    "description": ("text", lambda value: isinstance(value, str)),
-    "severity": ('"error" or "warn"', lambda value: value in ("error", "warn")),
-    "key": ("a column name or a list of them", _is_names),
-    "max_failures": ("a whole number, 0 or more", lambda value: type(value) is int and value >= 0),
-    "max_share": ("a share below 1, such as 0.01 for 1%", lambda v: type(v) in (int, float) and 0 <= v < 1),
-    "source": ("a table name or a SELECT", _is_text),
-    "allow_empty": ("true, false or a list of tables", lambda v: isinstance(v, bool) or _is_names(v)),
+_NAMES = Allowed("a name", TEXT.holds) | list_of(TEXT, "a list of names")
+_SETTINGS = {
+    "query": Allowed("a SELECT in quotes", TEXT.holds),
+    "description": Allowed("text", lambda x: isinstance(x, str)),
+    "severity": Allowed('"error" or "warn"', one_of("error", "warn").holds),
+    "key": _NAMES,
+    "max_failures": whole(0),
+    "max_share": Allowed("a share below 1, such as 0.01 for 1%", number(0, 1, below=True).holds),
+    "source": Allowed("a table name or a SELECT", TEXT.holds),
+    "allow_empty": Allowed("true, false", lambda x: isinstance(x, bool)) | _NAMES,
 }
 
 
@@ -92,11 +91,10 @@ def _check(name: str, settings: Any) -> Check:
     refuse_unknown(settings, _SETTINGS, f'Check "{name}" has an unknown setting')
     if "query" not in settings:
         raise SettingError(f'Check "{name}" has no query. Give it one that returns the offending rows.')
-    values = dict(settings)
-    for setting, value in settings.items():
-        wanted, is_valid = _SETTINGS[setting]
-        if not is_valid(value):
-            raise SettingError(f'Check "{name}": {setting} must be {wanted}, not {value!r}.')
-        if setting in ("key", "allow_empty") and not isinstance(value, bool):
-            values[setting] = (value,) if isinstance(value, str) else tuple(value)
-    return Check(name, **values)
+    check(settings, _SETTINGS, f'Check "{name}": ')
+    lists = {
+        setting: (value,) if isinstance(value, str) else tuple(value)
+        for setting, value in settings.items()
+        if setting in ("key", "allow_empty") and not isinstance(value, bool)
+    }
+    return Check(name, **{**settings, **lists})

@@ -5,11 +5,16 @@ from dataclasses import dataclass
 
 import duckdb
 
+from dq_plugin.auditing import verdicts
 from dq_plugin.auditing.checks import Check, refuse_unknown
+from dq_plugin.auditing.lineage import top
 from dq_plugin.auditing.results import Result
-from dq_plugin.auditing.sources import count_source, empty_sources
-from dq_plugin.auditing.statements import Select
+from dq_plugin.auditing.shares import NAME_THE_ROWS, examined
+from dq_plugin.auditing.sources import Own, empty_sources
+from dq_plugin.auditing.variables import Select
 from dq_plugin.db import sqlfiles
+from dq_plugin.db.errors import DataError
+from dq_plugin.db.fetching import value
 from dq_plugin.db.quoting import identifier, literal
 
 MAX_STORED_ROWS = 100_000
@@ -22,57 +27,76 @@ class Job:
     check: Check
     select: Select
     source: Select | None
+    source_id: str
     rows_table: str
 
+    @property
+    def cleared_table(self) -> str:
+        """The temporary table for the keys and ids of its cleared rows."""
+        return f"{self.rows_table}_cleared"
 
-def evaluate(con: duckdb.DuckDBPyConnection, job: Job, cleared_keys: int, own: set[str]) -> Result:
-    """Judge a check, of whose keys reviewers have cleared so many. `own` are the plugin's tables."""
+
+def evaluate(con: duckdb.DuckDBPyConnection, job: Job, clearing: str | None, own: Own) -> Result:
+    """Judge a check. `clearing` is the table of the verdicts that clear rows, if this check has any."""
     start = time.perf_counter()
     check = job.check
     empty = empty_sources(con, check, job.select, job.source, own)
-    total = None if check.max_share is None else count_source(con, job.select, job.source, own)
-    failures, cleared = _find(con, job, cleared_keys if check.key else 0)
+    fewest, total = (None, None) if check.max_share is None else examined(top(con, job.select), job.source)
+    failures, cleared = _find(con, job, clearing if check.key else None)
+    if not empty and check.tolerates(failures, fewest) != check.tolerates(failures, total):
+        raise DataError(
+            f"{failures:,} failures are within max_share of all {total:,} rows, but not of the {fewest:,} "
+            f"that a part of the WHERE picks. {NAME_THE_ROWS}"
+        )
     passed = not empty and check.tolerates(failures, total)
-    return Result(
-        check_name=check.name,
-        status="pass" if passed else "warn" if check.severity == "warn" else "fail",
-        severity=check.severity,
+    return check.result(
+        "pass" if passed else "warn" if check.severity == "warn" else "fail",
         failures=failures,
         cleared=cleared,
         total=total,
         message=f"empty source: {', '.join(empty)} (allow_empty permits it)" if empty else None,
         seconds=time.perf_counter() - start,
-        description=check.description,
-        query=check.query,
     )
 
 
-def _find(con: duckdb.DuckDBPyConnection, job: Job, cleared_keys: int) -> tuple[int, int]:
+def _find(con: duckdb.DuckDBPyConnection, job: Job, clearing: str | None) -> tuple[int, int]:
     """Count the failing and the cleared rows, and keep the former. Below the cap, the query runs once."""
-    rows = sqlfiles.query("auditing/keyed_rows", query=job.select.text, key=_key(con, job))
-    is_cleared = (
-        sqlfiles.query("auditing/is_cleared", check=literal(job.check.name)) if cleared_keys else "false"
+    table, values = job.rows_table, job.select.values
+    rows = f"SELECT {_key(con, job)} AS key, _dq_row FROM ({job.select.text}) AS _dq_row"
+
+    def keep(limit: int) -> int:
+        con.execute(sqlfiles.query("auditing/keep_rows", table=table, rows=rows, limit=limit), values)
+        return int(value(con, f"SELECT count(*) FROM {table}"))
+
+    found = keep(MAX_STORED_ROWS)
+    is_capped = found == MAX_STORED_ROWS
+    if is_capped:
+        ((found,),) = con.execute(f"SELECT count(*) FROM ({rows})", values).fetchall()
+    if clearing is None:
+        return found, 0
+
+    given = f"FROM {clearing} WHERE check_name = {literal(job.check.name)}"
+    reviewed = f"WHERE key IN (SELECT key {given})"
+    kept = verdicts.identified(
+        f"SELECT rowid AS place, key, record FROM {table} {reviewed}", literal(job.source_id)
     )
-
-    def keep(limit: int) -> None:
-        statement = sqlfiles.query("auditing/keep_rows", table=job.rows_table, rows=rows, limit=limit)
-        con.execute(statement, job.select.values)
-
-    def count(relation: str, values: dict[str, object]) -> tuple[int, int]:
-        statement = sqlfiles.query("auditing/count_rows", rows=relation, cleared=is_cleared)
-        ((found, cleared),) = con.execute(statement, values).fetchall()
-        return found, cleared
-
-    room = MAX_STORED_ROWS + cleared_keys
-    keep(room)
-    found, cleared = count(job.rows_table, {})
-    if found == room:
-        found, cleared = count(f"({rows})", job.select.values)
-        if cleared > cleared_keys:
-            # A cleared key that many rows share may have crowded out failing rows.
-            keep(MAX_STORED_ROWS + cleared)
-    if cleared:
-        con.execute(f"DELETE FROM {job.rows_table} WHERE {is_cleared}")
+    every = verdicts.identified(
+        f"SELECT 0 AS place, key, to_json(_dq_row) AS record FROM ({rows}) {reviewed}", literal(job.source_id)
+    )
+    statement = sqlfiles.query(
+        "auditing/cleared_rows",
+        table=job.cleared_table,
+        rows=every if is_capped else kept,
+        verdicts=given,
+        untied=literal(verdicts.untied_apply(con, job.check.name, job.source_id)),
+    )
+    con.execute(statement, values if is_capped else {})
+    cleared = int(value(con, f"SELECT count(*) FROM {job.cleared_table}"))
+    if is_capped and cleared:
+        keep(MAX_STORED_ROWS + cleared)
+    # Once its cleared copies are gone, a row's number could no longer be told.
+    con.execute(f"UPDATE {table} SET row_id = kept.row_id FROM ({kept}) AS kept WHERE {table}.rowid = place")
+    con.execute(f"DELETE FROM {table} WHERE row_id IN (SELECT row_id FROM {job.cleared_table})")
     return found - cleared, cleared
 
 

@@ -1,19 +1,26 @@
 """The tables that remember audits: dq_runs, dq_results, dq_failures and dq_verdicts."""
 
 import json
+import threading
 from collections.abc import Mapping
 from dataclasses import asdict
 
 import duckdb
 
-from dq_plugin.auditing.evaluate import MAX_STORED_ROWS
+from dq_plugin.auditing import verdicts
+from dq_plugin.auditing.evaluate import MAX_STORED_ROWS, Job
 from dq_plugin.auditing.results import Run
 from dq_plugin.catalog import objects, require_writable
+from dq_plugin.catalog.connection import enable
 from dq_plugin.db import sqlfiles
-from dq_plugin.db.errors import DataError, SettingError
+from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import value
 from dq_plugin.db.quoting import literal
 from dq_plugin.db.transactions import transaction
+from dq_plugin.training.settings import check, number
+
+WRITING = threading.RLock()
+"""Only one process can write to a file, so this makes audits on its cursors take turns to write."""
 
 _TABLES = {
     "dq_runs": "A row per audit.",
@@ -42,27 +49,48 @@ def create_tables(con: duckdb.DuckDBPyConnection) -> set[str]:
     return own | _TABLES.keys()
 
 
-def store(con: duckdb.DuckDBPyConnection, run: Run, rows_tables: Mapping[str, str]) -> int:
-    """Store a run, whole or not at all, with the failing rows in each check's table. Returns its id."""
+def store(con: duckdb.DuckDBPyConnection, run: Run, jobs: Mapping[str, Job]) -> int:
+    """Store a run, whole or not at all, with the failing rows of each check's job. Returns its id."""
     started_at = run.started_at.isoformat()
-    with transaction(con):
-        fields = [started_at, run.seconds, run.status, run.checks_file, json.dumps(run.vars)]
-        ((run_id,),) = con.execute(sqlfiles.query("auditing/store_run"), fields).fetchall()
+    sources = {name: job.source_id for name, job in jobs.items()}
+    with WRITING, transaction(con):
+        run_id = int(value(con, "SELECT coalesce(max(run_id), 0) + 1 FROM dq_runs"))
+        con.execute(
+            "INSERT INTO dq_runs VALUES (?, ?::TIMESTAMPTZ, ?, ?, ?, ?::JSON::MAP(VARCHAR, VARCHAR))",
+            [run_id, started_at, run.seconds, run.status, run.checks_file, json.dumps(run.vars)],
+        )
         con.execute(
             sqlfiles.query("auditing/store_results"),
             {
                 "run_id": run_id,
                 "started_at": started_at,
                 "models": json.dumps(run.models),
-                "results": [asdict(result) for result in run.results],
+                "results": [asdict(x) | {"source_id": sources.get(x.check_name)} for x in run.results],
             },
         )
         for result in run.results:
+            job = jobs.get(result.check_name)
+            if job is None or result.failures is None:
+                continue
             if result.failures:
-                table = rows_tables[result.check_name]
-                statement = sqlfiles.query("auditing/store_failures", table=table, limit=MAX_STORED_ROWS)
-                con.execute(statement, [run_id, result.check_name])
-    return int(run_id)
+                rows = f"SELECT ?, ?, key, record, row_id FROM {job.rows_table} LIMIT {MAX_STORED_ROWS}"
+                con.execute(f"INSERT INTO dq_failures {rows}", [run_id, result.check_name])
+            if result.cleared:
+                statement = sqlfiles.query("auditing/tie_first_met", table=job.cleared_table)
+                con.execute(statement, [result.check_name])
+            # Without variables, a check has met all its rows. Any that come later were never reviewed.
+            if job.check.key and not (job.select.values or result.message):
+                _close_untied(con, job)
+    return run_id
+
+
+def _close_untied(con: duckdb.DuckDBPyConnection, job: Job) -> None:
+    if verdicts.untied_apply(con, job.check.name, job.source_id):
+        con.execute(
+            "UPDATE dq_verdicts SET cleared_rows = [], confirmed_rows = [] "
+            "WHERE check_name = ? AND verdict = 'cleared' AND cleared_rows IS NULL",
+            [job.check.name],
+        )
 
 
 def checks_of_run(con: duckdb.DuckDBPyConnection, run_id: int | None) -> tuple[int, list[str]]:
@@ -82,13 +110,15 @@ def prune(con: duckdb.DuckDBPyConnection, keep_days: float) -> int:
 
     The latest run and all verdicts stay.
     """
-    if not keep_days >= 0:
-        raise SettingError(f"--keep-days must be 0 or more, not {keep_days}.")
-    require_writable(con)
+    check({"--keep-days": keep_days}, {"--keep-days": number(0)})
+    require_writable(enable(con))
     if "dq_runs" not in own_tables(con):
         return 0
-    old = sqlfiles.query("auditing/old_runs", days=literal(keep_days))
-    with transaction(con):
+    # The latest run always stays, so that its run_id is never given out again.
+    is_old = f"epoch(now()) - epoch(started_at) > {literal(float(keep_days))} * 86400"
+    old = f"SELECT run_id FROM dq_runs WHERE {is_old} AND run_id < (SELECT max(run_id) FROM dq_runs)"
+    with WRITING, transaction(con):
+        verdicts.tie(con)
         for table in ("dq_failures", "dq_results"):
             con.execute(f"DELETE FROM {table} WHERE run_id IN ({old})")
         return int(value(con, f"DELETE FROM dq_runs WHERE run_id IN ({old})"))

@@ -1,10 +1,11 @@
-"""What an audit found, for people and for programs. No form of it holds a failing row."""
+"""What an audit found, for people and for programs. No form of it holds a failing row or a query."""
 
 import json
 import re
 from collections import Counter
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from typing import Any
 from xml.etree import ElementTree
 
 from dq_plugin.db.wording import counted
@@ -88,7 +89,13 @@ class Run:
 
     def to_json(self) -> str:
         """The run and its results as a JSON object."""
-        fields = {"status": self.status, **asdict(self), "started_at": self.started_at.isoformat()}
+        fields: dict[str, Any] = {
+            "status": self.status,
+            **asdict(self),
+            "started_at": self.started_at.isoformat(),
+        }
+        for result in fields["results"]:
+            del result["query"]
         return json.dumps(fields, indent=2)
 
     def to_junit(self) -> str:
@@ -111,7 +118,7 @@ class Run:
             )
             if tag := {"fail": "failure", "error": "error"}.get(result.status):
                 problem = ElementTree.SubElement(case, tag, message=result.detail)
-                problem.text = "\n".join(filter(None, [result.description, result.query]))
+                problem.text = result.description
             elif result.detail:
                 ElementTree.SubElement(case, "system-out").text = f"{result.status.upper()}: {result.detail}"
         ElementTree.indent(root)

@@ -1,7 +1,6 @@
 """The reviewers' round trip: failing rows go out to a spreadsheet, and verdicts come back."""
 
 import codecs
-import json
 import re
 import shutil
 from collections.abc import Sequence
@@ -10,9 +9,10 @@ from pathlib import Path
 
 import duckdb
 
-from dq_plugin.auditing import history
+from dq_plugin.auditing import history, verdicts
 from dq_plugin.auditing.checks import refuse_unknown
 from dq_plugin.catalog import require_writable
+from dq_plugin.catalog.connection import enable
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.files import new_file
@@ -23,7 +23,7 @@ from dq_plugin.db.wording import counted
 from dq_plugin.loading import Options
 from dq_plugin.loading.cells import Cells, read_cells, staging
 
-_COLUMNS = ("check_name", "key", "verdict", "reviewer", "note")
+_COLUMNS = ("check_name", "key", "verdict", "reviewer", "note", "dq_row")
 _VERDICTS = ("cleared", "confirmed")
 
 
@@ -66,7 +66,7 @@ def export_failures(
         raise SettingError(f"Failing rows are written as CSV, so {path} must end in .csv.")
     if path.exists() and not replace:
         raise SettingError(f"{path} exists, and may hold verdicts. Pick another name, or add --replace.")
-    run_id, checks = history.checks_of_run(con, run)
+    run_id, checks = history.checks_of_run(enable(con), run)
     only = [only] if isinstance(only, str) else only
     refuse_unknown(only, checks, f"Run {run_id} has no check")
     which = {"run": run_id, "checks": literals(only or checks)}
@@ -76,7 +76,9 @@ def export_failures(
         for i, name in enumerate(fields, start=1)
     )
     pointers = literals(map(_pointer, fields))
-    rows = con.sql(sqlfiles.query("auditing/failures_to_review", pointers=pointers, cells=cells, **which))
+    stored = verdicts.stored_rows(con, [(run_id, check) for check in dict.fromkeys(only or checks)])
+    parts = {"pointers": pointers, "cells": cells, "rows": stored, "verdicts": verdicts.tied(con)}
+    rows = con.sql(sqlfiles.query("auditing/failures_to_review", **parts))
     with new_file(con, path) as marked:
         plain = marked.with_name("plain")
         safe_for_spreadsheets(rows).write_csv(str(plain), header=True, sep=separator)
@@ -96,28 +98,29 @@ def import_verdicts(
     separator: str | None = None,
     header: int | None = None,
     footer: int | None = None,
+    run: int | None = None,
 ) -> Imported:
     """Store the verdicts in a CSV or .xlsx file, all or none. A later verdict replaces an earlier one.
 
     The file has the columns `check_name`, `key` and `verdict`, and may have `reviewer` and `note`. A row with
-    no verdict is not reviewed yet. The keyword arguments are those of `load`.
+    no verdict is not reviewed yet. Its `dq_row`, from `export_failures`, says which failing row a verdict
+    is for. Without that, it is for the rows of its key in `run`, by default the last run before the file was
+    saved that had the key. The other keyword arguments are those of `load`.
     """
     path = Path(file)
-    require_writable(con)
-    with transaction(con), staging(con):
+    require_writable(enable(con))
+    with history.WRITING, transaction(con), staging(con):
         cells = read_cells(con, path, Options(encoding, sheet, separator, header, footer))
-        verdicts = _verdicts(con, path, cells)
+        given = _verdicts(con, path, cells)
         history.create_tables(con)
-        given = {"verdicts": json.dumps(verdicts)}
-        rows = sqlfiles.query("auditing/given_verdicts")
-        con.execute(sqlfiles.query("auditing/store_verdicts", given=rows), given)
-        strays = con.execute(sqlfiles.query("auditing/stray_verdicts", given=rows), given).fetchall()
+        run = None if run is None else history.checks_of_run(con, run)[0]
+        strays = verdicts.store(con, given, run, path.expanduser().stat().st_mtime)
     notes = [
-        f'Check "{check}" has no stored failing row for {counted(n, "key")}, such as {key!r}.'
-        for check, n, key in strays
+        f'Check "{check}" has no stored failing row for {counted(len(keys), "key")}, such as {min(keys)!r}.'
+        for check, keys in sorted(strays.items())
     ]
-    cleared = sum(verdict["verdict"] == "cleared" for verdict in verdicts)
-    return Imported(cleared, len(verdicts) - cleared, cells.notes + notes)
+    cleared = sum(each.verdict == "cleared" for each in given)
+    return Imported(cleared, len(given) - cleared, cells.notes + notes)
 
 
 def _pointer(field: str) -> str:
@@ -130,16 +133,16 @@ def _heading(name: str) -> str:
     return "check_name" if name == "check" else name
 
 
-def _verdicts(con: duckdb.DuckDBPyConnection, path: Path, cells: Cells) -> list[dict[str, str | None]]:
+def _verdicts(con: duckdb.DuckDBPyConnection, path: Path, cells: Cells) -> list[verdicts.Verdict]:
     found = {_heading(name): cell for name, cell in reversed(cells.columns.items())}
     for needed in _COLUMNS[:3]:
         if needed not in found:
             raise DataError(f'{path} has no column "{needed}". It needs check_name, key and verdict.')
     picked = ", ".join(found.get(name, "NULL") for name in _COLUMNS)
     statement = f"SELECT number, {picked} FROM temp._dq_cells WHERE {found['verdict']} IS NOT NULL"
-    verdicts: dict[tuple[str, str], dict[str, str | None]] = {}
+    given: dict[tuple[str, str, str | None], verdicts.Verdict] = {}
     for number, *texts in con.execute(statement).fetchall():
-        check, key, verdict, reviewer, note = (text and restored(text) for text in texts)
+        check, key, verdict, reviewer, note, row_id = (text and restored(text) for text in texts)
         where = f"Data row {number:,} of {path}"
         if verdict.lower() not in _VERDICTS:
             raise DataError(f"{where} has the verdict {verdict!r}. Write cleared or confirmed, or nothing.")
@@ -151,9 +154,11 @@ def _verdicts(con: duckdb.DuckDBPyConnection, path: Path, cells: Cells) -> list[
             raise DataError(f"{where} has the key {key}, which a spreadsheet has rounded. Type it as text.")
         # The export writes 039 as <039>, and a key that someone typed is bare.
         key = key[1:-1] if key.startswith("<") and key.endswith(">") else key
-        row = dict(zip(_COLUMNS, (check, key, verdict.lower(), reviewer, note), strict=True))
-        if verdicts.setdefault((check, key), row)["verdict"] != row["verdict"]:
+        if row_id and not re.fullmatch(r"r[0-9a-f]+-\d+", row_id.lower()):
+            raise DataError(f"{where} has the dq_row {row_id!r}. Leave that column as dq failures wrote it.")
+        row = verdicts.Verdict(check, key, verdict.lower(), reviewer, note, row_id and row_id.lower())
+        if given.setdefault((check, key, row.row_id), row).verdict != row.verdict:
             raise DataError(
                 f'{where} contradicts an earlier row on key {key} of "{check}". Keep one verdict.'
             )
-    return list(verdicts.values())
+    return list(given.values())

@@ -12,15 +12,20 @@ from typing import Any
 import duckdb
 
 from dq_plugin import catalog
-from dq_plugin.auditing import history
+from dq_plugin.auditing import history, privacy, verdicts
 from dq_plugin.auditing.checks import Check, read_checks, refuse_unknown
 from dq_plugin.auditing.evaluate import Job, evaluate
+from dq_plugin.auditing.lineage import source_id, top, whole
 from dq_plugin.auditing.results import Result, Run
-from dq_plugin.auditing.sources import unoptimised_plans
-from dq_plugin.auditing.statements import parse_select, parse_source
+from dq_plugin.auditing.sources import Own, unoptimised_plans
+from dq_plugin.auditing.variables import Select, read_select, with_exact_variables
+from dq_plugin.catalog.connection import enable
+from dq_plugin.catalog.versions import owner
 from dq_plugin.db.errors import DatabaseError, DataError, DqError
+from dq_plugin.db.relations import find_relation
 from dq_plugin.db.transactions import in_transaction
-from dq_plugin.db.wording import cause
+
+_CLEARING = "_dq_clearing"
 
 
 def audit(
@@ -51,27 +56,32 @@ def audit(
     _refuse_unused(vars or {}, every)
     values = {name.lower(): each for name, each in (*defaults.items(), *(vars or {}).items())}
     chosen = [check for check in every if not only or check.name in only]
+    with history.WRITING:
+        enable(con)
     jobs, unparsed = _parse(con, chosen, values)
 
     writable = not catalog.is_read_only(con)
-    own = history.create_tables(con) if writable else history.own_tables(con)
-    refreshes = list(_refresh_monitors(con, writable))
+    with history.WRITING:
+        if writable:
+            history.create_tables(con)
+            verdicts.tie(con)
+        refreshes = list(_refresh_monitors(con, writable))
     try:
-        results, models = _judge(con, jobs, own)
+        results, models = _judge(con, jobs, _own(con))
         run = Run(
             run_id=None,
             started_at=started_at,
             seconds=time.perf_counter() - start,
             checks_file=None if isinstance(checks, Mapping) else str(checks),
-            vars={name: str(each) for name, each in values.items()},
+            vars=privacy.shown_variables(values),
             models=models,
             results=refreshes + [unparsed.get(check.name) or results[check.name] for check in chosen],
         )
-        tables = {job.check.name: job.rows_table for job in jobs}
-        return replace(run, run_id=history.store(con, run, tables)) if writable else run
+        by_name = {job.check.name: job for job in jobs}
+        return replace(run, run_id=history.store(con, run, by_name)) if writable else run
     finally:
-        for job in jobs:
-            con.execute(f"DROP TABLE IF EXISTS temp.{job.rows_table}")
+        for table in [_CLEARING, *(name for job in jobs for name in (job.rows_table, job.cleared_table))]:
+            con.execute(f"DROP TABLE IF EXISTS temp.{table}")
 
 
 def _refuse_unused(given: Mapping[str, Any], checks: list[Check]) -> None:
@@ -90,17 +100,35 @@ def _parse(
     """The checks that parse, and a result for each that does not."""
     jobs, unparsed = [], {}
     for number, check in enumerate(checks):
-        owner = f'check "{check.name}"'
+        whose = f'of check "{check.name}"'
         try:
-            select = parse_select(con, check.query, values, f"The query of {owner}")
-            source = (
-                parse_source(con, check.source, values, f"The source of {owner}") if check.source else None
-            )
+            select = with_exact_variables(con, read_select(con, check.query, values, f"The query {whose}"))
+            source = _source(con, check.source, values, f"The source {whose}") if check.source else None
+            origin = source_id(top(con, select)) if check.key else ""
         except (duckdb.Error, DataError) as error:
-            unparsed[check.name] = _broken(check, error)
+            unparsed[check.name] = _broken(check, error, values)
         else:
-            jobs.append(Job(check, select, source, f"_dq_failing_{number}"))
+            jobs.append(Job(check, select, source, origin, f"_dq_failing_{number}"))
     return jobs, unparsed
+
+
+def _source(con: duckdb.DuckDBPyConnection, text: str, values: Mapping[str, Any], whose: str) -> Select:
+    """A source is the name of a table or view, or else a SELECT."""
+    try:
+        return whole(con, find_relation(con, text).sql)
+    except DataError:
+        if re.fullmatch(r'[\w."-]+', text):
+            raise
+    return with_exact_variables(con, read_select(con, text, values, whose))
+
+
+def _own(con: duckdb.DuckDBPyConnection) -> Own:
+    ours = [each for each in catalog.objects.owned(con) if each.kind in ("TABLE", "VIEW")]
+    watched = {owner(x.name): x.source for x in catalog.active_models(con) if x.kind == "series"}
+    return Own(
+        {each.name.lower() for each in ours if each.kind == "TABLE" or each.owner in watched},
+        {each.name.lower(): watched[each.owner] for each in ours if each.owner in watched},
+    )
 
 
 def _refresh_monitors(con: duckdb.DuckDBPyConnection, writable: bool) -> Iterator[Result]:
@@ -118,11 +146,11 @@ def _refresh_monitors(con: duckdb.DuckDBPyConnection, writable: bool) -> Iterato
             if warning := catch_up(con, model).warning:
                 yield Result(name, "warn", "warn", message=warning)
         except Exception as error:  # Whatever went wrong there, the checks' results are still wanted.
-            yield Result(name, "error", message=cause(error, kind=True))
+            yield Result(name, "error", message=privacy.message(error))
 
 
 def _judge(
-    con: duckdb.DuckDBPyConnection, jobs: list[Job], own: set[str]
+    con: duckdb.DuckDBPyConnection, jobs: list[Job], own: Own
 ) -> tuple[dict[str, Result], dict[str, int]]:
     """Each check's result and each model's version, all from one snapshot.
 
@@ -134,15 +162,15 @@ def _judge(
     while True:
         with unoptimised_plans(con), _snapshot(con):
             models = {model.name: model.version for model in catalog.active_models(con)}
-            cleared = _cleared_keys(con) if "dq_verdicts" in own else {}
+            reviewed = _load_verdicts(con) if "dq_verdicts" in own.names else set()
             for position, job in enumerate(queue):
                 name = job.check.name
                 try:
-                    results[name] = evaluate(con, job, cleared.get(name, 0), own)
+                    results[name] = evaluate(con, job, _CLEARING if name in reviewed else None, own)
                 except duckdb.InterruptException:
                     raise
                 except (duckdb.Error, DqError) as error:
-                    results[name] = _broken(job.check, error)
+                    results[name] = _broken(job.check, error, job.select.values)
                     queue = queue[position + 1 :] + queue[:position]
                     break
             else:
@@ -160,13 +188,15 @@ def _snapshot(con: duckdb.DuckDBPyConnection) -> Iterator[None]:
         con.execute("COMMIT")
 
 
-def _cleared_keys(con: duckdb.DuckDBPyConnection) -> dict[str, int]:
-    query = "SELECT check_name, count(*) FROM dq_verdicts WHERE verdict = 'cleared' GROUP BY check_name"
-    return dict(con.execute(query).fetchall())
+def _load_verdicts(con: duckdb.DuckDBPyConnection) -> set[str]:
+    """Put the verdicts that clear rows in a temporary table, and give the names of their checks."""
+    # The rows of one key may have had different verdicts.
+    clearing = f"FROM ({verdicts.tied(con)}) WHERE verdict = 'cleared' OR len(confirmed_rows) > 0"
+    con.execute(f"CREATE OR REPLACE TEMP TABLE {_CLEARING} AS {clearing}")
+    return {name for (name,) in con.execute(f"SELECT DISTINCT check_name FROM {_CLEARING}").fetchall()}
 
 
-def _broken(check: Check, error: Exception) -> Result:
-    message = cause(error, kind=True)
-    return Result(
-        check.name, "error", check.severity, message=message, description=check.description, query=check.query
+def _broken(check: Check, error: Exception, values: Mapping[str, Any]) -> Result:
+    return check.result(
+        "error", message=privacy.message(error, f"{check.query}\n{check.source or ''}", values)
     )

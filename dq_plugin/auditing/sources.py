@@ -1,18 +1,33 @@
-"""Find the tables that a check reads, as an empty one makes any check look clean."""
+"""Find a check's empty sources, as one of those makes any check look clean."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import duckdb
 
 from dq_plugin.auditing.checks import Check
-from dq_plugin.auditing.statements import Select, bare_name, whole
+from dq_plugin.auditing.lineage import READERS, ROW_RULES, Part, top, whole
+from dq_plugin.auditing.shares import aggregates, passes_on, scope
+from dq_plugin.auditing.variables import Select
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import value
 from dq_plugin.db.quoting import literal
 from dq_plugin.db.relations import find_relation
+from dq_plugin.db.statements import Node, nodes, parse_select, view_query
+from dq_plugin.db.wording import without_secrets
+
+_RULES = (*ROW_RULES, "dq_freshness", "dq_row_count")
+
+
+@dataclass(frozen=True)
+class Own:
+    """The plugin's tables and views in lower case, and for those of a monitor the table that it watches."""
+
+    names: set[str]
+    watched: Mapping[str, str]
 
 
 @contextmanager
@@ -27,48 +42,99 @@ def unoptimised_plans(con: duckdb.DuckDBPyConnection) -> Iterator[None]:
 
 
 def empty_sources(
-    con: duckdb.DuckDBPyConnection, check: Check, select: Select, source: Select | None, own: set[str]
+    con: duckdb.DuckDBPyConnection, check: Check, select: Select, source: Select | None, own: Own
 ) -> list[str]:
-    """The names of the empty sources that the check does not allow. `own` are the plugin's tables.
-
-    A view counts only where it is given to a macro: elsewhere it may well be a list of offenders.
-    """
+    """The names of the empty sources that the check does not allow."""
     if check.allow_empty is True:
         return []
-    allowed = set(own)
-    for name in check.allow_empty or ():
-        relation = find_relation(con, name).sql
-        allowed.update(map(bare_name, [relation, *_scanned(con, whole(relation))]))
-    tables = [
-        table for table in (*_scanned(con, select), *select.arguments) if bare_name(table) not in allowed
-    ]
-    empty = {bare_name(table): None for table in tables if _is_empty(con, whole(table))}
-    if not empty and source and _is_empty(con, source):
-        return [" ".join(str(check.source).split())]
-    return list(empty)
-
-
-def count_source(con: duckdb.DuckDBPyConnection, select: Select, source: Select | None, own: set[str]) -> int:
-    """The number of rows that a tolerated share is a share of."""
+    query = top(con, select)
+    found = _tables(con, select, own)
+    for call in query.walk():
+        found += [(table.name, table.rows()) for table in call.tables()]
     if source is None:
-        named = [table for table in select.named if bare_name(table) not in own] or list(select.named)
-        if len(named) != 1:
-            raise DataError('max_share needs one table to count. Name it: source = "TABLE"')
-        source = whole(named[0])
-    return int(con.execute(f"SELECT count(*) FROM ({source.text})", source.values).fetchall()[0][0])
+        found += _tested(query, [], False, own)
+
+    allowed, names = set(own.names), {name for name, _ in found}
+    for name in check.allow_empty or ():
+        allowed.add(name.lower())
+        try:
+            relation = find_relation(con, name)
+        except DataError:
+            if name.lower() not in names:
+                raise
+        else:
+            allowed |= {relation.name.lower(), *dict(_tables(con, whole(con, relation.sql), own))}
+    probes = {(name, rows.text): (name, rows) for name, rows in found if name not in allowed}
+    empty = [without_secrets(name) for name, rows in probes.values() if _is_empty(con, rows)]
+    if not empty and source and _is_empty(con, source):
+        return ["the check's source"]
+    return list(dict.fromkeys(empty))
 
 
-def _scanned(con: duckdb.DuckDBPyConnection, select: Select) -> list[str]:
-    """Every table under the query's views and macros."""
-    tables = []
+def _tables(con: duckdb.DuckDBPyConnection, select: Select, own: Own) -> list[tuple[str, Select]]:
+    """Every table under the query's views and macros, and those that its monitors watch."""
+    tables: dict[str, None] = {}
 
     def visit(node: dict[str, Any]) -> None:
         if "Table" in node:
-            tables.append(node["Table"])
+            table = node["Table"]
+            tables[own.watched.get(_bare_name(con, table), table)] = None
 
     plans = dict(con.execute(f"EXPLAIN (FORMAT json) FROM ({select.text})", select.values).fetchall())
     json.loads(plans["logical_plan"], object_hook=visit)
-    return list(dict.fromkeys(tables))
+    return [(_bare_name(con, table), whole(con, table)) for table in tables]
+
+
+def _tested(query: Part, later: list[Node], is_tested: bool, own: Own) -> Iterator[tuple[str, Select]]:
+    """The CTEs, subqueries, views and files whose rows a query tests, and the parts of tables that rules do.
+
+    One that the query only passes on is a list of offenders, which is empty on a good day. `later` are the
+    conditions of the queries around this one, and `is_tested` says whether one of those tests its rows.
+    """
+    for select in query.branches():
+        node, item = select.node, select.inner(select.node["from_table"])
+        # A bare count of offenders tests none of them.
+        counts_only = not node["group_expressions"] and node["aggregate_handling"] == "STANDARD_HANDLING"
+        counts_only &= aggregates(select) <= {"count_star", "count"}
+        tests = bool(node["where_clause"] or node["qualify"] or (node["having"] and not counts_only))
+        tests |= is_tested and not counts_only
+        conditions = [node["where_clause"]] if node["where_clause"] else []
+        conditions += later if passes_on(node) else []
+        while item.node["type"] == "JOIN":
+            tests |= item.node["join_type"] == "ANTI"
+            item, conditions = (
+                item.inner(item.node["right" if item.node["join_type"] == "RIGHT" else "left"]),
+                [],
+            )
+        if item.function in ROW_RULES and (narrowed := scope(item, conditions)):
+            yield item.tables()[0].name, narrowed
+        inner = item.definition()
+        if inner:
+            yield from _tested(inner, conditions, tests, own)
+        is_relation = inner or item.node["type"] == "BASE_TABLE" or READERS.fullmatch(item.function)
+        if tests and is_relation and not _lists_offenders(item):
+            yield item.name, item.rows()
+
+
+def _lists_offenders(item: Part) -> bool:
+    """Whether its rows have been picked by a rule, or by HAVING."""
+    if inner := item.definition():
+        return any(
+            each.node["having"] or _lists_offenders(each.inner(each.node["from_table"]))
+            for each in inner.branches()
+        )
+    if item.node["type"] != "BASE_TABLE":
+        return item.function in _RULES
+    views = item.con.execute("SELECT sql FROM duckdb_views() WHERE lower(view_name) = ?", [item.name])
+    return any(
+        node.get("having") or node.get("function_name") in _RULES
+        for (definition,) in views.fetchall()
+        for node in nodes(parse_select(item.con, view_query(definition)))
+    )
+
+
+def _bare_name(con: duckdb.DuckDBPyConnection, table: str) -> str:
+    return Part(con, {}, {}).table(table).name
 
 
 def _is_empty(con: duckdb.DuckDBPyConnection, select: Select) -> bool:

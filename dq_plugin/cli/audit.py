@@ -63,13 +63,21 @@ def verdicts(
     separator: Separator = None,
     header: Header = None,
     footer: Footer = None,
+    run: Annotated[int | None, Option(help="The run that was reviewed, for a file without dq_row.")] = None,
 ) -> None:
     """Import reviewers' verdicts. A cleared row stops failing."""
     from dq_plugin.auditing import import_verdicts
 
     with opened(db) as con:
         imported = import_verdicts(
-            con, file, encoding=encoding, sheet=sheet, separator=separator, header=header, footer=footer
+            con,
+            file,
+            encoding=encoding,
+            sheet=sheet,
+            separator=separator,
+            header=header,
+            footer=footer,
+            run=run,
         )
     typer.echo(imported)
 

@@ -71,3 +71,21 @@ def without_semicolons(text: str) -> str:
             content[offset] = ord(" ")
     # A comment on the last line must not swallow the closing bracket.
     return content.decode() + "\n"
+
+
+def view_query(definition: str) -> str:
+    """The SELECT in a CREATE VIEW statement."""
+    content = definition.encode()
+    start = next(at for at, _ in duckdb.tokenize(definition) if content[at : at + 3] == b"AS ")
+    return content[start + 3 :].decode()
+
+
+def constants(text: str) -> list[str]:
+    """The texts and numbers in some SQL, which need not parse."""
+    content, tokens = text.encode(), duckdb.tokenize(text)
+    ends = [at for at, _ in tokens[1:]] + [len(content)]
+    return [
+        content[at:end].decode().strip().removeprefix("'").removesuffix("'").replace("''", "'")
+        for (at, kind), end in zip(tokens, ends, strict=False)
+        if kind in (duckdb.token_type.string_const, duckdb.token_type.numeric_const)
+    ]

@@ -1,8 +1,11 @@
 """How checks are read, refused and judged."""
 
 import json
+import re
+from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
+import duckdb
 import pytest
 
 import dq_plugin as dq
@@ -155,6 +158,31 @@ def test_all_checks_see_one_snapshot(claims, between):
     queries = checks(before="FROM claims", writes="SELECT write(1)", between=between, after="FROM claims")
     before, _, _, after = dq.audit(claims, queries).results
     assert before.failures == after.failures < claims.execute("SELECT count(*) FROM claims").fetchall()[0][0]
+
+
+def test_audits_on_plain_cursors_at_once_get_their_own_numbers():
+    with duckdb.connect() as con, ThreadPoolExecutor() as pool:
+        cursors = [con.cursor() for _ in range(4)]
+        runs = pool.map(lambda cursor: dq.audit(cursor, checks(a="FROM range(9000)")), cursors)
+        assert sorted(run.run_id for run in runs) == [1, 2, 3, 4]
+
+
+def test_no_output_holds_a_value_a_constant_or_a_password(claims):
+    claims.execute("CREATE TABLE people AS SELECT 'Ann O''Hara' AS name, 123456789012 AS number")
+    document = checks(
+        row="FROM people WHERE name::INTEGER > 0",
+        number="SELECT number::INTEGER FROM people",
+        parser="FROM people WHERE name = 'x' 'Bo Lee'",
+        binder="SELECT name FROM people GROUP BY name HAVING sum(number) OVER (ORDER BY 'Bo Lee') > 0",
+        file="FROM read_csv('/nowhere/' || $db_password)",
+        empty="FROM people WHERE 'password=hunter2' = $url",
+    )
+    document["checks"]["empty"]["source"] = "FROM people WHERE name = 'Bo Lee'"
+    run = dq.audit(claims, document, vars={"db_password": "hunter2", "url": "pg://ann:hunter2@/db"})
+    assert [result.status for result in run.results] == [*["error"] * 5, "fail"]
+    stored = claims.execute("SELECT message, vars FROM dq_results JOIN dq_runs USING (run_id)").fetchall()
+    assert not re.findall("Hara|Bo Lee|1234|hunter2", f"{run}{run.to_json()}{run.to_junit()}{stored}")
+    assert "hunter2" not in str(claims.execute("SELECT query FROM dq_results").fetchall())
 
 
 def test_an_open_transaction_is_left_alone(claims, judge):

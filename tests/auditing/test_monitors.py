@@ -25,5 +25,9 @@ def test_monitors_are_refreshed_first_and_a_failure_hides_no_check(db):
         assert outcomes(con) == [("refresh of volume", "warn"), ("calm", "pass")]
     with dq.connect(db) as con:
         assert outcomes(con) == [("calm", "fail")]
+        con.execute("CREATE TABLE kept AS FROM daily; DELETE FROM daily")
+        assert dq.audit(con, CHECKS).results[-1].message.startswith("empty source: daily")
+        con.execute("INSERT INTO daily FROM kept")
+        assert outcomes(con) == [("calm", "fail")]
         con.execute("ALTER TABLE daily RENAME claims TO gone")
         assert outcomes(con) == [("refresh of volume", "error"), ("calm", "fail")]

@@ -23,6 +23,9 @@ CREATE TABLE feed AS FROM (VALUES
     (6, 8, 'A1\n', -1, NULL)
 ) AS rows (id, col, pattern, low, as_of);
 CREATE TABLE parents AS FROM (VALUES (7, 'A1'), (NULL, 'xA1')) AS rows (parent_col, code);
+CREATE TABLE texts AS FROM (VALUES
+    (1, '9', '2026-9-30', [NULL]), (2, '100', '2026-10-02', NULL), (3, 'n/a', NULL, ['a'])
+) AS rows (id, amount, day, tags);
 CREATE VIEW nothing AS FROM feed WHERE false;
 """
 OFFENDERS = {
@@ -40,6 +43,25 @@ OFFENDERS = {
     "dq_orphans(feed, col, parents, parent_col)": [5, 6],
     "dq_orphans(feed, col, nothing, col)": [1, 2, 5, 6],
     "dq_orphans(feed, (col, pattern), parents, (parent_col, code))": [5, 6],
+    "dq_not_null('feed', (col, pattern))": [3, 4, 5],
+    "dq_not_null('feed', [col, low])": [3, 4, 5],
+    "dq_not_null('feed', COLUMNS(['col', 'pattern']))": [3, 4, 5],
+    "dq_not_null('texts', tags)": [2],
+    "dq_unique('feed', [id, col])": [1, 2, 5, 6],
+    "dq_unique('feed', COLUMNS('^(id|col)$'))": [1, 2, 5, 6],
+    "dq_accepted_values('feed', (id, col), [1, 2, 3, 5, 7.0])": [4, 5, 6],
+    "dq_accepted_values('feed', (id, col), [(1, 7), (5, 8)])": [2, 3, 4, 6],
+    "dq_range('feed', (id, low), 0, 5)": [1, 3, 4, 6],
+    "dq_range('feed', COLUMNS(['id', 'col']), high := 7)": [5, 6],
+    "dq_range('feed', id, high := '5.5')": [6],
+    "dq_range('feed', as_of, low := '2026-03-01 08:00')": [1, 4],
+    "dq_range('feed', id, high := 'nan'::DOUBLE)": [1, 2, 3, 4, 5, 6],
+    "dq_range('texts', amount, '5', '20')": [2, 3],
+    "dq_range('texts', day, high := '2026-10-01')": [2],
+    "dq_pattern('texts', [amount, day], '[0-9-]+')": [3],
+    "dq_orphans('feed', (id, col), 'parents', parent_col)": [1, 2, 3, 4, 5, 6],
+    "dq_orphans('feed', COLUMNS(['col', 'id']), 'feed', id)": [1, 2, 5, 6],
+    "dq_orphans('texts', id + 0.4 || '', 'feed', id)": [1, 2, 3],
 }
 SUMMARIES = {
     "SELECT n FROM dq_row_count(feed, 6, 6)": [],
@@ -50,6 +72,9 @@ SUMMARIES = {
         ["2026-03-01", "2 days"]
     ],
     "SELECT latest FROM dq_freshness(nothing, as_of, '100 years')": [[None]],
+    "SELECT latest::VARCHAR FROM dq_freshness('feed', [as_of, as_of - 9], '2 days', '2026-03-03')": [
+        ["2026-02-20"]
+    ],
     "WITH t AS (SELECT now() AS seen) SELECT 1 FROM dq_freshness(t, seen, '1 minute')": [],
 }
 
@@ -75,6 +100,8 @@ def test_each_rule_here_and_in_an_old_client(db):
     [
         "dq_not_null(feed, 'col')",
         "dq_unique(feed, 'col')",
+        "dq_not_null('feed', ['col', 'low'])",
+        "dq_pattern('feed', (id, 'pattern'), '.*') WHERE id > 2",
         "dq_accepted_values(feed, 'col', ['col'])",
         "dq_range(feed, 'col', 'a', 'z')",
         "dq_pattern(feed, 'col', '.*')",
@@ -85,6 +112,26 @@ def test_each_rule_here_and_in_an_old_client(db):
 def test_a_quoted_column_is_an_error_and_not_a_pass(feed, rule):
     with pytest.raises(duckdb.Error, match="text constant"):
         feed.execute(f"FROM {rule}").fetchall()
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "dq_range('feed', id)",
+        "dq_range('feed', id, low := (SELECT min(id) FROM nothing))",
+        "dq_range('texts', '1/' || id || '/2026', high := '10/1/2026')",
+        "dq_row_count('feed', high := NULL::INTEGER)",
+    ],
+)
+def test_what_cannot_be_judged_is_an_error(feed, rule):
+    with pytest.raises(duckdb.InvalidInputException):
+        feed.execute(f"FROM {rule}").fetchall()
+
+
+def test_a_plain_column_is_tested_in_the_scan(feed):
+    for rule in ("dq_not_null('feed', col)", "dq_range('feed', id, high := 4)"):
+        plan = feed.execute(f"EXPLAIN (FORMAT json) FROM {rule}").fetchall()[0][1]
+        assert '"Filters"' in plan, rule
 
 
 def test_a_column_that_only_the_child_has_is_an_error(feed):

@@ -1,9 +1,12 @@
 -- In the order that each check returned them, which may well be the worst first. Keys go in angle brackets,
 -- or a spreadsheet would save 039 as 39, 1-2 as a date and a long number as 1.23457E+11.
 WITH failures AS (
-    SELECT rowid AS place, check_name, key, json_extract_string(record, $pointers::VARCHAR[]) AS texts
-    FROM dq_failures
-    WHERE run_id = $run AND list_contains($checks, check_name)
+    SELECT place, check_name, key, row_id, json_extract_string(record, $pointers::VARCHAR[]) AS texts FROM ($rows)
+),
+verdicts AS (
+    SELECT check_name, unnest(cleared_rows) AS row_id, 'cleared' AS verdict, reviewer, note FROM ($verdicts)
+    UNION ALL
+    SELECT check_name, unnest(confirmed_rows), 'confirmed', reviewer, note FROM ($verdicts)
 )
 SELECT
     check_name,
@@ -11,6 +14,7 @@ SELECT
     verdict,
     reviewer,
     note
-    $cells
-FROM failures LEFT JOIN dq_verdicts USING (check_name, key)
+    $cells,
+    CASE WHEN failures.key IS NOT NULL THEN row_id END AS dq_row
+FROM failures LEFT JOIN verdicts USING (check_name, row_id)
 ORDER BY failures.place;

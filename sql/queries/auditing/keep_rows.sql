@@ -2,4 +2,4 @@
 -- the query's order, and still stops at the limit.
 CREATE OR REPLACE TEMP TABLE $table AS
 WITH _dq_found AS MATERIALIZED ($rows)
-SELECT _dq_key, to_json(_dq_row) AS _dq_record FROM (FROM _dq_found LIMIT $limit);
+SELECT key, to_json(_dq_row) AS record, NULL::VARCHAR AS row_id FROM (FROM _dq_found LIMIT $limit);

@@ -3,5 +3,6 @@
     run_id BIGINT NOT NULL,
     check_name VARCHAR NOT NULL,
     key VARCHAR,                      -- the key column as text, or a JSON array of several
-    record JSON NOT NULL              -- the row that the query returned
+    record JSON NOT NULL,             -- the row that the query returned
+    row_id VARCHAR                    -- what verdicts call the row; stored only if its key had one
 );

@@ -7,10 +7,11 @@
     severity VARCHAR NOT NULL,        -- error or warn
     failures BIGINT,                  -- exact, without cleared rows; NULL if the check could not run
     cleared BIGINT,                   -- rows that the query returned and a reviewer has cleared
-    total BIGINT,                     -- rows in the source, counted only for a tolerated share
-    message VARCHAR,                  -- an empty source, or the error; an error may quote a value
+    total BIGINT,                     -- rows examined, counted only for a tolerated share
+    message VARCHAR,                  -- an empty source, or the error
     seconds DOUBLE NOT NULL,
     description VARCHAR,
     query VARCHAR,
-    models MAP(VARCHAR, INTEGER) NOT NULL  -- each model's active version
+    models MAP(VARCHAR, INTEGER) NOT NULL,  -- each model's active version
+    source_id VARCHAR                 -- a digest of the tables that the rows came from
 );

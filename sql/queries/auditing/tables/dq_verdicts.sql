@@ -6,5 +6,7 @@
     reviewer VARCHAR,
     note VARCHAR,
     decided_at TIMESTAMPTZ NOT NULL DEFAULT current_timestamp,
+    cleared_rows VARCHAR[],           -- the ids of the rows that were reviewed; NULL until an audit has met them
+    confirmed_rows VARCHAR[],
     PRIMARY KEY (check_name, key)
 );

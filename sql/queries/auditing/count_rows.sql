@@ -1,1 +1,0 @@
-SELECT count(*), count(*) FILTER ($cleared) FROM $rows;

@@ -1,1 +1,0 @@
-_dq_key IN (SELECT key FROM dq_verdicts WHERE check_name = $check AND verdict = 'cleared')

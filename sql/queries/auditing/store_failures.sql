@@ -1,2 +1,0 @@
-INSERT INTO dq_failures
-SELECT ?, ?, _dq_key, _dq_record FROM $table LIMIT $limit;

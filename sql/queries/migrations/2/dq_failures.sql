@@ -1,0 +1,1 @@
+ALTER TABLE dq_failures ADD COLUMN row_id VARCHAR;

@@ -1,0 +1,1 @@
+ALTER TABLE dq_results ADD COLUMN source_id VARCHAR;
