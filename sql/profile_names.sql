@@ -47,14 +47,16 @@ CREATE OR REPLACE MACRO _dq_number_words() AS
 CREATE OR REPLACE MACRO _dq_code_words() AS
 '(\S*code|cd|cod|codigo|codice|kod|код|type|typ|tipo|тип|kind|category|cat|status|class|segment|reason|source'
 || '|channel|method|disposition|specialty|speciality|zip|plz|icd|dx|diag|diagnosis|procedure|proc|px|drg|cpt|hcpcs'
-|| '|ndc|loinc|snomed|mcc|naics|sic|sku|upc|ean|gtin|isbn|fips|region|state|county|country|district|currency)';
+|| '|ndc|loinc|snomed|mcc|naics|sic|sku|upc|ean|gtin|isbn|fips|region|state|county|country|district|currency'
+|| '|version)';
 
 -- Words for things and places, whose names and numbers are codes.
 CREATE OR REPLACE MACRO _dq_thing_words() AS
 '(drug|treatment|surgery|operation|medication|medicine|product|item|service|test|measure|plan|group|brand|model|make|hospital|clinic|facility'
 || '|ward|unit|department|dept|branch|store|shop|site|bank|company|business|organi[sz]ation|employer|insurer'
 || '|insurance|payer|school|university|city|town|borough|neighbou?rhood|area|location|place|station|airport|team'
-|| '|job|occupation|title|description|desc|condition|disease|style|colou?r|language|purpose|label)';
+|| '|job|occupation|title|description|desc|condition|disease|style|colou?r|language|purpose|label'
+|| '|section|chapter)';
 
 -- Words for a measurement or a count.
 CREATE OR REPLACE MACRO _dq_amount_words() AS
@@ -100,6 +102,7 @@ CASE
         THEN 'person id'
     WHEN _dq_ends(_dq_w, _dq_party_words() || ' ?(code|cd|cod|codigo|name)|npi') THEN 'party id'
     WHEN regexp_matches(_dq_w, ' (count|cnt) |^ (n|nb|avg|mean|sum) .|^ total \S+ $')
+        OR regexp_matches(_dq_w, ' (time|' || _dq_amount_words() || ') (to|from|after|before|until) ')
         OR _dq_ends(_dq_w, '(\S+[^isu ]s |children|\S*(year|month|week|day|hour|quarter)) ?' || _dq_number_words())
         THEN 'amount'
     WHEN _dq_ends(_dq_w, _dq_code_words() || ' ?(' || _dq_id_words() || '|' || _dq_number_words() || ')')

@@ -5,16 +5,16 @@ import duckdb
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.parsers import CURRENCY, WHOLE_NUMBERS, Parser
 from dq_plugin.db.quoting import literal
-from dq_plugin.loading import names
 from dq_plugin.loading.cells import first_cell
 from dq_plugin.loading.markers import is_one_of
+from dq_plugin.loading.names import Name
 
 _DOUBLE_DIGITS = 15  # A DOUBLE keeps all numbers of this many digits apart.
 _ICD9 = r"\d{3}(\.\d\d?)?"
 
 
 def why_text(
-    con: duckdb.DuckDBPyConnection, name: str, cell: str, spelling: str, parser: Parser
+    con: duckdb.DuckDBPyConnection, name: Name, cell: str, spelling: str, parser: Parser
 ) -> str | None:
     """Why a column must stay text although the parser fits it, if it must."""
 
@@ -36,7 +36,7 @@ def why_text(
         pairs = con.execute(query).fetchall()
         return f"{pairs[0][0]!r} and {pairs[0][1]!r} would become one value" if pairs else None
 
-    if parser.short_year and names.is_code(name):
+    if parser.short_year and name.is_code:
         return f"it holds codes such as {first_cell(con, cell)}"
     if parser.kind in ("dates", "times") and first_cell(con, cell, f"contains({cell}, '.')"):
         # A time is kept to the microsecond.
@@ -50,7 +50,7 @@ def why_text(
         spans = not first_cell(
             con, cell, f"try_cast({cell}[6:] AS INT) IS DISTINCT FROM try_cast({cell}[3:4] AS INT) + 1"
         )
-        if names.is_code(name) or spans or (names.may_be_code(name) and first(r"[\d/-]+")):
+        if spans or (name.may_be_code and first(r"[\d/M-]+")):
             return f"it holds codes such as {first_cell(con, cell)}"
     if parser.kind != "numbers":
         return None
@@ -64,16 +64,12 @@ def why_text(
         return None
     if not parser.unit:
         # pandas writes whole numbers as 31001.0 where one is missing.
-        if (
-            names.is_code(name)
-            and first(r"\d+\.0", matching=False)
-            and (code := first(r"\d+", matching=False))
-        ):
+        if name.is_code and first(r"\d+\.0", matching=False) and (code := first(r"\d+", matching=False)):
             return f"it holds codes such as {code}"
         # Programs write an exponent with a sign, or after a point.
         if not first(r".*[-+.,].*") and (code := first(r"\d+[eE]\d+")):
             return f"it holds codes such as {code}"
-        if names.may_be_code(name) or not (names.is_amount(name) or first(_ICD9, matching=False)):
+        if name.may_be_code or not (name.hint == "amount" or first(_ICD9, matching=False)):
             return merged(cell)
     if first_cell(con, cell, f"strlen({cell}) > {_DOUBLE_DIGITS}"):
         return merged(rf"trim(regexp_replace({cell}, '[eE][-+]?\d+|\D', '', 'g'), '0')")

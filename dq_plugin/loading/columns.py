@@ -23,9 +23,10 @@ from dq_plugin.db.parsers import (
 )
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.wording import counted, did_you_mean, listed
-from dq_plugin.loading import codes, names
+from dq_plugin.loading import codes
 from dq_plugin.loading.cells import Cell, Cells, first_cell
 from dq_plugin.loading.markers import count_markers, is_one_of, may_be_a_place
+from dq_plugin.loading.names import Name, read_names
 from dq_plugin.loading.options import Options
 
 _SAMPLE_ROWS = 500
@@ -40,6 +41,7 @@ _DURATIONS = Parser("durations", r"-?\d+ microseconds", "try_cast($cell AS INTER
 @dataclass
 class _Column:
     name: str
+    meaning: Name
     cell: str  # the text as the user sees it
     spelling: str  # the text to parse
     parser: Parser | None = None  # None for text
@@ -61,7 +63,10 @@ def typed_select(con: duckdb.DuckDBPyConnection, cells: Cells, options: Options)
     if unknown := as_text - {name.lower() for name in cells.columns}:
         name = min(unknown)
         raise SettingError(f'--text names "{name}", which is no column. {did_you_mean(name, cells.columns)}')
-    columns = [_Column(name, cell, cells.spelling(cell)) for name, cell in cells.columns.items()]
+    columns = [
+        _Column(name, meaning, cell, cells.spelling(cell))
+        for (name, cell), meaning in zip(cells.columns.items(), read_names(*cells.columns), strict=True)
+    ]
     typed = [column for column in columns if column.name.lower() not in as_text]
     shares = _sample(con, _choices(cells, options, padded=True), [column.spelling for column in typed])
     unpadded = _choices(cells, options, padded=False)
@@ -70,7 +75,7 @@ def typed_select(con: duckdb.DuckDBPyConnection, cells: Cells, options: Options)
             _choose(
                 con,
                 column,
-                found if names.is_amount(column.name) else {each: found[each] for each in unpadded},
+                found if column.meaning.is_amount else {each: found[each] for each in unpadded},
             )
     empty = [column for column in typed if cells.rows and column.spelling not in shares]
     groups = defaultdict(list)  # a note with a gap for columns -> those columns
@@ -140,14 +145,14 @@ def _choose(con: duckdb.DuckDBPyConnection, column: _Column, shares: dict[Parser
             held = "codes such as" if is_code else f"{nearest.kind}, but also"
             column.why_text = f"it holds {held} {misfit}"
     elif parser in SHORT_DATES.values():
-        if not names.may_be_code(column.name):
+        if not column.meaning.is_code:
             forms = [form for form, each in SHORT_DATES.items() if any(fitting([each]))]
             flags = " or ".join(f"--date-format {shlex.quote(form)}" for form in forms)
             raise DataError(
                 f'Column "{column.name}" holds dates such as {first_cell(con, cell)}, with a short year.\n'
                 f"Give their form with {flags}, or keep the text with --text {_as_argument(column.name)}."
             )
-    elif reason := codes.why_text(con, column.name, cell, spelling, parser):
+    elif reason := codes.why_text(con, column.meaning, cell, spelling, parser):
         column.why_text = reason
     else:
         column.parser = parser
@@ -201,7 +206,7 @@ def _finish(con: duckdb.DuckDBPyConnection, column: _Column) -> str | None:
     if column.parser is None:
         return None
     if column.parser.short_year:
-        ahead = names.years_ahead(column.name)
+        ahead = column.meaning.years_ahead
         column.parser = in_century(column.parser, f"today() + INTERVAL {ahead} YEAR")
         last = row(con, "SELECT year(today())")[0] + ahead
         return f"Read the two-digit years in {{}} as {last - 100} to {last}."
@@ -224,7 +229,7 @@ def _find_markers(con: duckdb.DuckDBPyConnection, columns: list[_Column], *, in_
         for column in columns:
             if not column.parser:
                 column.markers = count_markers(con, column.cell, own)
-                if "NA" in column.markers and may_be_a_place(con, column.name, column.cell):
+                if "NA" in column.markers and may_be_a_place(con, column.meaning, column.cell):
                     del column.markers["NA"]
                     column.why_text = column.why_text or "its NA may be a place. --null NA makes that NULL"
 

@@ -23,7 +23,7 @@ TYPED = "\ufffe"
 _HEAD_ROWS = 200
 # Commas come last, as they also occur inside the names and numbers of files that use the others.
 _SEPARATORS = "\t;|,"
-_NUMBER_OR_DATE = re.compile(r"(?!(19|20)\d\d$)-?\d[\d\s.,:/-]*")
+_NUMBER_OR_DATE = re.compile(r"(?!(19|20)\d\d$)-?\d[\d\s.,:/-]*[$€£]?|[-(]?[$€£] ?\d[\d.,]*\)?")
 # A quoted field, whichever the separator is.
 _QUOTED = re.compile(r'(?<![^\s,;|])"[^"]*(""[^"]*)*"(?![^\s,;|])')
 

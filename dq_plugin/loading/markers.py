@@ -4,7 +4,7 @@ import duckdb
 
 from dq_plugin.db.fetching import value
 from dq_plugin.db.quoting import literal
-from dq_plugin.loading import names
+from dq_plugin.loading.names import Name
 
 MARKERS = (
     *("NA", "N/A", "n/a", "<NA>", "NaT", "NULL", "null", "(null)", "None", "\\N", "?"),
@@ -27,11 +27,11 @@ def count_markers(
     return dict(con.execute(query).fetchall())
 
 
-def may_be_a_place(con: duckdb.DuckDBPyConnection, name: str, cell: str) -> bool:
+def may_be_a_place(con: duckdb.DuckDBPyConnection, name: Name, cell: str) -> bool:
     """Whether NA, among this column's other values, may be Namibia or North America."""
-    if names.is_state(name):
+    if name.is_state:
         return False
     # Countries have two letters, and regions a few: EMEA, LATAM. Most cells will do, as data has errors.
-    pattern = "[A-Z]{2,5}" if names.is_place(name) else "[A-Z]{2}"
+    pattern = "[A-Z]{2,5}" if name.is_place else "[A-Z]{2}"
     share = f"avg(regexp_full_match({cell}, '{pattern}')::DOUBLE) FILTER (NOT {is_one_of(cell)})"
-    return bool(value(con, f"SELECT coalesce({share} > 0.5, {names.is_place(name)}) FROM temp._dq_cells"))
+    return bool(value(con, f"SELECT coalesce({share} > 0.5, {name.is_place}) FROM temp._dq_cells"))

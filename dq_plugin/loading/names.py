@@ -1,61 +1,62 @@
 """What a column's name says about cells that could be read in two ways."""
 
 import re
+from dataclasses import dataclass
+from functools import lru_cache
 
-_CODE_ENDINGS = "code cd id код"
-_CODES = (
-    "diagnosis diagnoses diag dx icd cpt drg hcpcs ndc procedure proc zip sku version phone fax iban диагноз"
-)
-_LABELS = (
-    "number num no nr nbr key ref reference account item class category type group section chapter release"
-)
-_AMOUNTS = "amount amt balance price cost charge fee paid payment total salary income betrag preis сумма"
-# With one of these, the last word is not what the column holds: age_at_diagnosis, cost_per_item.
-_LINKS = "at per since to from by before after of with"
-_BIRTH = "birth|born|dob\\b|bday|geb(urt|oren|dat)|naiss|nacim|nasc|рожд"
-_FUTURE = "due|matur|expir|expd|until|next|renew|retire|deadline|planned|(^| )(end|exp|valid)( |$)"
+import duckdb
+
+from dq_plugin.db import sqlfiles
+from dq_plugin.db.quoting import literals
+
+_BIRTH = "birth|born|dob |bday|geb(urt|oren|dat)|naiss|nacim|nasc|рожд"
+_FUTURE = " due|matur|expir|until|next|renew|retire|deadline|planned| (end|exp|valid) "
 _PLACES = "country|nation|citizen|region|continent|market|territory|geo|iso|land|pays|pais|стран"
 
 
-def _words(name: str) -> list[str]:
-    """`DiagCode_2` is diag and code."""
-    return re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()) or [""]
+@dataclass(frozen=True)
+class Name:
+    """A name as the profiler reads it: small words between spaces, and what they suggest."""
+
+    words: str
+    hint: str
+
+    @property
+    def is_code(self) -> bool:
+        return self.hint in ("code", "personal number") or self.hint.endswith("id")
+
+    @property
+    def may_be_code(self) -> bool:
+        return self.hint not in ("amount", "time", "birth", "none")
+
+    @property
+    def is_amount(self) -> bool:
+        """The hour 0930 is none."""
+        return self.hint == "amount" and not re.search("year|month|week|day|hour|minute|second", self.words)
+
+    @property
+    def is_place(self) -> bool:
+        return bool(re.search(_PLACES, self.words))
+
+    @property
+    def is_state(self) -> bool:
+        return bool(re.search(" (state|st|province) ", self.words))
+
+    @property
+    def years_ahead(self) -> int:
+        """How far in the future a date with a two-digit year may lie."""
+        if self.hint == "birth" or re.search(_BIRTH, self.words):
+            return 0
+        # The longest mortgages run for 50 years. Other dates record the past, or plan a few years ahead.
+        return 50 if re.search(_FUTURE, self.words) else 10
 
 
-def _among(words: list[str], known: str) -> bool:
-    return any(each in known.split() for word in words for each in (word, word.removesuffix("s")))
-
-
-def is_code(name: str) -> bool:
-    """Whether the name says so outright."""
-    words = _words(name)
-    if _among(words[-1:], _CODE_ENDINGS) or words[-1].endswith("code"):
-        return True
-    return _among(words[-1:], _CODES) and not _among(words, _LINKS)
-
-
-def may_be_code(name: str) -> bool:
-    words = _words(name)
-    hinted = _among(words[-1:], _LABELS) or _among(words, f"{_CODES} {_CODE_ENDINGS}")
-    return is_code(name) or (hinted and not _among(words, f"{_LINKS} {_AMOUNTS} month date period"))
-
-
-def is_amount(name: str) -> bool:
-    return _among(_words(name)[-1:], _AMOUNTS)
-
-
-def is_place(name: str) -> bool:
-    return bool(re.search(_PLACES, name.lower()))
-
-
-def is_state(name: str) -> bool:
-    return _among(_words(name), "state st province")
-
-
-def years_ahead(name: str) -> int:
-    """How far in the future a date with a two-digit year may lie."""
-    words = " ".join(_words(name))
-    if re.search(_BIRTH, words):
-        return 0
-    # The longest mortgages run for 50 years. Other dates record the past, or plan a few years ahead.
-    return 50 if re.search(_FUTURE, words) else 10
+@lru_cache(maxsize=1)
+def read_names(*names: str) -> list[Name]:
+    """On a connection of its own, as a file can be loaded into a database that lacks the plugin's macros."""
+    with duckdb.connect() as con:
+        con.execute((sqlfiles.FOLDER / "profile_names.sql").read_text(encoding="utf-8"))
+        words = f"SELECT _dq_words(unnest({literals(names)}::VARCHAR[])) AS words"
+        return [
+            Name(*row) for row in con.execute(f"SELECT words, _dq_name_hint(words) FROM ({words})").fetchall()
+        ]

@@ -72,7 +72,7 @@ def test_a_name_tells_an_amount_from_a_code(table):
     columns = {
         "price": ["100.5", "100.50"],
         "paid": ["0012", "07.5"],
-        "age_at_diagnosis": ["54.5"],
+        "days_to_diagnosis": ["54.5"],
         "id": ["7.0"],
     }
     assert list(table(columns)[0].values()) == [[100.5, 100.5], [12, 7.5], [54.5], [7]]
