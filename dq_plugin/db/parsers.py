@@ -161,10 +161,12 @@ def _numbers(decimal: str, padded: bool) -> list[Parser]:
 
 def _dates(pattern: str, formats: list[str], convention: str | None = None) -> list[Parser]:
     """Dates in these formats, and then the same with a time of day."""
-    parsed = f"try_strptime($cell, {literals(formats)})"
+    # Britain shortens September to four letters.
+    text = r"regexp_replace($cell, '(?i)sept\b', 'Sep')" if "%b" in formats[0] else "$cell"
+    parsed = f"try_strptime({text}, {literals(formats)})"
     timed = literals(form + clock for clock in ("", *_CLOCKS) for form in formats)
     has_clock = "H" in formats[0] or "I" in formats[0]
-    expressions = [parsed] if has_clock else [f"{parsed}::DATE", f"try_strptime($cell, {timed})"]
+    expressions = [parsed] if has_clock else [f"{parsed}::DATE", f"try_strptime({text}, {timed})"]
     return [Parser("dates", pattern, each, convention, short_year="y" in formats[0]) for each in expressions]
 
 

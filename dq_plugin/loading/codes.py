@@ -1,11 +1,14 @@
 """Find the columns that fit a type, but would lose something by it."""
 
+from dataclasses import dataclass
+
 import duckdb
 
 from dq_plugin.db import sqlfiles
+from dq_plugin.db.fetching import row
 from dq_plugin.db.parsers import CURRENCY, WHOLE_NUMBERS, Parser
 from dq_plugin.db.quoting import literal
-from dq_plugin.loading.cells import first_cell
+from dq_plugin.loading.cells import Cell, first_cell
 from dq_plugin.loading.markers import is_one_of
 from dq_plugin.loading.names import Name
 
@@ -17,60 +20,84 @@ def why_text(
     con: duckdb.DuckDBPyConnection, name: Name, cell: str, spelling: str, parser: Parser
 ) -> str | None:
     """Why a column must stay text although the parser fits it, if it must."""
+    texts = _Texts(con, cell, spelling, parser)
+    if code := _first_code(texts, name):
+        return f"it holds codes such as {code}"
+    if parser.kind == "numbers":
+        return _mixed_currencies(texts) or _merged_numbers(texts, name)
+    if parser.kind in ("dates", "times") and texts.first(f"contains({cell}, '.')"):
+        # A time is kept to the microsecond.
+        return texts.merged(rf"rtrim(regexp_extract({cell}, '\.\d{{6}}(\d+)', 1), '0')")
+    return None
 
-    def first(pattern: str, *, matching: bool = True) -> object:
-        """A workbook's own numbers are what they are, so only cells that are spelled as shown count."""
-        condition = f"regexp_full_match({cell}, {literal(pattern)}) = {matching}"
-        return first_cell(
-            con, cell, condition if cell == spelling else f"{condition} AND {cell} = {spelling}"
-        )
 
-    def merged(detail: str) -> str | None:
+@dataclass(frozen=True)
+class _Texts:
+    """A column's cells, less a workbook's typed numbers, which are what they are."""
+
+    con: duckdb.DuckDBPyConnection
+    cell: str
+    spelling: str
+    parser: Parser
+
+    def first(self, condition: str = "true") -> Cell | None:
+        return first_cell(self.con, self.cell, f"{condition} AND {self.cell} = {self.spelling}")
+
+    def like(self, pattern: str) -> Cell | None:
+        return self.first(f"regexp_full_match({self.cell}, {literal(pattern)})")
+
+    def unlike(self, pattern: str) -> Cell | None:
+        return self.first(f"NOT regexp_full_match({self.cell}, {literal(pattern)})")
+
+    def merged(self, detail: str) -> str | None:
+        """Name two cells that have one value, although they differ in `detail`, which is SQL."""
         query = sqlfiles.query(
             "loading/merged_cells",
-            cell=cell,
-            is_marker=is_one_of(cell),
-            value=parser.value(spelling),
+            cell=self.cell,
+            counts=f"NOT {is_one_of(self.cell)} AND {self.cell} = {self.spelling}",
+            value=self.parser.value(self.spelling),
             detail=detail,
         )
-        pairs = con.execute(query).fetchall()
+        pairs = self.con.execute(query).fetchall()
         return f"{pairs[0][0]!r} and {pairs[0][1]!r} would become one value" if pairs else None
 
+
+def _first_code(texts: _Texts, name: Name) -> Cell | None:
+    parser = texts.parser
     if parser.short_year and name.is_code:
-        return f"it holds codes such as {first_cell(con, cell)}"
-    if parser.kind in ("dates", "times") and first_cell(con, cell, f"contains({cell}, '.')"):
-        # A time is kept to the microsecond.
-        return (
-            merged(rf"rtrim(regexp_extract({cell}, '\.\d{{6}}(\d+)', 1), '0')")
-            if first(r".*\.\d{7}.*")
-            else None
-        )
+        return texts.first()
     if parser.kind == "months":
         # 2011-12 is a school or tax year as well.
-        spans = not first_cell(
-            con, cell, f"try_cast({cell}[6:] AS INT) IS DISTINCT FROM try_cast({cell}[3:4] AS INT) + 1"
-        )
-        if spans or (name.may_be_code and first(r"[\d/M-]+")):
-            return f"it holds codes such as {first_cell(con, cell)}"
-    if parser.kind != "numbers":
+        spans = f"try_cast({texts.cell}[6:] AS INT) = try_cast({texts.cell}[3:4] AS INT) + 1"
+        if name.may_be_code or not texts.first(f"({spans}) IS NOT TRUE"):
+            return texts.like(r"[\d/M-]+")
+    if parser.kind != "numbers" or parser.unit or parser is WHOLE_NUMBERS or name.is_amount:
         return None
-    if parser.unit == "money" or cell != spelling:
-        sign = f"nullif(regexp_extract({cell}, {literal(CURRENCY)}), '')"
-        query = f"SELECT min({sign}), max({sign}) FROM temp._dq_cells WHERE NOT {is_one_of(cell)}"
-        ((one, other),) = con.execute(query).fetchall()
-        if one != other:
-            return f"it holds amounts in both {one} and {other}"
-    if parser is WHOLE_NUMBERS:
+    # pandas writes whole numbers as 31001.0 where one is missing.
+    if name.is_code and texts.unlike(r"\d+\.0"):
+        return texts.unlike(r"\d+")
+    # Programs write an exponent with a sign, or after a point.
+    return None if texts.like(".*[-+.,].*") else texts.like(r"\d+[eE]\d+")
+
+
+def _mixed_currencies(texts: _Texts) -> str | None:
+    if texts.parser.unit != "money" and texts.cell == texts.spelling:
         return None
-    if not parser.unit:
-        # pandas writes whole numbers as 31001.0 where one is missing.
-        if name.is_code and first(r"\d+\.0", matching=False) and (code := first(r"\d+", matching=False)):
-            return f"it holds codes such as {code}"
-        # Programs write an exponent with a sign, or after a point.
-        if not first(r".*[-+.,].*") and (code := first(r"\d+[eE]\d+")):
-            return f"it holds codes such as {code}"
-        if name.may_be_code or not (name.hint == "amount" or first(_ICD9, matching=False)):
-            return merged(cell)
-    if first_cell(con, cell, f"strlen({cell}) > {_DOUBLE_DIGITS}"):
-        return merged(rf"trim(regexp_replace({cell}, '[eE][-+]?\d+|\D', '', 'g'), '0')")
+    sign = f"nullif(regexp_extract({texts.cell}, {literal(CURRENCY)}), '')"
+    one, other = row(texts.con, f"SELECT min({sign}), max({sign}) FROM temp._dq_cells")
+    return None if one == other else f"it holds amounts in both {one} and {other}"
+
+
+def _merged_numbers(texts: _Texts, name: Name) -> str | None:
+    cell = texts.cell
+    if texts.parser is WHOLE_NUMBERS:
+        return None
+    if not texts.parser.unit:
+        if name.may_be_code:
+            return texts.merged(cell)
+        if name.hint != "amount" and not texts.unlike(_ICD9):
+            # Measurements are often typed both as 120 and as 120.0.
+            return texts.merged(f"CASE WHEN contains({cell}, '.') THEN {cell} END")
+    if texts.first(f"strlen({cell}) > {_DOUBLE_DIGITS}"):
+        return texts.merged(rf"trim(regexp_replace({cell}, '[eE][-+]?\d+|\D', '', 'g'), '0')")
     return None

@@ -80,7 +80,10 @@ def opened(path: Path) -> Iterator[Source]:
     with ExitStack() as stack:
         try:
             yield _unpack(path, stack)
-        except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, BadZipFile) as error:
+        except (EOFError, zlib.error, lzma.LZMAError, BadZipFile, OSError) as error:
+            # gzip and bz2 raise an OSError, but only the system's have a number.
+            if isinstance(error, OSError) and error.errno:
+                raise
             kind = path.suffix[1:].replace("gz", "gzip") or "compressed"
             raise DataError(f"{path} is not a whole {kind} file ({cause(error)}). Fetch it again.") from None
 

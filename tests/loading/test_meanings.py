@@ -24,6 +24,7 @@ NUMBERS = [
     {"8.2%": 0.082, "-0.7 %": -0.007, "(1.1%)": -0.011, "0": 0.0, "+250%": 2.5, "n/a": None},
     {"14,3\u00a0%": 0.143, "%5,6": 0.056},
     {"1E5": 1e5, "2.5E3": 2500.0},
+    {"120": 120.0, "120.0": 120.0},
     {"12.5": 12.5, "12.50": 12.5, "12": 12.0},
 ]  # fmt: skip
 MONTHS = [
@@ -108,6 +109,7 @@ def test_percentages_and_money_are_the_nearest_double(table):
 def test_months(table):
     found, _ = table({f"m{i}": [month] for i, month in enumerate(MONTHS)})
     assert list(found.values()) == [[date(2021, 3, 1)]] * len(MONTHS)
+    assert table({"m": ["Sept 2021", "September 2021"]})[0] == {"m": [date(2021, 9, 1)] * 2}
 
 
 def test_a_short_years_century_suits_the_column(table):

@@ -74,6 +74,7 @@ UNREADABLE = {
     "is empty": zipped({}),
     "not a whole zip": zipped({"a.csv": CSV})[:-30],
     "no .xlsx workbook": zipped({"[Content_Types].xml": "<Types/>", "word/document.xml": "<a/>"}),
+    "Invalid data": bz2.compress(CSV)[:10] + bytes(40),
     "tar archive": written(tar),
     "Zstandard": pa.compress(CSV, "zstd", asbytes=True),
     "Feather": written(lambda content: pyarrow.feather.write_feather(TABLE, content)),
@@ -158,6 +159,7 @@ def test_an_address_is_refused_and_not_shown(shared, address):
         ("a,b\né,1\n".encode("utf-32"), ("é", 1)),
         (b"a,b\nx,1\nTotal,1\nPrinted today\nPage 1\n", ("x", 1)),
         (b'a,b\nx,1\nx,1\nx,1\n"Two\nlines"\nEnd\n', ("x", 1)),
+        (b"$1.50,x\n$2.50,y\n", (2.5, "y")),
         (b"Title\na,,c\nx,1,2\n", ("x", 1, 2)),
     ],
 )
