@@ -82,6 +82,11 @@ def test_flags_follow_a_threshold_wrapper(con, model):
     assert_same(con, fit(pipeline(model), *rows()), rows()[0], awkward_rows(0))
 
 
+def test_a_fixed_threshold_needs_no_fit_of_its_own(con):
+    model = FixedThresholdClassifier(fit(pipeline(forest()), *rows()), threshold=0.3)
+    assert_same(con, model, rows()[0], awkward_rows(0))
+
+
 def test_trees_that_take_null_never_reach_skl2onnx(con):
     frame, signal = rows()
     model = MultiOutputRegressor(tree.DecisionTreeRegressor())

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.utils.validation import check_is_fitted
 
 from dq_plugin.conversion.estimators import no_score, predict
@@ -37,17 +38,20 @@ class RegisteredEstimator(Registered):
                 f"Cannot register a {type(self.model).__name__}. Give a fitted scikit-learn estimator, "
                 "the path of an ONNX file, or a ModelProto."
             )
+        fitted = self.model
+        if isinstance(
+            fitted, FixedThresholdClassifier
+        ):  # It can wrap a fitted model without a fit of its own.
+            fitted = getattr(fitted, "estimator_", fitted.estimator)
         try:
-            check_is_fitted(self.model)
+            check_is_fitted(fitted)
         except NotFittedError as error:
             raise ModelError(f"The {type(self.model).__name__} is not fitted. Call its fit first.") from error
-        known = list(getattr(self.model, "feature_names_in_", ()))
+        known = self._names = list(getattr(fitted, "feature_names_in_", ()))
         if known and request.features is not None and sorted(request.features) == sorted(known):
             return replace(request, features=known)
         features = request.features or known or None
-        return replace(
-            request, features=base.require_count(features, getattr(self.model, "n_features_in_", 0))
-        )
+        return replace(request, features=base.require_count(features, getattr(fitted, "n_features_in_", 0)))
 
     def _fit(self, data: TrainingData) -> Fitted:
         if not data.inputs:
@@ -104,11 +108,9 @@ class RegisteredEstimator(Registered):
 
     def _frame(self, data: TrainingData, rows: pd.DataFrame, missing: float | None) -> pd.DataFrame:
         """The rows as the model was fitted on them. A column that it drops need not be in the table."""
-        columns = {}
-        for position, name in enumerate(data.asked):
-            cells = rows[name] if isinstance(name, str) else pd.Series(np.nan, rows.index)
-            if cells.dtype.kind == "O" and (missing is None or cells.dtype == object):
-                cells = cells.astype(object).where(cells.notna(), missing)
-            columns[position] = cells
-        frame = pd.DataFrame(columns)
-        return frame.set_axis(getattr(self.model, "feature_names_in_", frame.columns), axis=1)
+        names = [name if isinstance(name, str) else None for name in data.asked]
+        frame = rows.reindex(columns=names).set_axis(range(len(names)), axis=1)
+        for position, dtype in frame.dtypes.items():
+            if dtype.kind == "O" and (missing is None or pd.api.types.is_object_dtype(dtype)):
+                frame[position] = frame[position].astype(object).where(frame[position].notna(), missing)
+        return frame.set_axis(self._names or frame.columns, axis=1)
