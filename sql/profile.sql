@@ -37,7 +37,9 @@ _dq_found AS (
     SELECT _dq_feature, unnest([_dq_low, _dq_high]), 0 FROM query_table(_dq_totals_table) WHERE _dq_filled > 0
 ),
 _dq_counted AS (
-    SELECT _dq_feature, encode(_dq_cell) AS _dq_bytes, sum(_dq_copies)::BIGINT AS _dq_n, count(nullif(_dq_copies, 0)) AS _dq_seen
+    SELECT
+        _dq_feature, encode(_dq_cell) AS _dq_bytes,
+        sum(_dq_copies)::BIGINT AS _dq_n, count(nullif(_dq_copies, 0)) AS _dq_seen
     FROM _dq_found
     GROUP BY 1, 2
 )
@@ -90,7 +92,8 @@ SELECT
     _dq_mean(_dq_like IN ('common name', 'two capitals'), _dq_w) AS _dq_capitals,
     _dq_mean(_dq_like IN ('common name', 'two capitals', 'words'), _dq_w) AS _dq_wordy,
     _dq_mean(_dq_x % 5 = 0, _dq_w) AS _dq_round,
-    _dq_mean(_dq_x BETWEEN 19000101 AND 21001231 AND _dq_x % 10000 BETWEEN 101 AND 1231 AND _dq_x % 100 <= 31, _dq_w) AS _dq_days,
+    _dq_mean(_dq_x BETWEEN 19000101 AND 21001231 AND _dq_x % 10000 BETWEEN 101 AND 1231 AND _dq_x % 100 <= 31, _dq_w)
+        AS _dq_days,
     _dq_mean(length(_dq_text) - length(replace(_dq_text, ' ', '')), _dq_w) AS _dq_spaces,
     least(_dq_mean(_dq_text LIKE '%._', _dq_w), _dq_mean(_dq_text LIKE '%._0', _dq_w)) AS _dq_ragged,
     _dq_mean(_dq_chars, _dq_w) AS _dq_width,
@@ -138,7 +141,8 @@ _dq_decided AS (
     SELECT
         *,
         _dq_verdict[1] = 'personal' OR coalesce(_dq_verdict[2] = 'an identifier of a person', false) AS _dq_private,
-        CASE WHEN NOT _dq_private AND NOT _dq_textual AND _dq_verdict[1] <> 'other' THEN [_dq_low, _dq_high] END AS _dq_ends
+        CASE WHEN NOT (_dq_private OR _dq_textual OR _dq_verdict[1] = 'other') THEN [_dq_low, _dq_high] END
+            AS _dq_ends
     FROM _dq_roles('_dq_facts')
 )
 SELECT

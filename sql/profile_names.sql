@@ -52,11 +52,11 @@ CREATE OR REPLACE MACRO _dq_code_words() AS
 
 -- Words for things and places, whose names and numbers are codes.
 CREATE OR REPLACE MACRO _dq_thing_words() AS
-'(drug|treatment|surgery|operation|medication|medicine|product|item|service|test|measure|plan|group|brand|model|make|hospital|clinic|facility'
-|| '|ward|unit|department|dept|branch|store|shop|site|bank|company|business|organi[sz]ation|employer|insurer'
-|| '|insurance|payer|school|university|city|town|borough|neighbou?rhood|area|location|place|station|airport|team'
-|| '|job|occupation|title|description|desc|condition|disease|style|colou?r|language|purpose|label'
-|| '|section|chapter)';
+'(drug|treatment|surgery|operation|medication|medicine|product|item|service|test|measure|plan|group|brand|model|make'
+|| '|hospital|clinic|facility|ward|unit|department|dept|branch|store|shop|site|bank|company|business'
+|| '|organi[sz]ation|employer|insurer|insurance|payer|school|university|city|town|borough|neighbou?rhood|area'
+|| '|location|place|station|airport|team|job|occupation|title|description|desc|condition|disease'
+|| '|style|colou?r|language|purpose|label|section|chapter)';
 
 -- Words for a measurement or a count.
 CREATE OR REPLACE MACRO _dq_amount_words() AS
@@ -70,7 +70,7 @@ CREATE OR REPLACE MACRO _dq_amount_words() AS
 CREATE OR REPLACE MACRO _dq_ends(_dq_text, _dq_pattern) AS
 regexp_matches(_dq_text, ' (' || _dq_pattern || ') $');
 
--- What a name suggests, from its words. The first match counts. _dq_role holds it against the values.
+-- What a name suggests, from its words. The first match counts. _dq_roles holds it against the values.
 CREATE OR REPLACE MACRO _dq_name_hint(_dq_w) AS
 CASE
     WHEN _dq_ends(_dq_w,
@@ -80,15 +80,18 @@ CASE
     WHEN _dq_ends(_dq_w,
         '(\S*ssn|social ?security|soc sec|passport|mrn|medical ?record|iban|mbi|hicn|nino|aadhaa?r|pesel|snils|curp'
         || '|national ?(id|insurance|identity)|tax ?id|drivers? ?(s )?licen[cs]e|licen[cs]e plate|personnummer'
-        || '|steuer ?id|codice fiscale|fiscale codice|\S*versicherungsnummer|паспорт|снилс)( ?' || _dq_number_words()
-        || '| id)?|(account|acct|acc|card|cc|policy|konto|karten|licen[cs]e|nhs|medicare|medicaid|insurance) ?(id|'
-        || _dq_number_words() || ')|' || _dq_number_words() || ' (de )?(account|cuenta|compte|conta|tarjeta|счета|карты)'
+        || '|steuer ?id|codice fiscale|fiscale codice|\S*versicherungsnummer|паспорт|снилс)'
+        || '( ?' || _dq_number_words() || '| id)?'
+        || '|(account|acct|acc|card|cc|policy|konto|karten|licen[cs]e|nhs|medicare|medicaid|insurance) ?(id|'
+        || _dq_number_words() || ')'
+        || '|' || _dq_number_words() || ' (de )?(account|cuenta|compte|conta|tarjeta|счета|карты)'
     ) AND NOT _dq_ends(_dq_w, 'issn') THEN 'personal number'
     WHEN _dq_ends(_dq_w,
-        '(\S*phone|tel|telefon[oe]?|telefoon|mobile?|cell|fax|msisdn|телефона?|sin|tin|itin|nin|nhs|pan|inn|инн|nir|dni'
-        || '|nif|nie|cpf|bsn|account|acct|card|policy)( ?' || _dq_number_words() || '| home| work| ' || _dq_person_words()
-        || ')?'
+        '(\S*phone|tel|telefon[oe]?|telefoon|mobile?|cell|fax|msisdn|телефона?|sin|tin|itin|nin|nhs|pan|inn|инн'
+        || '|nir|dni|nif|nie|cpf|bsn|account|acct|card|policy)'
+        || '( ?' || _dq_number_words() || '| home| work| ' || _dq_person_words() || ')?'
     ) THEN 'long personal number'
+    WHEN _dq_ends(_dq_w, _dq_thing_words() || ' (full|legal) name') THEN 'thing'
     WHEN _dq_ends(_dq_w,
         '(first|last|middle|given|family|full|maiden|legal|nick|sur|fore|f|l|' || _dq_person_words() || ') ?(name|nm)'
         || '|' || _dq_person_words() || ' (nom|nome|nombre|first)|(vor|nach|familien)name|(voor|achter)naam|prenom'
@@ -98,7 +101,7 @@ CASE
         '(e ?mail|mail|correo|courriel|\S*address|addr|street|\S*adresse?|anschrift|stra(ss|ß)e|direccion|domicilio'
         || '|endereco|indirizzo|адрес|ip)( ?line| home| work| name| ' || _dq_person_words() || ')?'
     ) THEN 'address'
-    WHEN regexp_matches(_dq_w, ' ' || _dq_person_words() || ' ?(code|cd|cod|codigo) $|^ (код|номер) ' || _dq_person_words())
+    WHEN _dq_ends(_dq_w, _dq_person_words() || ' ?(code|cd|cod|codigo)|(код|номер) ' || _dq_person_words())
         THEN 'person id'
     WHEN _dq_ends(_dq_w, _dq_party_words() || ' ?(code|cd|cod|codigo|name)|npi') THEN 'party id'
     WHEN regexp_matches(_dq_w, ' (count|cnt) |^ (n|nb|avg|mean|sum) .|^ total \S+ $')
@@ -110,7 +113,8 @@ CASE
         THEN 'code'
     WHEN _dq_ends(_dq_w, '(owner|' || _dq_person_words() || ')( \S+)? ?' || _dq_id_words()) THEN 'person id'
     WHEN _dq_ends(_dq_w, _dq_person_words() || '( \S+)? ?' || _dq_number_words())
-        OR regexp_full_match(_dq_w, '( ' || _dq_number_words() || '( de)?)? ' || _dq_person_words() || ' ') THEN 'person'
+        OR regexp_full_match(_dq_w, '( ' || _dq_number_words() || '( de)?)? ' || _dq_person_words() || ' ')
+        THEN 'person'
     WHEN _dq_ends(_dq_w, _dq_person_words() || '|by') THEN 'maybe person'
     WHEN _dq_ends(_dq_w, _dq_party_words() || ' ?' || _dq_id_words()) THEN 'party id'
     WHEN _dq_ends(_dq_w, _dq_party_words() || ' ?' || _dq_number_words())
@@ -125,7 +129,7 @@ CASE
     WHEN _dq_w IN (' no ', ' cd ') OR _dq_ends(_dq_w, 'index|idx|seq') THEN 'none'
     WHEN _dq_ends(_dq_w, _dq_number_words() || '|\S+(number|nummer|nbr|nr)') THEN 'number'
     WHEN regexp_matches(_dq_w, '^ ' || _dq_number_words() || ' ') THEN 'amount'
-    WHEN regexp_matches(_dq_w, ' ' || _dq_amount_words() || ' (.+ )?(region|state|county|country|district|zip|currency) $')
+    WHEN _dq_ends(_dq_w, _dq_amount_words() || ' (.+ )?(region|state|county|country|district|zip|currency)')
         THEN 'short code'
     WHEN _dq_ends(_dq_w, _dq_code_words() || '|icd \S+') OR regexp_matches(_dq_w, '^ код ') THEN 'code'
     WHEN _dq_ends(_dq_w, 'sex|gender|race|ethnicity|marriage|marital|education|occupation|purpose|religion')

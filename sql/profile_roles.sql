@@ -56,7 +56,7 @@ SELECT *, CASE
     -- People, by the column's name.
     WHEN _dq_hint = 'personal number' AND _dq_discrete AND NOT (_dq_tally OR _dq_kinds)
         OR _dq_hint = 'long personal number' AND _dq_width >= 6
-            AND (_dq_textual AND _dq_wordy < 0.5 AND _dq_numbers < 0.5 OR _dq_issued OR _dq_textual AND _dq_digits > 0.5)
+            AND (_dq_issued OR _dq_textual AND _dq_wordy + _dq_numbers - _dq_digits < 0.5)
         THEN ['personal', 'a person''s number or contact details']
     WHEN _dq_hint = 'name' AND _dq_textual AND _dq_numbers + _dq_dates < 0.5 THEN ['personal', 'a person''s name']
     WHEN _dq_hint = 'address' AND _dq_textual AND _dq_numbers < 0.5 AND NOT _dq_kinds THEN ['personal', 'an address']
@@ -71,8 +71,10 @@ SELECT *, CASE
     WHEN _dq_discrete AND NOT _dq_kinds AND (_dq_hint = 'party id' OR _dq_hint = 'party' AND NOT _dq_tally)
         OR _dq_hint = 'maybe party' AND _dq_roster
         THEN [CASE WHEN _dq_unique THEN 'key' ELSE 'entity' END, 'an identifier of a provider or trader']
-    WHEN _dq_unnamed AND (_dq_names >= 0.25 AND _dq_distinct >= 3 OR _dq_capitals >= 0.9 AND _dq_distinct > 50)
-        THEN ['personal', 'a person''s name']
+    -- In a short list, Brown or Grace may be there by chance.
+    WHEN _dq_unnamed AND (
+        _dq_names >= CASE WHEN _dq_distinct > 10 THEN 0.25 ELSE 0.6 END OR _dq_capitals >= 0.9 AND _dq_distinct > 50
+    ) THEN ['personal', 'a person''s name']
 
     WHEN _dq_dates > 0.75 OR _dq_days > 0.9 AND _dq_hint <> 'amount' AND _dq_round < 0.8
         OR _dq_hint = 'time' AND (_dq_dates > 0.25 OR _dq_issued AND _dq_width >= 9.5)
@@ -92,21 +94,23 @@ SELECT *, CASE
     ) THEN ['personal', 'a long number, such as identifies a person']
 
     WHEN NOT _dq_textual THEN CASE
-        WHEN _dq_hint = 'code' AND _dq_unique THEN CASE WHEN _dq_integers THEN ['key', 'an identifier'] ELSE ['amount'] END
-        WHEN _dq_hint = 'code' AND (_dq_integers OR NOT _dq_varied AND regexp_matches(_dq_spelt, 'icd|diag|dx|proc|code'))
-            OR _dq_integers AND (_dq_hint = 'id' OR _dq_hint = 'number' AND NOT _dq_tally) THEN ['code']
+        WHEN _dq_integers AND _dq_hint = 'code' AND _dq_unique THEN ['key', 'an identifier']
+        WHEN _dq_integers AND (_dq_hint IN ('code', 'id') OR _dq_hint = 'number' AND NOT _dq_tally) THEN ['code']
+        -- Diagnoses and procedures have codes with a decimal point.
+        WHEN _dq_hint = 'code' AND NOT _dq_varied AND regexp_matches(_dq_spelt, 'icd|diag|dx|proc|code') THEN ['code']
         WHEN _dq_distinct <= 2 AND _dq_hint <> 'amount' THEN ['flag']
         WHEN _dq_hint = 'short code' AND _dq_integers AND _dq_distinct <= 10 THEN ['code']
         ELSE ['amount']
     END
     -- Numbers held as text. Codes betray themselves by a padding zero, a letter, or one length. Whole numbers are
     -- codes unless they are round, seldom repeat, or crowd together.
-    WHEN _dq_numbers >= 0.9 AND (_dq_hint = 'amount' AND _dq_codes < 0.01 OR _dq_hint <> 'code' AND _dq_codes < 0.002 AND CASE
-        WHEN _dq_ragged > 0.02 THEN false
+    WHEN _dq_numbers >= 0.9 AND CASE
+        WHEN _dq_hint = 'amount' THEN _dq_codes < 0.01
+        WHEN _dq_hint = 'code' OR _dq_codes >= 0.002 OR _dq_ragged > 0.02 THEN false
         WHEN _dq_width_variance < 0.01 AND (_dq_digits >= 0.9 OR _dq_filled >= 10 * _dq_distinct) THEN false
         WHEN _dq_digits < 0.9 * _dq_numbers THEN true
         ELSE _dq_distinct > 50 AND (_dq_round > 0.8 OR _dq_tally OR _dq_varied AND _dq_distinct > 500)
-    END) THEN ['amount']
+    END THEN ['amount']
     WHEN _dq_varied AND _dq_spaces >= 2 THEN ['free text', 'free text']
     WHEN _dq_unique THEN ['key', 'an identifier']
     WHEN _dq_varied AND _dq_unnamed AND _dq_labels > 0.5 AND _dq_distinct > 500 THEN ['entity', 'an identifier']

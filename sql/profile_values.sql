@@ -8,24 +8,24 @@ regexp_replace(regexp_replace(
     ),
     '[^\P{Lu}A]', 'A', 'g'), '[^\P{Ll}a]', 'a', 'g');
 
--- Titles, and common given names and surnames of several languages. A list of people has a good share of them.
+-- Common given names and surnames of several languages. A list of people has a good share of them.
 CREATE OR REPLACE MACRO _dq_common_names() AS
 string_split(
-    'mr mrs ms miss dr herr frau james john robert michael william david richard joseph thomas charles christopher '
-    || 'daniel matthew anthony mark donald steven paul andrew joshua kenneth kevin brian george timothy ronald edward '
-    || 'jason jeffrey ryan jacob gary nicholas eric jonathan stephen larry justin scott brandon benjamin samuel frank '
-    || 'alexander patrick jack peter henry adam noah liam oliver harry bob tom joe mike dave carl mary patricia jennifer '
-    || 'linda elizabeth barbara susan jessica sarah karen lisa nancy betty margaret sandra ashley kimberly emily donna '
-    || 'michelle carol amanda dorothy melissa deborah stephanie rebecca sharon laura cynthia amy angela anna ann anne '
-    || 'emma nicole helen samantha rachel maria julia alice jane olivia sophia eve eva grace hannah jose juan luis carlos '
-    || 'jorge pedro miguel antonio manuel francisco joao ana carmen sofia lucia jean pierre michel marie sophie hans '
-    || 'klaus jurgen stefan andreas jan lars giuseppe marco giovanni piotr ivan sergey dmitry olga elena natalia '
-    || 'mohammed muhammad mohamed ahmed ali omar fatima aisha raj rahul amit priya wei ming hiroshi yuki smith johnson '
-    || 'williams brown jones miller davis wilson anderson taylor moore martin lee thompson harris clark lewis walker '
-    || 'garcia rodriguez martinez hernandez lopez gonzalez perez sanchez silva santos muller mueller schmidt schneider '
-    || 'fischer meyer weber dubois rossi kowalski novak ivanov wang li zhang liu chen kim nguyen patel singh kumar khan '
-    || 'sato suzuki tanaka александр сергеи дмитрии андреи алексеи иван владимир михаил елена ольга наталья анна мария '
-    || 'татьяна ирина иванов иванова петров петрова смирнов смирнова',
+    'james john robert michael william david richard joseph thomas charles christopher daniel matthew anthony '
+    || 'mark donald steven paul andrew joshua kenneth kevin brian george timothy ronald edward jason jeffrey ryan '
+    || 'jacob gary nicholas eric jonathan stephen larry justin scott brandon benjamin samuel frank alexander patrick '
+    || 'jack peter henry adam noah liam oliver harry bob tom joe mike dave carl mary patricia jennifer linda '
+    || 'elizabeth barbara susan jessica sarah karen lisa nancy betty margaret sandra ashley kimberly emily donna '
+    || 'michelle carol amanda dorothy melissa deborah stephanie rebecca sharon laura cynthia amy angela anna ann '
+    || 'anne emma nicole helen samantha rachel maria julia alice jane olivia sophia eve eva grace hannah jose juan '
+    || 'luis carlos jorge pedro miguel antonio manuel francisco joao ana carmen sofia lucia jean pierre michel marie '
+    || 'sophie hans klaus jurgen stefan andreas jan lars giuseppe marco giovanni piotr ivan sergey dmitry olga elena '
+    || 'natalia mohammed muhammad mohamed ahmed ali omar fatima aisha raj rahul amit priya wei ming hiroshi yuki '
+    || 'smith johnson williams brown jones miller davis wilson anderson taylor moore martin lee thompson harris '
+    || 'clark lewis walker garcia rodriguez martinez hernandez lopez gonzalez perez sanchez silva santos muller '
+    || 'mueller schmidt schneider fischer meyer weber dubois rossi kowalski novak ivanov wang li zhang liu chen kim '
+    || 'nguyen patel singh kumar khan sato suzuki tanaka александр сергеи дмитрии андреи алексеи иван владимир '
+    || 'михаил елена ольга наталья анна мария татьяна ирина иванов иванова петров петрова смирнов смирнова',
     ' '
 );
 
@@ -39,7 +39,8 @@ CASE
         -- An e-mail address, or a social security, card or phone number, anywhere in the text.
         '\S@[^\s@]+\.[a-zA-Z]|\b(\d{3}-\d\d|\d{4}([ -]\d{4}){2})[ -]\d{4}\b|(\(\d{3}\) ?|\b\d{3}[-.])\d{3}[-.]\d{4}\b'
         -- An international phone number, a masked number, an IP address and an IBAN.
-        || '|^(\+\d([ ().-]*\d){8,14}|[*Xx•]{3}[*Xx• -]*\d{4}|\d{1,3}(\.\d{1,3}){2}\.\d\d?|[A-Z]{2}\d\d( ?[A-Z\d]){4}( ?\d){7,}\w*'
+        || '|^(\+\d([ ().-]*\d){8,14}|[*Xx•]{3}[*Xx• -]*\d{4}|\d{1,3}(\.\d{1,3}){2}\.\d\d?'
+        || '|[A-Z]{2}\d\d( ?[A-Z\d]){4}( ?\d){7,}\w*'
         -- National numbers with letters: British, Spanish, Italian, Indian, and Medicare's.
         || '|[A-Z]{2}( ?\d\d){3} ?[A-D]|\d{8}-?[A-Z]|[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z]|[A-Z]{5}\d{4}[A-Z]'
         || '|\d[A-Z][A-Z\d]\d-?[A-Z][A-Z\d]\d-?[A-Z]{2}\d\d)$'
@@ -51,7 +52,8 @@ CASE
     WHEN regexp_full_match(_dq_text, '(?i)(' || _dq_person_words() || '|mrn|acct?)[ _#-]?\d+') THEN 'person id'
     WHEN regexp_matches(_dq_text,
         '(?i)^\d+\w?,? (\S+ ){1,4}(st|street|ave|avenue|rd|road|blvd|boulevard|dr|drive|ln|lane|way|ct|court|pl|place'
-        || '|hwy|highway|pkwy|terrace|close)\b|\b(apt|suite|p\.? ?o\.? box)\.? \d|(stra(ss|ß)e|str\.|weg|gasse|straat) \d'
+        || '|hwy|highway|pkwy|terrace|close)\b|\b(apt|suite|p\.? ?o\.? box)\.? \d'
+        || '|(stra(ss|ß)e|str\.|weg|gasse|straat) \d'
         || '|^\d+,? (rue|avenue) |^(calle|avenida|rua|via|ul\.|ул\.) .*\d'
     ) THEN 'address'
     WHEN regexp_matches(_dq_text, '\d') THEN CASE WHEN contains(_dq_text, ' ') THEN 'other' ELSE 'label' END
@@ -60,7 +62,8 @@ CASE
         '(?i)\b(st|saint|san|hospital|medical|health|clinic|cent(er|re)|county|school|bank|inc|llc|ltd|co|company)\b'
     ) THEN 'words'
     WHEN list_has_any(string_split(replace(lower(strip_accents(_dq_text)), ',', ''), ' '), _dq_common_names())
-        THEN 'common name'
-    WHEN regexp_full_match(_dq_text, '[A-ZÀ-ÞА-Я][a-zß-žа-яё]+,?( \S\.?)? [A-ZÀ-ÞА-Я]\S+') THEN 'two capitals'
+        OR regexp_matches(_dq_text, '^(Mrs?|Ms|Miss|Dr|Herr|Frau)\.? ') THEN 'common name'
+    WHEN regexp_full_match(_dq_text, '[A-ZÀ-ÞА-Я][a-zß-žа-яё]+,?( \S\.?)? [A-ZÀ-ÞА-Я]\S+|[A-Z]+, [A-Z]{3,}( \S+)?')
+        THEN 'two capitals'
     ELSE 'words'
 END;

@@ -20,8 +20,9 @@ def held_values(model: Model, graph: bytes) -> dict[str, Held]:
 
     from dq_plugin.graph import contents
 
-    if model.signature is None:
-        return {model.settings["target"]: "windows"}
+    target = model.target or "the target"
+    if model.kind == "series":
+        return {target: "windows"}
     nodes = onnx.load_from_string(graph).graph.node
     looked_up, remembered = contents.looked_up(nodes), contents.remembered(nodes)
     held: dict[str, Held] = {}
@@ -31,7 +32,7 @@ def held_values(model: Model, graph: bytes) -> dict[str, Held]:
         elif column.categorical or column.name in looked_up:
             held[column.name] = "categories"
     if any(output.kind == "label" for output in model.signature.outputs):
-        held[model.figures.get("target", "the target")] = "categories"
+        held[target] = "categories"
     return held
 
 

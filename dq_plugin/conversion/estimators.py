@@ -25,6 +25,7 @@ from dq_plugin.conversion.subclasses import require_inherited
 from dq_plugin.conversion.transformers import transform
 from dq_plugin.db.errors import ModelError
 from dq_plugin.graph import Graph, Value
+from dq_plugin.graph.contents import against_rows
 
 Converter = Callable[[Any, Graph, Features], Prediction]
 
@@ -115,7 +116,7 @@ def _support_vectors(model: Any, g: Graph, features: Features) -> Prediction:
 
 def _kernel(model: Any, g: Graph, features: Features) -> Value:
     """A column for each support vector."""
-    vectors, x = _dense(model.support_vectors_), matrix(g, features)
+    vectors, x = _dense(model.support_vectors_), against_rows(matrix(g, features))
     if model.kernel == "rbf":
         # Centred, or the squares of large amounts would cancel the digits that matter.
         centre = vectors.mean(axis=0)

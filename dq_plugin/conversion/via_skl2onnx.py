@@ -15,13 +15,17 @@ from dq_plugin.db.errors import ModelError
 from dq_plugin.db.wording import cause
 from dq_plugin.graph import Graph, Value
 from dq_plugin.graph.builder import OPSET
+from dq_plugin.graph.contents import against_rows
+
+_KEPT_ROWS = {"support_vectors_", "X_train_", "_fit_X"}
 
 
 def convert(g: Graph, estimator: Any, features: Features, method: str) -> Value:
     """What one of the estimator's methods gives: in doubles if onnxruntime can, and else in float32."""
     takes_null = _takes_null(estimator, method, len(features))
-    foreign, width = _exported(_prepared(estimator, takes_null), method, len(features))
-    x = matrix(g, features)
+    prepared, keeps_rows = _prepared(estimator, takes_null)
+    foreign, width = _exported(prepared, method, len(features))
+    x = against_rows(matrix(g, features)) if keeps_rows else matrix(g, features)
     # onnxruntime would make up an answer for a row that the estimator refuses, or fail the whole batch.
     refused = g.equal(abs(x), np.inf) if takes_null else ~(abs(x) < np.inf)
     # Converters give a label first, and the scores last.
@@ -40,11 +44,12 @@ def _takes_null(estimator: Any, method: str, width: int) -> bool:
     return True
 
 
-def _prepared(estimator: Any, takes_null: bool) -> Any:
-    """A copy that skl2onnx can take, once each estimator within it has been checked."""
+def _prepared(estimator: Any, takes_null: bool) -> tuple[Any, bool]:
+    """A checked copy that skl2onnx can take, and whether an estimator within it keeps training rows."""
     copies: dict[int, Any] = {}
     prepared = copy.deepcopy(estimator, copies)
-    for each in (each for each in copies.values() if isinstance(each, BaseEstimator)):
+    within = [each for each in copies.values() if isinstance(each, BaseEstimator)]
+    for each in within:
         require_inherited(each)
         # skl2onnx sends NULL right at every split. A split of NULL from all numbers has an infinite
         # threshold, on which its search for the nearest float32 never ends.
@@ -57,7 +62,7 @@ def _prepared(estimator: Any, takes_null: bool) -> Any:
         # It cannot write labels of true and false, and only the probabilities are used.
         if getattr(vars(each).get("classes_"), "dtype", None) == np.bool_:
             each.classes_ = each.classes_.astype(np.int64)
-    return prepared
+    return prepared, any(vars(each).keys() & _KEPT_ROWS for each in within)
 
 
 def _exported(estimator: Any, method: str, width: int) -> tuple[Foreign, int]:

@@ -38,10 +38,10 @@ def train(
         method: Such as `dq.Scorecard()`. Afterwards its `summary_` says what was used and left out.
         table: A table or view. `NAME_scored` covers all of it.
         target: A column or an SQL expression, true for the bad outcome. NULL teaches nothing.
-        features: The columns to learn from. By default, all but identifiers, dates, free text, constants
-            and those that the other arguments use.
+        features: The columns to learn from. By default, all but identifiers, personal columns, dates,
+            free text, constants and those that the other arguments use.
         exclude: Columns to leave out.
-        categorical: Number columns that hold codes.
+        categorical: Columns that hold codes, beyond those that `dq_profile` recognises.
         where: An SQL condition that picks the training rows.
         weight: A column or an SQL expression for sample weights.
         activate: Whether the model's functions and views switch to this version.

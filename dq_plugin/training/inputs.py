@@ -44,7 +44,11 @@ def choose_inputs(
             f"{len(names):,} columns are over the limit of {MAX_INPUTS:,}. Pick some with --features."
         )
 
-    profiles = profile(data.con, data.rows, [name for name in names if data.chosen or name not in codes])
+    undecided = [name for name in names if data.chosen or name not in codes]
+    targets = [name for name, use in uses.items() if use == "the target" and "good_values" in data.figures]
+    profiles = profile(data.con, data.rows, undecided + targets)
+    if any(profiles.pop(name).is_personal for name in targets):
+        del data.figures["good_values"]
     for name, column in profiles.items():
         if data.chosen and (reason := _why_not(column, name in codes)):
             data.left_out[name] = reason

@@ -10,7 +10,6 @@ from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import column_types, row
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.graph.signature import feed_of
-from dq_plugin.profiling import profile
 
 _SHOWN = 6
 
@@ -51,15 +50,11 @@ class Target:
         bad = f"({sql} = 1)"
         goods, bads = row(self.con, f"SELECT count_if(NOT {bad}), count_if({bad}) FROM {self.rows}")
         figures = {"target": self.text, "goods": goods, "bads": bads}
-        if len(columns) == 1 and not self._is_personal(columns[0]):
+        if len(columns) == 1:
             # A status of 'late' silently counts as good under "status = 'bad'", so list what did.
             good_values = self._values(identifier(columns[0]), f"NOT {bad}", required=False)
             figures["good_values"] = f"{columns[0]} {_listed([_shown(each) for each in good_values])}"
         return bad, figures
-
-    def _is_personal(self, column: str) -> bool:
-        """A column that is the outcome itself holds only true and false."""
-        return self.sql != identifier(column) and profile(self.con, self.rows, [column])[column].is_personal
 
     def _type(self) -> str:
         return column_types(self.con, f"(SELECT {self.sql} AS target FROM {self.rows})")["target"]

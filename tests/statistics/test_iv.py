@@ -1,5 +1,6 @@
 import pytest
 
+from dq_plugin.training.prepare import Needs, Request, prepare
 from tests.statistics.references import records
 from tests.support import load_fixture
 
@@ -67,3 +68,21 @@ def test_a_table_larger_than_the_sample_is_counted_in_full_and_repeatably(con):
     assert x["iv"] == pytest.approx(exact["iv"], rel=0.01)
     assert kind["bins"] == 2
     assert records(con, "FROM dq_iv(t, bad)")[0]["iv"] == pytest.approx(x["iv"], abs=1e-12)
+
+
+def test_iv_and_training_agree_on_identifiers_and_codes(con):
+    con.execute("""
+        CREATE TABLE t AS SELECT
+            hash(i) % 900 * 1009 AS patient_nbr, 5000000000 + i * 104729 AS LoanNr, 'p' || i % 80 AS provider,
+            'u' || i % 70 || '@example.org' AS c, i % 30 AS ward_type_id, 'K' || i % 700 AS item,
+            i % 30 AS visits, hash(i, 1) % 30 < i % 30 AS bad
+        FROM range(1200) AS r(i)
+    """)
+    found = {row["feature"]: row for row in records(con, "FROM dq_iv('t', bad)")}
+    with prepare(con, Request("t", exclude=["bad"]), Needs()) as data:
+        used = {each.name for each in data.inputs}
+    assert {name for name, row in found.items() if row["iv"] is not None} == used
+    assert used == {"ward_type_id", "item", "visits"}
+    (by_value,) = records(con, "SELECT sum(iv) AS iv FROM dq_woe('t', bad, ward_type_id)")
+    assert found["ward_type_id"]["iv"] == pytest.approx(by_value["iv"])
+    assert [found[name]["bins"] for name in ("ward_type_id", "visits")] == [30, 10]

@@ -62,6 +62,40 @@ def test_text_that_is_really_numbers_says_so(con, amount):
     assert chosen(con, f"{amount} AS amount", categorical=["amount"]).inputs[1].categorical
 
 
+def test_numbers_that_are_codes_train_as_categories_with_or_without_features(con):
+    columns = "i % 8 + 1 AS discharge_type_id, (10000 + i % 300 * 7)::DOUBLE AS zip, i % 9 AS num_loans"
+    for features in (None, ["x", "discharge_type_id", "zip", "num_loans"]):
+        data = chosen(con, columns, features=features)
+        assert [each.categorical for each in data.inputs] == [False, True, True, False]
+
+
+def test_a_provider_is_kept_by_calling_it_categorical_but_a_patient_only_as_a_feature(con):
+    columns, both = "i % 50 AS provider_id, i % 700 AS member_no", ["provider_id", "member_no"]
+    assert list(chosen(con, columns).left_out) == both
+    assert list(chosen(con, columns, categorical=both).left_out) == ["member_no"]
+    assert [each.categorical for each in chosen(con, columns, features=both).inputs] == [True, True]
+
+
+@pytest.mark.parametrize(
+    "method", [dq.Scorecard(), dq.Bayes(), dq.Isolation(trees=5)], ids=lambda method: method.name
+)
+def test_nothing_personal_is_stored_with_a_model(con, method):
+    con.execute("""
+        CREATE TABLE t AS SELECT
+            'Zed Quux' || chr(97 + (i % 26)::INT) AS full_name, 'quux' || i % 40 || '@example.org' AS c2,
+            (77123400 + i % 90)::DOUBLE AS member_nbr,
+            CASE WHEN i % 3 > 0 THEN 'QUUX' || i % 50 END AS passport, i % 3 + hash(i) % 4 AS late
+        FROM range(600) r(i)
+    """)
+    target = "(passport IS NULL)"
+    model = dq.train(con, "m", method, "t", target=target)
+    assert list(model.feature_names_in_) == ["late"]
+    assert "full_name: a person's name, so used only if named in --features" in model.summary_
+    stored = con.execute("SELECT table_name FROM duckdb_tables() WHERE table_name <> 't'").fetchall()
+    text = str([con.table(name).fetchall() for (name,) in stored]).lower()
+    assert "quux" not in text and "771234" not in text
+
+
 def test_codes_too_long_for_a_double_stay_distinct(con):
     con.execute("CREATE TABLE t AS SELECT 9007199254740992 + i % 2 AS card, i % 2 AS d FROM range(40) r(i)")
     dq.train(con, "m", dq.Bayes(), "t", target="d", features=["card"], categorical=["card"])

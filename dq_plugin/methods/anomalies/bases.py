@@ -8,8 +8,9 @@ import numpy as np
 
 from dq_plugin.graph import Value
 from dq_plugin.methods.anomalies.ellipse import FREEDOM, Ellipse
-from dq_plugin.methods.anomalies.frame import OFF_THE_VALUES, Array, known
+from dq_plugin.methods.anomalies.frame import OFF_THE_VALUES, Array, Frame, known
 from dq_plugin.methods.anomalies.step_functions import step_functions
+from dq_plugin.training.bins import equal_cuts
 
 _RIDGE = 0.005
 _MOST_BINS = 32
@@ -30,8 +31,9 @@ class Base:
     draw: Callable[[np.random.Generator, int], Array]
 
 
-def _elliptical(x: Value, rows: Array, *, heavy: bool) -> Base:
-    ellipse = Ellipse.fit(rows, 0.75 if heavy else 1, _RIDGE)
+def _elliptical(frame: Frame, *, heavy: bool) -> Base:
+    x = frame.standard
+    ellipse = Ellipse.fit(frame.run(x), 0.75 if heavy else 1, _RIDGE)
     misfit = ellipse.misfit(x)
 
     def draw(random: np.random.Generator, n: int) -> Array:
@@ -44,10 +46,12 @@ def _elliptical(x: Value, rows: Array, *, heavy: bool) -> Base:
     return Base(misfit.normal_surprise(), misfit.residuals * misfit.residuals / 2, draw)
 
 
-def _histograms(x: Value, rows: Array, *, most_bins: int) -> Base:
+def _histograms(frame: Frame, *, most_bins: int) -> Base:
     """The product of a histogram for each column, which with one bin is the uniform density on a box."""
-    g = x.graph
-    edges, shares = zip(*(_histogram(known(column), most_bins) for column in rows.T), strict=True)
+    g, x, rows = frame.g, frame.standard, frame.run(frame.standard)
+    columns = [known(column).round(6) for column in rows.T]
+    starts = equal_cuts(frame.data.con, columns, min(most_bins, int(np.cbrt(len(rows))) + 1))
+    edges, shares = zip(*map(_histogram, columns, starts), strict=True)
     heights = [np.log(np.diff(cuts) / share) for cuts, share in zip(edges, shares, strict=True)]
     low, high = np.array([cuts[[0, -1]] for cuts in edges]).T
     # Beyond the training range the density falls fast, but never to 0: such rows still need a rank.
@@ -64,12 +68,10 @@ def _histograms(x: Value, rows: Array, *, most_bins: int) -> Base:
     return Base(g.sum(g.fill(each, 0)), g.fill(each - usual, 0), draw)
 
 
-def _histogram(values: Array, most_bins: int) -> tuple[Array, Array]:
-    """Edges between the values, for bins of about equal count, and each bin's share."""
-    distinct = np.unique(values.round(6))
-    bins = min(most_bins, int(np.cbrt(len(values))) + 1)
-    after = np.searchsorted(distinct, np.quantile(values, np.arange(1, bins) / bins), side="right")
-    after = np.unique(after.clip(1, len(distinct) - 1)) if len(distinct) > 1 else after[:0]
+def _histogram(values: Array, starts: list[float]) -> tuple[Array, Array]:
+    """Edges between the values, for bins that start at these, and each bin's share."""
+    distinct = np.unique(values)
+    after = np.searchsorted(distinct, starts)
     margin = np.ptp(distinct) / len(distinct) / 2 or 0.5
     inner = (distinct[after - 1] + distinct[after]) / 2 + OFF_THE_VALUES
     edges = np.concatenate([[distinct[0] - margin], inner, [distinct[-1] + margin]])
@@ -77,7 +79,7 @@ def _histogram(values: Array, most_bins: int) -> tuple[Array, Array]:
     return edges, counts / counts.sum()
 
 
-BASES: dict[str, Callable[[Value, Array], Base]] = {
+BASES: dict[str, Callable[[Frame], Base]] = {
     "student": partial(_elliptical, heavy=True),
     "normal": partial(_elliptical, heavy=False),
     "marginal": partial(_histograms, most_bins=_MOST_BINS),

@@ -102,7 +102,7 @@ class Cade(RecordMethod):
     def _fit(self, data: TrainingData) -> Fitted:
         frame = Frame.sampled(data, self.sample, self.seed)
         classifier, count = self._classifier(), self._artificial_rows(len(frame.sample))
-        base = BASES[self.base](frame.standard, frame.run(frame.standard)) if frame.numbers else None
+        base = BASES[self.base](frame) if frame.numbers else None
 
         data.progress("Telling real rows from artificial ones")
         owners, features = joined(_features(frame))
