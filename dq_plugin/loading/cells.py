@@ -186,14 +186,14 @@ def _name_columns(
     con: duckdb.DuckDBPyConnection, path: Path, layout: Layout, options: Options, notes: list[str]
 ) -> dict[str, str]:
     """Give each column a name of its own, and leave out those with neither a name nor a value."""
-    filled = con.execute("SELECT count(COLUMNS('^c')) FROM temp._dq_cells").fetchall()[0]
-    given = [" ".join(name.split()) for name in layout.names] + [""] * len(filled)
+    cells = _cells(layout)
+    given = [" ".join(name.split()) for name in layout.names] + [""] * len(cells)
     reserved = {name.lower() for name in given}
     taken: set[str] = set()
     columns: dict[str, str] = {}
     renamed = []
-    for position, (cell, name, count) in enumerate(zip(_cells(layout), given, filled, strict=False), start=1):
-        if not name and not count:
+    for position, (cell, name) in enumerate(zip(cells, given, strict=False), start=1):
+        if not name and not value(con, f"SELECT count({cell}) FROM temp._dq_cells"):
             continue
         if not name and columns and options.header is None:
             raise DataError(
