@@ -195,7 +195,8 @@ WHERE CASE
         OR (typeof(_dq_rule_plain) IN ('FLOAT', 'DOUBLE') AND isnan(try_cast(_dq_rule_plain AS DOUBLE)))
         OR (typeof(high) IN ('FLOAT', 'DOUBLE') AND isnan(try_cast(high AS DOUBLE)) AND _dq_rule_plain IS NOT NULL)
     ELSE len(list_filter(
-        _dq_rule_texts, lambda _dq_each: _dq_above(_dq_rule_low, _dq_each) OR _dq_above(_dq_each, _dq_rule_high)
+        flatten(list_transform(_dq_rule_texts, lambda _dq_each: [[_dq_rule_low, _dq_each], [_dq_each, _dq_rule_high]])),
+        lambda _dq_pair: _dq_above(_dq_pair[1], _dq_pair[2])
     )) > 0
 END
 UNION ALL
@@ -213,12 +214,13 @@ FROM _dq_refuse(tbl, coalesce(
 CREATE OR REPLACE MACRO dq_pattern(tbl, col, pattern) AS TABLE
 SELECT COLUMNS(lambda _dq_name: NOT starts_with(_dq_name, '_dq_rule_'))
 FROM _dq_given(tbl, col)
-WHERE CASE
-    WHEN _dq_is_only(_dq_rule_plain, _dq_rule_all) THEN NOT regexp_full_match(_dq_rule_plain::VARCHAR, coalesce(pattern, ''))
-    ELSE EXISTS (
-        FROM (SELECT unnest(_dq_rule_texts) AS _dq_text) WHERE NOT regexp_full_match(_dq_text, coalesce(pattern, ''))
-    )
-END
+WHERE _dq_is_only(_dq_rule_plain, _dq_rule_all) AND NOT regexp_full_match(_dq_rule_plain::VARCHAR, coalesce(pattern, ''))
+UNION ALL
+SELECT COLUMNS(lambda _dq_name: NOT starts_with(_dq_name, '_dq_rule_'))
+FROM _dq_given(tbl, col)
+WHERE NOT _dq_is_only(_dq_rule_plain, _dq_rule_all) AND EXISTS (
+    FROM (SELECT unnest(_dq_rule_texts) AS _dq_text) WHERE NOT regexp_full_match(_dq_text, coalesce(pattern, ''))
+)
 UNION ALL
 FROM _dq_refuse(tbl, (FROM _dq_misnamed(tbl, col)));
 

@@ -152,6 +152,8 @@ def _verdicts(con: duckdb.DuckDBPyConnection, path: Path, cells: Cells) -> list[
             raise DataError(f'{where} has a verdict but no key. Set key = "COLUMN" in check "{check}".')
         if re.fullmatch(r"\d[.,]\d+E\+\d+", key):
             raise DataError(f"{where} has the key {key}, which a spreadsheet has rounded. Type it as text.")
+        # A data frame may have saved the export's 39 as 39.0. A key that is really 39.0 is in angle brackets.
+        key = re.sub(r"^(\d+)[.,]0+$", r"\1", key) if row_id else key
         # The export writes 039 as <039>, and a key that someone typed is bare.
         key = key[1:-1] if key.startswith("<") and key.endswith(">") else key
         if row_id and not re.fullmatch(r"r[0-9a-f]+-\d+", row_id.lower()):

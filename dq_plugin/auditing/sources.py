@@ -77,12 +77,12 @@ def _tables(con: duckdb.DuckDBPyConnection, select: Select, own: Own) -> list[tu
 
     def visit(node: dict[str, Any]) -> None:
         if "Table" in node:
-            table = node["Table"]
-            tables[own.watched.get(_bare_name(con, table), table)] = None
+            tables[node["Table"]] = None
 
     plans = dict(con.execute(f"EXPLAIN (FORMAT json) FROM ({select.text})", select.values).fetchall())
     json.loads(plans["logical_plan"], object_hook=visit)
-    return [(_bare_name(con, table), whole(con, table)) for table in tables]
+    read = [own.watched.get(_bare_name(con, table), table) for table in tables]
+    return [(_bare_name(con, table), whole(con, table)) for table in read]
 
 
 def _tested(query: Part, later: list[Node], is_tested: bool, own: Own) -> Iterator[tuple[str, Select]]:

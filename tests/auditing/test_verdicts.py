@@ -69,6 +69,15 @@ def test_a_verdict_is_for_the_row_that_was_exported(claims, failing, review):
     assert failing() == (1, 1)
 
 
+def test_a_key_that_was_saved_as_a_float_still_matches(failing, review, tmp_path):
+    failing()
+    import_file = review()
+    path = tmp_path / "review.csv"
+    path.write_bytes(path.read_bytes().replace(b"check,99,", b"check,99.0,"))
+    import_file()
+    assert failing() == (0, 2)
+
+
 def test_a_bare_key_must_say_which_run_was_reviewed_if_that_matters(claims, failing, tmp_path):
     failing()
     claims.execute("UPDATE claims SET amount = -99 WHERE id = 99")
