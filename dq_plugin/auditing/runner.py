@@ -123,12 +123,16 @@ def _source(con: duckdb.DuckDBPyConnection, text: str, values: Mapping[str, Any]
 
 
 def _own(con: duckdb.DuckDBPyConnection) -> Own:
-    ours = [each for each in catalog.objects.owned(con) if each.kind in ("TABLE", "VIEW")]
-    watched = {owner(x.name): x.source for x in catalog.active_models(con) if x.kind == "series"}
-    return Own(
-        {each.name.lower() for each in ours if each.kind == "TABLE" or each.owner in watched},
-        {each.name.lower(): watched[each.owner] for each in ours if each.owner in watched},
-    )
+    monitors = [model for model in catalog.active_models(con) if model.kind == "series"]
+    owners = {owner(model.name) for model in monitors}
+    names = {x.name.lower() for x in catalog.objects.owned(con) if x.kind == "TABLE" or x.owner in owners}
+    watched = {
+        name: model.source
+        for model in monitors
+        for name in names
+        if name.startswith(catalog.table_name(model.name, model.version, "").lower())
+    }
+    return Own(names, watched)
 
 
 def _refresh_monitors(con: duckdb.DuckDBPyConnection, writable: bool) -> Iterator[Result]:
