@@ -45,7 +45,7 @@ print(json.dumps(seen))
     [(False, OLD_PYTHON), (True, OLD_PYTHON), (True, sys.executable)],
     ids=["reconnecting 1.4 reader", "connected 1.4 reader", "connected reader"],
 )
-def test_a_reader_sees_each_of_10_publishes_whole_or_not_at_all(
+def test_a_reader_sees_each_of_20_publishes_whole_or_not_at_all(
     con, snapshot, tmp_path, monkeypatch, parquet, python
 ):
     monkeypatch.setattr(parquet_form, "GRACE", 0.5)
@@ -60,7 +60,7 @@ def test_a_reader_sees_each_of_10_publishes_whole_or_not_at_all(
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as reader:
         try:
             reader.stdout.readline()
-            for n in range(2, 12):
+            for n in range(2, 22):
                 publish(n)
         finally:
             (tmp_path / "stop").touch()
@@ -68,7 +68,7 @@ def test_a_reader_sees_each_of_10_publishes_whole_or_not_at_all(
     assert reader.returncode == 0, errors
     seen = json.loads(output)
     assert seen == sorted(seen)
-    assert seen[-1] == 11
+    assert seen[-1] == 21
     assert len(set(seen)) >= 5
 
 
