@@ -13,6 +13,7 @@ from dq_plugin.auditing.results import Run
 from dq_plugin.catalog import objects, require_writable
 from dq_plugin.catalog.connection import enable
 from dq_plugin.db import sqlfiles
+from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import value
 from dq_plugin.db.quoting import literal
@@ -105,6 +106,7 @@ def checks_of_run(con: duckdb.DuckDBPyConnection, run_id: int | None) -> tuple[i
     return run_id, [name for (name,) in checks]
 
 
+@with_default_settings
 def prune(con: duckdb.DuckDBPyConnection, keep_days: float) -> int:
     """Delete the runs that are older than `keep_days`, with their results and rows, and return their count.
 

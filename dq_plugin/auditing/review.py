@@ -14,6 +14,7 @@ from dq_plugin.auditing.checks import refuse_unknown
 from dq_plugin.catalog import require_writable
 from dq_plugin.catalog.connection import enable
 from dq_plugin.db import sqlfiles
+from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.files import new_file
 from dq_plugin.db.quoting import identifier, literals
@@ -42,6 +43,7 @@ class Imported:
         )
 
 
+@with_default_settings
 def export_failures(
     con: duckdb.DuckDBPyConnection,
     file: str | Path,
@@ -89,6 +91,7 @@ def export_failures(
     return len(rows)
 
 
+@with_default_settings
 def import_verdicts(
     con: duckdb.DuckDBPyConnection,
     file: str | Path,

@@ -21,6 +21,7 @@ from dq_plugin.auditing.sources import Own, unoptimised_plans
 from dq_plugin.auditing.variables import Select, read_select, with_exact_variables
 from dq_plugin.catalog.connection import enable
 from dq_plugin.catalog.versions import owner
+from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DatabaseError, DataError, DqError
 from dq_plugin.db.relations import find_relation
 from dq_plugin.db.transactions import in_transaction
@@ -28,6 +29,7 @@ from dq_plugin.db.transactions import in_transaction
 _CLEARING = "_dq_clearing"
 
 
+@with_default_settings
 def audit(
     con: duckdb.DuckDBPyConnection,
     checks: str | Path | Mapping[str, Any],
