@@ -3,17 +3,17 @@ CREATE OR REPLACE MACRO _dq_cell(_dq_x) AS
 {
     'number': CASE
         WHEN _dq_is_number(_dq_x) THEN _dq_known(try_cast(_dq_x AS DOUBLE))
-        WHEN regexp_full_match(typeof(_dq_x), 'DATE|TIMESTAMP[ _A-Z]*') THEN epoch(try_cast(_dq_x AS TIMESTAMP))
+        WHEN _dq_is_moment(_dq_x) THEN epoch(try_cast(_dq_x AS TIMESTAMP))
     END,
     'category': CASE
-        WHEN NOT _dq_is_number(_dq_x) AND NOT regexp_full_match(typeof(_dq_x), 'DATE|TIMESTAMP[ _A-Z]*')
+        WHEN NOT _dq_is_number(_dq_x) AND NOT _dq_is_moment(_dq_x)
             THEN _dq_x::VARCHAR
     END
 };
 
 -- A row per cell of a table that has a _dq_bad column.
 CREATE OR REPLACE MACRO _dq_cells(_dq_table) AS TABLE
-SELECT _dq_bad, _dq_feature, _dq_both['number'] AS _dq_value, _dq_both['category'] AS _dq_category
+SELECT _dq_bad, _dq_feature, _dq_both['number'] AS _dq_value, _dq_exact(_dq_both['category']) AS _dq_category
 FROM (SELECT _dq_bad, _dq_cell(COLUMNS(* EXCLUDE (_dq_bad))) AS "\0" FROM query_table(_dq_table))
 UNPIVOT (_dq_both FOR _dq_feature IN (COLUMNS(* EXCLUDE (_dq_bad))));
 
@@ -39,8 +39,8 @@ CREATE OR REPLACE MACRO _dq_with_outcome(_dq_table, _dq_target) AS TABLE
 FROM (SELECT _dq_outcome(_dq_target) AS _dq_bad, * FROM query_table(_dq_table)) WHERE _dq_bad IS NOT NULL;
 
 -- Information value of every column but the target's own, highest first. It is the sum of iv in dq_woe,
--- or for amounts and dates in dq_woe_binned. Above 100,000 rows the intervals come from a repeatable
--- sample; the counts always come from every row. Rows with a NULL target are left out.
+-- or for amounts and dates in dq_woe_binned. If a column has over 100,000 values, the intervals come from a
+-- repeatable sample; the counts always come from every row. Rows with a NULL target are left out.
 -- dq_profile says what each column is. A code has a bin for each value, even if it is a number. Keys, entities
 -- and personal columns have a NULL iv and the note 'identifier'. So has, with a note of its own, other text
 -- whose values seldom repeat. For the rest, note gives the customary reading of the iv.
@@ -48,15 +48,13 @@ FROM (SELECT _dq_outcome(_dq_target) AS _dq_bad, * FROM query_table(_dq_table)) 
 -- Example: FROM dq_iv('loans', defaulted);
 CREATE OR REPLACE MACRO dq_iv(tbl, target, bins := 10) AS TABLE
 WITH _dq_name(_dq_text) AS (SELECT '' || alias(target) FROM query_table(tbl) LIMIT 1),
--- The table is read twice: a shared CTE would be copied, as a stored macro forgets NOT MATERIALIZED.
+-- Each use reads the table again: a shared CTE would be copied, as a stored macro forgets NOT MATERIALIZED.
 _dq_labelled AS (FROM _dq_with_outcome(tbl, target)),
-_dq_sample AS (FROM _dq_with_outcome(tbl, target) USING SAMPLE reservoir(100000 ROWS) REPEATABLE (0)),
-_dq_values AS MATERIALIZED (
-    SELECT _dq_feature, _dq_value, count(*) AS _dq_mass FROM _dq_cells('_dq_sample') GROUP BY ALL
-),
-_dq_kinds AS (
+_dq_to_sample AS (FROM _dq_with_outcome(tbl, target)),
+_dq_kinds AS MATERIALIZED (
     SELECT
         column_name AS _dq_feature,
+        distinct_values AS _dq_distinct,
         role = 'code' AS _dq_coded,
         CASE
             WHEN role IN ('key', 'entity', 'personal') THEN 'identifier'
@@ -66,11 +64,22 @@ _dq_kinds AS (
         END AS _dq_skipped
     FROM dq_profile(tbl)
 ),
+-- Rows are picked by a hash of their content, so that their order and the client play no part.
+_dq_sample AS (
+    SELECT * EXCLUDE (_dq_lot)
+    FROM _dq_hashed_rows('_dq_to_sample')
+    WHERE _dq_lot / 2 ** 64 <= 100000 / greatest(1, least(
+        (SELECT max(_dq_distinct) FROM _dq_kinds), (SELECT count(*) FROM _dq_with_outcome(tbl, target))
+    ))
+),
+_dq_values AS MATERIALIZED (
+    SELECT _dq_feature, _dq_value, count(*) AS _dq_mass FROM _dq_cells('_dq_sample') GROUP BY ALL
+),
 _dq_ranges AS (FROM _dq_intervals('_dq_values', bins, NULL)),
 _dq_plan AS MATERIALIZED (
     SELECT
         _dq_feature,
-        list(_dq_lower ORDER BY _dq_lower) AS _dq_lowers,
+        list(_dq_lower ORDER BY _dq_lower ASC NULLS LAST) AS _dq_lowers,
         any_value(_dq_coded) AS _dq_coded,
         any_value(_dq_skipped) AS _dq_skipped
     FROM _dq_ranges LEFT JOIN _dq_kinds USING (_dq_feature), _dq_name
@@ -118,4 +127,4 @@ SELECT
         ELSE 'very strong: check for a leak'
     END AS note
 FROM _dq_plan LEFT JOIN _dq_sums USING (_dq_feature)
-ORDER BY _dq_total DESC NULLS LAST, _dq_feature;
+ORDER BY _dq_total DESC NULLS LAST, _dq_feature ASC NULLS LAST;

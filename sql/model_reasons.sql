@@ -3,7 +3,10 @@
 CREATE OR REPLACE MACRO _dq_strongest(effects) AS
 list_transform(
     list_sort(list_filter(
-        list_transform(effects, lambda _dq_e, _dq_i: {'rank': -round(_dq_e, 9), 'position': _dq_i}),
+        -- A lambda's own index would start at 0 in DuckDB's Spark mode.
+        list_transform(list_zip(effects, generate_series(1, len(effects))), lambda _dq_pair:
+            {'rank': -round(_dq_pair[1], 9), 'position': _dq_pair[2]}
+        ),
         lambda _dq_e: _dq_e['rank'] < 0
     ), 'ASC', 'NULLS LAST')[1:3],
     lambda _dq_e: _dq_e['position']

@@ -1,11 +1,3 @@
--- Whether the argument is a list or a struct.
-CREATE OR REPLACE MACRO _dq_is_nested(_dq_x) AS
-regexp_matches(typeof(_dq_x), '^(STRUCT|TUPLE|MAP)\(|\]$');
-
--- Whether the argument is a date or a timestamp.
-CREATE OR REPLACE MACRO _dq_is_moment(_dq_x) AS
-regexp_full_match(typeof(_dq_x), 'DATE|TIMESTAMP[A-Z_ ]*');
-
 -- The text of each member of a list or of (a, b).
 CREATE OR REPLACE MACRO _dq_members(_dq_x) AS
 ('[' || rtrim((_dq_x::VARCHAR)[2:-2], ',') || ']')::VARCHAR[];
@@ -35,7 +27,7 @@ SELECT
     cast_to_type(CASE WHEN NOT _dq_is_nested(_dq_rule_value) THEN _dq_rule_value END, _dq_innermost(_dq_rule_value)) AS _dq_rule_plain,
     row(*COLUMNS('^_dq_rule_value')) AS _dq_rule_all,
     flatten([*COLUMNS('^_dq_rule_parts')]) AS _dq_rule_texts
-FROM (SELECT *, _dq_x AS _dq_rule_value, _dq_parts(_dq_x) AS _dq_rule_parts FROM query_table(_dq_table));
+FROM (SELECT *, _dq_exact(_dq_x) AS _dq_rule_value, _dq_exact(_dq_parts(_dq_x)) AS _dq_rule_parts FROM query_table(_dq_table));
 
 -- Whether a row of values has no more than the given one.
 CREATE OR REPLACE MACRO _dq_is_only(_dq_x, _dq_all) AS
@@ -263,6 +255,9 @@ WHERE NOT _dq_joins(_dq_rule_value, _dq_rule_all, _dq_rule_parent) AND EXISTS (
 UNION ALL
 FROM _dq_refuse(tbl, coalesce((FROM _dq_misnamed(tbl, col)), (FROM _dq_misnamed(parent, parent_col))));
 
+-- A date or time as an instant. By way of its text, since a client's settings may forbid the cast.
+CREATE OR REPLACE MACRO _dq_instant(_dq_x) AS _dq_x::VARCHAR::TIMESTAMPTZ;
+
 -- One row if a column's latest date or time is more than max_age before as_of, which is now by default.
 -- An empty table fails, with a NULL latest. Values over a day after as_of are ignored, so that one mistyped
 -- year cannot keep a dead feed fresh. A DATE counts as its midnight in the session's time zone.
@@ -271,9 +266,10 @@ FROM _dq_refuse(tbl, coalesce((FROM _dq_misnamed(tbl, col)), (FROM _dq_misnamed(
 -- Example: FROM dq_freshness('services', served, INTERVAL 2 DAYS);
 CREATE OR REPLACE MACRO dq_freshness(tbl, col, max_age, as_of := NULL) AS TABLE
 WITH _dq_each AS (
-    SELECT max(_dq_moment) FILTER (_dq_moment <= coalesce(as_of::TIMESTAMPTZ, now()) + INTERVAL 1 DAY) AS _dq_latest
+    SELECT arg_max(_dq_text, _dq_instant(_dq_text))
+        FILTER (_dq_instant(_dq_text) <= coalesce(_dq_instant(as_of), now()) + INTERVAL 1 DAY) AS _dq_latest
     FROM (
-        SELECT unnest(_dq_rule_texts)::TIMESTAMPTZ AS _dq_moment, generate_subscripts(_dq_rule_texts, 1) AS _dq_place
+        SELECT unnest(_dq_rule_texts) AS _dq_text, generate_subscripts(_dq_rule_texts, 1) AS _dq_place
         FROM _dq_given(tbl, col)
         WHERE NOT _dq_is_only(_dq_rule_plain, _dq_rule_all)
     )
@@ -283,16 +279,16 @@ _dq_newest AS (
     SELECT
         coalesce(
             max(_dq_rule_plain),
-            cast_to_type((FROM _dq_each ORDER BY _dq_latest ASC NULLS FIRST LIMIT 1), max(_dq_rule_plain))
+            cast_to_type((FROM _dq_each ORDER BY _dq_instant(_dq_latest) ASC NULLS FIRST LIMIT 1), max(_dq_rule_plain))
         ) AS _dq_latest,
-        coalesce(as_of::TIMESTAMPTZ, now()) AS _dq_now
+        coalesce(_dq_instant(as_of), now()) AS _dq_now
     FROM _dq_given(tbl, col)
     WHERE _dq_is_only(_dq_rule_plain, _dq_rule_all)
-        AND epoch_us(_dq_rule_plain) <= epoch_us(coalesce(as_of::TIMESTAMPTZ, now()) + INTERVAL 1 DAY)
+        AND epoch_us(_dq_rule_plain) <= epoch_us(coalesce(_dq_instant(as_of), now()) + INTERVAL 1 DAY)
 )
-SELECT _dq_latest AS latest, _dq_now - _dq_latest::TIMESTAMPTZ AS age
+SELECT _dq_latest AS latest, _dq_now - _dq_instant(_dq_latest) AS age
 FROM _dq_newest
-WHERE (_dq_latest::TIMESTAMPTZ >= _dq_now - max_age::INTERVAL) IS NOT TRUE;
+WHERE (_dq_instant(_dq_latest) >= _dq_now - max_age::INTERVAL) IS NOT TRUE;
 
 -- One row if a table has fewer rows than low or more than high. A bound that is NULL or NaN is an error, unless
 -- it is left out.

@@ -14,6 +14,14 @@ regexp_full_match(typeof(_dq_x), _dq_number_types());
 CREATE OR REPLACE MACRO _dq_is_text(_dq_x) AS
 regexp_full_match(typeof(_dq_x), _dq_text_types());
 
+-- Whether the argument is a list or a struct.
+CREATE OR REPLACE MACRO _dq_is_nested(_dq_x) AS
+regexp_matches(typeof(_dq_x), '^(STRUCT|TUPLE|MAP)\(|\]$');
+
+-- Whether the argument is a date or a timestamp.
+CREATE OR REPLACE MACRO _dq_is_moment(_dq_x) AS
+regexp_full_match(typeof(_dq_x), 'DATE|TIMESTAMP[A-Z_ ]*');
+
 -- The argument, with its text compared byte by byte whatever a client's default collation is. A column's own
 -- collation stays. The second branch is never computed, and only lends its type: COLLATE alone would refuse
 -- other types, and a cast from text to text is dropped, so it goes by way of a UNION.

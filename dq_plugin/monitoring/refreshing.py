@@ -42,6 +42,7 @@ class Refreshed:
         return f"{done} {self.warning}" if self.warning else done
 
 
+@with_default_settings
 def refresh(con: DuckDBPyConnection, name: str, *, full: bool = False) -> Refreshed:
     """Score a monitor's new points, and add them to `NAME_scored`.
 

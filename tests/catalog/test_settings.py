@@ -43,10 +43,13 @@ SETTINGS = EVERY_CLIENT | {
 }
 MODELS = {"card": "loans", "forest": "loans", "ratio": "loans", "fit": "services", "odd": "services"}
 ORDERED = [
-    *(macro.header.partition("Example:")[2].strip(" \n;") for macro in sqlfiles.macros()),
+    *(
+        macro.header.partition("Example:")[2].strip(" \n;").replace(" / ", " ** -1 * ")
+        for macro in sqlfiles.macros()
+    ),
     "FROM dq_woe('loans', defaulted, grade)",
     "FROM dq_gini('loans', defaulted, amount, segment := grade)",
-    "FROM dq_metrics('card_scored', defaulted, dq_score, segment := nullif(grade, 'A'))",
+    "FROM dq_metrics('card_scored', defaulted, dq_score, segment := CASE WHEN age > 30 THEN grade END)",
     "FROM dq_compare('card_scored', defaulted, dq_score, 0.1, segment := grade)",
     "FROM dq_calibration('card_scored', defaulted, dq_score)",
     "FROM dq_psi('loans', 'late', grade)",

@@ -86,3 +86,14 @@ def test_iv_and_training_agree_on_identifiers_and_codes(con):
     (by_value,) = records(con, "SELECT sum(iv) AS iv FROM dq_woe('t', bad, ward_type_id)")
     assert found["ward_type_id"]["iv"] == pytest.approx(by_value["iv"])
     assert [found[name]["bins"] for name in ("ward_type_id", "visits")] == [30, 10]
+
+
+def test_the_sample_of_a_large_table_does_not_depend_on_its_order(con):
+    con.execute("CREATE TABLE t AS SELECT sin(i) AS x, hash(i) % 9 < 3 * x AS y FROM range(300000) r(i)")
+    con.execute("CREATE TABLE sorted AS FROM t ORDER BY x")
+    ((first,),), ((second,),) = (
+        con.sql(f"SELECT iv FROM dq_iv('{t}', y)").fetchall() for t in ("t", "sorted")
+    )
+    (exact,) = con.sql("SELECT sum(iv) FROM dq_woe_binned('t', y, x)").fetchall()
+    assert first == pytest.approx(second, rel=1e-12)
+    assert first == pytest.approx(exact[0], rel=0.1)
