@@ -17,7 +17,7 @@ from dq_plugin.monitoring import Monitor, detectors
 from dq_plugin.monitoring.grid import Observations
 from dq_plugin.monitoring.series import run_graph
 from dq_plugin.monitoring.windows import SPANS, cut_windows
-from dq_plugin.runtime.sessions import start_session
+from dq_plugin.runtime.sessions import Session
 from fixtures.series import minute_kpis
 
 
@@ -64,7 +64,7 @@ def against_pyod() -> None:
         lambda: [peer.decision_function(windows.context) for peer in peers], 1
     )
     expected = [forest - peers[0].detector_.offset_, (-abod) ** -0.25, cblof]
-    np.testing.assert_allclose(run_graph(start_session(graph), windows)[2:], expected, rtol=1e-6)
+    np.testing.assert_allclose(run_graph(Session(graph), windows)[2:], expected, rtol=1e-6)
     race(f"Monitor, score {new:,} points", ours, {"PyOD's forest, ABOD and CBLOF": theirs}, target=2)
 
 

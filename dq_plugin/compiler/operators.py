@@ -145,7 +145,9 @@ def _entry(values: NDArray[Any], position: Sql) -> Sql:
 @translates("MatMul")
 def _matmul(node: NodeProto, x: Row, weights: NDArray[Any]) -> Row:
     if weights.shape[1] == 1:
-        return Row([total([sql("({0} * {1})", *pair) for pair in _aligned([x, weights])])])
+        return Row(
+            [total([cell if w == 1 else sql("({0} * {1})", cell, w) for cell, w in _aligned([x, weights])])]
+        )
     within_limit(weights.size / 4)
     vector = joined("[", x.cells, "]")
     return Row(
@@ -155,6 +157,7 @@ def _matmul(node: NodeProto, x: Row, weights: NDArray[Any]) -> Row:
 
 @translates("ReduceSum")
 def _sum(node: NodeProto, x: Row, axes: Tensor) -> Row:
+    """Graphs of format 1 have it."""
     return Row([total(x.cells)])
 
 

@@ -26,7 +26,7 @@ from dq_plugin.db.errors import DataError, ModelError
 from dq_plugin.graph import Graph, Value
 from dq_plugin.graph.builder import ML, OPSET
 from dq_plugin.graph.nodes import FOREIGN, make_node
-from dq_plugin.runtime.sessions import start_session
+from dq_plugin.runtime.sessions import Session
 
 MAX_FILE_BYTES = 512 << 20
 
@@ -70,7 +70,7 @@ class Foreign:
         _free_shapes(graph)
         if not any(each.domain in ("", "ai.onnx") for each in self.model.opset_import):
             self.model.opset_import.append(helper.make_opsetid("", OPSET))
-        self._session = start_session(self.model)
+        self._session = Session(self.model)
         self.inputs = {each.name: each.type.tensor_type for each in graph.input}
         self.outputs = {each.name: each.type.tensor_type.elem_type for each in graph.output}
         if not self.inputs or not all(tensor.elem_type for tensor in self.inputs.values()):

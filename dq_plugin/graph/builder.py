@@ -217,7 +217,8 @@ class Graph:
         return self.node("Concat", values, sum(value.width for value in values), values[0].type, axis=1)
 
     def sum(self, x: Value) -> Value:
-        return self.node("ReduceSum", [x, np.array([1], dtype=np.int64)])
+        # ReduceSum would round a row by its place in the batch, and equal rows would no longer tie.
+        return x @ np.ones(x.width)
 
     def max(self, x: Value) -> Value:
         """A row's largest element. Engines differ on NaN, so fill first."""

@@ -15,7 +15,7 @@ from dq_plugin.monitoring.grid import Grid, Key, Observations, Points, find_grid
 from dq_plugin.monitoring.plan import FEWEST_POINTS, Plan, inherit_plan
 from dq_plugin.monitoring.scoring import Scoring
 from dq_plugin.monitoring.series import STATE_VERSION, State, advance
-from dq_plugin.runtime.sessions import Session, start_session
+from dq_plugin.runtime.sessions import Session
 
 RESULTS = pa.schema(
     {"series": pa.string(), "slot": pa.int64(), "time": pa.int64(), "missing": pa.int64()}
@@ -75,7 +75,7 @@ def score_unsettled(
     threads: int,
 ) -> tuple[dict[Key, Watch], pa.Table]:
     """The watches that changed, and their results for every step that was not settled before."""
-    session = start_session(onnx.load_from_string(graph))
+    session = Session(onnx.load_from_string(graph))
     model = _commonest([watch.plan for watch in watches.values() if watch.is_trained])
 
     def follow_one(key: Key) -> tuple[Watch, list[pa.Table]]:

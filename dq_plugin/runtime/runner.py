@@ -11,7 +11,7 @@ from onnx import ModelProto, NodeProto, TensorProto, helper
 
 from dq_plugin.graph.nodes import attributes, is_foreign, needed, reads
 from dq_plugin.graph.trees import Forest
-from dq_plugin.runtime.sessions import start_session
+from dq_plugin.runtime.sessions import Session
 
 Matrix = NDArray[np.float64]
 _Tensors = dict[str, Any]
@@ -20,6 +20,10 @@ _Step = Callable[[_Tensors], None]
 _NUMBERS, _TEXTS = "_dq_numbers", "_dq_texts"
 _KERNEL_SPLITS = 200
 """A forest with fewer splits stays in onnxruntime, where it needs no step of its own."""
+
+_VECTOR = 8
+"""Batches are padded to whole vectors of doubles. onnxruntime rounds `exp` and its kin differently in the
+remainder, so equal rows would get unequal scores, and break the ties that a Gini counts."""
 
 BATCH_ROWS = 2048
 
@@ -47,10 +51,15 @@ class Runner:
 
     def __call__(self, numbers: Matrix, texts: pa.Array) -> list[NDArray[Any]]:
         """Take the number inputs as a matrix, and the text inputs row after row in one array."""
+        rows = len(numbers)
+        if rows % _VECTOR:
+            padded = np.minimum(np.arange(rows + -rows % _VECTOR), rows - 1)
+            cells = np.arange(len(texts)).reshape(rows, -1)[padded]
+            numbers, texts = numbers[padded], texts.take(cells.ravel())
         tensors: _Tensors = {_NUMBERS: numbers, _TEXTS: texts}
         for step in self._steps:
             step(tensors)
-        return [tensors[name] for name in self._outputs]
+        return [tensors[name][:rows] for name in self._outputs]
 
     def on_table(self, table: pa.Table) -> dict[str, Matrix]:
         """The outputs, as doubles, for a table that holds the graph's values of its inputs."""
@@ -154,7 +163,7 @@ class Runner:
             [helper.make_empty_tensor_value_info(name) for name in outputs],
             [constant for constant in self._model.graph.initializer if constant.name in read],
         )
-        session = start_session(
+        session = Session(
             helper.make_model(
                 graph, opset_imports=self._model.opset_import, ir_version=self._model.ir_version
             )

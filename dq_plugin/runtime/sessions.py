@@ -44,10 +44,6 @@ class Session:
             return list(self._session.run(outputs, feed))
 
 
-def start_session(model: ModelProto) -> Session:
-    return Session(model)
-
-
 @contextmanager
 def _worded(failure: str, remedy: str) -> Iterator[None]:
     try:

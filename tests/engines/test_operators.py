@@ -76,6 +76,7 @@ CASES = {
         g.lookup(x, [math.nan, *np.arange(-900, 900) / 2]),
     ],
     "trees": lambda g, x, y, s: [trees(g, g.concat([x, y]))],
+    "stored sum": lambda g, x, y, s: [g.node("ReduceSum", [g.concat([x, y]), np.array([1])])],
     "long chain": lambda g, x, y, s: [sum([x] * 1200, y)],
 }
 

@@ -187,3 +187,17 @@ def test_a_wide_model_keeps_out_of_lambdas_where_its_time_would_be_quadratic(db,
         con.execute("SELECT m(t) FROM t").fetchall()
     assert calls == [3]
     assert agreed_rows(db, "SELECT m(t) FROM t ORDER BY x0") == [(100,), (101,), (102,)]
+
+
+def test_equal_rows_tie_wherever_they_stand_in_a_batch(con):
+    def score(g):
+        x = g.inputs["x"] * np.linspace(0.1, 1.3, 7)
+        return g.sigmoid(g.sum(g.tanh(x) + g.log(x + 1) - g.exp(-x)))
+
+    con.execute("CREATE TABLE t AS SELECT (i % 101) / 97 AS x FROM range(2999) r(i)")
+    dq.train(con, "m", Written(score), "t")
+    dq.enable(con, engine="onnxruntime")
+    alone = [con.execute(f"SELECT m({{'x': {i} / 97}})").fetchall()[0][0] for i in range(101)]
+    assert con.execute("SELECT DISTINCT dq_score FROM m_scored ORDER BY 1").fetchall() == [
+        (x,) for x in alone
+    ]

@@ -12,7 +12,7 @@ from sklearn.ensemble import IsolationForest
 import dq_plugin as dq
 from dq_plugin.graph import Graph
 from dq_plugin.monitoring import band, detectors, limits, networks, period, windows
-from dq_plugin.runtime.sessions import start_session
+from dq_plugin.runtime.sessions import Session
 from fixtures.series import WEEK
 from tests.monitoring.metrics import hourly
 
@@ -20,7 +20,7 @@ from tests.monitoring.metrics import hourly
 def run(write, rows, type=TensorProto.DOUBLE):
     graph = Graph([])
     result = write(detectors.given(graph, "x", rows.shape[1], type))
-    return start_session(graph.model({"y": result})).run(None, {"x": rows})[0][:, 0]
+    return Session(graph.model({"y": result})).run(None, {"x": rows})[0][:, 0]
 
 
 def clumps(seed, sizes):
@@ -70,7 +70,7 @@ def test_the_graph_is_valid_onnx_with_native_networks_and_a_true_forest():
         networks.train(cell, blank[name].reshape(60, steps, -1), np.zeros(60, np.float32), 0)
         for cell, name, steps in (("LSTM", "history", 14), ("GRU", "around", 5))
     )
-    session = start_session(onnx.load_from_string(detectors.write_graph(lstm, gru, known, seed=3)))
+    session = Session(onnx.load_from_string(detectors.write_graph(lstm, gru, known, seed=3)))
     expected = -IsolationForest(n_estimators=detectors.TREES, random_state=3).fit(known).score_samples(new)
     np.testing.assert_allclose(session.run(["forest"], blank | {"context": new})[0][:, 0], expected)
 
