@@ -1,9 +1,10 @@
 import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
+from pathlib import Path
 
+import duckdb
 import pytest
 
 from tests.support import ROOT
@@ -16,7 +17,7 @@ def install(source, folder):
     venv.create(folder, symlinks=True)
     (packages,) = folder.glob("lib/python*/site-packages")
     # A path alone runs no .pth file there, so the checkout's editable install stays out of reach.
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "dependencies.pth").write_text(str(Path(duckdb.__file__).parent.parent))
     options = ["--no-deps", "--no-build-isolation", "--ignore-installed"]
     subprocess.run([*PIP, "--python", folder / "bin" / "python", "install", *options, source], check=True)
     return folder / "bin" / "dq"
