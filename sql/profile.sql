@@ -1,7 +1,7 @@
--- A table's rows with NaN as NULL, and a hash of each. It is of their bytes, as hash() alone obeys collations.
+-- A table's rows with NaN as NULL, and a hash of each. The outer hash mixes what the inner one combines.
 CREATE OR REPLACE MACRO _dq_hashed_rows(_dq_table) AS TABLE
-SELECT hash(create_sort_key(row(*COLUMNS(*)), 'ASC NULLS LAST')) AS _dq_lot, *
-FROM (SELECT _dq_known(COLUMNS(*)) AS "\0" FROM query_table(_dq_table));
+SELECT hash(hash(*COLUMNS(*))) AS _dq_lot, *
+FROM (SELECT _dq_exact(_dq_known(COLUMNS(*))) AS "\0" FROM query_table(_dq_table));
 
 -- A row per column, with its type, counts and extremes in all the rows. _dq_lots is about the distinct rows.
 CREATE OR REPLACE MACRO _dq_totals(_dq_table) AS TABLE

@@ -28,24 +28,15 @@ def equal_cuts(
     for i, column in enumerate(columns):
         values, positions = np.unique(np.asarray(column, dtype=np.float64), return_inverse=True)
         mass = np.bincount(positions, None if weights is None else weights[i]).astype(np.float64)
-        tables.append(pa.table({"feature": np.full(len(values), i), "value": values, "mass": mass}))
+        tables.append(
+            pa.table({"_dq_feature": np.full(len(values), i), "_dq_value": values, "_dq_mass": mass})
+        )
     with arrow_view(con, "_dq_counted", pa.concat_tables(tables)):
-        return _cuts(con, "FROM _dq_counted", len(columns), bins)
-
-
-def equal_cuts_in(con: DuckDBPyConnection, rows: str, columns: Sequence[str], bins: int) -> list[list[float]]:
-    """The same for DOUBLE expressions over all the rows of a relation."""
-    counts = (f"SELECT {i}, {x}, count(*) FROM {rows} GROUP BY 2" for i, x in enumerate(columns))
-    return _cuts(con, " UNION ALL ".join(counts), len(columns), bins) if columns else []
-
-
-def _cuts(con: DuckDBPyConnection, counts: str, features: int, bins: int) -> list[list[float]]:
-    edges = con.execute(
-        f"WITH _dq_masses(_dq_feature, _dq_value, _dq_mass) AS MATERIALIZED ({counts}) "
-        f"SELECT _dq_feature, _dq_lower + 0 FROM _dq_intervals('_dq_masses', {int(bins)}, NULL) "
-        "WHERE isfinite(_dq_lower)"
-    ).fetchall()
-    cuts: list[list[float]] = [[] for _ in range(features)]
+        intervals = f"_dq_intervals('_dq_counted', {int(bins)}, NULL)"
+        edges = con.execute(
+            f"SELECT _dq_feature, _dq_lower + 0 FROM {intervals} WHERE isfinite(_dq_lower)"
+        ).fetchall()
+    cuts: list[list[float]] = [[] for _ in columns]
     for feature, edge in sorted(edges):
         cuts[feature].append(edge)
     return cuts

@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
-
 from dq_plugin.db.errors import SettingError
 
 
@@ -86,9 +84,8 @@ def plain(x: Any) -> Any:
     """A setting in Python's own numbers, lists and dicts, which JSON can hold."""
     if isinstance(x, Mapping):
         return {plain(key): plain(each) for key, each in x.items()}
-    if isinstance(x, np.generic):
-        return x.item()
-    return [plain(each) for each in x] if _is_list(x) else x
+    # numpy's numbers are known by their method, so that an audit need not load numpy.
+    return [plain(each) for each in x] if _is_list(x) else x.item() if hasattr(x, "item") else x
 
 
 def _is_list(x: Any) -> bool:

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dq_plugin.db.intervals import interval_labels, interval_sql
-from dq_plugin.training.bins import equal_cuts, equal_cuts_in
+from dq_plugin.training.bins import equal_cuts
 
 
 def test_cuts_start_bins_of_equal_weight(con):
@@ -20,8 +20,7 @@ def test_cuts_start_bins_of_equal_weight(con):
 @pytest.mark.parametrize("values", ["hash(i) % 1000 / 8", "greatest(i % 50, 30)", "i % 3 * 1e20"])
 def test_arrays_tables_and_psi_are_cut_and_labelled_alike(con, values):
     con.execute(f"CREATE TABLE t AS SELECT ({values})::DOUBLE AS x FROM range(500) r(i)")
-    (cuts,) = equal_cuts_in(con, "t", ["x"], 10)
-    assert equal_cuts(con, [con.sql("FROM t").fetchnumpy()["x"]], 10) == [cuts]
+    (cuts,) = equal_cuts(con, [con.sql("FROM t").fetchnumpy()["x"]], 10)
     assert con.sql("FROM dq_psi('t', 't', x)").df()["bin"].tolist() == interval_labels(cuts)
 
 

@@ -13,9 +13,11 @@ from dq_plugin.db.intervals import interval_labels, interval_sql
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.graph import Graph, Value
 from dq_plugin.graph.signature import MISSING_TEXT, Input
-from dq_plugin.training.bins import equal_cuts_in
+from dq_plugin.training.bins import equal_cuts
 from dq_plugin.training.data import TrainingData
 
+_CUT_ROWS = 100_000
+"""A sample of so many places a cut to within a fraction of a per cent of the rows."""
 MAX_WHOLE_VALUES = 20
 """A column of whole numbers with no more values than this is read value by value, as grades or codes."""
 
@@ -137,7 +139,8 @@ def choose_signs(
     """A sign for each input, in their order. A joint sign stands where its first column does."""
     given = given_parts(data.inputs, cuts)
     numbers = [x for x in data.inputs if not (x.name in given or x.categorical or _is_graded(data, x))]
-    edges = equal_cuts_in(data.con, data.rows, [data.fed(column) for column in numbers], bins)
+    sample = data.sample(_CUT_ROWS, inputs=numbers) if numbers else {}
+    edges = equal_cuts(data.con, [sample[column.name].to_numpy() for column in numbers], bins)
     parts = {column.name: Part(replace(column, categorical=True)) for column in data.inputs}
     parts |= given | {column.name: Part(column, each) for column, each in zip(numbers, edges, strict=True)}
     groups = {name: [name] for name in parts}
