@@ -12,9 +12,9 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
     from dq_plugin.auditing import audit, export_failures, import_verdicts, prune
-    from dq_plugin.catalog import uninstall
+    from dq_plugin.catalog import activate, uninstall
     from dq_plugin.catalog.connection import connect, enable
-    from dq_plugin.catalog.models import activate, export
+    from dq_plugin.catalog.exporting import export
     from dq_plugin.catalog.sqlalchemy_engine import create_engine
     from dq_plugin.db.errors import DqError
     from dq_plugin.loading import load
@@ -29,9 +29,9 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "auditing": ("audit", "export_failures", "import_verdicts", "prune"),
-    "catalog": ("uninstall",),
+    "catalog": ("activate", "uninstall"),
     "catalog.connection": ("connect", "enable"),
-    "catalog.models": ("activate", "export"),
+    "catalog.exporting": ("export",),
     "catalog.sqlalchemy_engine": ("create_engine",),
     "db.errors": ("DqError",),
     "loading": ("load",),

@@ -31,23 +31,14 @@ _TABLES = {
 }
 
 
-def own_tables(con: duckdb.DuckDBPyConnection) -> set[str]:
-    """The names of the plugin's tables, in lower case."""
-    return {each.name.lower() for each in objects.owned(con) if each.kind == "TABLE"}
-
-
-def create_tables(con: duckdb.DuckDBPyConnection) -> set[str]:
-    """Create the tables that are missing, and return the names of all the plugin's."""
-    own = own_tables(con)
-    missing = [
+def create_tables(con: duckdb.DuckDBPyConnection) -> None:
+    """Create the tables that are missing."""
+    tables = [
         objects.Definition("TABLE", name, sqlfiles.query(f"auditing/tables/{name}"), comment)
         for name, comment in _TABLES.items()
-        if name not in own
     ]
-    if missing:
-        with transaction(con):
-            objects.create(con, missing)
-    return own | _TABLES.keys()
+    with transaction(con):
+        objects.create(con, tables)
 
 
 def store(con: duckdb.DuckDBPyConnection, run: Run, jobs: Mapping[str, Job]) -> int:
@@ -96,7 +87,9 @@ def _close_untied(con: duckdb.DuckDBPyConnection, job: Job) -> None:
 
 def checks_of_run(con: duckdb.DuckDBPyConnection, run_id: int | None) -> tuple[int, list[str]]:
     """The id of a run, by default the latest, and the names of its checks."""
-    latest = value(con, "SELECT max(run_id) FROM dq_runs") if "dq_runs" in own_tables(con) else None
+    latest = (
+        value(con, "SELECT max(run_id) FROM dq_runs") if "dq_runs" in objects.own_relations(con) else None
+    )
     if latest is None:
         raise DataError("The database holds no audit yet. Run dq audit first.")
     run_id = latest if run_id is None else run_id
@@ -114,7 +107,7 @@ def prune(con: duckdb.DuckDBPyConnection, keep_days: float) -> int:
     """
     check({"--keep-days": keep_days}, {"--keep-days": number(0)})
     require_writable(enable(con))
-    if "dq_runs" not in own_tables(con):
+    if "dq_runs" not in objects.own_relations(con):
         return 0
     # The latest run always stays, so that its run_id is never given out again.
     is_old = f"epoch(now()) - epoch(started_at) > {literal(float(keep_days))} * 86400"

@@ -127,7 +127,11 @@ def _source(con: duckdb.DuckDBPyConnection, text: str, values: Mapping[str, Any]
 def _own(con: duckdb.DuckDBPyConnection) -> Own:
     monitors = [model for model in catalog.active_models(con) if model.kind == "series"]
     owners = {owner(model.name) for model in monitors}
-    names = {x.name.lower() for x in catalog.objects.owned(con) if x.kind == "TABLE" or x.owner in owners}
+    names = {
+        name
+        for name, x in catalog.objects.own_relations(con).items()
+        if x.kind == "TABLE" or x.owner in owners
+    }
     watched = {
         name: model.source
         for model in monitors

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 from duckdb import DuckDBPyConnection
 
 from dq_plugin.catalog import objects, public, shadows, versions
+from dq_plugin.catalog.connection import enable
 from dq_plugin.catalog.objects import Definition, Kind
 from dq_plugin.catalog.versions import Model
-from dq_plugin.db.connections import require_writable
+from dq_plugin.db.connections import current_file, require_writable
+from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError, ModelError, SettingError
 from dq_plugin.db.fetching import arrow_view
 from dq_plugin.db.relations import find_relation
@@ -73,11 +75,12 @@ def store(
     return model
 
 
+@with_default_settings
 def activate(con: DuckDBPyConnection, name: str, version: int) -> None:
-    """Make a stored version the one that the model's functions and views use."""
+    """Switch a model's functions and views to a stored version."""
     from dq_plugin.catalog.private import Compiled
 
-    require_writable(con)
+    require_writable(enable(con))
     with transaction(con):
         model = versions.load(con, name, version)
         _switch_to(con, model, Compiled(model.signature, versions.load_graph(con, model)))
@@ -104,5 +107,7 @@ def _switch_to(con: DuckDBPyConnection, model: Model, compiled: Compiled) -> Non
     # Checked before anything is dropped, since the transaction may be the caller's, who may yet commit it.
     objects.check_free(found, [(each.kind, each.name) for each in definitions], owner)
     objects.drop(con, [each for each in found if each.owner == owner])
-    objects.create(con, definitions, owner)
+    database = current_file(con)[0]
+    for each in definitions:
+        objects.define(con, each, database, owner)
     con.execute(f"UPDATE dq_models SET active = version = {model.version} WHERE {versions.named(model.name)}")

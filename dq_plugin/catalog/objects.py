@@ -57,13 +57,18 @@ class Existing:
         return None if mark is None else mark["owner"] or ""
 
 
-def existing(con: DuckDBPyConnection) -> list[Existing]:
-    return [Existing(*found) for found in con.execute(query("catalog/objects")).fetchall()]
+def existing(con: DuckDBPyConnection, *, macros: bool = True) -> list[Existing]:
+    return [Existing(*found) for found in con.execute(query("catalog/objects", macros=macros)).fetchall()]
 
 
 def owned(con: DuckDBPyConnection) -> list[Existing]:
     """The plugin's own objects."""
     return [each for each in existing(con) if each.owner is not None]
+
+
+def own_relations(con: DuckDBPyConnection) -> dict[str, Existing]:
+    """The plugin's tables and views by name in lower case. Without DuckDB's functions to list, it is quick."""
+    return {each.name.lower(): each for each in existing(con, macros=False) if each.owner is not None}
 
 
 def check_free(found: Iterable[Existing], names: Iterable[tuple[Kind, str]], owner: str) -> None:
@@ -82,7 +87,7 @@ def check_free(found: Iterable[Existing], names: Iterable[tuple[Kind, str]], own
 
 def create(con: DuckDBPyConnection, definitions: Sequence[Definition], owner: str = "") -> None:
     """Create objects marked as ours, in order. Our views and macros are replaced, and our tables kept."""
-    found = existing(con)
+    found = existing(con, macros=any(each.kind.startswith("MACRO") for each in definitions))
     check_free(found, [(each.kind, each.name) for each in definitions], owner)
     tables = {each.name.lower() for each in found if each.kind == "TABLE"}
     database = value(con, "SELECT current_database()")

@@ -103,7 +103,7 @@ def export(
     version: Annotated[int | None, Option(help="A version other than the active one.")] = None,
 ) -> None:
     """Write a model as an ONNX file for onnxruntime, and say which columns' values it holds."""
-    from dq_plugin.catalog.disclosure import described
+    from dq_plugin.catalog.exporting import described
 
     with opened(db, read_only=True) as con:
         held = dq.export(con, name, file, version=version)

@@ -45,7 +45,7 @@ class Check:
 
 def read_checks(con: DuckDBPyConnection, privacy: Privacy) -> list[Check]:
     """The checks that are still being run, the worst first."""
-    if "dq_results" not in {each.name for each in objects.owned(con)}:
+    if "dq_results" not in objects.own_relations(con):
         return []
     found = con.execute(query("reporting/checks", history=HISTORY)).fetchall()
     return [

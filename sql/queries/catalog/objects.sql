@@ -8,6 +8,7 @@ WITH found AS (
         CASE WHEN function_type = 'table_macro' THEN 'MACRO TABLE' ELSE 'MACRO' END,
         database_name, schema_name, function_name, comment, internal
     FROM duckdb_functions()
+    WHERE $macros
 )
 SELECT DISTINCT kind, database_name, name, coalesce(comment, '')
 FROM found

@@ -1,9 +1,17 @@
-"""Which columns' values a model's graph holds."""
+"""Write a model as an ONNX file, and say which columns' values that holds."""
 
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Literal
 
-from dq_plugin.catalog.versions import Model
+from duckdb import DuckDBPyConnection
+
+from dq_plugin.catalog.connection import enable
+from dq_plugin.catalog.versions import Model, load, load_graph
+from dq_plugin.db.defaults import with_default_settings
+from dq_plugin.db.errors import SettingError
+from dq_plugin.db.files import new_file
 
 Held = Literal["categories", "rows", "windows"]
 
@@ -14,7 +22,26 @@ _WORDING: dict[Held, str] = {
 }
 
 
-def held_values(model: Model, graph: bytes) -> dict[str, Held]:
+@with_default_settings
+def export(
+    con: DuckDBPyConnection, name: str, path: str | os.PathLike[str], *, version: int | None = None
+) -> dict[str, Held]:
+    """Write a model's active version, or the given one, as an ONNX file that runs alone in onnxruntime.
+
+    Returns:
+        The columns whose values the file holds: their `categories`, their cells in training `rows`, or a
+        monitor's scaled `windows`. Of other columns it holds only cut points and statistics.
+    """
+    model = load(enable(con), name, version)
+    graph = load_graph(con, model)
+    if Path(path).exists() and Path(path).suffix.lower() != ".onnx":
+        raise SettingError(f'"{path}" exists and is no .onnx file, so it stays. Give another path.')
+    with new_file(con, Path(path)) as new:
+        new.write_bytes(graph)
+    return _held_values(model, graph)
+
+
+def _held_values(model: Model, graph: bytes) -> dict[str, Held]:
     """Each column whose values are in the graph, and in what form."""
     import onnx
 
@@ -37,7 +64,7 @@ def held_values(model: Model, graph: bytes) -> dict[str, Held]:
 
 
 def described(held: Mapping[str, Held]) -> str:
-    """The same in sentences."""
+    """What `export` returns, in sentences."""
     lines = [
         f"It holds {wording}: {', '.join(names)}."
         for kind, wording in _WORDING.items()
