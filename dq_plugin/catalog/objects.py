@@ -67,7 +67,7 @@ def owned(con: DuckDBPyConnection) -> list[Existing]:
 
 
 def own_relations(con: DuckDBPyConnection) -> dict[str, Existing]:
-    """The plugin's tables and views by name in lower case. Without DuckDB's functions to list, it is quick."""
+    """The plugin's tables and views by name in lower case. It is quick, as it lists no functions."""
     return {each.name.lower(): each for each in existing(con, macros=False) if each.owner is not None}
 
 

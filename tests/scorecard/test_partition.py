@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import dq_plugin as dq
 from dq_plugin.graph.signature import Input
 from dq_plugin.methods.scorecard import partition as module
-from dq_plugin.methods.scorecard.edges import CELLS, rounded, written
+from dq_plugin.methods.scorecard.edges import PREBINS, rounded, written
 from dq_plugin.methods.scorecard.partition import SHAPES, Limits, follows, partition
 from dq_plugin.training.bins import equal_cuts
 
@@ -61,11 +61,11 @@ def test_which_trends_bad_rates_follow(rates, trends):
 @pytest.fixture(scope="module")
 def candidate_cuts():
     with dq.connect() as con:
-        yield lambda column, x, weights: rounded(column, equal_cuts(con, [x], CELLS)[0], x, weights)
+        yield lambda column, x, weights: rounded(column, equal_cuts(con, [x], PREBINS)[0], x, weights)
 
 
 @settings(max_examples=20)
-@given(values=st.lists(st.floats(allow_nan=False, allow_infinity=False), max_size=CELLS))
+@given(values=st.lists(st.floats(allow_nan=False, allow_infinity=False), max_size=PREBINS))
 def test_few_values_are_each_parted_from_the_next(candidate_cuts, values):
     column = Input("x", "DOUBLE", "number", categorical=False)
     cuts = candidate_cuts(column, np.array(values), np.ones(len(values)))

@@ -38,14 +38,14 @@ def trained(tmp_path_factory):
     """A file with the model `m` on every input type. Rows from 3000 on are odd ones that it never saw."""
     path = tmp_path_factory.mktemp("scorecard") / "types.duckdb"
     digits = [f"(hash(i || ' {k}') % 10)::INTEGER" for k in range(len(COLUMNS))]
-    cells = ", ".join(
+    prebins = ", ".join(
         f"CASE WHEN hash(i || 'null {k}') % 20 > 0 "
         f"THEN list_transform([{digits[k]}], lambda d: {sql})[1] END AS {name}"
         for k, (name, sql) in enumerate(zip(NAMES, COLUMNS.values(), strict=True))
     )
     with dq.connect(path) as con:
         risk = f"{' + '.join(digits)} + hash(i) % 40"
-        con.execute(f"CREATE TABLE t AS SELECT i, {cells}, {risk} > 115 AS bad FROM range(3000) AS r(i)")
+        con.execute(f"CREATE TABLE t AS SELECT i, {prebins}, {risk} > 115 AS bad FROM range(3000) AS r(i)")
         method = dq.Scorecard(raw=["raw"], special={"INTEGER": [0], "FLOAT": [0.7]}, keep=list(COLUMNS))
         dq.train(con, "m", method, "t", target="bad", exclude=["i"], categorical=["code"])
         con.execute(f"""

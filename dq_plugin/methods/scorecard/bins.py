@@ -1,4 +1,4 @@
-"""A column's fine cells, and the bins that they are joined into."""
+"""A column's prebins, and the bins that they are joined into."""
 
 import math
 from abc import ABC, abstractmethod
@@ -41,10 +41,10 @@ MISSING = Bin("missing", "(missing)")
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Prebins(ABC):
-    """A column's training rows, counted finely. In its methods, `starts` has the first cell of each bin.
+    """A column's training rows, counted finely. In its methods, `starts` has the first prebin of each bin.
 
     Attributes:
-        tally: A row for each cell: first those that can be joined to their neighbours, and then those that
+        tally: A row for each prebin: first those that can be joined to their neighbours, and then those that
             stay bins of their own, such as missing.
         joinable: The number of the former.
         limits: What the bins must satisfy, or else the partition that the settings dictate.
@@ -59,7 +59,7 @@ class Prebins(ABC):
 
     @property
     def ordered(self) -> Floats:
-        """The goods and bads of the cells that can be joined."""
+        """The goods and bads of the prebins that can be joined."""
         return self.tally[: self.joinable, :2]
 
     @cached_property
@@ -87,7 +87,7 @@ class Prebins(ABC):
         return Binning(self, partition(self.ordered, self.limits, fit, credible))
 
     def describe(self, first: int, end: int) -> str:
-        """Words for the rows of a run of cells."""
+        """Words for the rows of a run of prebins."""
         if first >= self.joinable:
             found = self.bins([0] if self.joinable else [])[first - len(self.tally)]
         else:
@@ -96,7 +96,7 @@ class Prebins(ABC):
         return "where it is missing" if found == MISSING else f"in {found.label}"
 
     def unjoined(self) -> "Binning":
-        """A bin for each cell."""
+        """A bin for each prebin."""
         return Binning(self, Partition(None, list(range(self.joinable))))
 
 
@@ -104,19 +104,19 @@ class Prebins(ABC):
 class Binning:
     """Prebins joined into bins. `woe` and `iv` are set afterwards, by one query for all the features."""
 
-    cells: Prebins
+    prebins: Prebins
     partition: Partition
     woe: Floats = field(init=False)
     iv: Floats = field(init=False)
 
     @property
     def name(self) -> str:
-        return self.cells.column.name
+        return self.prebins.column.name
 
     @cached_property
     def tally(self) -> Floats:
         """A row per bin."""
-        ordered, apart = np.split(self.cells.tally, [self.cells.joinable])
+        ordered, apart = np.split(self.prebins.tally, [self.prebins.joinable])
         return np.vstack([np.add.reduceat(ordered, np.array(self.partition.starts, dtype=np.intp)), apart])
 
     @property
@@ -127,7 +127,7 @@ class Binning:
     @cached_property
     def believed(self) -> NDArray[np.bool_]:
         """The bins that keep their own WOE: large ones, and risky ones with more than a few unlucky rows."""
-        trust, tally = self.cells.trust, self.tally
+        trust, tally = self.prebins.trust, self.tally
         believed = trust.is_large(tally) | trust.is_surely_risky(tally, _SIGNIFICANT)
         believed |= trust.is_risky(tally) & (tally[:, 2:4].sum(axis=1) >= FEWEST_ROWS)
         # A bin alone differs from average only through the others, and the regression would magnify that.
@@ -148,13 +148,13 @@ class Binning:
         return woe
 
     def beats_chance(self, times: int = 1) -> bool:
-        """Whether the bins multiply the likelihood by the number of cells, so many times over.
+        """Whether the bins multiply the likelihood by the number of prebins, so many times over.
 
-        Bins fitted to noise gain some likelihood too, and the more, the more cells they were picked from.
+        Bins fitted to noise gain some likelihood too, and the more, the more prebins they were picked from.
         """
         goods, bads = self.counts[self.believed].T
         gain = log_likelihood(goods, bads).sum() - log_likelihood(goods.sum(), bads.sum())
-        return bool(self.believed.any() and gain >= times * np.log(self.cells.tally.any(axis=1).sum()))
+        return bool(self.believed.any() and gain >= times * np.log(self.prebins.tally.any(axis=1).sum()))
 
     def positions(self, rows: pa.Table) -> NDArray[np.integer]:
-        return self.cells.positions(self.partition.starts, rows[self.name])
+        return self.prebins.positions(self.partition.starts, rows[self.name])

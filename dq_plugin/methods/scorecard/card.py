@@ -42,8 +42,8 @@ class Characteristic:
     def best(self) -> float:
         """The most points of a bin that is large enough to trust, or if none is, of any."""
         points = self.points.copy()
-        points[0] += max(self.per_unit * end for end in self.binning.cells.span or (0.0,))
-        large = self.binning.cells.trust.is_large(self.binning.tally)
+        points[0] += max(self.per_unit * end for end in self.binning.prebins.span or (0.0,))
+        large = self.binning.prebins.trust.is_large(self.binning.tally)
         return float((points[large] if large.any() else points).max())
 
 
@@ -67,9 +67,9 @@ def characteristics(terms: Sequence[Term], estimate: Estimate, scale: Scale) -> 
 
 
 def write_graph(card: Sequence[Characteristic], scale: Scale) -> Graph:
-    g = Graph([each.binning.cells.column for each in card])
+    g = Graph([each.binning.prebins.column for each in card])
     points = g.concat(
-        [x.binning.cells.look_up(x.binning.partition.starts, g, x.points, x.per_unit) for x in card]
+        [x.binning.prebins.look_up(x.binning.partition.starts, g, x.points, x.per_unit) for x in card]
     )
     total = g.sum(points)
     g.output("dq_score", g.sigmoid((scale.offset - total) / scale.factor))
@@ -84,7 +84,7 @@ def scorecard_table(card: Sequence[Characteristic], unit: float) -> pa.Table:
     if all((x == x.round()).all() and x.sum() < 2**53 for x in (goods, bads)):
         goods, bads = goods.astype(np.int64), bads.astype(np.int64)
     n = goods + bads
-    rows = [(each, bin) for each in card for bin in each.binning.cells.bins(each.binning.partition.starts)]
+    rows = [(each, bin) for each in card for bin in each.binning.prebins.bins(each.binning.partition.starts)]
     return pa.table(
         {
             "feature": [each.binning.name for each, _ in rows],

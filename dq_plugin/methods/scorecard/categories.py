@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from scipy.stats import binom
 
 from dq_plugin.db.errors import DataError
+from dq_plugin.db.wording import listed
 from dq_plugin.graph import Graph, Value
 from dq_plugin.graph.signature import MISSING_TEXT, Input
 from dq_plugin.methods.scorecard.bins import MISSING, Bin, Prebins
-from dq_plugin.methods.scorecard.edges import CELLS
+from dq_plugin.methods.scorecard.edges import PREBINS
 from dq_plugin.methods.scorecard.partition import Floats, Partition
 from dq_plugin.methods.scorecard.rows import WeightedRows
-from dq_plugin.methods.scorecard.settings import Rules
+from dq_plugin.methods.scorecard.settings import ColumnSettings
 from dq_plugin.methods.scorecard.trust import Trust
 from dq_plugin.training.bins import equal_cuts
 
@@ -32,13 +33,13 @@ _MOSTLY_SMALL = 0.25
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class CategoryPrebins(Prebins):
-    """`levels` are in the order that a bin's label names them, and `cell_of` has the cell of each.
+    """`levels` are in the order that a bin's label names them, and `prebin_of` has the prebin of each.
 
-    Rare levels that are too few even together have the first cell apart, so that they share no bin's credit.
+    Rare levels that are too few even together have the first prebin apart, and share no bin's credit.
     """
 
     levels: list[Any]
-    cell_of: NDArray[np.intp]
+    prebin_of: NDArray[np.intp]
     special: Sequence[Any]
 
     def bins(self, starts: Sequence[int]) -> list[Bin]:
@@ -66,13 +67,13 @@ class CategoryPrebins(Prebins):
 
     def _groups(self, starts: Sequence[int]) -> NDArray[np.intp]:
         """The bin of each level and special level, then those of missing and unseen."""
-        joined = np.searchsorted(starts, self.cell_of, side="right") - 1
-        joined[self.cell_of == self.joinable] = len(starts)
+        joined = np.searchsorted(starts, self.prebin_of, side="right") - 1
+        joined[self.prebin_of == self.joinable] = len(starts)
         bins = len(starts) + len(self.tally) - self.joinable
         return np.concatenate([joined, np.arange(bins - len(self.special) - 2, bins)])
 
 
-def count_category(rows: WeightedRows, column: Input, rules: Rules) -> CategoryPrebins:
+def count_category(rows: WeightedRows, column: Input, settings: ColumnSettings) -> CategoryPrebins:
     known = rows.data.levels(column)[0]
     keys, found = rows.counts(column)
     counted = np.vstack([found, np.zeros(found.shape[1])])
@@ -82,33 +83,33 @@ def count_category(rows: WeightedRows, column: Input, rules: Rules) -> CategoryP
         return counted[np.array([seen.get(level, -1) for level in levels], dtype=np.intp)]
 
     # A level whose rows all weigh 0 is as good as unseen.
-    levels = [x if column.is_text else x + 0.0 for x in known if x in seen and x not in rules.special]
-    limits = rules.limits(counted[:, :2].sum())
-    if rules.order is not None:
-        if lacking := set(levels) - set(rules.order):
+    levels = [x if column.is_text else x + 0.0 for x in known if x in seen and x not in settings.special]
+    limits = settings.limits(counted[:, :2].sum())
+    if settings.order is not None:
+        if lacking := set(levels) - set(settings.order):
             raise DataError(
                 f'Column "{column.name}" holds {column.label(min(lacking))!r}, which its order lacks. '
                 "Add it there, or to special."
             )
-        levels = [level for level in rules.order if level not in rules.special]
-        cell_of, joinable = np.arange(len(levels)), len(levels)
+        levels = [level for level in settings.order if level not in settings.special]
+        prebin_of, joinable = np.arange(len(levels)), len(levels)
     else:
-        cell_of, joinable = _cells_by_risk(rows, tally_of(levels), Trust.of(counted))
+        prebin_of, joinable = _prebins_by_risk(rows, tally_of(levels), Trust.of(counted))
         limits = replace(limits, trend="ascending")
-    cells = np.column_stack([np.bincount(cell_of, each) for each in tally_of(levels).T])
+    prebins = np.column_stack([np.bincount(prebin_of, each) for each in tally_of(levels).T])
     return CategoryPrebins(
         column=column,
-        tally=np.vstack([cells, tally_of([*rules.special, MISSING_TEXT, None])]),
+        tally=np.vstack([prebins, tally_of([*settings.special, MISSING_TEXT, None])]),
         joinable=joinable,
         limits=limits if joinable else Partition(None, []),
         levels=levels,
-        cell_of=cell_of,
-        special=rules.special,
+        prebin_of=prebin_of,
+        special=settings.special,
     )
 
 
-def _cells_by_risk(rows: WeightedRows, tally: Floats, trust: Trust) -> tuple[NDArray[np.intp], int]:
-    """Each level's cell, in order of bad rate, and how many cells can be joined. Rare levels share one."""
+def _prebins_by_risk(rows: WeightedRows, tally: Floats, trust: Trust) -> tuple[NDArray[np.intp], int]:
+    """Each level's prebin, in order of bad rate, and how many can be joined. Rare levels share one."""
     if not len(tally):
         return np.zeros(0, dtype=np.intp), 0
     n, bads = tally[:, :2].sum(axis=1), tally[:, 1]
@@ -118,7 +119,7 @@ def _cells_by_risk(rows: WeightedRows, tally: Floats, trust: Trust) -> tuple[NDA
         rare |= small
     apart = rare & ~trust.is_large(tally[rare].sum(axis=0))
     rates = np.where(rare, bads[rare].sum() / (n[rare].sum() or 1), bads / n)
-    (cuts,) = equal_cuts(rows.data.con, [rates[~apart]], CELLS, [n[~apart]])
+    (cuts,) = equal_cuts(rows.data.con, [rates[~apart]], PREBINS, [n[~apart]])
     joinable = 0 if apart.all() else len(cuts) + 1
     return np.where(apart, joinable, np.digitize(rates, cuts)), joinable
 
@@ -132,7 +133,7 @@ def _too_rare(n: Floats, bads: Floats) -> NDArray[np.bool_]:
     total, rate = n.sum(), bads.sum() / n.sum()
     excess = ((bads - n * rate) ** 2 / n).sum() - (len(n) - 1) * rate * (1 - rate)
     is_noisy = n * excess < rate * (1 - rate) * (total - (n**2).sum() / total)
-    if len(n) > CELLS:
+    if len(n) > PREBINS:
         # Among so many, small levels with no bads by luck would add up to a large bin that looks riskless.
         is_noisy |= n * min(rate, 1 - rate) < _LEAST_EXPECTED
     k, trials = bads.round(), np.ceil(n)
@@ -142,6 +143,4 @@ def _too_rare(n: Floats, bads: Floats) -> NDArray[np.bool_]:
 
 
 def _group(labels: list[str]) -> Bin:
-    more = len(labels) - _NAMED_LEVELS
-    label = ", ".join(labels[:_NAMED_LEVELS]) + (f" and {more:,} more" if more > 0 else "")
-    return Bin("categories", label, categories=labels)
+    return Bin("categories", listed(labels, _NAMED_LEVELS), categories=labels)

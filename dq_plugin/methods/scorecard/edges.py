@@ -8,7 +8,7 @@ import numpy as np
 from dq_plugin.graph.signature import Input
 from dq_plugin.methods.scorecard.partition import Floats
 
-CELLS = 100
+PREBINS = 100
 """The candidate intervals that bins are joined from."""
 
 
@@ -28,7 +28,7 @@ def rounded(column: Input, cuts: Sequence[float], values: Floats, weights: Float
     mass = np.bincount(positions, weights)
     starts = np.searchsorted(distinct, cuts)
     # To reach a rounder number a cut may pass a few rows, but it stays right beside a common value.
-    slack = 0.4 * mass.sum() / CELLS * (len(mass) > CELLS)
+    slack = 0.4 * mass.sum() / PREBINS * (len(mass) > PREBINS)
     slack = np.where(np.maximum(mass[starts - 1], mass[starts]) < slack, slack, 0)
     running = mass.cumsum()
     lows = np.minimum(np.searchsorted(running, running[starts - 1] - slack), starts - 1)

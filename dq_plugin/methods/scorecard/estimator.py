@@ -17,7 +17,7 @@ from dq_plugin.methods.scorecard.recutting import recut
 from dq_plugin.methods.scorecard.regression import variance_inflation
 from dq_plugin.methods.scorecard.rows import WeightedRows
 from dq_plugin.methods.scorecard.selection import design, require_some, screen, select
-from dq_plugin.methods.scorecard.settings import ALLOWED, rules_for
+from dq_plugin.methods.scorecard.settings import ALLOWED, column_settings
 from dq_plugin.training.data import TrainingData
 from dq_plugin.training.prepare import Needs
 
@@ -98,25 +98,25 @@ class Scorecard(ClassifierMethod):
         self.threshold = threshold
 
     def _fit(self, data: TrainingData) -> Fitted:
-        rules = dict(zip(data.inputs, rules_for(data, self._settings()), strict=True))
-        keep = {column.name for column in rules if rules[column].keep}
+        settings = dict(zip(data.inputs, column_settings(data, self._settings()), strict=True))
+        keep = {column.name for column in settings if settings[column].keep}
         rows = WeightedRows(data)
-        cells: list[Prebins] = []
-        cuts = cuts_of(rows, rules)
-        for column, own in rules.items():
+        prebins: list[Prebins] = []
+        cuts = cuts_of(rows, settings)
+        for column, own in settings.items():
             data.progress(f"Counting {column.name}")
-            cells.append(
+            prebins.append(
                 count_category(rows, column, own)
                 if column.categorical
                 else count_number(rows, column, own, cuts[column])
             )
-        if not cells[0].unjoined().counts.any(axis=0).all():
+        if not prebins[0].unjoined().counts.any(axis=0).all():
             raise DataError("Every good row or every bad row has a weight of 0. Check --weight.")
         if data.chosen:
-            stop_at_leaks(rows, cells, keep)
+            stop_at_leaks(rows, prebins, keep)
 
         data.progress("Choosing bins")
-        binnings = _weighed(rows, [each.binned() for each in cells])
+        binnings = _weighed(rows, [each.binned() for each in prebins])
         data.left_out |= screen(binnings, keep, self.min_iv)
         binnings = [each for each in binnings if each.name not in data.left_out]
         require_some(rows, binnings)

@@ -4,7 +4,7 @@ Such a column ranks the rows almost perfectly, or has a large region in which on
 An honest strong predictor has nearly pure tails too, but it reaches them gradually. So a region is suspect
 if the outcome vanishes abruptly at its edge, or if it holds hundreds of the rarer outcome and nothing else.
 
-Regions are runs of the fine cells, as a minimum bin size would hide a leak. They count rows, not weights.
+Regions are runs of the prebins, as a minimum bin size would hide a leak. They count rows, not weights.
 """
 
 import csv
@@ -86,17 +86,17 @@ def stop_at_leaks(rows: WeightedRows, columns: Sequence[Prebins], keep: Collecti
 def _suspects(rows: WeightedRows, columns: Sequence[Prebins], strictness: float) -> dict[str, str]:
     ginis = rows.per_bin("gini", [each.unjoined().counts for each in columns])["gini"].to_pylist()
     suspects = {}
-    for cells, gini in zip(columns, ginis, strict=True):
+    for prebins, gini in zip(columns, ginis, strict=True):
         if gini > _GINI and rows.data.n >= _SMALL_TABLE:
-            suspects[cells.column.name] = f"alone has a Gini of {gini:.3f}"
-        elif region := next(_pure_regions(cells, strictness), None):
-            suspects[cells.column.name] = region
+            suspects[prebins.column.name] = f"alone has a Gini of {gini:.3f}"
+        elif region := next(_pure_regions(prebins, strictness), None):
+            suspects[prebins.column.name] = region
     return suspects
 
 
-def _pure_regions(cells: Prebins, strictness: float) -> Iterator[str]:
+def _pure_regions(prebins: Prebins, strictness: float) -> Iterator[str]:
     """Describe each suspect region, with those of the rarer outcome first."""
-    counts, ordered = cells.tally[:, 2:4], len(cells.ordered)
+    counts, ordered = prebins.tally[:, 2:4], len(prebins.ordered)
     totals = counts.sum(axis=0)
     rarer = int(totals[1] <= totals[0])
     for outcome in (rarer, 1 - rarer):
@@ -104,14 +104,14 @@ def _pure_regions(cells: Prebins, strictness: float) -> Iterator[str]:
             own, other = counts[first:end, outcome], counts[first:end, 1 - outcome]
             if run := _pure_run(own, other, totals[outcome], totals[1 - outcome], strictness):
                 found, n = int(own[run].sum()), int((own + other)[run].sum())
-                where = cells.describe(first + run.start, first + run.stop)
+                where = prebins.describe(first + run.start, first + run.stop)
                 yield f"has {n:,} rows {where}, of which {found:,} are {('good', 'bad')[outcome]}"
 
 
 def _pure_run(
     own: Floats, other: Floats, all_own: float, all_other: float, strictness: float
 ) -> slice | None:
-    """Neighbouring cells in which the `other` outcome is suspiciously absent."""
+    """Neighbouring prebins in which the `other` outcome is suspiciously absent."""
     total, is_rarer = all_own + all_other, all_own <= all_other
     usual = all_other / total
     sizes, others = run_sums(own + other), run_sums(other)
@@ -139,7 +139,7 @@ def _pure_run(
 
 
 def _nearest_share(own: Floats, other: Floats, enough: float) -> float:
-    """The share of the other outcome in the first cells that hold enough of it, or 1 if none do."""
+    """The share of the other outcome in the first prebins that hold enough of it, or 1 if none do."""
     reach = int(np.searchsorted(other.cumsum(), enough)) + 1
     return 1.0 if reach > len(other) else float(other[:reach].sum() / (own + other)[:reach].sum())
 

@@ -16,10 +16,10 @@ from dq_plugin.db.quoting import literal, literals
 from dq_plugin.graph import Graph, Tree, Value
 from dq_plugin.graph.signature import Input
 from dq_plugin.methods.scorecard.bins import MISSING, Bin, Prebins
-from dq_plugin.methods.scorecard.edges import CELLS, rounded, typed, written
+from dq_plugin.methods.scorecard.edges import PREBINS, rounded, typed, written
 from dq_plugin.methods.scorecard.partition import Floats, Limits, Partition, follows
 from dq_plugin.methods.scorecard.rows import WeightedRows
-from dq_plugin.methods.scorecard.settings import Rules
+from dq_plugin.methods.scorecard.settings import ColumnSettings
 from dq_plugin.training.bins import equal_cuts
 
 _LARGEST_RAW = 1e30
@@ -66,29 +66,31 @@ class NumberPrebins(Prebins):
         return [self.cuts[start - 1] for start in starts[1:]]
 
 
-def cuts_of(rows: WeightedRows, rules: Mapping[Input, Rules]) -> dict[Input, Sequence[float]]:
-    """Each number's own cuts, or else round ones that part it into cells of about equal weight."""
-    given = {column: own.cuts for column, own in rules.items() if own.cuts is not None}
-    free = [column for column in rules if not (column.categorical or column in given)]
+def cuts_of(rows: WeightedRows, settings: Mapping[Input, ColumnSettings]) -> dict[Input, Sequence[float]]:
+    """Each number's own cuts, or else round ones that part it into prebins of about equal weight."""
+    given = {column: own.cuts for column, own in settings.items() if own.cuts is not None}
+    free = [column for column in settings if not (column.categorical or column in given)]
     values, weights = [], []
     for column in free:
         x = rows.sample[column.name].to_numpy()
-        ordinary = np.isfinite(x) & ~np.isin(x, rules[column].special)
+        ordinary = np.isfinite(x) & ~np.isin(x, settings[column].special)
         values.append(x[ordinary])
         weights.append(rows.weights(rows.sample)[ordinary])
-    cuts = equal_cuts(rows.data.con, values, CELLS, weights)
+    cuts = equal_cuts(rows.data.con, values, PREBINS, weights)
     return given | dict(zip(free, map(rounded, free, cuts, values, weights), strict=True))
 
 
-def count_number(rows: WeightedRows, column: Input, rules: Rules, cuts: Sequence[float]) -> NumberPrebins:
-    tally = _count(rows, column, cuts, rules.special)
+def count_number(
+    rows: WeightedRows, column: Input, settings: ColumnSettings, cuts: Sequence[float]
+) -> NumberPrebins:
+    tally = _count(rows, column, cuts, settings.special)
     ordered = tally[: len(cuts) + 1, :2]
 
-    limits: Limits | Partition = rules.limits(tally[:, :2].sum())
+    limits: Limits | Partition = settings.limits(tally[:, :2].sum())
     span = None
-    if rules.raw:
+    if settings.raw:
         limits, x = Partition(None, [0]), rows.data.fed(column)
-        ordinary = f"isfinite({x}) AND NOT list_contains({literals(rules.special)}, {x})"
+        ordinary = f"isfinite({x}) AND NOT list_contains({literals(settings.special)}, {x})"
         ends = f"coalesce(min({x}), 0), coalesce(max({x}), 0)"
         span = row(rows.data.con, f"SELECT {ends} FROM {rows.data.rows} WHERE {ordinary}")
         if max(map(abs, span)) > _LARGEST_RAW:
@@ -96,8 +98,8 @@ def count_number(rows: WeightedRows, column: Input, rules: Rules, cuts: Sequence
                 f'Column "{column.name}" has values beyond {_LARGEST_RAW:g}, too large for a raw term. '
                 "Name them in special, or let it be binned."
             )
-    elif rules.cuts is not None:
-        _check_trend(column, ordered, rules.trend)
+    elif settings.cuts is not None:
+        _check_trend(column, ordered, settings.trend)
         limits = Partition("manual", list(range(len(ordered))))
     return NumberPrebins(
         column=column,
@@ -106,7 +108,7 @@ def count_number(rows: WeightedRows, column: Input, rules: Rules, cuts: Sequence
         limits=limits,
         span=span,
         cuts=cuts,
-        special=rules.special,
+        special=settings.special,
     )
 
 

@@ -1,4 +1,4 @@
-"""Join ordered cells into the best bins that follow a trend.
+"""Join ordered prebins into the best bins that follow a trend.
 
 The bins maximise a log likelihood less a price for each bin. Dynamic programming finds that maximum
 exactly: a state is the last bin and the way that the bad rate is heading.
@@ -47,7 +47,7 @@ class Limits:
 
 @dataclass(frozen=True)
 class Partition:
-    """`starts` has the first cell of each bin."""
+    """`starts` has the first prebin of each bin."""
 
     shape: str | None
     starts: list[int]
@@ -59,9 +59,9 @@ def log_likelihood(goods: Floats, bads: Floats) -> Floats:
     return result
 
 
-def run_sums(cells: Floats) -> Floats:
-    """Entry [i, j] is the sum of the cells from i up to j, and 0 unless i < j."""
-    running = np.r_[0.0, cells.cumsum()]
+def run_sums(prebins: Floats) -> Floats:
+    """Entry [i, j] is the sum of the prebins from i up to j, and 0 unless i < j."""
+    running = np.r_[0.0, prebins.cumsum()]
     sums: Floats = np.triu(running - running[:, None])
     return sums
 
@@ -69,7 +69,7 @@ def run_sums(cells: Floats) -> Floats:
 def partition(
     counts: Floats, limits: Limits, fit: Floats | None = None, credible: NDArray[np.bool_] | bool = True
 ) -> Partition:
-    """The best bins for cells of goods and bads, among the `credible` runs.
+    """The best bins for prebins of goods and bads, among the `credible` runs.
 
     `fit` gives each run's log likelihood, if not its own.
     """
@@ -98,10 +98,10 @@ def follows(rates: Floats, trend: str) -> bool:
 
 
 def _best(worth: Floats, rate: Floats, turn: Floats, shapes: tuple[str, ...]) -> Partition:
-    cells = len(worth) - 1
+    prebins = len(worth) - 1
     headings = np.array([_HEADING[shape] for shape in shapes])
     earlier = np.array([shapes.index(_TURNS_FROM.get(shape, shape)) for shape in shapes])
-    # [shape, i, j]: the best total of bins that end with the cells from i up to j.
+    # [shape, i, j]: the best total of bins that end with the prebins from i up to j.
     total = np.full((len(shapes), *worth.shape), -np.inf)
     total[earlier, 0] = worth[0]
 
@@ -111,8 +111,8 @@ def _best(worth: Floats, rate: Floats, turn: Floats, shapes: tuple[str, ...]) ->
         return best
 
     # With the earlier bins in order of bad rate, those that a bin may follow are a prefix or a suffix.
-    lower, higher = np.full((2, len(shapes), cells + 1), -np.inf)
-    for i in range(1, cells):
+    lower, higher = np.full((2, len(shapes), prebins + 1), -np.inf)
+    for i in range(1, prebins):
         order = rate[:i, i].argsort()
         totals, rates, following = reached(i)[:, order], rate[order, i], rate[i, i + 1 :]
         np.maximum.accumulate(totals, axis=1, out=lower[:, 1 : i + 1])
@@ -121,8 +121,8 @@ def _best(worth: Floats, rate: Floats, turn: Floats, shapes: tuple[str, ...]) ->
         falling = higher[:, i - rates.searchsorted(following, "right")]
         total[:, i, i + 1 :] = np.where(headings[:, None] < 0, falling, rising) + worth[i, i + 1 :]
 
-    last, start = map(int, np.unravel_index(total[:, :, cells].argmax(), total.shape[:2]))
-    shape, starts, end = last, [start], cells
+    last, start = map(int, np.unravel_index(total[:, :, prebins].argmax(), total.shape[:2]))
+    shape, starts, end = last, [start], prebins
     while start:
         fits = np.sign(rate[start, end] - rate[:start, start]) * headings[shape] >= abs(headings[shape])
         start, end = int(np.where(fits, reached(start)[shape], -np.inf).argmax()), start

@@ -40,23 +40,25 @@ def recut(rows: WeightedRows, binnings: Sequence[Binning]) -> list[Binning]:
         before = dict(best)
         coefficients = fit_sample(terms, sample, coefficients).coefficients
         logit = coefficients @ matrix
-        for i, cells in enumerate((term.binning.cells for term in terms), 1):
-            if not isinstance(cells.limits, Limits) or len(cells.ordered) < 3:
+        for i, prebins in enumerate((term.binning.prebins for term in terms), 1):
+            if not isinstance(prebins.limits, Limits) or len(prebins.ordered) < 3:
                 continue
             # Near the present fit, a row's log likelihood is pull * u - stiffness * u**2 / 2 in this term, u.
             chance = expit(logit)
             stiffness = weights * chance * (1 - chance) + 1e-12
             pull = weights * (bad - chance) + stiffness * coefficients[i] * matrix[i]
-            unjoined = cells.unjoined()
-            cell_of_row = unjoined.positions(rows.sample)
+            unjoined = prebins.unjoined()
+            prebin_of_row = unjoined.positions(rows.sample)
             totals = unjoined.counts.sum(axis=0)
 
             u = min(coefficients[i], _WEAKEST) * _rough_woe(
-                np.array([run_sums(x) for x in cells.ordered.T]), totals
+                np.array([run_sums(x) for x in prebins.ordered.T]), totals
             )
-            pulls, stiffnesses = (_run_sums_of(x, cell_of_row, len(cells.ordered)) for x in (pull, stiffness))
+            pulls, stiffnesses = (
+                _run_sums_of(x, prebin_of_row, len(prebins.ordered)) for x in (pull, stiffness)
+            )
             fit = pulls * u - stiffnesses * u**2 / 2
-            rival = cells.binned(fit)
+            rival = prebins.binned(fit)
 
             woe = rival.credited(_rough_woe(rival.counts.T, totals)).take(rival.positions(rows.sample))
             (gain, slope), (old_gain, _) = (_refit(x, pull, stiffness) for x in (woe, matrix[i]))
@@ -79,8 +81,8 @@ def _rough_woe(counts: Floats, totals: Floats) -> Floats:
     return result
 
 
-def _run_sums_of(values: Floats, cell_of_row: NDArray[np.integer], ordered: int) -> Floats:
-    return run_sums(np.bincount(cell_of_row, values, ordered)[:ordered].astype(np.float64))
+def _run_sums_of(values: Floats, prebin_of_row: NDArray[np.integer], ordered: int) -> Floats:
+    return run_sums(np.bincount(prebin_of_row, values, ordered)[:ordered].astype(np.float64))
 
 
 def _refit(woe: Floats, pull: Floats, stiffness: Floats) -> tuple[float, float]:

@@ -44,12 +44,12 @@ class Term:
     def spread(self) -> float:
         """The range of its values."""
         return float(
-            np.ptp(self.binning.cells.span or 0) / self.scale if self.is_raw else np.ptp(self.binning.woe)
+            np.ptp(self.binning.prebins.span or 0) / self.scale if self.is_raw else np.ptp(self.binning.woe)
         )
 
     def values(self, rows: pa.Table) -> Floats:
         positions = self.binning.positions(rows)
-        if not (self.is_raw and (span := self.binning.cells.span)):
+        if not (self.is_raw and (span := self.binning.prebins.span)):
             return self.binning.woe.take(positions)
         ordinary = np.clip(rows[self.binning.name].to_numpy(), *span)
         return np.where(positions == 0, (ordinary - self.centre) / self.scale, 0.0)
@@ -59,7 +59,7 @@ def screen(binnings: Sequence[Binning], keep: Collection[str], min_iv: float) ->
     """Why each feature that is useless even alone is so. Bins cannot tell that of a raw one."""
     reasons = {}
     for binning in binnings:
-        if binning.name in keep or binning.cells.span:
+        if binning.name in keep or binning.prebins.span:
             continue
         if not binning.beats_chance(3 if binning.iv.sum() < WEAK_IV else 1):
             reasons[binning.name] = "its bins tell bad from good no better than chance"
@@ -123,9 +123,9 @@ def terms_of(rows: WeightedRows, binnings: Sequence[Binning]) -> list[Term]:
     """A raw feature has a WOE term too, if its missing or special values have a WOE of their own."""
     terms = []
     for binning in binnings:
-        if binning.cells.span:
-            terms.append(_raw_term(rows, binning, binning.cells.span))
-        if not binning.cells.span or binning.woe.any():
+        if binning.prebins.span:
+            terms.append(_raw_term(rows, binning, binning.prebins.span))
+        if not binning.prebins.span or binning.woe.any():
             terms.append(Term(binning))
     return terms
 
@@ -185,7 +185,7 @@ def _passes(rows: WeightedRows, terms: Sequence[Term]) -> Callable[[], Iterable[
 
 def _stream(rows: WeightedRows, terms: Sequence[Term]) -> Iterator[Batch]:
     data = rows.data
-    inputs = dict.fromkeys(term.binning.cells.column for term in terms)
+    inputs = dict.fromkeys(term.binning.prebins.column for term in terms)
     columns = [f"{data.fed(column)} AS {identifier(column.name)}" for column in inputs]
     columns += [TARGET, *[WEIGHT] * data.has_weight]
     size = max(20_000, _BATCH_CELLS // len(columns))

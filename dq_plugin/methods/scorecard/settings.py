@@ -46,7 +46,7 @@ ALLOWED: Mapping[str, Allowed] = {
 
 
 @dataclass(frozen=True)
-class Rules:
+class ColumnSettings:
     """How one column is to be binned."""
 
     trend: str
@@ -66,8 +66,8 @@ class Rules:
         return Limits(self.trend, smallest, self.max_bins)
 
 
-def rules_for(data: TrainingData, settings: Mapping[str, Any]) -> list[Rules]:
-    """The rules of each input."""
+def column_settings(data: TrainingData, settings: Mapping[str, Any]) -> list[ColumnSettings]:
+    """The settings of each input."""
     numbers = [column.name for column in data.inputs if not column.categorical]
     trend, special = settings["trend"], settings["special"]
     trends = _by_column(data, "trend", trend) if isinstance(trend, Mapping) else {}
@@ -84,7 +84,7 @@ def rules_for(data: TrainingData, settings: Mapping[str, Any]) -> list[Rules]:
         name = column.name
         if column.categorical and name in trends and name not in orders:
             raise SettingError(f'Column "{name}" holds categories, which have no trend. List them in order=.')
-        rules = Rules(
+        own = ColumnSettings(
             trend=trends.get(name, "auto") if isinstance(trend, Mapping) else trend,
             min_bin_size=settings["min_bin_size"],
             max_bins=int(settings["max_bins"]),
@@ -94,20 +94,20 @@ def rules_for(data: TrainingData, settings: Mapping[str, Any]) -> list[Rules]:
             raw=name in raw,
             keep=name in keep,
         )
-        _check(column, rules)
-        found.append(rules)
+        _check(column, own)
+        found.append(own)
     return found
 
 
-def _check(column: Input, rules: Rules) -> None:
+def _check(column: Input, settings: ColumnSettings) -> None:
     name = f'Column "{column.name}"'
-    if column.categorical and (rules.raw or rules.cuts is not None):
+    if column.categorical and (settings.raw or settings.cuts is not None):
         raise SettingError(f"{name} holds categories, so it cannot be raw or have cuts. Try order=.")
-    if not column.categorical and rules.order is not None:
+    if not column.categorical and settings.order is not None:
         raise SettingError(
             f"{name} holds numbers, which need no order. If they are codes, use --categorical."
         )
-    if rules.raw and rules.cuts is not None:
+    if settings.raw and settings.cuts is not None:
         raise SettingError(f"{name} is both raw and cut. Take it out of one of those settings.")
 
 

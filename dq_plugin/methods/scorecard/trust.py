@@ -14,7 +14,7 @@ from scipy.stats import binom
 from dq_plugin.methods.scorecard.partition import Floats
 
 TALLY = ("goods", "bads", "good_rows", "bad_rows", "squared_weights")
-"""What is counted in each cell, along an array's last axis. The first two are weighted."""
+"""What is counted in each prebin, along an array's last axis. The first two are weighted."""
 
 FEWEST_ROWS = 20
 """Fewer rows tell little at any bad rate."""
