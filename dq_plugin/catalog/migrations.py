@@ -5,9 +5,11 @@ After the steps, the active models' SQL is written again. Where the tables canno
 run on TEMP copies, which hide them from this connection.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from string import Template
 
 from duckdb import DuckDBPyConnection, Error
 
@@ -17,7 +19,7 @@ from dq_plugin.db import sqlfiles
 from dq_plugin.db.connections import is_read_only
 from dq_plugin.db.errors import DatabaseError
 from dq_plugin.db.fetching import column_types, value
-from dq_plugin.db.quoting import identifier
+from dq_plugin.db.quoting import identifier, literal
 
 FORMAT = 2
 """The version of what is stored: the plugin's tables, and the contract of a model's private macros."""
@@ -45,12 +47,7 @@ def migrate(con: DuckDBPyConnection, stored: int, stamp: str) -> None:
     # A snapshot of Parquet files has views in place of tables. Its scores are to stay as they were published.
     in_parquet = ours["_dq_format"].kind == "VIEW"
     temporary = in_parquet or is_read_only(con)
-    scripts = [
-        (path.stem, path.read_text(encoding="utf-8"))
-        for step in range(stored + 1, FORMAT + 1)
-        for path in sorted((sqlfiles.FOLDER / "queries" / "migrations" / str(step)).glob("*.sql"))
-        if path.stem in ours
-    ]
+    scripts = [each for step in range(stored + 1, FORMAT + 1) for each in _scripts(step, ours)]
     scripts.append(("_dq_format", f"UPDATE _dq_format SET format = {FORMAT}"))
     for table in dict(scripts) if temporary else ():
         rows = f"AS FROM {identifier(ours[table].database, 'main', table)}"
@@ -60,6 +57,14 @@ def migrate(con: DuckDBPyConnection, stored: int, stamp: str) -> None:
     kept = [each for each in objects.owned(con) if not (in_parquet and each.kind == "VIEW")]
     for model in versions.active_models(con):
         _rewrite(con, model, [each for each in kept if each.owner == versions.owner(model.name)], temporary)
+
+
+def _scripts(step: int, tables: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Each table that a step changes, with its script. `NAME_vN` in a file's name stands for any version."""
+    for path in sorted((sqlfiles.FOLDER / "queries" / "migrations" / str(step)).glob("*.sql")):
+        script = Template(path.read_text(encoding="utf-8"))
+        for table in filter(re.compile(path.stem.replace("NAME_vN", r".+_v\d+")).fullmatch, tables):
+            yield table, script.safe_substitute(table=identifier(table), name=literal(table))
 
 
 def _rewrite(

@@ -76,7 +76,6 @@ def catch_up(con: DuckDBPyConnection, model: catalog.Model, *, full: bool = Fals
         source = Source.find(con, model.source, settings["time"], settings["series"], settings["target"])
         if source.is_zoned != (settings["timezone"] is not None):
             raise DataError(f'time "{source.time}" has gained or lost its zone. Train "{model.name}" again.')
-        store.upgrade(counts=settings["counts"])
         table = days(con, source.select())
         if not len(table.number):
             return Refreshed(model.name, 0, 0)

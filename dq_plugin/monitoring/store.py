@@ -10,7 +10,7 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin import catalog
 from dq_plugin.catalog.objects import Definition
-from dq_plugin.db.fetching import arrow_view, column_types
+from dq_plugin.db.fetching import arrow_view
 from dq_plugin.db.quoting import identifier
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.monitoring.grid import Key
@@ -59,10 +59,6 @@ class Store:
             "version": self._version,
         }
         return {key: self.query(f"views/{key}", **fragments) for key in ("scored", "incidents", "series")}
-
-    def upgrade(self, *, counts: bool) -> None:
-        if "checksum" not in column_types(self._con, self._watches):
-            self._con.execute(self.query("upgrade", counts=bool(counts)))
 
     def days(self) -> Days:
         """The days of the points that came from rows."""

@@ -7,6 +7,7 @@ import zlib
 import duckdb
 import numpy as np
 import pandas as pd
+import pytest
 
 import dq_plugin as dq
 from dq_plugin import catalog
@@ -56,6 +57,20 @@ def test_a_monitor_of_release_010_gets_todays_views_and_refreshes_to_the_same_re
         after = con.sql("FROM watch_scored").df()
     pd.testing.assert_frame_equal(after[:-1], before, rtol=1e-6)
     assert after.dq_flag.iloc[-1]
+
+
+@pytest.mark.parametrize(("counts", "read_only"), [(True, True), ("daily", False), (False, False)])
+def test_connecting_migrates_the_tables_of_release_010(db, counts, read_only):
+    db.write_bytes(lzma.decompress((ROOT / "tests/project/formats/1.duckdb.xz").read_bytes()))
+    with duckdb.connect(db) as con:
+        con.execute("UPDATE dq_models SET settings = json_merge_patch(settings, ?)", [{"counts": counts}])
+        zero, gap = con.sql("SELECT slot FROM _dq_watch_v1_points ORDER BY slot LIMIT 2").fetchall()
+        con.execute("UPDATE _dq_watch_v1_points SET value = 0 WHERE slot = ?", zero)
+        con.execute("UPDATE _dq_watch_v1_points SET value = NULL, missing = 1 WHERE slot = ?", gap)
+    with dq.connect(db, read_only=read_only) as con:
+        empty = con.sql("SELECT slot FROM _dq_watch_v1_points WHERE has_rows IS NOT TRUE ORDER BY slot")
+        assert empty.fetchall() == ([zero, gap] if counts else [gap])
+        assert con.sql("SELECT checksum FROM _dq_watch_v1_watches").fetchall() == [(0,)]
 
 
 def test_no_setting_of_a_client_changes_a_view(db):
