@@ -13,7 +13,8 @@ from sklearn.cluster import KMeans
 
 import dq_plugin as dq
 from benchmarks.harness import figure, race, scaled, timed
-from dq_plugin.monitoring import Monitor, detectors
+from dq_plugin.monitoring import detectors
+from dq_plugin.monitoring.estimator import Monitor
 from dq_plugin.monitoring.grid import Observations
 from dq_plugin.monitoring.series import run_graph
 from dq_plugin.monitoring.windows import SPANS, cut_windows

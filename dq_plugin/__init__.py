@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from dq_plugin.methods.registered import register
     from dq_plugin.methods.scorecard import Scorecard
     from dq_plugin.methods.train import train
-    from dq_plugin.monitoring import Monitor, refresh
+    from dq_plugin.monitoring.estimator import Monitor
+    from dq_plugin.monitoring.refreshing import refresh
     from dq_plugin.publishing import publish
     from dq_plugin.reporting import report
 
@@ -40,7 +41,8 @@ _MODULES = {
     "methods.registered": ("register",),
     "methods.scorecard": ("Scorecard",),
     "methods.train": ("train",),
-    "monitoring": ("Monitor", "refresh"),
+    "monitoring.estimator": ("Monitor",),
+    "monitoring.refreshing": ("refresh",),
     "publishing": ("publish",),
     "reporting": ("report",),
 }

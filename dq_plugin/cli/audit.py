@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from dq_plugin.cli.common import Database, opened
+import dq_plugin as dq
+from dq_plugin.cli.common import Database, Wait, opened
 from dq_plugin.cli.load import Encoding, Footer, Header, Separator, Sheet
 from dq_plugin.db.errors import SettingError
 from dq_plugin.db.wording import counted
@@ -22,17 +23,15 @@ def audit(
     ] = None,
     only: Only = None,
     form: Annotated[Literal["table", "json", "junit"], Option("--format", help="How to print.")] = "table",
-    wait: Annotated[float, Option(min=0, metavar="SECONDS", help="How long to wait for a locked file.")] = 60,
+    wait: Wait = 60,
     read_only: Annotated[
         bool, Option("--read-only", help="Store nothing and refresh no monitor, so that others can read too.")
     ] = False,
 ) -> None:
     """Run checks, and store the results. Exit 1 if one failed, and 2 if one could not run."""
-    from dq_plugin import auditing
-
     values = dict(map(_assignment, var or ()))
     with opened(db, read_only=read_only, wait=wait) as con:
-        run = auditing.audit(con, checks, vars=values, only=only or ())
+        run = dq.audit(con, checks, vars=values, only=only or ())
     typer.echo({"table": run.__str__, "json": run.to_json, "junit": run.to_junit}[form]())
     raise typer.Exit(run.exit_code)
 
@@ -46,10 +45,8 @@ def failures(
     replace: Annotated[bool, Option("--replace", help="Replace an existing file.")] = False,
 ) -> None:
     """Write an audit's failing rows as CSV, for reviewers."""
-    from dq_plugin.auditing import export_failures
-
     with opened(db, read_only=True) as con:
-        rows = export_failures(con, file, run=run, only=only or (), separator=separator, replace=replace)
+        rows = dq.export_failures(con, file, run=run, only=only or (), separator=separator, replace=replace)
     typer.echo(f"Wrote {counted(rows, 'failing row')} to {file}.")
     if rows:
         typer.echo("Write cleared or confirmed in the column verdict, then import it with dq verdicts.")
@@ -66,10 +63,8 @@ def verdicts(
     run: Annotated[int | None, Option(help="The run that was reviewed, for a file without dq_row.")] = None,
 ) -> None:
     """Import reviewers' verdicts. A cleared row stops failing."""
-    from dq_plugin.auditing import import_verdicts
-
     with opened(db) as con:
-        imported = import_verdicts(
+        imported = dq.import_verdicts(
             con,
             file,
             encoding=encoding,
@@ -84,10 +79,8 @@ def verdicts(
 
 def prune(db: Database, keep_days: Annotated[float, Option(help="Keep the runs of so many days.")]) -> None:
     """Delete old audits with their failing rows. The latest audit and all verdicts stay."""
-    from dq_plugin import auditing
-
     with opened(db) as con:
-        runs = auditing.prune(con, keep_days)
+        runs = dq.prune(con, keep_days)
     typer.echo(f"Deleted {counted(runs, 'run')}.")
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from dq_plugin.cli import audit, demo, load, models, monitor, queries, sharing
+from dq_plugin.cli import audit, demo, load, models, queries, sharing
 from dq_plugin.db.wording import without_secrets
 
 
@@ -38,7 +38,7 @@ for command in (
     queries.models,
     models.activate,
     models.export,
-    monitor.refresh,
+    models.refresh,
     audit.audit,
     audit.failures,
     audit.verdicts,

@@ -1,4 +1,4 @@
-"""What the commands share: the database argument, opening it, lists of columns, and progress."""
+"""What the commands share: common arguments, opening the database, lists of columns, and progress."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import dq_plugin as dq
 from dq_plugin.db.errors import DatabaseError
 
 if TYPE_CHECKING:
@@ -22,17 +23,15 @@ WAIT = 5.0
 CONFIG = {"autoinstall_known_extensions": False}
 """DuckDB would otherwise download an extension that a query or a file seems to need."""
 
-Database = Annotated[Path, typer.Argument(metavar="DB", help="The DuckDB file.", show_default=False)]
-ModelName = Annotated[str, typer.Argument(metavar="NAME", help="The model's name.", show_default=False)]
+Database = Annotated[Path, typer.Argument(metavar="DB", help="The DuckDB file.")]
+Wait = Annotated[float, typer.Option(metavar="SECONDS", min=0, help="How long to wait for a locked file.")]
 
 
 def opened(
     db: Path, *, read_only: bool = False, create: bool = False, wait: float = WAIT
 ) -> DuckDBPyConnection:
     """A plugin connection. Unless `create` is set, a mistyped path is an error and not a new database."""
-    from dq_plugin.catalog.connection import connect
-
-    return connect(db if create else existing(db), read_only=read_only, config=CONFIG, wait=wait)
+    return dq.connect(db if create else existing(db), read_only=read_only, config=CONFIG, wait=wait)
 
 
 def existing(db: Path) -> Path:

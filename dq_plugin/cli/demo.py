@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -37,13 +36,11 @@ def demo(
     for name in _COPIED:
         shutil.copyfile(_FIXTURES / name, folder / name)
 
-    steps: list[Callable[[DuckDBPyConnection], None]] = [_scorecard, _challenger, _boosting]
-    steps += [_mismatch, _reviews, _bayes, _monitor]
     with dq.connect(folder / "demo.duckdb") as con:
         _heading("Load synthetic loans and medical services")
         for table in ("loans", "services"):
             print(dq.load(con, table, folder / f"{table}.csv"))
-        for step in steps:
+        for step in (_scorecard, _challenger, _boosting, _mismatch, _reviews, _bayes, _monitor):
             _heading(str(step.__doc__))
             step(con)
         _heading("Audit a feed with planted faults")
@@ -59,22 +56,16 @@ def _scorecard(con: DuckDBPyConnection) -> None:
     """Train a scorecard, and score loans in place"""
     model = dq.train(con, "loan_pd", dq.Scorecard(), "loans", target="defaulted", where=_TRAINING)
     print(model.summary_, end="\n\n")
-    _show(con, "riskiest_loans")
-    _show(con, "gini")
+    _show(con, query("demo/riskiest_loans"))
+    gini = "dq_gini('loan_pd_scored', defaulted, dq_score, segment := split)"
+    _show(con, f"SELECT segment, n, bads, round(gini, 3) AS gini\nFROM {gini}")
 
 
 def _challenger(con: DuckDBPyConnection) -> None:
     """Does one more factor help? The same scorecard without purpose is the champion"""
-    dq.train(
-        con,
-        "loan_champion",
-        dq.Scorecard(),
-        "loans",
-        target="defaulted",
-        where=_TRAINING,
-        exclude=["purpose"],
-    )
-    _show(con, "compare")
+    method = dq.Scorecard()
+    dq.train(con, "loan_champion", method, "loans", target="defaulted", where=_TRAINING, exclude=["purpose"])
+    _show(con, query("demo/compare"))
 
 
 def _boosting(con: DuckDBPyConnection) -> None:
@@ -87,13 +78,14 @@ def _boosting(con: DuckDBPyConnection) -> None:
         max_iter=60, max_depth=3, categorical_features=["grade", "purpose"]
     )
     dq.register(con, "loan_gbm", model.fit(features, loans["defaulted"]), table="loans", where=_TRAINING)
-    _show(con, "boosting")
+    scores = "round(loan_gbm(l), 3) AS boosting, round(loan_pd(l), 3) AS scorecard"
+    _show(con, f"SELECT loan_id, {scores} FROM loans AS l LIMIT 3")
 
 
 def _mismatch(con: DuckDBPyConnection) -> None:
     """Find services whose fields do not fit together"""
     dq.train(con, "service_check", dq.Mismatch(), "services", exclude=["planted_column"])
-    _show(con, "mismatches")
+    _show(con, query("demo/mismatches"))
 
 
 def _reviews(con: DuckDBPyConnection) -> None:
@@ -101,14 +93,15 @@ def _reviews(con: DuckDBPyConnection) -> None:
     con.execute(query("demo/review"))
     method = dq.ForestNet()
     dq.train(con, "service_net", method, "reviewed_services", target="confirmed", exclude=["planted_column"])
-    _show(con, "sensitivity")
+    columns = "input, round(importance, 2) AS importance, kept"
+    _show(con, f"SELECT {columns} FROM service_net_sensitivity ORDER BY 2 DESC LIMIT 5")
 
 
 def _bayes(con: DuckDBPyConnection) -> None:
     """Find recorded specialities that the signs contradict"""
     signs = ["service_code", "patient_age"]
     dq.train(con, "speciality_check", dq.Bayes(), "services", target="speciality", features=signs)
-    _show(con, "contradictions")
+    _show(con, query("demo/contradictions"))
 
 
 def _monitor(con: DuckDBPyConnection) -> None:
@@ -119,16 +112,15 @@ def _monitor(con: DuckDBPyConnection) -> None:
     con.from_arrow(import_module("dq_plugin.fixtures.series").daily_claims(days=365)).create("daily_claims")
     method = dq.Monitor(time="day", series="region", counts=True)
     dq.train(con, "claims_watch", method, "daily_claims", target="claims")
-    _show(con, "incidents")
+    _show(con, query("demo/incidents"))
 
 
 def _heading(text: str) -> None:
     print(f"\n== {text}\n", flush=True)
 
 
-def _show(con: DuckDBPyConnection, name: str) -> None:
+def _show(con: DuckDBPyConnection, text: str) -> None:
     from dq_plugin.cli.printing import print_result
 
-    text = query(f"demo/{name}")
     print(f"{text};")
     print_result(con, text)

@@ -4,48 +4,42 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option, echo
 
+import dq_plugin as dq
 from dq_plugin.cli.common import CONFIG, WAIT, column_list
 
-Encoding = Annotated[str, typer.Option(help="The file's encoding, such as cp1252, cp1251 or utf-16.")]
-Sheet = Annotated[str | None, typer.Option(help="The workbook's sheet. Default: the first with a table.")]
-Separator = Annotated[str | None, typer.Option(help="The character between fields. Default: , ; | or tab.")]
-Header = Annotated[int | None, typer.Option(help="The row with the column names, from 1; 0 if none has.")]
-Footer = Annotated[int | None, typer.Option(help="Leave out this many rows at the end, such as a total.")]
+Encoding = Annotated[str, Option(help="The file's encoding, such as cp1252, cp1251 or utf-16.")]
+Sheet = Annotated[str | None, Option(help="The workbook's sheet. Default: the first with a table.")]
+Separator = Annotated[str | None, Option(help="The character between fields. Default: , ; | or tab.")]
+Header = Annotated[int | None, Option(help="The row with the column names, from 1; 0 if none has.")]
+Footer = Annotated[int | None, Option(help="Leave out this many rows at the end, such as a total.")]
 
 
 def load(
-    db: Annotated[
-        Path, typer.Argument(metavar="DB", help="The DuckDB file. It is created if it does not exist.")
-    ],
-    table: Annotated[str, typer.Argument(metavar="TABLE", help="The name of the new table.")],
+    db: Annotated[Path, Argument(metavar="DB", help="The DuckDB file. It is created if it does not exist.")],
+    table: Annotated[str, Argument(metavar="TABLE", help="The name of the new table.")],
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="A CSV, .xlsx, Parquet or JSON file, zipped or not.")
+        Path, Argument(metavar="FILE", help="A CSV, .xlsx, Parquet or JSON file, zipped or not.")
     ],
-    replace: Annotated[bool, typer.Option("--replace", help="Replace a table of that name.")] = False,
+    replace: Annotated[bool, Option("--replace", help="Replace a table of that name.")] = False,
     encoding: Encoding = "utf-8",
     sheet: Sheet = None,
     separator: Separator = None,
     header: Header = None,
     footer: Footer = None,
-    decimal: Annotated[
-        str | None, typer.Option(help="The decimal mark of numbers like 1,234: . or ,")
-    ] = None,
+    decimal: Annotated[str | None, Option(help="The decimal mark of numbers like 1,234: . or ,")] = None,
     date_format: Annotated[
-        list[str] | None, typer.Option(help="The form of dates like 01/02/2024: %d/%m/%Y. Repeatable.")
+        list[str] | None, Option(help="The form of dates like 01/02/2024: %d/%m/%Y. Repeatable.")
     ] = None,
-    text: Annotated[list[str] | None, typer.Option(help="Columns to keep as text: a,b")] = None,
-    null: Annotated[
-        list[str] | None, typer.Option(help="A text that means a missing value. Repeatable.")
-    ] = None,
+    text: Annotated[list[str] | None, Option(help="Columns to keep as text: a,b")] = None,
+    null: Annotated[list[str] | None, Option(help="A text that means a missing value. Repeatable.")] = None,
 ) -> None:
     """Load a file into a table."""
-    from dq_plugin import loading
     from dq_plugin.loading.databases import write_database
 
     work = partial(
-        loading.load,
+        dq.load,
         table=table,
         file=file,
         replace=replace,
@@ -59,4 +53,4 @@ def load(
         text=column_list(text),
         null=null,
     )
-    typer.echo(write_database(db, work, CONFIG, WAIT))
+    echo(write_database(db, work, CONFIG, WAIT))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import dq_plugin as dq
 from dq_plugin.db.errors import SettingError
+from dq_plugin.db.wording import did_you_mean
 
 if TYPE_CHECKING:
     from dq_plugin.methods.base import Method
@@ -27,7 +28,7 @@ METHODS = {
 
 def method_class(name: str) -> type[Method]:
     if name not in METHODS:
-        raise SettingError(f'There is no method "{name}". Choose from {", ".join(METHODS)}.')
+        raise SettingError(f'There is no method "{name}". {did_you_mean(name, METHODS)}')
     found: type[Method] = getattr(dq, METHODS[name])
     return found
 
@@ -47,7 +48,8 @@ def configured(name: str, assignments: Iterable[str], **settings: Any) -> Method
         settings[key.strip().replace("-", "_")] = value
     known = inspect.signature(method).parameters
     for key in settings.keys() - known.keys():
-        raise SettingError(f'Method {name} has no setting "{key}". Its settings are {", ".join(known)}.')
+        hint = did_you_mean(key, known, f"Its settings are {', '.join(known)}.")
+        raise SettingError(f'Method {name} has no setting "{key}". {hint}')
     for key, parameter in known.items():
         if parameter.default is parameter.empty and key not in settings:
             raise SettingError(f"Method {name} needs --{key}.")

@@ -7,11 +7,12 @@ import typer
 from typer import Argument, Option
 
 import dq_plugin as dq
-from dq_plugin.cli.common import CONFIG, WAIT, Database, ModelName, column_list, existing, opened, progress
+from dq_plugin.cli.common import CONFIG, WAIT, Database, Wait, column_list, existing, opened, progress
 from dq_plugin.cli.methods import METHODS, configured
 from dq_plugin.db.errors import SettingError
 
-Table = Annotated[str, Option(help="The table or view.", show_default=False)]
+ModelName = Annotated[str, Argument(metavar="NAME", help="The model's name.")]
+Table = Annotated[str, Option(help="The table or view.")]
 Features = Annotated[list[str] | None, Option(help="The columns to read, such as age,income.")]
 Where = Annotated[str | None, Option(help="An SQL condition that picks the rows to learn from.")]
 Threshold = Annotated[float | None, Option(help="The score from which dq_flag is true.")]
@@ -21,7 +22,7 @@ Activate = Annotated[bool, Option(help="Switch the model's functions and views t
 def train(
     db: Database,
     name: ModelName,
-    method: Annotated[str, Option(help=f"One of {', '.join(METHODS)}.", show_default=False)],
+    method: Annotated[str, Option(help=f"One of {', '.join(METHODS)}.")],
     table: Table,
     target: Annotated[str | None, Option(help="A column or SQL expression, true for bad.")] = None,
     features: Features = None,
@@ -60,7 +61,7 @@ def train(
 def register(
     db: Database,
     name: ModelName,
-    file: Annotated[Path, Argument(metavar="FILE", help="The ONNX file.", show_default=False)],
+    file: Annotated[Path, Argument(metavar="FILE", help="The ONNX file.")],
     table: Table,
     features: Features = None,
     threshold: Threshold = None,
@@ -78,7 +79,7 @@ def register(
 def learn(
     db: Database,
     name: ModelName,
-    table: Annotated[str, Argument(metavar="TABLE", help="The new cases.", show_default=False)],
+    table: Annotated[str, Argument(metavar="TABLE", help="The new cases.")],
     where: Where = None,
     activate: Activate = True,
 ) -> None:
@@ -87,9 +88,7 @@ def learn(
         typer.echo(dq.learn(con, name, table, where=where, activate=activate).summary_)
 
 
-def activate(
-    db: Database, name: ModelName, version: Annotated[int, Argument(metavar="VERSION", show_default=False)]
-) -> None:
+def activate(db: Database, name: ModelName, version: Annotated[int, Argument(metavar="VERSION")]) -> None:
     """Switch a model's functions and views to a stored version."""
     with opened(db) as con:
         dq.activate(con, name, version)
@@ -99,7 +98,7 @@ def activate(
 def export(
     db: Database,
     name: ModelName,
-    file: Annotated[Path, Argument(metavar="FILE", help="The ONNX file to write.", show_default=False)],
+    file: Annotated[Path, Argument(metavar="FILE", help="The ONNX file to write.")],
     version: Annotated[int | None, Option(help="A version other than the active one.")] = None,
 ) -> None:
     """Write a model as an ONNX file for onnxruntime, and say which columns' values it holds."""
@@ -108,6 +107,23 @@ def export(
     with opened(db, read_only=True) as con:
         held = dq.export(con, name, file, version=version)
     typer.echo(f"Wrote {file}.\n{described(held)}")
+
+
+def refresh(
+    db: Database,
+    name: Annotated[str | None, Argument(help="The monitor. Default: all of them.")] = None,
+    full: Annotated[
+        bool, Option("--full", help="Judge every point again, even if no row has changed.")
+    ] = False,
+    wait: Wait = WAIT,
+) -> None:
+    """Score the points that have reached a monitor's table."""
+    from dq_plugin.monitoring.refreshing import refresh_all
+
+    with opened(db, wait=wait) as con:
+        done = refresh_all(con, full=full) if name is None else [dq.refresh(con, name, full=full)]
+    for each in done:
+        typer.echo(each)
 
 
 def uninstall(db: Database, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from dq_plugin.cli.common import Database, opened
+from dq_plugin.db import sqlfiles
 
 Format = Annotated[Literal["table", "csv", "json"], Option("--format", help="Print a table, csv or json.")]
 
@@ -30,6 +31,4 @@ def sql(
 
 def models(db: Database, form: Format = "table") -> None:
     """List every version of every model."""
-    from dq_plugin.db.sqlfiles import query
-
-    sql(db, query("catalog/list_models"), form)
+    sql(db, sqlfiles.query("catalog/list_models"), form)

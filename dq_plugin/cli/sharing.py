@@ -5,9 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from dq_plugin.cli.common import WAIT, Database, column_list, opened
-
-Wait = Annotated[float, Option(metavar="SECONDS", min=0, help="How long to wait for a locked file.")]
+import dq_plugin as dq
+from dq_plugin.cli.common import WAIT, Database, Wait, column_list, opened
 
 
 def report(
@@ -19,10 +18,8 @@ def report(
     wait: Wait = WAIT,
 ) -> None:
     """Write one HTML page with the checks, their history, and each model's plots."""
-    from dq_plugin import reporting
-
     with opened(db, read_only=True, wait=wait) as con:
-        echo(f"Wrote {reporting.report(con, out, rows=rows)}{', which holds records' if rows else ''}.")
+        echo(f"Wrote {dq.report(con, out, rows=rows)}{', which holds records' if rows else ''}.")
 
 
 def publish(
@@ -38,8 +35,6 @@ def publish(
     wait: Wait = WAIT,
 ) -> None:
     """Write a snapshot for BI tools, with scores stored as tables."""
-    from dq_plugin import publishing
-
     names = None if only is None else column_list(only)
     with opened(db, read_only=True, wait=wait) as con:
-        echo(publishing.publish(con, snapshot, only=names, parquet=parquet, wait=wait))
+        echo(dq.publish(con, snapshot, only=names, parquet=parquet, wait=wait))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dq_plugin.monitoring.grid import Floats, Ints
-from dq_plugin.monitoring.limits import Calibration, record
+from dq_plugin.monitoring.limits import Calibration, record_size
 from dq_plugin.monitoring.windows import FEWEST_CYCLES, USUAL_POINTS, Rhythm, earlier, median
 from dq_plugin.runtime.jit import kernel
 
@@ -38,18 +38,18 @@ def by_tails(
     ratios: Floats, signals: Floats, tails: Any, point: Point, calibration: Calibration, either: bool
 ) -> None:
     """Far out in each signal's own tail. With `either`, each half can raise an alert by itself."""
-    limit = min(record(tails[ERROR], calibration), tails[ERROR].fitted)
+    limit = min(record_size(tails[ERROR], calibration), tails[ERROR].fitted)
     # Plain noise sets records too, so no alert is raised this close to the band.
     noise = min(calibration.sigmas / 2, _BANDS) * point.margin
     ratios[ERROR] = min(_over(signals[ERROR], limit), _over(point.miss, max(point.routine, noise)))
     # Series wander, so only a drift well past any before it counts.
-    ratios[DRIFT] = _over(signals[DRIFT], 1.15 * record(tails[DRIFT], calibration))
+    ratios[DRIFT] = _over(signals[DRIFT], 1.15 * record_size(tails[DRIFT], calibration))
     # The forest's score stops growing outside the training range, so it has no tail to fit.
     ratios[FOREST] = _over(signals[FOREST], tails[FOREST].regular * (1 - 1e-9))
     # Two halves are two chances of a false alarm, so the vote overrules a calm baseline only on records.
     overrules = either and ratios[ERROR] <= 1
     for i in (GRU, ABOD, CBLOF):
-        limit = record(tails[i], calibration)
+        limit = record_size(tails[i], calibration)
         ratios[i] = _over(signals[i], limit if overrules else min(limit, tails[i].fitted))
     # A strange window is no alert while the value itself is close to what is expected.
     most = _over(point.offset, max(point.routine, _BANDS * point.margin))

@@ -14,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted
 from dq_plugin import catalog
 from dq_plugin.catalog.connection import connect
 from dq_plugin.db.errors import SettingError
-from dq_plugin.db.quoting import identifier
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.db.transactions import transaction
 from dq_plugin.db.wording import counted
@@ -124,13 +123,7 @@ class Monitor(Method):
             scoring = Scoring.of(vars(self))
             _, results = score_unsettled(self.graph_, scoring, self.watches_, rows, last, threads(con))
             con.register("_dq_results", results)
-            select = query(
-                "monitoring/frame_scores",
-                key=source.key,
-                time=identifier(source.time),
-                value=source.target,
-                last=last,
-            )
+            select = query("monitoring/frame_scores", cells=source.cells, last=last)
             return np.asarray(con.sql(select).to_arrow_table()["score"].to_numpy())
 
     def predict(self, X: Any, y: ArrayLike | str | None = None) -> NDArray[Any]:
@@ -140,15 +133,8 @@ class Monitor(Method):
     def _train(self, con: DuckDBPyConnection, name: str, request: Request, *, activate: bool) -> None:
         source, zone = self._learn(con, request)
         self._column = request.target
-        columns = {
-            "time": source.time,
-            "series": source.series,
-            "value": source.value,
-            "target": request.target,
-        }
-        settings = (
-            {key: plain(each) for key, each in self.get_params().items()} | columns | {"timezone": zone}
-        )
+        columns = {"time": source.time, "series": source.series, "value": source.value}
+        settings = plain(self.get_params()) | columns | {"target": request.target, "timezone": zone}
         figures = {
             "rows": sum(len(each.times) for each in self._rows.values()),
             "where": request.where,
@@ -160,7 +146,6 @@ class Monitor(Method):
             store = Store(con, name, version)
             store.create()
             store.save_watches(self.watches_)
-            views = store.views(source)
             model = catalog.Model(
                 name=name,
                 version=version,
@@ -171,7 +156,7 @@ class Monitor(Method):
                 training_filter=request.where,
                 settings=settings,
                 figures=figures,
-                views=views,
+                views=store.views(source),
             )
             catalog.store(con, model, self.graph_, activate=activate)
             scored = catch_up(con, model)

@@ -1,10 +1,10 @@
 """Turn each series' unsettled rows into the rows of the results table."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -76,13 +76,13 @@ def score_unsettled(
 ) -> tuple[dict[Key, Watch], pa.Table]:
     """The watches that changed, and their results for every step that was not settled before."""
     session = Session(onnx.load_from_string(graph))
-    model = _commonest([watch.plan for watch in watches.values() if watch.is_trained])
+    usual = _commonest([watch.plan for watch in watches.values() if watch.is_trained])
 
-    def follow_one(key: Key) -> tuple[Watch, list[pa.Table]]:
+    def score_series(key: Key) -> tuple[Watch, list[pa.Table]]:
         watch, own = watches.get(key), rows.get(key, _NO_ROWS)
         if watch is None or (watch.slot is None and not watch.is_trained):
-            grid = find_grid(own.times[:1], model.step, model.zone)
-            plan = inherit_plan(model, grid, gridded(grid, own, scoring, latest).part(slice(FEWEST_POINTS)))
+            grid = find_grid(own.times[:1], usual.step, usual.zone)
+            plan = inherit_plan(usual, grid, gridded(grid, own, scoring, latest).part(slice(FEWEST_POINTS)))
             watch = Watch(plan, "too new to train on, and read like most other series", is_trained=False)
         points = gridded(watch.plan, own, scoring, latest, watch.slot)
         if _digest(watch, points, latest) == watch.digest:
@@ -95,9 +95,9 @@ def score_unsettled(
 
     keys = [*rows, *(key for key, watch in watches.items() if key not in rows and watch.slot is not None)]
     with ThreadPoolExecutor(threads) as pool:
-        followed = dict(zip(keys, pool.map(follow_one, keys), strict=True))
-    changed = {key: watch for key, (watch, _) in followed.items() if watch != watches.get(key)}
-    results = [table for _, tables in followed.values() for table in tables]
+        scored = dict(zip(keys, pool.map(score_series, keys), strict=True))
+    changed = {key: watch for key, (watch, _) in scored.items() if watch != watches.get(key)}
+    results = [table for _, tables in scored.values() for table in tables]
     return changed, pa.concat_tables([RESULTS.empty_table(), *results]).combine_chunks()
 
 
@@ -128,13 +128,9 @@ def _judge(
     for part, settles in ((points.part(slice(settled)), True), (points.part(slice(settled, None)), False)):
         if len(part.slots):
             state, usual, judged = advance(session, plan, state, part, scoring.strictness)
-            columns = {
-                "slot": part.slots,
-                "time": part.times,
-                "value": part.values,
-                "missing": 0 * part.slots,
-            }
-            found.append(columns | scoring.verdicts(plan, part.values, usual, judged))
+            columns = {"slot": part.slots, "time": part.times, "value": part.values}
+            verdicts = scoring.verdicts(plan, part.values, usual, judged)
+            found.append(columns | verdicts | {"missing": np.zeros_like(part.slots)})
             if settles:
                 watch = replace(watch, slot=state.slot, since=int(part.times[-1]), state=state.to_bytes())
     return watch, found
@@ -172,4 +168,4 @@ def _table(key: Key, columns: Mapping[str, Any]) -> pa.Table:
 
 def _commonest(plans: list[Plan]) -> Plan:
     kinds = [(plan.step, plan.period, plan.knee > 0) for plan in plans]
-    return plans[kinds.index(Counter(kinds).most_common(1)[0][0])]
+    return plans[kinds.index(mode(kinds))]

@@ -66,7 +66,7 @@ def judge(
     strictness: Strictness,
     forecasts: Forecasts,
 ) -> Judged:
-    """Judge some points, and update the three records and `misses`, the LSTM's error at each step."""
+    """Judge some points, and update `memory`, `band`, `tails` and `misses`, the LSTM's error at each step."""
     count = len(forecasts.places)
     out = Judged(np.full(count, np.nan), np.full(count, np.nan), np.full((count, SIGNALS), np.nan))
     signals, work, lags = np.zeros(SIGNALS), np.zeros(_LATELY), np.zeros(2)
@@ -142,7 +142,7 @@ def _correction(products: Floats, lags: Floats) -> float:
 def _learn_correction(products: Floats, lags: Floats, miss: float) -> None:
     for i in range(2):
         for j, other in enumerate((lags[0], lags[1], miss)):
-            products[i, j] = products[i, j] * (1 - 1 / limits.MEMORY) + lags[i] * other
+            products[i, j] = products[i, j] * (1 - 1 / limits.REMEMBERED) + lags[i] * other
 
 
 @kernel

@@ -29,7 +29,7 @@ SAMPLE_POINTS = 40_000
 def learn(
     rows: Mapping[Key, Observations], scoring: Scoring, zone: str | None, seed: int
 ) -> tuple[dict[Key, Watch], bytes]:
-    """Series with too few points get no watch. They are taken up when they are first followed."""
+    """Series with too few points get no watch. They are taken up when they are first scored."""
     intervals = {key: np.diff(np.unique(each.times)).astype(np.int64) for key, each in rows.items()}
     enough = {key: each for key, each in intervals.items() if len(each) + 1 >= FEWEST_POINTS}
     watches, series = {}, []

@@ -15,14 +15,14 @@ import numpy as np
 from dq_plugin.monitoring.grid import Floats
 from dq_plugin.runtime.jit import kernel
 
-MEMORY = 1024  # blocks of peaks, and points of recent errors
+REMEMBERED = 1024  # blocks of peaks, and points of recent errors
 FEWEST_ERRORS = 12
 _FEWEST_PEAKS = 24
 
 TAIL = np.dtype(
     [
-        ("peaks", "<f8", MEMORY),
-        ("recent", "<f8", MEMORY),
+        ("peaks", "<f8", REMEMBERED),
+        ("recent", "<f8", REMEMBERED),
         ("errors", "<i8"),  # how many it has seen
         ("peak", "<f8"),  # of the unfinished block
         ("common", "<f8"),  # exceeded by 5% of recent errors
@@ -64,7 +64,7 @@ def calibrate(day: int) -> Calibration:
 
 
 @kernel
-def record(tail: Any, calibration: Calibration) -> float:
+def record_size(tail: Any, calibration: Calibration) -> float:
     """The size of a clear record, which is news whatever the fit says. Early records come too easily."""
     blocks = max(tail.errors / calibration.block, min(tail.errors, _FEWEST_PEAKS))
     return float(tail.worst * (1.1 + 5 / blocks))
@@ -73,13 +73,13 @@ def record(tail: Any, calibration: Calibration) -> float:
 @kernel
 def learn(tail: Any, error: float, calibration: Calibration, with_band: bool) -> None:
     """Take in one more error, and refit as often as that could matter: `common` and `rare` if asked."""
-    tail.recent[tail.errors % MEMORY] = error
+    tail.recent[tail.errors % REMEMBERED] = error
     tail.peak = max(tail.peak, error)
     tail.errors += 1
     blocks = tail.errors // calibration.block
     if tail.errors % calibration.block == 0:
-        forgotten = tail.peaks[(blocks - 1) % MEMORY]
-        tail.peaks[(blocks - 1) % MEMORY] = tail.peak
+        forgotten = tail.peaks[(blocks - 1) % REMEMBERED]
+        tail.peaks[(blocks - 1) % REMEMBERED] = tail.peak
         tail.worst = tail.peaks.max() if forgotten == tail.worst else max(tail.worst, tail.peak)
         tail.peak = 0.0
     if blocks < _FEWEST_PEAKS:
@@ -92,8 +92,8 @@ def learn(tail: Any, error: float, calibration: Calibration, with_band: bool) ->
 def _refit(tail: Any, calibration: Calibration, with_band: bool) -> None:
     blocks = tail.errors // calibration.block
     by_points = blocks < _FEWEST_PEAKS or calibration.block == 1
-    recent = tail.recent[: min(tail.errors, MEMORY)]
-    peaks = np.sort(recent if by_points else tail.peaks[: min(blocks, MEMORY)])
+    recent = tail.recent[: min(tail.errors, REMEMBERED)]
+    peaks = np.sort(recent if by_points else tail.peaks[: min(blocks, REMEMBERED)])
     if with_band:
         recent = peaks if by_points else np.sort(recent)
         tail.common, tail.rare = _quantile(recent, 0.95), _quantile(recent, 0.98)

@@ -86,10 +86,10 @@ def learn_plan(grid: Grid, points: Points) -> Plan:
     return _scaled(plan, points)
 
 
-def inherit_plan(model: Plan, grid: Grid, points: Points) -> Plan:
+def inherit_plan(other: Plan, grid: Grid, points: Points) -> Plan:
     """Another series' cycle and transform, for one of which only these first points are known."""
-    knee = _knee(points.values) if model.knee and (points.values > 0).all() else 0.0
-    return _scaled(replace(model, origin=grid.origin, knee=knee), points)
+    knee = _knee(points.values) if other.knee and (points.values > 0).all() else 0.0
+    return _scaled(replace(other, origin=grid.origin, knee=knee), points)
 
 
 def _knee(values: Floats) -> float:

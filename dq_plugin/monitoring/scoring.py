@@ -41,6 +41,7 @@ class Scoring:
         ratios = np.minimum(judged.ratios, np.minimum(np.abs(changes), 1e6 * floor[:, None]) / floor[:, None])
         baseline, vote = ratios[:, :GRU].max(axis=1), np.sort(ratios[:, GRU:], axis=1)[:, -int(self.votes)]
         halves = {"baseline": [baseline], "vote": [vote]}.get(self.combine, [baseline, vote])
+        change = np.where(ratios[:, DRIFT] > ratios[:, ERROR], changes[:, DRIFT], changes[:, ERROR])
         least = 0 if self.counts else -np.inf
         return {
             "expected": np.maximum(expected, least),
@@ -48,6 +49,5 @@ class Scoring:
             "upper": np.maximum(plan.restore(judged.expected + judged.margin), least),
             "votes": np.where(np.isnan(vote), np.nan, (ratios[:, GRU:] > 1).sum(axis=1)),
             "score": np.min(halves, axis=0) if self.combine == "and" else np.max(halves, axis=0),
-            "is_high": np.where(ratios[:, DRIFT] > ratios[:, ERROR], changes[:, DRIFT], changes[:, ERROR])
-            > 0,
+            "is_high": change > 0,
         }

@@ -1,7 +1,6 @@
 """Take one series from its last saved state through its new points."""
 
 import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -60,9 +59,10 @@ def advance(
 ) -> tuple[State, Floats, Judged]:
     """The state after some later points, and each point's usual level and judgement."""
     parts = []
-    for chunk in _chunks(plan, points):
-        state, *part = _advance(session, plan, state, chunk, strictness)
-        parts.append(part)
+    for run in plan.runs(points):
+        for first in range(0, len(run.slots), _CHUNK):
+            state, *part = _advance(session, plan, state, run.part(slice(first, first + _CHUNK)), strictness)
+            parts.append(part)
     usual, judged = zip(*parts, strict=True)
     return state, np.concatenate(usual), Judged(*map(np.concatenate, zip(*judged, strict=True)))
 
@@ -76,12 +76,6 @@ def run_graph(session: Session, windows: Windows) -> list[Floats]:
         for first in range(0, count, _BATCH)
     ]
     return [np.concatenate(output)[:count, 0] for output in zip(*batches, strict=True)]
-
-
-def _chunks(plan: Plan, points: Points) -> Iterator[Points]:
-    for run in plan.runs(points):
-        for first in range(0, len(run.slots), _CHUNK):
-            yield run.part(slice(first, first + _CHUNK))
 
 
 def _advance(
@@ -108,8 +102,5 @@ def _advance(
     record, misses = state.record.copy(), np.pad(state.misses, (0, len(x) - len(state.misses)))
     memory, band, tails = record["memory"][0], record["band"][0], record["tails"][0]
     judged = judge(memory, band, tails, misses, clock, rhythm, calibrate(plan.day), strictness, forecasts)
-    return (
-        State(int(points.slots[-1]), x[-rhythm.reach :], misses[-rhythm.reach :], record),
-        windows.usual,
-        judged,
-    )
+    after = State(int(points.slots[-1]), x[-rhythm.reach :], misses[-rhythm.reach :], record)
+    return after, windows.usual, judged

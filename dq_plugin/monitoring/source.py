@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -38,9 +38,7 @@ class Source:
     target: str
 
     @classmethod
-    def find(
-        cls, con: DuckDBPyConnection, table: str, time: str, series: str | None, target: str
-    ) -> "Source":
+    def find(cls, con: DuckDBPyConnection, table: str, time: str, series: str | None, target: str) -> Self:
         relation = find_relation(con, table)
         columns = Columns(con, relation.name, relation.sql)
         time, series = columns.find(time), None if series is None else columns.find(series)
@@ -64,9 +62,10 @@ class Source:
         return self.columns.types[self.time] == _ZONED
 
     @property
-    def key(self) -> str:
-        """The SQL for a row's series, as text."""
-        return f"{'NULL' if self.series is None else identifier(self.series)}::VARCHAR"
+    def cells(self) -> str:
+        """The SQL for a row's series as text, its time in microseconds and its value."""
+        series = "NULL" if self.series is None else identifier(self.series)
+        return f"{series}::VARCHAR, epoch_us({identifier(self.time)}), {self.target}::DOUBLE"
 
     def zone(self, con: DuckDBPyConnection, given: str | None) -> str | None:
         """The zone whose wall clock the cycles follow, or None if the times are wall-clock times already."""
@@ -87,15 +86,8 @@ class Source:
 
     def select(self, where: str = "true") -> str:
         """The SELECT for usable rows, with their `series`, `time` in microseconds and `value`."""
-        time = identifier(self.time)
-        return query(
-            "monitoring/source",
-            key=self.key,
-            time=time,
-            value=self.target,
-            table=self.relation.sql,
-            where=where,
-        )
+        table, time = self.relation.sql, identifier(self.time)
+        return query("monitoring/source", cells=self.cells, time=time, table=table, where=where)
 
 
 def threads(con: DuckDBPyConnection) -> int:

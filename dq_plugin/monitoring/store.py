@@ -19,7 +19,6 @@ from dq_plugin.monitoring.plan import Plan
 from dq_plugin.monitoring.source import Source, days
 from dq_plugin.monitoring.span import Days
 
-_KEYS = ("watches", "points")
 _PLAN = [field.name for field in fields(Plan)]
 
 
@@ -28,7 +27,7 @@ class Store:
 
     def __init__(self, con: DuckDBPyConnection, name: str, version: int) -> None:
         self._con, self._version = con, version
-        self._names = {key: catalog.table_name(name, version, key) for key in _KEYS}
+        self._names = {key: catalog.table_name(name, version, key) for key in ("watches", "points")}
         self._watches, self._points = map(identifier, self._names.values())
 
     def query(self, name: str, **fragments: object) -> str:
@@ -68,9 +67,8 @@ class Store:
         """Load and claim them: of two refreshes at once, the second fails here and writes nothing."""
         self._con.execute(f"UPDATE {self._watches} SET since = since")
         found = {}
-        for cells in (
-            self._con.sql(f"FROM {self._watches} ORDER BY encode(series)").to_arrow_table().to_pylist()
-        ):
+        stored = self._con.sql(f"FROM {self._watches} ORDER BY encode(series)").to_arrow_table()
+        for cells in stored.to_pylist():
             key, plan = cells.pop("series"), Plan(**{name: cells.pop(name) for name in _PLAN})
             found[key] = Watch(plan, **cells)
         return found

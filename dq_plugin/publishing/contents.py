@@ -16,7 +16,7 @@ from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.relations import find_relation
 from dq_plugin.db.sqlfiles import query
 
-Columns = dict[str, tuple[str, str]]
+Casts = dict[str, tuple[str, str]]
 """For each column, its expression and its type."""
 
 _QUOTED_NAME = r'"(?:[^"]|"")*"'
@@ -82,7 +82,7 @@ def copy_comments(con: DuckDBPyConnection, items: Sequence[Item], snapshot: str,
             )
 
 
-def portable_columns(con: DuckDBPyConnection, relation: str, *, enums: bool) -> Columns:
+def portable_columns(con: DuckDBPyConnection, relation: str, *, enums: bool) -> Casts:
     """A relation's columns in types that DuckDB 1.4 has.
 
     An ENUM lists all its values, even those of rows that a view hides, so it stays only with `enums`.

@@ -20,7 +20,7 @@ from dq_plugin.db.fetching import value
 from dq_plugin.db.files import Access, flush
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.sqlfiles import query
-from dq_plugin.publishing.contents import STAMP, Columns, Item, swap_types
+from dq_plugin.publishing.contents import STAMP, Casts, Item, swap_types
 
 GRACE = 2.0
 """Seconds for which a replaced publish stays, so that queries that have chosen its files can open them."""
@@ -46,7 +46,7 @@ class ParquetFolder:
                 f'"{self.folder}" exists and is not a snapshot\'s folder, so it stays. Give another path.'
             )
 
-    def write(self, con: DuckDBPyConnection, item: Item, rows: str, columns: Columns) -> int:
+    def write(self, con: DuckDBPyConnection, item: Item, rows: str, columns: Casts) -> int:
         """Add a relation to the new files, and return its count of rows."""
         written, read = [], []
         for name, (expression, type) in columns.items():
