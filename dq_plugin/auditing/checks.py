@@ -9,7 +9,7 @@ from typing import Any
 from dq_plugin.auditing.results import Result
 from dq_plugin.db.errors import SettingError
 from dq_plugin.db.wording import did_you_mean, without_secrets
-from dq_plugin.loading.text import check_file
+from dq_plugin.loading.sources import check_file
 from dq_plugin.training.settings import TEXT, Allowed, check, list_of, number, one_of, whole
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Self
 
 from dq_plugin.db.quoting import literal, literals
 
@@ -65,12 +66,21 @@ class Parser:
         matches = f"regexp_full_match({cell}, {literal(self.pattern)})"
         return f"(CASE WHEN {matches} THEN {self.value(cell)} END IS NOT NULL)"
 
+    def in_century(self, last_day: str) -> Self:
+        """Put dates with a two-digit year in the hundred years that end on `last_day`, which is SQL."""
+        date = self.expression
+        centuries = (
+            f"CASE WHEN regexp_matches($cell, '^{_ISO_DATE}') THEN 0 WHEN {date}::DATE > {last_day} THEN -1 "
+            f"WHEN {date}::DATE + INTERVAL 100 YEAR <= {last_day} THEN 1 ELSE 0 END"
+        )
+        return replace(self, expression=f"cast_to_type({date} + to_centuries({centuries}), {date})")
+
 
 def parsers(date_formats: Iterable[str] = (), *, padded: bool = False) -> list[Parser]:
     """Every parser, the one to prefer first. With `padded`, 039 is a number and not a code."""
     found = []
     for form in date_formats:
-        found += dates_like(form)
+        found += _dates(r".*\d{4}.*" if "%Y" in form else ".*", _with_any_mark(form))
     found += [
         _cast("true or false", "(?i:true|false)", "BOOLEAN"),
         # Most numbers are plain, and these two spare them the cleaning.
@@ -86,21 +96,6 @@ def parsers(date_formats: Iterable[str] = (), *, padded: bool = False) -> list[P
     named = rf"(\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?, )\d{{4}}{_ANY_CLOCK}"
     found += _dates(named, ["%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"])
     return [*found, *_MONTHS]
-
-
-def dates_like(form: str) -> list[Parser]:
-    """Dates in a `strptime` format, with any of / . - where it has a slash, and then with a time of day."""
-    return _dates(r".*\d{4}.*" if "%Y" in form else ".*", _with_any_mark(form))
-
-
-def in_century(parser: Parser, last_day: str) -> Parser:
-    """Put dates with a two-digit year in the hundred years that end on `last_day`, which is SQL."""
-    date = parser.expression
-    centuries = (
-        f"CASE WHEN regexp_matches($cell, '^{_ISO_DATE}') THEN 0 WHEN {date}::DATE > {last_day} THEN -1 "
-        f"WHEN {date}::DATE + INTERVAL 100 YEAR <= {last_day} THEN 1 ELSE 0 END"
-    )
-    return replace(parser, expression=f"cast_to_type({date} + to_centuries({centuries}), {date})")
 
 
 def _cast(
@@ -175,8 +170,9 @@ def _months(pattern: str, formats: list[str]) -> Parser:
     return replace(_dates(pattern, formats)[0], kind="months")
 
 
-def _with_any_mark(order: str) -> list[str]:
-    return list(dict.fromkeys(order.replace("/", mark) for mark in "/.-"))
+def _with_any_mark(form: str) -> list[str]:
+    """A `strptime` format, with any of / . - where it has a slash."""
+    return list(dict.fromkeys(form.replace("/", mark) for mark in "/.-"))
 
 
 WHOLE_NUMBERS = _cast("numbers", r"-?(0|[1-9]\d*)", "BIGINT")

@@ -44,8 +44,8 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class Cell:
-    """One cell, for a message."""
+class Example:
+    """A cell that a message shows."""
 
     row: int
     text: str
@@ -81,7 +81,7 @@ def stage_cells(con: duckdb.DuckDBPyConnection, source: Source, options: Options
             notes += copy_sheet(source, options.sheet, copy)
             options = replace(options, separator=",")
         else:
-            copy_text(path, source.content, source.head, options.encoding, copy)
+            copy_text(source, options.encoding, copy)
         if options.footer:
             cut_footer(copy, options.footer)
         layout = find_layout(copy, str(path), options)
@@ -95,11 +95,11 @@ def stage_cells(con: duckdb.DuckDBPyConnection, source: Source, options: Options
     return Cells(_name_columns(con, path, layout, options, notes), rows, layout.separator, is_sheet, notes)
 
 
-def first_cell(con: duckdb.DuckDBPyConnection, cell: str, condition: str = "true") -> Cell | None:
+def first_cell(con: duckdb.DuckDBPyConnection, cell: str, condition: str = "true") -> Example | None:
     """The first cell in a column of `_dq_cells` that meets a condition, markers such as NA apart."""
     wanted = f"CASE WHEN {condition} THEN NOT {is_one_of(cell)} END"
     found = con.execute(f"SELECT number, {cell} FROM temp._dq_cells WHERE {wanted} LIMIT 1").fetchall()
-    return Cell(*found[0]) if found else None
+    return Example(*found[0]) if found else None
 
 
 def _cells(layout: Layout) -> list[str]:

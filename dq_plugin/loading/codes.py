@@ -8,7 +8,7 @@ from dq_plugin.db import sqlfiles
 from dq_plugin.db.fetching import row
 from dq_plugin.db.parsers import CURRENCY, WHOLE_NUMBERS, Parser
 from dq_plugin.db.quoting import literal
-from dq_plugin.loading.cells import Cell, first_cell
+from dq_plugin.loading.cells import Example, first_cell
 from dq_plugin.loading.markers import is_one_of
 from dq_plugin.loading.names import Name
 
@@ -31,6 +31,12 @@ def why_text(
     return None
 
 
+def currencies(con: duckdb.DuckDBPyConnection, cell: str) -> tuple[str | None, ...]:
+    """The first and last of a column's currencies, by their spelling."""
+    sign = f"nullif(regexp_extract({cell}, {literal(CURRENCY)}), '')"
+    return row(con, f"SELECT min({sign}), max({sign}) FROM temp._dq_cells")
+
+
 @dataclass(frozen=True)
 class _Texts:
     """A column's cells, less a workbook's typed numbers, which are what they are."""
@@ -40,13 +46,13 @@ class _Texts:
     spelling: str
     parser: Parser
 
-    def first(self, condition: str = "true") -> Cell | None:
+    def first(self, condition: str = "true") -> Example | None:
         return first_cell(self.con, self.cell, f"{condition} AND {self.cell} = {self.spelling}")
 
-    def like(self, pattern: str) -> Cell | None:
+    def like(self, pattern: str) -> Example | None:
         return self.first(f"regexp_full_match({self.cell}, {literal(pattern)})")
 
-    def unlike(self, pattern: str) -> Cell | None:
+    def unlike(self, pattern: str) -> Example | None:
         return self.first(f"NOT regexp_full_match({self.cell}, {literal(pattern)})")
 
     def merged(self, detail: str) -> str | None:
@@ -62,7 +68,7 @@ class _Texts:
         return f"{pairs[0][0]!r} and {pairs[0][1]!r} would become one value" if pairs else None
 
 
-def _first_code(texts: _Texts, name: Name) -> Cell | None:
+def _first_code(texts: _Texts, name: Name) -> Example | None:
     parser = texts.parser
     if parser.short_year and name.is_code:
         return texts.first()
@@ -83,8 +89,7 @@ def _first_code(texts: _Texts, name: Name) -> Cell | None:
 def _mixed_currencies(texts: _Texts) -> str | None:
     if texts.parser.unit != "money" and texts.cell == texts.spelling:
         return None
-    sign = f"nullif(regexp_extract({texts.cell}, {literal(CURRENCY)}), '')"
-    one, other = row(texts.con, f"SELECT min({sign}), max({sign}) FROM temp._dq_cells")
+    one, other = currencies(texts.con, texts.cell)
     return None if one == other else f"it holds amounts in both {one} and {other}"
 
 

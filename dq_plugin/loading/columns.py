@@ -3,28 +3,18 @@
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import duckdb
 
 from dq_plugin.db.errors import DataError, SettingError
-from dq_plugin.db.fetching import row
-from dq_plugin.db.parsers import (
-    CURRENCY,
-    DAY_FIRST,
-    ISO_DATES,
-    MONTH_FIRST,
-    RIVALS,
-    SHORT_DATES,
-    Parser,
-    in_century,
-    parsers,
-)
-from dq_plugin.db.quoting import identifier, literal
+from dq_plugin.db.fetching import value
+from dq_plugin.db.parsers import DAY_FIRST, ISO_DATES, MONTH_FIRST, RIVALS, SHORT_DATES, Parser, parsers
+from dq_plugin.db.quoting import identifier
 from dq_plugin.db.wording import counted, did_you_mean, listed
 from dq_plugin.loading import codes
-from dq_plugin.loading.cells import Cell, Cells, first_cell
+from dq_plugin.loading.cells import Cells, Example, first_cell
 from dq_plugin.loading.markers import count_markers, is_one_of, may_be_a_place
 from dq_plugin.loading.names import Name, read_names
 from dq_plugin.loading.options import Options
@@ -46,15 +36,15 @@ class _Column:
     spelling: str  # the text to parse
     parser: Parser | None = None  # None for text
     rival: Parser | None = None  # fits every cell too
-    doubt: Cell | None = None  # a cell that the two read differently
+    doubt: Example | None = None  # a cell that the two read differently
     why_text: str | None = None
     markers: dict[str, int] = field(default_factory=dict)  # the texts that become NULL, with their counts
 
     def select(self) -> str:
-        value = self.parser.value(self.spelling) if self.parser else f"nfc_normalize({self.cell})"
+        sql = self.parser.value(self.spelling) if self.parser else f"nfc_normalize({self.cell})"
         if self.markers:
-            value = f"CASE WHEN NOT {is_one_of(self.cell, self.markers)} THEN {value} END"
-        return f"{value} AS {identifier(self.name)}"
+            sql = f"CASE WHEN NOT {is_one_of(self.cell, self.markers)} THEN {sql} END"
+        return f"{sql} AS {identifier(self.name)}"
 
 
 def typed_select(con: duckdb.DuckDBPyConnection, cells: Cells, options: Options) -> tuple[str, list[str]]:
@@ -72,11 +62,8 @@ def typed_select(con: duckdb.DuckDBPyConnection, cells: Cells, options: Options)
     unpadded = _choices(cells, options, padded=False)
     for column in typed:
         if found := shares.get(column.spelling):
-            _choose(
-                con,
-                column,
-                found if column.meaning.is_amount else {each: found[each] for each in unpadded},
-            )
+            allowed = found if column.meaning.is_amount else unpadded
+            _choose(con, column, {each: found[each] for each in allowed})
     empty = [column for column in typed if cells.rows and column.spelling not in shares]
     groups = defaultdict(list)  # a note with a gap for columns -> those columns
     shown = {column.parser.convention for column in typed if column.parser and not column.rival}
@@ -103,8 +90,8 @@ def _or_typed_date(parser: Parser) -> Parser:
     if parser.kind not in ("dates", "months") or parser in (*ISO_DATES, *SHORT_DATES.values()):
         return parser
     iso = ISO_DATES[0 if parser.expression.endswith("::DATE") else 1]
-    value = f"CASE WHEN {iso.fits('$cell')} THEN {iso.expression} ELSE {parser.expression} END"
-    return replace(parser, pattern=f"{iso.pattern}|{parser.pattern}", expression=value)
+    sql = f"CASE WHEN {iso.fits('$cell')} THEN {iso.expression} ELSE {parser.expression} END"
+    return replace(parser, pattern=f"{iso.pattern}|{parser.pattern}", expression=sql)
 
 
 def _sample(
@@ -129,11 +116,11 @@ def _choose(con: duckdb.DuckDBPyConnection, column: _Column, shares: dict[Parser
     """Find the column's parser and its rival, or why it stays text although most cells fit."""
     cell, spelling = column.cell, column.spelling
 
-    def fitting(choices: Iterable[Parser]) -> Iterable[Parser]:
+    def fitting(choices: Iterable[Parser]) -> Iterator[Parser]:
         likely = (parser for parser in choices if shares[parser] == 1)
         return (each for each in likely if not first_cell(con, cell, f"NOT {each.fits(spelling)}"))
 
-    parser = next(iter(fitting(shares)), None)
+    parser = next(fitting(shares), None)
     if parser is None:
         # Of equals, the last is the most forgiving, so its misfit is the real one.
         nearest = max(reversed(shares), key=shares.__getitem__)
@@ -157,13 +144,10 @@ def _choose(con: duckdb.DuckDBPyConnection, column: _Column, shares: dict[Parser
     else:
         column.parser = parser
         if parser.convention:
-            column.rival = next(
-                iter(fitting(r for r in shares if r.convention == RIVALS[parser.convention])), None
-            )
+            column.rival = next(fitting(r for r in shares if r.convention == RIVALS[parser.convention]), None)
         if column.rival:
-            column.doubt = first_cell(
-                con, cell, f"{parser.value(spelling)} <> {column.rival.value(spelling)}"
-            )
+            differs = f"{parser.value(spelling)} <> {column.rival.value(spelling)}"
+            column.doubt = first_cell(con, cell, differs)
 
 
 def _settle(column: _Column, shown: set[str | None], separator: str, options: Options) -> str | None:
@@ -207,14 +191,11 @@ def _finish(con: duckdb.DuckDBPyConnection, column: _Column) -> str | None:
         return None
     if column.parser.short_year:
         ahead = column.meaning.years_ahead
-        column.parser = in_century(column.parser, f"today() + INTERVAL {ahead} YEAR")
-        last = row(con, "SELECT year(today())")[0] + ahead
+        column.parser = column.parser.in_century(f"today() + INTERVAL {ahead} YEAR")
+        last = value(con, "SELECT year(today())") + ahead
         return f"Read the two-digit years in {{}} as {last - 100} to {last}."
     if column.parser.unit == "money":
-        currency = (
-            f"max(regexp_extract({column.cell}, {literal(CURRENCY)})) FILTER (NOT {is_one_of(column.cell)})"
-        )
-        return f"Read {{}} as amounts in {row(con, f'SELECT {currency} FROM temp._dq_cells')[0]}."
+        return f"Read {{}} as amounts in {codes.currencies(con, column.cell)[0]}."
     if column.parser.unit:
         return "Read the percentages in {} as fractions: 5% is 0.05."
     return "Read the months in {} as their first days." if column.parser.kind == "months" else None
@@ -225,7 +206,7 @@ def _find_markers(con: duckdb.DuckDBPyConnection, columns: list[_Column], *, in_
     for column in columns:
         if column.parser:
             column.markers = count_markers(con, column.cell)
-    if in_text and (own := tuple({text for column in columns for text in column.markers})):
+    if in_text and (own := {text for column in columns for text in column.markers}):
         for column in columns:
             if not column.parser:
                 column.markers = count_markers(con, column.cell, own)

@@ -1,5 +1,7 @@
 """Texts that stand for a missing value."""
 
+from collections.abc import Iterable
+
 import duckdb
 
 from dq_plugin.db.fetching import value
@@ -13,17 +15,16 @@ MARKERS = (
 """These mean "missing" among numbers and dates. Among text, they do if the file uses them so."""
 
 
-def is_one_of(cell: str, texts: tuple[str, ...] | dict[str, int] = MARKERS) -> str:
+def is_one_of(cell: str, texts: Iterable[str] = MARKERS) -> str:
     """SQL that says whether a cell is one of some texts."""
     return f"{cell} IN ({', '.join(map(literal, texts))})"
 
 
 def count_markers(
-    con: duckdb.DuckDBPyConnection, cell: str, texts: tuple[str, ...] = MARKERS
+    con: duckdb.DuckDBPyConnection, cell: str, texts: Iterable[str] = MARKERS
 ) -> dict[str, int]:
-    query = (
-        f"SELECT {cell}, count(*) FROM temp._dq_cells WHERE {is_one_of(cell, texts)} GROUP BY 1 ORDER BY 1"
-    )
+    found = is_one_of(cell, texts)
+    query = f"SELECT {cell}, count(*) FROM temp._dq_cells WHERE {found} GROUP BY 1 ORDER BY 1"
     return dict(con.execute(query).fetchall())
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dq_plugin.training.settings import NONE, TEXT, Allowed, check, list_of, whole
 
-_DATE_FORMAT = re.compile("[^%]*(%(-[dHIjmMSy]|[aAbBdfHIjmMpSyYz])[^%]*)+")
+_DATE_FORMAT = "[^%]*(%(-[dHIjmMSy]|[aAbBdfHIjmMpSyYz])[^%]*)+"
 
 
 @dataclass(frozen=True)
@@ -37,17 +37,18 @@ def _is_encoding(name: str) -> bool:
     return True
 
 
+def _matching(pattern: str, wording: str = "") -> Allowed:
+    return Allowed(wording, lambda x: isinstance(x, str) and re.fullmatch(pattern, x))
+
+
 _ALLOWED = {
     "encoding": Allowed("one that Python knows, such as cp1252, cp1251 or utf-16", _is_encoding),
     "sheet": TEXT | NONE,
-    "separator": Allowed("one character", lambda x: isinstance(x, str) and re.fullmatch('[^"\r\n]', x))
-    | NONE,
+    "separator": _matching('[^"\r\n]', "one character") | NONE,
     "header": whole(0) | NONE,
     "footer": whole(0) | NONE,
-    "decimal": Allowed('"." or ","', lambda x: x in (".", ",")) | NONE,
-    "date-format": list_of(
-        Allowed("", lambda x: _DATE_FORMAT.fullmatch(str(x))), "a pattern such as %d/%m/%Y"
-    ),
+    "decimal": _matching("[.,]", '"." or ","') | NONE,
+    "date-format": list_of(_matching(_DATE_FORMAT), "a pattern such as %d/%m/%Y"),
     "text": list_of(TEXT, "names of columns"),
-    "null": NONE | list_of(Allowed("", lambda x: isinstance(x, str)), "text, such as NA or '-999'"),
+    "null": NONE | list_of(_matching("(?s).*"), "text, such as NA or '-999'"),
 }

@@ -29,7 +29,7 @@ _STRING_OR_LONG_NUMBER = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|' + _LONG_NUMBER
 def json_select(con: duckdb.DuckDBPyConnection, source: Source, encoding: str) -> tuple[str, list[str]]:
     """Fill `RECORDS`, and give a query on it that turns ISO strings into dates, with notes."""
     with TemporaryFile() as copy, reading_errors(source):
-        copy_text(source.path, source.content, source.head, encoding, copy)
+        copy_text(source, encoding, copy)
         copy.seek(0)
         # DuckDB would make up a column.
         if not copy.read(4096).strip(b"[] \t\n"):

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import re
 import shutil
 import zlib
@@ -15,9 +16,9 @@ from tempfile import TemporaryFile
 from typing import IO, Any, Literal
 from zipfile import BadZipFile, ZipFile
 
+from dq_plugin.db.connections import refuse_url
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.wording import cause, listed
-from dq_plugin.loading.text import check_file
 
 Format = Literal["csv", "json", "parquet", "workbook"]
 
@@ -86,6 +87,15 @@ def opened(path: Path) -> Iterator[Source]:
                 raise
             kind = path.suffix[1:].replace("gz", "gzip") or "compressed"
             raise DataError(f"{path} is not a whole {kind} file ({cause(error)}). Fetch it again.") from None
+
+
+def check_file(path: Path) -> None:
+    """Refuse a path that is not a file that we may read."""
+    refuse_url(path)
+    if path.is_dir():
+        raise DataError(f"{path} is a folder. Name a file in it.")
+    if not os.access(path, os.R_OK):
+        raise DataError(f"{path} {'may not be read' if path.exists() else 'does not exist'}.")
 
 
 def _unpack(path: Path, stack: ExitStack) -> Source:

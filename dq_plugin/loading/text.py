@@ -12,23 +12,14 @@ import re
 from pathlib import Path
 from typing import IO
 
-from dq_plugin.db.connections import refuse_url
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.quoting import literal
+from dq_plugin.loading.sources import Source
 
 _CHUNK = 1 << 16
 _TABLE_TEXT = re.compile(r"(?=.*[,;|\t\r\n])[^\0-\x08\ud800-\uf8ff]+")
 # A line's first lone quote, where it ends a field.
 _CLOSING_QUOTE = re.compile(rb'([^"]|"")*"([,;|\t]|\s*$)')
-
-
-def check_file(path: Path) -> None:
-    """Refuse a path that is not a file that we may read."""
-    refuse_url(path)
-    if path.is_dir():
-        raise DataError(f"{path} is a folder. Name a file in it.")
-    if not os.access(path, os.R_OK):
-        raise DataError(f"{path} {'may not be read' if path.exists() else 'does not exist'}.")
 
 
 def sql_path(file: IO[bytes]) -> str:
@@ -40,19 +31,18 @@ def sql_path(file: IO[bytes]) -> str:
     return literal(glob.escape(path))
 
 
-def copy_text(path: Path, content: IO[bytes], head: bytes, encoding: str, copy: IO[bytes]) -> None:
-    """Copy a file's content, which starts with `head`, without its byte-order mark."""
+def copy_text(source: Source, encoding: str, copy: IO[bytes]) -> None:
+    """Copy a file's content, without its byte-order mark."""
+    head, is_wide = source.head, codecs.lookup(encoding).name.startswith(("utf-16", "utf-32"))
     try:
-        if head.count(0) > len(head) / 8 and not codecs.lookup(encoding).name.startswith(
-            ("utf-16", "utf-32")
-        ):
+        if head.count(0) > len(head) / 8 and not is_wide:
             raise UnicodeError
-        with io.TextIOWrapper(content, encoding) as text:
+        with io.TextIOWrapper(source.content, encoding) as text:
             copy.write(text.read(1).removeprefix("\ufeff").encode())
             while chunk := text.read(_CHUNK):
                 copy.write(chunk.encode())
     except UnicodeError:
-        raise DataError(f"{path} is not {encoding.upper()} text.\n{_encoding_advice(head)}") from None
+        raise DataError(f"{source.path} is not {encoding.upper()} text.\n{_encoding_advice(head)}") from None
     copy.flush()
 
 

@@ -6,7 +6,7 @@ import pytest
 import dq_plugin as dq
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def shared():
     """One connection for all, as each test replaces the same table."""
     with dq.connect() as connection:

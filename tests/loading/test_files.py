@@ -22,22 +22,15 @@ COLUMNS = {"code": "VARCHAR", "name": "VARCHAR", "amount": "BIGINT", "rate": "DO
 ROWS = [("039", "Zoë", 1000680, 0.78, date(2024, 1, 31)), ("#12", "Lee, A", 25, 1.5, date(2024, 2, 1))]
 
 
-@pytest.fixture(scope="module")
-def con():
-    """One connection for all, as each test replaces the same table."""
-    with dq.connect() as connection:
-        yield connection
-
-
 @pytest.fixture
-def load(con, tmp_path):
+def load(shared, tmp_path):
     """Write a file, unless it is there already, and give the report and the rows of its table."""
 
     def load(content=None, name="file.csv", **options):
         path = tmp_path / name
         if content is not None:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return dq.load(con, "t", path, replace=True, **options), con.execute("FROM t").fetchall()
+        return dq.load(shared, "t", path, replace=True, **options), shared.execute("FROM t").fetchall()
 
     return load
 
@@ -239,10 +232,10 @@ def test_json_strings_become_dates_only_if_they_are_iso(load):
     assert rows == [("1-2-3", "24-01-02", *stamps, {"f": "1-2-3"})]
 
 
-def test_a_parquet_path_is_neither_a_pattern_nor_a_partition(con, load, tmp_path):
+def test_a_parquet_path_is_neither_a_pattern_nor_a_partition(shared, load, tmp_path):
     (tmp_path / "year=2024").mkdir()
     for name, n in {"a [1].parquet": 1, "a 1.parquet": 2}.items():
-        con.sql(f"SELECT {n}::DECIMAL(4, 2) AS n").write_parquet(str(tmp_path / "year=2024" / name))
+        shared.sql(f"SELECT {n}::DECIMAL(4, 2) AS n").write_parquet(str(tmp_path / "year=2024" / name))
     loaded, rows = load(name="year=2024/a [1].parquet")
     assert (loaded.columns, rows) == ({"n": "DECIMAL(4,2)"}, [(1,)])
     with pytest.raises(SettingError, match="its own columns and types"):
@@ -250,10 +243,10 @@ def test_a_parquet_path_is_neither_a_pattern_nor_a_partition(con, load, tmp_path
 
 
 @pytest.mark.parametrize("name", ["loans/hmeq.csv", "loans/german.csv", "loans/taiwan.csv"])
-def test_real_files_match_duckdbs_reading(con, name):
+def test_real_files_match_duckdbs_reading(shared, name):
     path = real_data(name)
-    dq.load(con, "t", path, replace=True)
-    theirs = con.execute(
+    dq.load(shared, "t", path, replace=True)
+    theirs = shared.execute(
         "FROM read_csv(?, auto_type_candidates = ['BIGINT', 'DOUBLE'])", [str(path)]
     ).fetchall()
-    assert con.execute("FROM t").fetchall() == theirs
+    assert shared.execute("FROM t").fetchall() == theirs

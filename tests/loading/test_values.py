@@ -10,23 +10,16 @@ import dq_plugin as dq
 from dq_plugin.db.errors import DataError, SettingError
 
 
-@pytest.fixture(scope="module")
-def con():
-    """One connection for all, as each test replaces the same table."""
-    with dq.connect() as connection:
-        yield connection
-
-
 @pytest.fixture
-def column(con, tmp_path):
+def column(shared, tmp_path):
     """Load cells as the column x of a file, and give its values and the notes."""
 
     def load(cells, mark=";", **options):
         path = tmp_path / "cells.csv"
         rows = "".join(f'{i}{mark}"{cell}"\n' for i, cell in enumerate(cells))
         path.write_text(f"id{mark}x\n{rows}", encoding="utf-8")
-        loaded = dq.load(con, "t", path, replace=True, **options)
-        return [x for (x,) in con.execute("SELECT x FROM t").fetchall()], " ".join(loaded.notes)
+        loaded = dq.load(shared, "t", path, replace=True, **options)
+        return [x for (x,) in shared.execute("SELECT x FROM t").fetchall()], " ".join(loaded.notes)
 
     return load
 
@@ -125,14 +118,14 @@ def test_between_commas_a_point_is_decimal_but_a_comma_is_still_in_doubt(column)
         ("a;b;c\n0.78;0,78;1.234", None),
     ],
 )
-def test_other_columns_settle_a_doubt_only_if_nothing_contradicts_them(con, tmp_path, text, row):
+def test_other_columns_settle_a_doubt_only_if_nothing_contradicts_them(shared, tmp_path, text, row):
     (tmp_path / "f.csv").write_text(text)
     if row is None:
         with pytest.raises(DataError, match="--decimal"):
-            dq.load(con, "t", tmp_path / "f.csv", replace=True)
+            dq.load(shared, "t", tmp_path / "f.csv", replace=True)
     else:
-        dq.load(con, "t", tmp_path / "f.csv", replace=True)
-        assert con.execute("FROM t").fetchall() == [row]
+        dq.load(shared, "t", tmp_path / "f.csv", replace=True)
+        assert shared.execute("FROM t").fetchall() == [row]
 
 
 @pytest.mark.parametrize(
