@@ -1,5 +1,6 @@
 """Classifier-adjusted density estimation: a row is unusual where the estimated density is low."""
 
+from dataclasses import KW_ONLY, dataclass
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -45,6 +46,7 @@ _HAS_PROBABILITIES = Allowed(
 _LARGEST_RATIO = 20
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Cade(RecordMethod):
     """Score rows by minus the logarithm of their density.
 
@@ -76,24 +78,13 @@ class Cade(RecordMethod):
         "artificial": number(0.1, MAX_SAMPLE),
     }
 
-    def __init__(
-        self,
-        *,
-        base: str = "student",
-        classifier: Any = "boosting",
-        artificial: float = 1.0,
-        sample: int = 50_000,
-        seed: int = 0,
-        threshold: float | None = None,
-        flag_rate: float = 0.01,
-    ) -> None:
-        self.base = base
-        self.classifier = classifier
-        self.artificial = artificial
-        self.sample = sample
-        self.seed = seed
-        self.threshold = threshold
-        self.flag_rate = flag_rate
+    base: str = "student"
+    classifier: Any = "boosting"
+    artificial: float = 1.0
+    sample: int = 50_000
+    seed: int = 0
+    threshold: float | None = None
+    flag_rate: float = 0.01
 
     def density(self, X: Any) -> Array:
         """The estimated density at each row, in the columns' own units. In SQL it is `exp(-dq_score)`."""

@@ -1,5 +1,6 @@
 """Learn from reviewers which anomalies are real: an isolation forest, then a pruned network."""
 
+from dataclasses import KW_ONLY, dataclass
 import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
@@ -24,6 +25,7 @@ _FOREST, _FOREST_NAME = -1, "dq_forest"
 _OWN_FEATURE_LEVELS, _OWN_FEATURE_ROWS = 20, 10
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ForestNet(ClassifierMethod):
     """Score rows by the probability that a reviewer would confirm them as anomalies.
 
@@ -52,22 +54,12 @@ class ForestNet(ClassifierMethod):
     allowed = SAMPLING | {"hidden": whole(1, 256), "trees": TREES, "folds": whole(2, 10)}
     needs = Needs(target="outcome", unlabelled=True)
 
-    def __init__(
-        self,
-        *,
-        hidden: int = 16,
-        trees: int = 100,
-        folds: int = 4,
-        sample: int = 30_000,
-        seed: int = 0,
-        threshold: float | None = None,
-    ) -> None:
-        self.hidden = hidden
-        self.trees = trees
-        self.folds = folds
-        self.sample = sample
-        self.seed = seed
-        self.threshold = threshold
+    hidden: int = 16
+    trees: int = 100
+    folds: int = 4
+    sample: int = 30_000
+    seed: int = 0
+    threshold: float | None = None
 
     def _fit(self, data: TrainingData) -> Fitted:
         size, seed = int(self.sample), int(self.seed)

@@ -1,5 +1,6 @@
 """The isolation forest: a row that few random cuts set apart is unusual."""
 
+from dataclasses import KW_ONLY, dataclass
 from sklearn.ensemble import IsolationForest
 
 from dq_plugin.conversion.scores import outlier_score
@@ -13,6 +14,7 @@ from dq_plugin.training.settings import whole
 TREE_ROWS = 256
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Isolation(RecordMethod):
     """Score rows by an isolation forest, from 0 to 1. Ordinary rows score about 0.5 or less.
 
@@ -35,22 +37,12 @@ class Isolation(RecordMethod):
     name = "isolation"
     allowed = SAMPLING | {"trees": TREES, "tree_rows": whole(2, 4096)}
 
-    def __init__(
-        self,
-        *,
-        trees: int = 100,
-        tree_rows: int = TREE_ROWS,
-        sample: int = 50_000,
-        seed: int = 0,
-        threshold: float | None = None,
-        flag_rate: float = 0.01,
-    ) -> None:
-        self.trees = trees
-        self.tree_rows = tree_rows
-        self.sample = sample
-        self.seed = seed
-        self.threshold = threshold
-        self.flag_rate = flag_rate
+    trees: int = 100
+    tree_rows: int = TREE_ROWS
+    sample: int = 50_000
+    seed: int = 0
+    threshold: float | None = None
+    flag_rate: float = 0.01
 
     def _fit(self, data: TrainingData) -> Fitted:
         frame = Frame.sampled(data, self.sample, self.seed)

@@ -1,5 +1,6 @@
 """Find records whose fields are each ordinary, but do not fit together."""
 
+from dataclasses import KW_ONLY, dataclass
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ _DRAFT_TREES = 40
 _WILD, _STEEP = 7, 6
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Mismatch(RecordMethod):
     """Score rows by the log odds that one of their cells is wrong, given the others.
 
@@ -53,28 +55,15 @@ class Mismatch(RecordMethod):
         "leaves": whole(2, 256),
     }
 
-    def __init__(
-        self,
-        *,
-        errors: Sequence[str] = tuple(ERRORS),
-        artificial: int = 2,
-        contamination: float = 0.01,
-        trees: int = 150,
-        leaves: int = 20,
-        sample: int = 50_000,
-        seed: int = 0,
-        threshold: float | None = None,
-        flag_rate: float = 0.01,
-    ) -> None:
-        self.errors = errors
-        self.artificial = artificial
-        self.contamination = contamination
-        self.trees = trees
-        self.leaves = leaves
-        self.sample = sample
-        self.seed = seed
-        self.threshold = threshold
-        self.flag_rate = flag_rate
+    errors: Sequence[str] = tuple(ERRORS)
+    artificial: int = 2
+    contamination: float = 0.01
+    trees: int = 150
+    leaves: int = 20
+    sample: int = 50_000
+    seed: int = 0
+    threshold: float | None = None
+    flag_rate: float = 0.01
 
     def _fit(self, data: TrainingData) -> Fitted:
         errors = [self.errors] if isinstance(self.errors, str) else list(self.errors)

@@ -1,5 +1,6 @@
 """The Bayes method of technical diagnostics."""
 
+from dataclasses import KW_ONLY, dataclass
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -27,6 +28,7 @@ _WALD = Function(
 )
 
 
+@dataclass(eq=False, repr=False)
 class Bayes(RecordMethod):
     """Diagnose a row from its signs, by a matrix of counts that DuckDB aggregates.
 
@@ -67,24 +69,14 @@ class Bayes(RecordMethod):
         "matrix": NONE | HANDBOOK,
     }
 
-    def __init__(
-        self,
-        smoothing: float = 1.0,
-        recognition: float | Mapping[Any, float] = 0.9,
-        priors: str | Mapping[Any, float] = "observed",
-        *,
-        bins: int = 5,
-        cuts: Mapping[str, Sequence[float]] | None = None,
-        joint: Sequence[Sequence[str]] = (),
-        matrix: Handbook | None = None,
-    ) -> None:
-        self.smoothing = smoothing
-        self.recognition = recognition
-        self.priors = priors
-        self.bins = bins
-        self.cuts = cuts
-        self.joint = joint
-        self.matrix = matrix
+    smoothing: float = 1.0
+    recognition: float | Mapping[Any, float] = 0.9
+    priors: str | Mapping[Any, float] = "observed"
+    _: KW_ONLY
+    bins: int = 5
+    cuts: Mapping[str, Sequence[float]] | None = None
+    joint: Sequence[Sequence[str]] = ()
+    matrix: Handbook | None = None
 
     @property
     def needs(self) -> Needs:  # type: ignore[override]
