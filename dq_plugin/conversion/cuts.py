@@ -37,7 +37,7 @@ def exact_cuts(g: Graph, feature: Feature, edges: NDArray[Any], *, ties_left: bo
         slack = _LAST_BITS * np.abs(edges[np.isfinite(edges)]).max(initial=0)
         return feature, edges + (slack if ties_left else -slack)
     source, curve = feature.curve
-    (argument,) = features_of(g.where(g.is_missing(matrix(g, [feature])), np.nan, matrix(g, [source])))
+    (argument,) = features_of(g.unless_missing(matrix(g, [feature]), matrix(g, [source])))
     return argument, np.where(np.isposinf(edges), edges, _last_at_most(curve, edges))
 
 

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce, singledispatch
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from sklearn.svm._base import BaseLibSVM
 
 from dq_plugin.conversion import trees, via_skl2onnx
 from dq_plugin.conversion.features import Features, affine, matrix
-from dq_plugin.conversion.prediction import Prediction, above, from_, leader, of_margins, of_probabilities
+from dq_plugin.conversion.prediction import Prediction, above, at_least, leader, of_margins, of_probabilities
 from dq_plugin.conversion.subclasses import require_inherited
 from dq_plugin.conversion.transformers import transform
 from dq_plugin.db.errors import ModelError
@@ -108,10 +109,10 @@ def _support_vectors(model: Any, g: Graph, features: Features) -> Prediction:
         margins = _kernel(model, g, features) @ weights + model.intercept_
     if isinstance(model, svm.OneClassSVM):
         offset = float(model.offset_[0])
-        return Prediction("outlier detector", -offset - margins, threshold=from_(-offset))
-    return (
-        _decided_by(margins, model, g, features) if is_classifier(model) else Prediction("regressor", margins)
-    )
+        return Prediction("outlier detector", -offset - margins, threshold=at_least(-offset))
+    if is_classifier(model):
+        return _decided_by(margins, model, g, features)
+    return Prediction("regressor", margins)
 
 
 def _kernel(model: Any, g: Graph, features: Features) -> Value:
@@ -175,18 +176,18 @@ def _network(model: Any, g: Graph, features: Features) -> Prediction:
 def _forest(model: Any, g: Graph, features: Features) -> Prediction:
     if model.n_outputs_ > 1:
         raise ModelError(f"{type(model).__name__} has {model.n_outputs_} targets. Fit one model for each.")
-    return of_trees(model, g, features, getattr(model, "estimators_", [model]))
+    members = getattr(model, "estimators_", [model])
+    return of_trees(model, g, features, members, [None] * len(members))
 
 
-def of_trees(model: Any, g: Graph, features: Features, members: Any, columns: Any = None) -> Prediction:
+def of_trees(model: Any, g: Graph, features: Features, members: Any, columns: Any) -> Prediction:
     """The mean of a model's decision trees."""
     mean = trees.averaged(g, features, members, columns)
     if not is_classifier(model):
         return Prediction("regressor", mean)
-    recount = (
-        partial(trees.elected, g, features, members, columns) if len(members) <= _MOST_RECOUNTED else None
-    )
-    return replace(of_probabilities(mean, model.classes_), recount=recount)
+    recount = partial(trees.elected, g, features, members, columns)
+    prediction = of_probabilities(mean, model.classes_)
+    return replace(prediction, recount=recount) if len(members) <= _MOST_RECOUNTED else prediction
 
 
 @converts(ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
@@ -197,16 +198,14 @@ def _boosting(model: Any, g: Graph, features: Features) -> Prediction:
     if not is_classifier(model):
         return Prediction("regressor", raw)
     prediction = of_margins(g, raw * 2 if model.loss == "exponential" else raw, model.classes_)
-    return replace(prediction, margins=raw, threshold=from_(0.5) if raw.width == 1 else None)
+    return replace(prediction, margins=raw, threshold=at_least(0.5) if raw.width == 1 else None)
 
 
 @converts(ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
 def _histogram_boosting(model: Any, g: Graph, features: Features) -> Prediction:
     if model._preprocessor is not None:
-        coded = [feature for feature, is_code in zip(features, model.is_categorical_, strict=True) if is_code]
-        plain = [
-            feature for feature, is_code in zip(features, model.is_categorical_, strict=True) if not is_code
-        ]
+        coded = list(compress(features, model.is_categorical_))
+        plain = compress(features, ~model.is_categorical_)
         features = [*transform(model._preprocessor.named_transformers_["encoder"], g, coded), *plain]
     raw = trees.histogram_boosted(g, features, model)
     return of_margins(g, raw, model.classes_) if is_classifier(model) else _through_link(g, raw, model._loss)

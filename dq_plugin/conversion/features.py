@@ -105,6 +105,18 @@ def rounded(x: Value, dtype: Any) -> Value:
     return x.graph.cast(x.graph.cast(x, TensorProto.FLOAT)) if dtype == np.float32 else x
 
 
+def truncated(g: Graph, features: Features, *, single: bool = False) -> list[Feature]:
+    """As a cast to an integer gives them. `single` says that the cast is from float32."""
+    x = rounded(matrix(g, features), np.float32 if single else np.float64)
+    return casts(g.where(x < 0, 0 - g.each("Floor", -x), g.each("Floor", x)), features, np.int64)
+
+
+def casts(x: Value, features: Features, dtype: Any) -> list[Feature]:
+    """The columns of `x`, each of which is a cast of one of the features."""
+    names = [each.name if isinstance(each, Raw) else getattr(each, "column", None) for each in features]
+    return [Slice(x, i, dtype, column=name) for i, name in enumerate(names)]
+
+
 def matrix(g: Graph, features: Features) -> Value:
     """The features as numbers, in as few operations as their order allows."""
     parts = []
@@ -136,7 +148,7 @@ def affine(g: Graph, features: Features, weights: ArrayLike, bias: ArrayLike) ->
             tables[feature.source][feature.position] += row
     terms = [matrix(g, [features[i] for i in dense]) @ rows[dense]] if dense else []
     terms += [g.take(table, source) for source, table in tables.items()]
-    return sum(terms[1:], terms[0]) + bias
+    return g.total(terms) + bias
 
 
 def categorise(g: Graph, feature: Feature, levels: Sequence[Any], *, knows_null: bool = True) -> Value:

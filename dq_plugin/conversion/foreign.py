@@ -20,7 +20,7 @@ from onnx import (
     version_converter,
 )
 
-from dq_plugin.conversion.features import Feature, Raw, matrix
+from dq_plugin.conversion.features import Features, Raw, matrix
 from dq_plugin.conversion.rewriting import NotRewritable, rewrite
 from dq_plugin.db.errors import DataError, ModelError
 from dq_plugin.graph import Graph, Value
@@ -88,7 +88,7 @@ class Foreign:
             raise ModelError("The ONNX model gives no result for each row. Export it with a batch dimension.")
         return [np.reshape(result, (len(x), -1)) for result in results]
 
-    def rewritten(self, g: Graph, inputs: Mapping[str, Sequence[Feature]], output: str) -> Value | None:
+    def rewritten(self, g: Graph, inputs: Mapping[str, Features], output: str) -> Value | None:
         """The output in our own operators, which have SQL forms, or None if it has no such form."""
         try:
             return rewrite(g, self.model, inputs, output)
@@ -98,7 +98,7 @@ class Foreign:
             return None
 
     def embedded(
-        self, g: Graph, inputs: Mapping[str, Sequence[Feature]], widths: Mapping[str, int]
+        self, g: Graph, inputs: Mapping[str, Features], widths: Mapping[str, int]
     ) -> dict[str, Value]:
         """The outputs of these widths, from the graph's own nodes, which only onnxruntime runs."""
         model = self._at_our_opset()

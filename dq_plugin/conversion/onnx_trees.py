@@ -1,12 +1,12 @@
 """Read TreeEnsembleRegressor and TreeEnsembleClassifier, which LightGBM, XGBoost and skl2onnx write."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from dq_plugin.conversion.cuts import float32_edge
-from dq_plugin.conversion.features import Feature, features_of, matrix, rounded
+from dq_plugin.conversion.features import Features, features_of, matrix, rounded
 from dq_plugin.conversion.trees import sum_trees
 from dq_plugin.graph import Graph, Tree, Value
 
@@ -14,9 +14,7 @@ _MOST_COPIES = 16
 """How many times its size a tree may grow, when each subtree that branches share is copied."""
 
 
-def legacy_sum(
-    g: Graph, features: Sequence[Feature], attributes: Mapping[str, Any], *, single: bool
-) -> Value:
+def sum_ensemble(g: Graph, features: Features, attributes: Mapping[str, Any], *, single: bool) -> Value:
     """The scores before `post_transform`. `single` says that the original compares in float32."""
     found = {
         name.removesuffix("_as_tensor").replace("class_", "target_"): x for name, x in attributes.items()
@@ -56,7 +54,7 @@ def legacy_sum(
         if key not in sets:
             sets[key] = len(features)
             x = rounded(matrix(g, [features[column[i]]]), np.float32 if single else np.float64)
-            features += features_of(g.where(g.is_missing(x), np.nan, g.lookup(x, sorted(key[1]))))
+            features += features_of(g.unless_missing(x, g.lookup(x, sorted(key[1]))))
         feature[i], edge[i], false[i] = sets[key], len(key[1]) - 0.5, after[chain[-1]]
         swapped[i] = mode[i] == "BRANCH_NEQ"
         missing_true[i] = swapped[i] or tracks[chain].any()

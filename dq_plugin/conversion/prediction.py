@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
-
 from dq_plugin.graph import Graph, Value
 
 TIE = 1e-12
@@ -52,7 +50,7 @@ class Prediction:
             position = leader(g, value)
         else:
             return None
-        return g.where(g.is_missing(g.sum(value)), np.nan, position)
+        return g.unless_missing(g.sum(value), position)
 
 
 def above(score: float) -> float:
@@ -60,7 +58,7 @@ def above(score: float) -> float:
     return math.nextafter(score + TIE * abs(score), math.inf)
 
 
-def from_(score: float) -> float:
+def at_least(score: float) -> float:
     """The threshold that a tie with this score reaches."""
     return score - TIE * abs(score)
 

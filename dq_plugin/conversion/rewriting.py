@@ -6,7 +6,7 @@ features, so the caller must compare the result with the original graph.
 
 import operator
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -14,26 +14,24 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, numpy_helper, shape_inference
 
-from dq_plugin.conversion import ensembles
 from dq_plugin.conversion.features import (
-    Feature,
+    Features,
     Indicator,
-    Raw,
-    Slice,
     affine,
+    casts,
     categorise,
     common_type,
     features_of,
     is_text,
     matrix,
     rounded,
+    truncated,
 )
+from dq_plugin.conversion.onnx_trees import sum_ensemble
 from dq_plugin.graph import Graph, Value
 from dq_plugin.graph.nodes import attributes, needed
 from dq_plugin.graph.signature import MISSING_TEXT
 from dq_plugin.graph.trees import Forest
-
-Features = list[Feature]
 
 _STEPS = re.compile(r"TreeEnsemble.*|Equal|Less.*|Greater.*|Floor|Imputer|Binarizer|.*Encoder|Gather")
 """Operators whose result can jump with the last bit of their input."""
@@ -77,7 +75,7 @@ class _Node:
 _REWRITERS: dict[str, Callable[..., Features | Value]] = {}
 
 
-def rewrite(g: Graph, model: ModelProto, inputs: Mapping[str, Sequence[Feature]], output: str) -> Value:
+def rewrite(g: Graph, model: ModelProto, inputs: Mapping[str, Features], output: str) -> Value:
     nodes = needed(model.graph.node, [output])
     if not {node.op_type for node in nodes} <= {*_REWRITERS, "Constant"}:
         raise NotRewritable
@@ -142,17 +140,6 @@ def _cast(n: _Node, x: Features) -> Features | Value:
     if to in _FLOATS:
         return n.read(x) if to == TensorProto.DOUBLE and n.single and n.exact else x
     return x if common_type(x).kind in "iub" and not n.single else truncated(n.g, x, single=n.single)
-
-
-def truncated(g: Graph, features: Features, *, single: bool = False) -> Features:
-    """As a cast to an integer gives them."""
-    x = rounded(matrix(g, features), np.float32 if single else np.float64)
-    return _casts(g.where(x < 0, 0 - g.each("Floor", -x), g.each("Floor", x)), features, np.int64)
-
-
-def _casts(x: Value, features: Features, dtype: Any) -> Features:
-    names = [each.name if isinstance(each, Raw) else getattr(each, "column", None) for each in features]
-    return [Slice(x, i, dtype, column=name) for i, name in enumerate(names)]
 
 
 @_rewrites("Concat", "FeatureVectorizer")
@@ -290,21 +277,12 @@ def _one_hot(n: _Node, x: Features) -> Features:
 
 @_rewrites("LabelEncoder")
 def _encode(n: _Node, x: Features) -> Value:
-    keys, values = (
-        next((content for name, content in n.attributes.items() if name.startswith(part)), None)
-        for part in ("keys_", "values_")
-    )
-    n.require(len(x) == 1 and keys is not None and values is not None and values.dtype != object)
-    assert keys is not None and values is not None
-    kind = (
-        "int64"
-        if "values_int64s" in n.attributes
-        else "float"
-        if "values_floats" in n.attributes
-        else "tensor"
-    )
+    found = {name.partition("_")[0]: name for name in n.attributes}
+    keys, values = n.attributes[found["keys"]], n.attributes[found["values"]]
+    n.require(len(x) == 1 and values.dtype != object)
+    kind = found["values"].removeprefix("values_").removesuffix("s")
     default = np.ravel(n.attributes.get(f"default_{kind}", -1 if kind == "int64" else 0))[0]
-    x = _casts(n.read(x), x, np.float32) if n.single else x
+    x = casts(n.read(x), x, np.float32) if n.single else x
     is_missing = np.array([key != key or key == MISSING_TEXT for key in keys])
     table = [*values[~is_missing], values[is_missing][0] if is_missing.any() else default, default]
     return n.g.take(table, categorise(n.g, x[0], keys[~is_missing].tolist()))
@@ -319,14 +297,14 @@ def _linear(n: _Node, x: Features) -> Value:
 @_rewrites("TreeEnsembleRegressor", "TreeEnsembleClassifier")
 def _ensemble(n: _Node, x: Features) -> Value:
     n.require(n.attributes.get("aggregate_function", "SUM") in ("SUM", "AVERAGE"))
-    return _transformed(n, ensembles.legacy_sum(n.g, x, n.attributes, single=n.single))
+    return _transformed(n, sum_ensemble(n.g, x, n.attributes, single=n.single))
 
 
 @_rewrites("TreeEnsemble")
 def _own_ensemble(n: _Node, x: Features) -> Value:
     forest = Forest.of_attributes(n.attributes)
-    n.require(forest)
-    assert forest is not None
+    if forest is None:
+        raise NotRewritable(n.operator)
     return n.g.forest(matrix(n.g, x), forest)
 
 
@@ -335,8 +313,5 @@ def _transformed(n: _Node, scores: Value) -> Value:
     transform = n.attributes.get("post_transform", "NONE")
     n.require(transform in ("NONE", "LOGISTIC", "SOFTMAX"))
     scores = {"LOGISTIC": n.g.sigmoid, "SOFTMAX": n.g.softmax}.get(transform, lambda same: same)(scores)
-    return (
-        n.g.concat([1 - scores, scores])
-        if n.operator.endswith("Classifier") and scores.width == 1
-        else scores
-    )
+    is_second_only = n.operator.endswith("Classifier") and scores.width == 1
+    return n.g.concat([1 - scores, scores]) if is_second_only else scores

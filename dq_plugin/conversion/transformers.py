@@ -197,9 +197,8 @@ def _impute(step: Any, g: Graph, features: Features) -> Features:
         if isinstance(feature, Raw) and feature.fill is None:
             result.append(replace(feature, dtype=dtype, fill=fill, marker=marker))
         else:
-            result += mapped(
-                g.where(marked(g, feature, marker), fill, matrix(g, [feature])), [feature], dtype
-            )
+            filled = g.where(marked(g, feature, marker), fill, matrix(g, [feature]))
+            result += mapped(filled, [feature], dtype)
     for i in step.indicator_.features_ if step.add_indicator else ():
         result += features_of(g.cast(marked(g, features[i], marker)), dtype)
     return result
@@ -212,9 +211,8 @@ def _impute(step: Any, g: Graph, features: Features) -> Features:
 def _standardise(step: Any, g: Graph, features: Features) -> Features:
     dtype = float_type(features)
     mean = step.mean_.astype(dtype) if step.with_mean else None
-    return _arithmetic(
-        g, features, ("Sub", mean), ("Div", step.scale_.astype(dtype) if step.with_std else None)
-    )
+    scale = step.scale_.astype(dtype) if step.with_std else None
+    return _arithmetic(g, features, ("Sub", mean), ("Div", scale))
 
 
 @_transform.register(preprocessing.RobustScaler)
@@ -256,7 +254,7 @@ def _arithmetic(g: Graph, features: Features, *operations: tuple[str, Any]) -> F
 @_transform.register(preprocessing.Binarizer)
 def _binarise(step: Any, g: Graph, features: Features) -> Features:
     x, dtype = matrix(g, features), float_type(features)
-    return features_of(g.where(g.is_missing(x), np.nan, g.cast(x > dtype(step.threshold))), dtype)
+    return features_of(g.unless_missing(x, g.cast(x > dtype(step.threshold))), dtype)
 
 
 @_transform.register(preprocessing.KBinsDiscretizer)

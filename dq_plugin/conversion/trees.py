@@ -2,26 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.ensemble._iforest import _average_path_length
 
 from dq_plugin.conversion.cuts import exact_cuts, float32_edge
-from dq_plugin.conversion.features import Feature, Indicator, features_of, matrix
+from dq_plugin.conversion.features import Features, Indicator, features_of, matrix
 from dq_plugin.graph import Graph, Tree, Value
 from dq_plugin.graph.trees import Forest
 
 
-def sklearn_tree(
-    tree: Any, values: ArrayLike, target: ArrayLike = 0, features: ArrayLike | None = None
-) -> Tree:
-    """An estimator's `tree_`, with a value for each node. `features` maps its columns to the matrix's."""
+def _tree(member: Any, values: ArrayLike, target: int = 0, columns: ArrayLike | None = None) -> Tree:
+    """A decision tree, with a value for each node. `columns` lists the features that it was fitted on."""
+    tree = member.tree_
     feature = np.maximum(tree.feature, 0)
     return Tree(
         tree.children_left,
         tree.children_right,
-        feature if features is None else np.asarray(features)[feature],
+        feature if columns is None else np.asarray(columns)[feature],
         # These trees round their input to float32 before they compare it.
         float32_edge(tree.threshold),
         tree.missing_go_to_left,
@@ -30,57 +31,49 @@ def sklearn_tree(
     )
 
 
-def sum_trees(g: Graph, features: Sequence[Feature], trees: Sequence[Tree], width: int = 1) -> Value:
+def sum_trees(g: Graph, features: Features, trees: Sequence[Tree], width: int = 1) -> Value:
     """Score trees on features. Of the one-hot columns, only those that a split reads are computed."""
     forest, features = Forest.of_trees(trees, width), list(features)
-    wanted, threshold = (
-        np.array([not isinstance(each, Indicator) for each in features]),
-        forest.threshold.copy(),
-    )
+    wanted = np.array([not isinstance(each, Indicator) for each in features])
+    threshold = forest.threshold.copy()
     for i in np.unique(forest.feature):
         splits = forest.feature == i
         features[i], threshold[splits] = exact_cuts(g, features[i], threshold[splits], ties_left=True)
         wanted[i] = True
-    x = matrix(g, [feature for feature, is_wanted in zip(features, wanted, strict=True) if is_wanted])
+    x = matrix(g, list(compress(features, wanted)))
     return g.forest(x, replace(forest, feature=(np.cumsum(wanted) - 1)[forest.feature], threshold=threshold))
 
 
-def averaged(
-    g: Graph, features: Sequence[Feature], members: Sequence[Any], columns: Sequence[Any] | None = None
-) -> Value:
+def averaged(g: Graph, features: Features, members: Sequence[Any], columns: Sequence[Any]) -> Value:
     """The mean of decision trees' predictions. `columns` lists the features that each was fitted on."""
     width = members[0].tree_.value.shape[2]
     targets = [1] if width == 2 else range(width)
     trees = [
-        sklearn_tree(member.tree_, member.tree_.value[:, 0, target], i, chosen)
-        for member, chosen in zip(members, columns or [None] * len(members), strict=True)
+        _tree(member, member.tree_.value[:, 0, target], i, chosen)
+        for member, chosen in zip(members, columns, strict=True)
         for i, target in enumerate(targets)
     ]
     # Dividing last keeps a count of votes exact.
     return sum_trees(g, features, trees, len(targets)) / len(members)
 
 
-def elected(
-    g: Graph, features: Sequence[Feature], members: Sequence[Any], columns: Sequence[Any] | None = None
-) -> Value:
+def elected(g: Graph, features: Features, members: Sequence[Any], columns: Sequence[Any]) -> Value:
     """The class that decision trees choose, added up tree by tree so that ties round as in scikit-learn."""
     width = members[0].tree_.value.shape[2]
     trees = [
-        sklearn_tree(
-            member.tree_, member.tree_.value[:, 0, target], i * width + target, columns and columns[i]
-        )
+        _tree(member, member.tree_.value[:, 0, target], i * width + target, columns[i])
         for i, member in enumerate(members)
         for target in range(width)
     ]
     leaves = sum_trees(g, features, trees, len(trees))
-    first, *others = (leaves[start : start + width] for start in range(0, len(trees), width))
-    return g.argmax(sum(others, first) / len(members))
+    votes = [leaves[start : start + width] for start in range(0, len(trees), width)]
+    return g.argmax(g.total(votes) / len(members))
 
 
-def boosted(g: Graph, features: Sequence[Feature], model: Any) -> Value:
+def boosted(g: Graph, features: Features, model: Any) -> Value:
     """The raw prediction of a GradientBoosting model."""
     trees = [
-        sklearn_tree(member.tree_, model.learning_rate * member.tree_.value[:, 0, 0], target)
+        _tree(member, model.learning_rate * member.tree_.value[:, 0, 0], target)
         for stage in model.estimators_
         for target, member in enumerate(stage)
     ]
@@ -88,7 +81,7 @@ def boosted(g: Graph, features: Sequence[Feature], model: Any) -> Value:
     return sum_trees(g, features, trees, len(start)) + start
 
 
-def histogram_boosted(g: Graph, features: Sequence[Feature], model: Any) -> Value:
+def histogram_boosted(g: Graph, features: Features, model: Any) -> Value:
     """The raw prediction of a HistGradientBoosting model, on features that its own encoder has passed.
 
     A split on a set of categories reads a further column, which is 0 for the set's members.
@@ -108,33 +101,22 @@ def histogram_boosted(g: Graph, features: Sequence[Feature], model: Any) -> Valu
                 feature[i], threshold[i] = len(features), 0.5
                 features += features_of(g.take([*(1 - goes_left), np.nan], codes[column]))
             left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64))
-            trees.append(
-                Tree(
-                    left,
-                    nodes["right"],
-                    feature,
-                    threshold,
-                    nodes["missing_go_to_left"],
-                    nodes["value"],
-                    target,
-                )
-            )
+            right, missing_left = nodes["right"], nodes["missing_go_to_left"]
+            trees.append(Tree(left, right, feature, threshold, missing_left, nodes["value"], target))
     start: NDArray[Any] = model._baseline_prediction.ravel()
     return sum_trees(g, features, trees, len(start)) + start
 
 
-def isolated(g: Graph, features: Sequence[Feature], model: Any) -> Value:
+def isolated(g: Graph, features: Features, model: Any) -> Value:
     """An IsolationForest's `-score_samples`, as one ensemble whose leaves are path lengths."""
-    from sklearn.ensemble._iforest import _average_path_length
-
     subsampled = model._max_features != model.n_features_in_
     trees = [
-        sklearn_tree(
-            member.tree_,
+        _tree(
+            member,
             member.tree_.compute_node_depths() - 1 + _average_path_length(member.tree_.n_node_samples),
-            features=features if subsampled else None,
+            columns=columns if subsampled else None,
         )
-        for member, features in zip(model.estimators_, model.estimators_features_, strict=True)
+        for member, columns in zip(model.estimators_, model.estimators_features_, strict=True)
     ]
     typical = len(trees) * _average_path_length([model.max_samples_])[0]
     depth = sum_trees(g, features, trees)

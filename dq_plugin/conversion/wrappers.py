@@ -18,7 +18,7 @@ from sklearn.tree import BaseDecisionTree
 
 from dq_plugin.conversion.estimators import NoMargins, converts, of_trees, predict
 from dq_plugin.conversion.features import Features, features_of, stacked
-from dq_plugin.conversion.prediction import Prediction, above, from_, leader, of_margins, of_probabilities
+from dq_plugin.conversion.prediction import Prediction, above, at_least, leader, of_margins, of_probabilities
 from dq_plugin.conversion.subclasses import require_inherited
 from dq_plugin.conversion.transformers import transform, untransform
 from dq_plugin.db.errors import ModelError
@@ -54,9 +54,8 @@ def _eliminated(model: Any, g: Graph, features: Features) -> Prediction:
 
 @converts(TransformedTargetRegressor)
 def _transformed_target(model: Any, g: Graph, features: Features) -> Prediction:
-    return Prediction(
-        "regressor", untransform(model.transformer_, predict(model.regressor_, g, features).value)
-    )
+    inner = predict(model.regressor_, g, features)
+    return Prediction("regressor", untransform(model.transformer_, inner.value))
 
 
 @converts(model_selection.FixedThresholdClassifier, model_selection.TunedThresholdClassifierCV)
@@ -72,9 +71,9 @@ def _thresholded(model: Any, g: Graph, features: Features) -> Prediction:
     # The positive class is predicted from the cut on, and it may be the first.
     is_first = positive is not None and positive == model.classes_[0]
     if by_margin:
-        reached = _margins(member, inner) >= (above(-cut) if is_first else from_(cut))
+        reached = _margins(member, inner) >= (above(-cut) if is_first else at_least(cut))
         return replace(inner, threshold=None, choice=g.cast(reached))
-    return replace(inner, threshold=above(1 - cut) if is_first else from_(cut), choice=None)
+    return replace(inner, threshold=above(1 - cut) if is_first else at_least(cut), choice=None)
 
 
 # Calibration
@@ -168,8 +167,8 @@ def _weighted_median(model: Any, g: Graph, features: Features) -> Prediction:
     weights = model.estimator_weights_[: len(model.estimators_)]
     values = g.concat([predict(member, g, features).value for member in model.estimators_])
     below = g.concat([g.cast(values <= values[i]) @ weights for i in range(values.width)])
-    median = -g.max(g.where(below >= from_(weights.sum() / 2), -values, -np.inf))
-    return Prediction("regressor", g.where(g.is_missing(g.sum(values)), np.nan, median))
+    median = -g.max(g.where(below >= at_least(weights.sum() / 2), -values, -np.inf))
+    return Prediction("regressor", g.unless_missing(g.sum(values), median))
 
 
 @converts(ensemble.StackingClassifier, ensemble.StackingRegressor)
@@ -230,7 +229,7 @@ def _normalised(g: Graph, scores: Value, otherwise: float) -> Value:
 
 def _mean(scores: Sequence[Value], weights: Any = None) -> Value:
     terms = scores if weights is None else [x * weight for x, weight in zip(scores, weights, strict=True)]
-    return sum(terms[1:], terms[0]) / (len(scores) if weights is None else np.sum(weights))
+    return scores[0].graph.total(terms) / (len(scores) if weights is None else np.sum(weights))
 
 
 def _of_mean(model: Any, mean: Value) -> Prediction:

@@ -180,6 +180,10 @@ class Graph:
         """Replace missing numbers."""
         return self.where(self.is_missing(x), value, x)
 
+    def unless_missing(self, x: Value, result: Operand) -> Value:
+        """The result, or NaN where `x` is missing."""
+        return self.where(self.is_missing(x), np.nan, result)
+
     def cast(self, x: Value, to: int = TensorProto.DOUBLE) -> Value:
         """Change the element type; by default, true and false become 1 and 0."""
         return x if x.type == to else self.node("Cast", [x], x.width, to, to=to)
@@ -208,6 +212,10 @@ class Graph:
 
     def clip(self, x: Value, low: Operand, high: Operand) -> Value:
         return self.minimum(self.maximum(x, low), high)
+
+    def total(self, terms: Sequence[Value]) -> Value:
+        """The sum of one or more values, added in their order."""
+        return sum(terms[1:], terms[0])
 
     # Across a row
 
@@ -247,7 +255,7 @@ class Graph:
             default_tensor=numpy_helper.from_array(np.array([len(array)], dtype=np.float64)),
         )
 
-    def category(self, name: str, levels: Sequence[str] | Sequence[float] | NDArray[Any]) -> Value:
+    def category(self, name: str, levels: Sequence[str | float] | NDArray[Any]) -> Value:
         """An input's position among its `n` known levels; `n` if it is missing, and `n + 1` if unseen.
 
         Unseen values are reported in `dq_unseen`.
@@ -303,7 +311,7 @@ class Graph:
 
     def drop_unread_inputs(self) -> None:
         """Forget the columns that no output depends on, so that a table need not have them."""
-        read = set().union(*map(reads, self.model().graph.node))
+        read = reads(*self.model().graph.node)
         self.columns = tuple(column for column in self.columns if column.name in read)
         self.inputs = {name: x for name, x in self.inputs.items() if name in read}
 
@@ -318,7 +326,7 @@ class Graph:
             metadata["signature"] = json.dumps(asdict(self.signature()))
         named = [make_node("Identity", [value.name], [name]) for name, value in values.items()]
         nodes = needed([*self.nodes, *named], values)
-        used = set().union(*map(reads, nodes))
+        used = reads(*nodes)
         inputs, outputs = (
             [helper.make_tensor_value_info(name, x.type, ["rows", x.width]) for name, x in side.items()]
             for side in (self.inputs, values)

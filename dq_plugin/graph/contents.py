@@ -36,4 +36,4 @@ def _meets_rows(node: NodeProto) -> bool:
 
 
 def _sources(nodes: Sequence[NodeProto], ends: Sequence[NodeProto]) -> set[str]:
-    return set().union(*map(reads, needed(nodes, [name for node in ends for name in node.output])))
+    return reads(*needed(nodes, [name for node in ends for name in node.output]))

@@ -48,12 +48,11 @@ def _decoded(texts: Iterable[bytes]) -> Any:
     return np.array([text.decode() for text in texts], dtype=object)
 
 
-def reads(node: NodeProto) -> set[str]:
-    """The tensors that a node reads, those that its subgraphs take from outside included."""
-    names = set(node.input)
-    for attribute in node.attribute:
-        if attribute.type == AttributeProto.GRAPH:
-            names.update(*map(reads, attribute.g.node))
+def reads(*nodes: NodeProto) -> set[str]:
+    """The tensors that nodes read, those that their subgraphs take from outside included."""
+    names: set[str] = set()
+    for node in nodes:
+        names.update(node.input, *(reads(*each.g.node) for each in node.attribute if each.HasField("g")))
     return names - {""}
 
 

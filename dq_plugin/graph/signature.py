@@ -1,5 +1,6 @@
 """What a record model reads and what it gives, in terms that need no ONNX to understand."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -41,6 +42,11 @@ class Input:
     @property
     def is_text(self) -> bool:
         return self.feed != "number"
+
+    @property
+    def missing(self) -> str | float:
+        """What stands for NULL in the graph."""
+        return MISSING_TEXT if self.is_text else math.nan
 
     def fed(self, reference: str) -> str:
         """SQL for the graph's value of this column, which `reference` stands for. It checks the type."""

@@ -12,14 +12,12 @@ from dq_plugin.runtime.sweep import MAX_LEAVES, Sweep
 
 def forest_kernel(forest: Forest) -> Callable[[Array], Array]:
     """A function from a matrix of features to the sum of the leaves for each target."""
-    trees = _in_preorder(forest.roots, forest.left, forest.right)
-    has_one_target = [len(set(forest.target[~tree[tree < 0]])) == 1 for tree in trees]
-    is_small = [len(tree) < 2 * MAX_LEAVES and one for tree, one in zip(trees, has_one_target, strict=True)]
-    scorers = [
-        scorer(forest, chosen)
-        for scorer, small in ((Sweep, True), (Descent, False))
-        if (chosen := [tree for tree, each in zip(trees, is_small, strict=True) if each == small])
-    ]
+    small: list[Array] = []
+    large: list[Array] = []
+    for tree in _in_preorder(forest.roots, forest.left, forest.right):
+        has_one_target = len(set(forest.target[~tree[tree < 0]])) == 1
+        (small if len(tree) < 2 * MAX_LEAVES and has_one_target else large).append(tree)
+    scorers = [scorer(forest, trees) for scorer, trees in ((Sweep, small), (Descent, large)) if trees]
 
     def score(x: Array) -> Array:
         # One kind of array, so that numba compiles once.

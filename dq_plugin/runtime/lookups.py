@@ -36,7 +36,8 @@ class TextLookups:
 def _buffers(texts: pa.Array) -> tuple[Array, Array]:
     """Where each text starts, and all their bytes."""
     # A connection's settings can make DuckDB hand over other kinds of string array.
-    _, starts, data = (texts := texts if texts.type == pa.string() else texts.cast(pa.string())).buffers()
+    texts = texts if texts.type == pa.string() else texts.cast(pa.string())
+    _, starts, data = texts.buffers()
     arrays = np.frombuffer(starts, np.int32)[texts.offset :], np.frombuffer(data or b"", np.uint8)
     for array in arrays:
         # One kind of array, so that numba compiles once.

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,9 @@ class Runner:
         nodes = needed(model.graph.node, outputs)
         if kernels:
             nodes = self._plan_lookups(self._plan_matrices(nodes))
-        self._plan_columns(set().union(*map(reads, nodes)))
+        wanted = reads(*nodes)
+        self._plan_columns(_NUMBERS, self._numbers, wanted)
+        self._plan_columns(_TEXTS, self._texts, wanted)
         self._plan_stages(nodes, kernels)
         del self._model
 
@@ -80,9 +83,9 @@ class Runner:
         rest = []
         for node in nodes:
             if node.op_type == "Concat" and not is_foreign(node) and reads(node) <= self._numbers.keys():
-                chosen = [self._numbers[name] for name in node.input]
-                whole = chosen == list(self._numbers.values())
-                self._add(node.output[0], _NUMBERS, (lambda x: x) if whole else _taker(chosen))
+                take = partial(np.take, indices=np.array([self._numbers[x] for x in node.input]), axis=1)
+                is_whole = list(node.input) == list(self._numbers)
+                self._add(node.output[0], _NUMBERS, np.asarray if is_whole else take)
             else:
                 rest.append(node)
         return rest
@@ -107,25 +110,18 @@ class Runner:
             )
         return [node for node in nodes if not is_lookup(node)]
 
-    def _plan_columns(self, wanted: set[str]) -> None:
+    def _plan_columns(self, source: str, positions: Mapping[str, int], wanted: set[str]) -> None:
         """Split off the inputs that are still read one by one."""
+        names = [name for name in positions if name in wanted]
+        chosen = [positions[name] for name in names]
 
-        def split(source: str, positions: Mapping[str, int]) -> None:
-            names = [name for name in positions if name in wanted]
-            chosen = [positions[name] for name in names]
+        def step(tensors: _Tensors) -> None:
+            cells = tensors[source] if source == _NUMBERS else tensors[source].to_numpy(zero_copy_only=False)
+            columns = np.ascontiguousarray(cells.reshape(-1, len(positions)).T[chosen])
+            tensors.update(zip(names, columns[:, :, None], strict=True))
 
-            def step(tensors: _Tensors) -> None:
-                cells = (
-                    tensors[source] if source == _NUMBERS else tensors[source].to_numpy(zero_copy_only=False)
-                )
-                columns = np.ascontiguousarray(cells.reshape(-1, len(positions)).T[chosen])
-                tensors.update(zip(names, columns[:, :, None], strict=True))
-
-            if names:
-                self._steps.append(step)
-
-        split(_NUMBERS, self._numbers)
-        split(_TEXTS, self._texts)
+        if names:
+            self._steps.append(step)
 
     def _plan_stages(self, nodes: list[NodeProto], kernels: bool) -> None:
         """Alternate sessions and forests. A node runs in the first stage that has its inputs."""
@@ -154,7 +150,7 @@ class Runner:
                 self._add(node.output[0], node.input[0], forest_kernel(forest))
 
     def _plan_session(self, nodes: list[NodeProto], outputs: list[str]) -> None:
-        read = set().union(*map(reads, nodes))
+        read = reads(*nodes)
         inputs = [name for name in self._types if name in read]
         graph = helper.make_graph(
             nodes,
@@ -163,11 +159,8 @@ class Runner:
             [helper.make_empty_tensor_value_info(name) for name in outputs],
             [constant for constant in self._model.graph.initializer if constant.name in read],
         )
-        session = Session(
-            helper.make_model(
-                graph, opset_imports=self._model.opset_import, ir_version=self._model.ir_version
-            )
-        )
+        opsets, version = self._model.opset_import, self._model.ir_version
+        session = Session(helper.make_model(graph, opset_imports=opsets, ir_version=version))
         for name, type in session.types.items():
             self._types[name] = TensorProto.DataType.Value(type[len("tensor(") : -1].upper())
 
@@ -189,18 +182,11 @@ def evaluate(model: ModelProto, table: pa.Table, outputs: Sequence[str] = ()) ->
 
 
 def _large_forest(node: NodeProto) -> Forest | None:
-    forest = (
-        Forest.of_attributes(attributes(node))
-        if node.op_type == "TreeEnsemble" and not is_foreign(node)
-        else None
-    )
+    if node.op_type != "TreeEnsemble" or is_foreign(node):
+        return None
+    forest = Forest.of_attributes(attributes(node))
     return forest if forest and len(forest.left) >= _KERNEL_SPLITS else None
 
 
 def _positions(names: Sequence[str]) -> dict[str, int]:
     return {name: position for position, name in enumerate(names)}
-
-
-def _taker(columns: Sequence[int]) -> Callable[[Matrix], Matrix]:
-    chosen = np.array(columns)
-    return lambda matrix: matrix.take(chosen, axis=1)

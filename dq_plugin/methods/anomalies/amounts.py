@@ -1,8 +1,7 @@
 """What each number should be, given the row's categories, and how far from that it is."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
 
 import numpy as np
 import pandas as pd
@@ -42,10 +41,6 @@ class Context:
     doubt: Array
     width: Array
 
-    def take(self, table: Array) -> Value:
-        rounded = table.round(5)
-        return self.category.take(rounded[:-1], rounded[-1])
-
 
 class Amounts:
     """An additive model of the logarithms of a frame's numbers.
@@ -82,25 +77,25 @@ class Amounts:
             _fill_shifts(context)
         residuals = _polish(self.contexts, rows)
         noise = spreads(residuals)
-        _fit_widths(
-            self.contexts, residuals / np.sqrt(noise**2 + sum(c.doubt[c.ranks] for c in self.contexts))
-        )
+        doubts = sum(context.doubt[context.ranks] for context in self.contexts)
+        _fit_widths(self.contexts, residuals / np.sqrt(noise**2 + doubts))
 
-        self.shifts = [context.take(context.shift) for context in self.contexts]
+        self.shifts = self._taken(context.shift for context in self.contexts)
         self.expected = self._total(self.shifts)
-        self.spread = g.sqrt(
-            self._total([context.take(context.doubt) for context in self.contexts]) + noise**2
-        )
+        self.spread = g.sqrt(self._total(self._taken(context.doubt for context in self.contexts)) + noise**2)
         self.z = (self.logs - self.expected) / self.spread
 
+    def _taken(self, tables: Iterable[Array]) -> list[Value]:
+        """A row's entry in a table of each context."""
+        return [x.category.take(table.round(5)) for x, table in zip(self.contexts, tables, strict=True)]
+
     def _total(self, terms: list[Value]) -> Value:
-        return reduce(add, terms) if terms else self._frame.constant(np.zeros(self.logs.width))
+        return self._frame.g.total(terms) if terms else self._frame.constant(np.zeros(self.logs.width))
 
     def local_z(self) -> Value:
         """`z`, allowing for categories within which a number varies more or less than elsewhere."""
-        return self.z / self._frame.g.exp(
-            self._total([context.take(context.width) for context in self.contexts])
-        )
+        widths = self._taken(context.width for context in self.contexts)
+        return self.z / self._frame.g.exp(self._total(widths))
 
     def amount(self, logs: Value) -> Value:
         """Values on the scale of `logs`, in the columns' own units."""
@@ -117,7 +112,7 @@ class Amounts:
         medians, owners = [], []
         for number in range(self.logs.width):
             category, table = self._medians.get(number, (None, np.empty(0)))
-            medians.append(category.take(table, np.nan) if category else frame.constant(np.nan))
+            medians.append(category.take(table) if category else frame.constant(np.nan))
             owners.append(category.owner if category else -1)
         found = frame.g.concat(medians)
         return frame.g.fill(found, frame.medians), frame.g.where(frame.g.is_missing(found), -1, owners)
@@ -146,8 +141,8 @@ class Amounts:
         medians[:] = np.nan
         ranks = category.ranks(found["level"]).clip(max=len(counts) - 1)
         table[:, ranks] = [found[name].to_numpy() for name in ("median", "mean", "n")]
-        counts[-1] = 0
-        self._medians[number] = category, medians[:-1]
+        medians[-1], counts[-1] = np.nan, 0
+        self._medians[number] = category, medians
         shifts = means - self._centre[number]
         context.shift[:, number], context.doubt[:, number] = _shrunk(shifts, counts, context.ranks, logs)
 
@@ -254,7 +249,7 @@ def _near_means(values: pd.DataFrame, ranks: Array, own: int) -> tuple[Array, Ar
 def _shrunk(means: Array, counts: Array, ranks: Array, values: Array) -> tuple[Array, Array]:
     """Means drawn toward 0 as far as their few rows warrant (empirical Bayes), and their variances.
 
-    A lone row gets 0: it must not vouch for itself.
+    A value of a single row gets 0, or that row would always look as expected.
     """
     firm = counts >= _FEW_ROWS
     if not firm.any():

@@ -1,7 +1,7 @@
 """Classifier-adjusted density estimation: a row is unusual where the estimated density is low."""
 
-from dataclasses import KW_ONLY, dataclass
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from dq_plugin.conversion.scores import log_odds
 from dq_plugin.graph import Value
-from dq_plugin.methods.anomalies.bases import BASES, Base
+from dq_plugin.methods.anomalies.densities import BASES, Base
 from dq_plugin.methods.anomalies.frame import (
     MAX_SAMPLE,
     OFF_THE_VALUES,
@@ -106,9 +106,8 @@ class Cade(RecordMethod):
             return np.asarray(-logit(classifier.predict_proba(rows)[:, 1].clip(1e-3, 1 - 1e-3)))
 
         surprise, effects = _base_surprise(frame, base)
-        frame.g.output(
-            "dq_score", surprise - log_odds(frame.g, classifier, features) - np.log(count / len(real))
-        )
+        score = surprise - log_odds(frame.g, classifier, features) - np.log(count / len(real))
+        frame.g.output("dq_score", score)
         effects.append((owners.tolist(), partial_effects(features, real, adjustment)))
         frame.explain(frame.by_input(effects))
         return Fitted(frame.g, {"sampled_rows": len(real), "artificial_rows": count})
@@ -132,7 +131,7 @@ def _features(frame: Frame) -> list[Owned]:
     for category in frame.categories:
         # Values are laid end to end by their shares, on a line whose standard deviation is 1.
         places = ((category.shares.cumsum() - category.shares / 2 - 0.5) * np.sqrt(12)).round(4)
-        parts.append(([category.owner], category.take(places[:-1], places[-1])))
+        parts.append(([category.owner], category.take(places)))
     return parts
 
 

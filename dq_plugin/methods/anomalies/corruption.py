@@ -14,7 +14,7 @@ _UNKNOWN_TEXT, _UNKNOWN_NUMBER = MISSING_TEXT * 2, -LARGEST
 _FOLLOWS, _CORRELATION_ROWS = 0.7, 1000
 
 
-class _Rows:
+class _Copies:
     """Copies of the sample's rows. Each method spoils one column in some of them."""
 
     def __init__(self, frame: Frame, sources: Array, random: np.random.Generator) -> None:
@@ -58,17 +58,17 @@ class _Rows:
         self.columns[column][rows] = _UNKNOWN_TEXT if self.frame.inputs[column].is_text else _UNKNOWN_NUMBER
 
     def blank(self, column: int, rows: Array) -> None:
-        self.columns[column][rows] = MISSING_TEXT if self.frame.inputs[column].is_text else np.nan
+        self.columns[column][rows] = self.frame.inputs[column].missing
 
 
 # How to make each error, and its weight in a number and in a category.
-ERRORS: dict[str, tuple[Callable[[_Rows, int, Array], None], float, float]] = {
-    "borrowed": (_Rows.borrow, 0.3, 0.7),
-    "scaled": (_Rows.scale, 0.45, 0),
-    "inflated": (_Rows.inflate, 0.08, 0),
-    "exchanged": (_Rows.exchange, 0.15, 0),
-    "mistyped": (_Rows.mistype, 0, 0.02),
-    "blank": (_Rows.blank, 0.02, 0.02),
+ERRORS: dict[str, tuple[Callable[[_Copies, int, Array], None], float, float]] = {
+    "borrowed": (_Copies.borrow, 0.3, 0.7),
+    "scaled": (_Copies.scale, 0.45, 0),
+    "inflated": (_Copies.inflate, 0.08, 0),
+    "exchanged": (_Copies.exchange, 0.15, 0),
+    "mistyped": (_Copies.mistype, 0, 0.02),
+    "blank": (_Copies.blank, 0.02, 0.02),
 }
 
 
@@ -76,7 +76,7 @@ def corrupt(frame: Frame, errors: Sequence[str], copies: int, seed: int) -> tupl
     """Up to `copies` spoilt rows for each row of the sample, and the row that each was made from."""
     random = np.random.default_rng(seed)
     sources = np.tile(np.arange(len(frame.sample)), copies)
-    rows = _Rows(frame, sources, random)
+    rows = _Copies(frame, sources, random)
     weights = {
         (column, error): in_category if each.categorical else in_number
         for column, each in enumerate(frame.inputs)

@@ -39,7 +39,7 @@ class Evidence:
         self._expectation: tuple[Value, Value] | None = None
 
         categories = list(frame.categories)
-        self.setting += [each.take((each.counts - 1).clip(0), 0) for each in categories[:MAX_DETAILED]]
+        self.setting += [each.others() for each in categories[:MAX_DETAILED]]
         if frame.numbers:
             amounts = Amounts(frame)
             self._weigh_numbers(amounts)
@@ -135,6 +135,5 @@ def _expectation(frame: Frame, amounts: Amounts, slopes: Array) -> tuple[Value, 
     predicted = amounts.z[partners] * np.where(fit.max(axis=1) > 0.25, slopes[numbers, partners], np.nan)
     by_partner = ((abs(amounts.z) < _FAR) | (context < 0)) & ~g.is_missing(predicted)
     expected = amounts.amount(amounts.expected + predicted * amounts.spread)
-    return g.where(by_partner, expected, typical), g.where(
-        by_partner, np.array(frame.numbers)[partners], context
-    )
+    typical = g.where(by_partner, expected, typical)
+    return typical, g.where(by_partner, np.array(frame.numbers)[partners], context)

@@ -1,6 +1,7 @@
 """Learn from reviewers which anomalies are real: an isolation forest, then a pruned network."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
+
 import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
@@ -12,8 +13,8 @@ from dq_plugin.db.sqlfiles import query
 from dq_plugin.graph import Value
 from dq_plugin.methods.anomalies.amounts import Amounts
 from dq_plugin.methods.anomalies.frame import SAMPLING, TREES, Array, Frame, Owned, joined, signed_log
-from dq_plugin.methods.anomalies.isolation import TREE_ROWS, Forest
-from dq_plugin.methods.anomalies.selection import Selection, Trainer
+from dq_plugin.methods.anomalies.isolation import TREE_ROWS, ForestScore
+from dq_plugin.methods.anomalies.selection import Selection, held_out_odds, reduced_network
 from dq_plugin.methods.base import ClassifierMethod, Fitted
 from dq_plugin.training import thresholds
 from dq_plugin.training.data import TARGET, TrainingData
@@ -62,28 +63,27 @@ class ForestNet(ClassifierMethod):
     threshold: float | None = None
 
     def _fit(self, data: TrainingData) -> Fitted:
-        size, seed = int(self.sample), int(self.seed)
+        size, hidden, seed = int(self.sample), int(self.hidden), int(self.seed)
         frame = Frame.sampled(data, size, seed)
         reviewed = data.sample(size, seed, where=f"{TARGET} IS NOT NULL")
         y = _verdicts(reviewed)
-        forest = Forest(frame, int(self.trees), TREE_ROWS, seed)
+        forest = ForestScore(frame, int(self.trees), TREE_ROWS, seed)
         features = _Features(frame, reviewed, forest)
 
         data.progress("Measuring what the network depends on")
-        trainer = Trainer(int(self.hidden), seed)
-        selection = trainer.select(features.rows, y, features.owners)
+        selection = Selection(features.rows, y, features.owners, hidden, seed)
         data.progress("Validating on held-out rows")
-        held_out = expit(trainer.held_out(features.rows, y, features.owners, int(self.folds)))
-        threshold = (
-            thresholds.for_best_f1(data.con, held_out, y) if self.threshold is None else self.threshold
-        )
+        held_out = expit(held_out_odds(features.rows, y, features.owners, hidden, seed, int(self.folds)))
+        threshold = self.threshold
+        if threshold is None:
+            threshold = thresholds.for_best_f1(data.con, held_out, y)
         tables = {"sensitivity": _sensitivity(frame, selection), **_quality(data.con, held_out, y, threshold)}
 
         kept = selection.inputs[selection.kept].tolist()
         if _FOREST not in kept:
             features, kept = features.narrowed(kept, reviewed)
         chosen = np.flatnonzero(np.isin(features.owners, kept))
-        odds, parts = trainer.reduced(features.rows[:, chosen], y).written(features.of(kept))
+        odds, parts = reduced_network(features.rows[:, chosen], y, hidden, seed).written(features.of(kept))
         g = features.frame.g
         g.output("dq_score", g.sigmoid(odds))
         features.explain(features.owners[chosen], parts)
@@ -99,7 +99,7 @@ class _Features:
         rows: Them for the reviewed rows.
     """
 
-    def __init__(self, frame: Frame, reviewed: pa.Table, forest: Forest | None) -> None:
+    def __init__(self, frame: Frame, reviewed: pa.Table, forest: ForestScore | None) -> None:
         self.frame, self._forest, g = frame, forest, frame.g
         self._amounts: Amounts | None = None
         parts: list[Owned] = [([_FOREST], forest.score)] if forest else []

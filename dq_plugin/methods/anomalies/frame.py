@@ -5,8 +5,7 @@ A feature is written once, as graph operations. Training gets its values by runn
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from operator import add
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.wording import counted
 from dq_plugin.graph import Graph, Value
-from dq_plugin.graph.signature import MISSING_TEXT, Input
+from dq_plugin.graph.signature import Input
 from dq_plugin.runtime.runner import evaluate
 from dq_plugin.training.data import TrainingData
 from dq_plugin.training.settings import whole
@@ -63,10 +62,9 @@ class Category:
     def ranks(self, values: pa.ChunkedArray) -> Array:
         return np.asarray(self.keys.get_indexer(values.to_numpy()))
 
-    def take(self, table: Array, otherwise: ArrayLike) -> Value:
-        """A row's entry in a table by rank. Ranks past its end, and unseen values, get `otherwise`."""
-        g = self.rank.graph
-        rest = np.broadcast_to(otherwise, (1, *table.shape[1:]))
+    def take(self, table: Array) -> Value:
+        """A row's entry in a table by rank. The last entry serves all later ranks, and unseen values."""
+        g, rest = self.rank.graph, table[-1:]
         # Stored SQL spells every entry out, and equal ones at the end need not be.
         differs = (table != rest) & ~(np.isnan(table) & np.isnan(rest))
         length = 1 + int(np.flatnonzero(differs.reshape(len(table), -1).any(axis=1)).max(initial=0))
@@ -80,8 +78,11 @@ class Category:
 
     @cached_property
     def log_share(self) -> Value:
-        logs = np.log(self.shares).round(6)
-        return self.take(logs[:-1], logs[-1])
+        return self.take(np.log(self.shares).round(6))
+
+    def others(self, ranks: int | None = None) -> Value:
+        """How many other training rows hold a row's value, if it is among the first `ranks`, and else 0."""
+        return self.take(np.append((self.counts[:ranks] - 1).clip(0), 0))
 
 
 class Frame:
@@ -114,9 +115,7 @@ class Frame:
         levels, counts = self.data.levels(column)
         position = self.g.category(column.name, levels)
         rank = self.g.where(self.g.equal(position, len(levels)), 0, position + 1)
-        keys = (
-            pd.Index([MISSING_TEXT, *levels], dtype=object) if column.is_text else pd.Index([np.nan, *levels])
-        )
+        keys = pd.Index([column.missing, *levels], dtype=object if column.is_text else None)
         sampled = keys.get_indexer(self.sample[column.name].to_numpy())
         counts = np.append(self.data.n - counts.sum(), counts)
         return Category(owner, self.data.fed(column), keys, counts, rank, sampled)
@@ -140,10 +139,8 @@ class Frame:
         """Standard deviations that a few wild values cannot inflate, and never 0."""
 
         def deviation(values: Array) -> float:
-            low, high = (
-                np.quantile(values, 0.002, method="higher"),
-                np.quantile(values, 0.998, method="lower"),
-            )
+            low = np.quantile(values, 0.002, method="higher")
+            high = np.quantile(values, 0.998, method="lower")
             if low < high:
                 # Scaled first, as the squares of tiny numbers are 0.
                 return float((values.clip(low, high) / (high - low)).std() * (high - low)) or 1.0
@@ -178,8 +175,8 @@ class Frame:
         for category in self.categories:
             shares, alone = category.shares, category.counts <= 1
             novel = _surprise(shares[:-1][alone].sum() + shares[-1])
-            table = np.append(_surprise(shares[0]), novel * alone[1:])
-            found.append(([category.owner], category.take(table, novel)))
+            table = np.hstack([_surprise(shares[0]), novel * alone[1:], novel])
+            found.append(([category.owner], category.take(table)))
         return found
 
     def by_input(self, parts: Sequence[Owned], otherwise: float = 0.0) -> Value:
@@ -188,7 +185,7 @@ class Frame:
         for owners, value in parts:
             for column, owner in enumerate(owners):
                 terms[owner].append(value[column])
-        return self.g.concat([reduce(add, each) if each else self.constant(otherwise) for each in terms])
+        return self.g.concat([self.g.total(each) if each else self.constant(otherwise) for each in terms])
 
     def constant(self, values: ArrayLike) -> Value:
         """The same values for every row."""

@@ -1,6 +1,7 @@
 """The isolation forest: a row that few random cuts set apart is unusual."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
+
 from sklearn.ensemble import IsolationForest
 
 from dq_plugin.conversion.scores import outlier_score
@@ -46,13 +47,13 @@ class Isolation(RecordMethod):
 
     def _fit(self, data: TrainingData) -> Fitted:
         frame = Frame.sampled(data, self.sample, self.seed)
-        forest = Forest(frame, int(self.trees), int(self.tree_rows), int(self.seed))
+        forest = ForestScore(frame, int(self.trees), int(self.tree_rows), int(self.seed))
         frame.g.output("dq_score", forest.score)
         frame.explain(forest.effects())
         return Fitted(frame.g, {"sampled_rows": len(frame.sample)})
 
 
-class Forest:
+class ForestScore:
     """An isolation forest on all of a frame's inputs, and its `score` in that frame's graph."""
 
     def __init__(self, frame: Frame, trees: int, tree_rows: int, seed: int) -> None:

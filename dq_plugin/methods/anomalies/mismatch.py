@@ -1,7 +1,7 @@
 """Find records whose fields are each ordinary, but do not fit together."""
 
-from dataclasses import KW_ONLY, dataclass
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np

@@ -23,7 +23,7 @@ _Two = tuple[Category, Category]
 
 @dataclass(frozen=True)
 class Pair:
-    """Evidence against a row's two values. Every count leaves one row out, so no row vouches for itself.
+    """Evidence against a row's two values. The counts are leave-one-out.
 
     Attributes:
         owners: The positions of the two inputs.
@@ -96,7 +96,7 @@ class _Table:
         cell = g.lookup(first.rank * stride + second.rank, [*(cells[:, 0] * stride + cells[:, 1]), -1])
         entry = g.take([*cells[:, 2], 0, 0], cell)
         observed = g.where(entry < 0, g.cast(~g.equal(-entry, _fingerprint(frame, self._witness))), entry)
-        a, b = (each.take((each.counts[: self._ranks] - 1).clip(0), 0) for each in (first, second))
+        a, b = first.others(self._ranks), second.others(self._ranks)
         shortfall = g.log((a * b / frame.data.n + 0.5) / (observed + 0.5))
         rarity = g.log((g.minimum(a, b) + 1) / (observed + 0.05))
         usual = np.quantile(frame.run(rarity, frame.sample[:_USUAL_ROWS]), 0.9)

@@ -1,7 +1,5 @@
 """Train a network on every input, keep those that matter, and train a smaller one on them."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from dq_plugin.methods.anomalies.frame import Array
@@ -58,25 +56,17 @@ class Selection:
         return np.asarray((1 - change / np.maximum(self.importance.mean, self._bar)).clip(0))
 
 
-@dataclass(frozen=True)
-class Trainer:
-    """The steps from reviewed rows to the smaller network."""
+def reduced_network(x: Array, y: Array, hidden: int, seed: int) -> Network:
+    """The smaller network, on the kept inputs' features. `hidden` is the size of the full one."""
+    return Network.fit(x, y, max(3 * hidden // 4, 1), lasso=0.05, ridge=0.3, seed=seed)
 
-    hidden: int
-    seed: int
 
-    def select(self, x: Array, y: Array, owners: Array) -> Selection:
-        return Selection(x, y, owners, self.hidden, self.seed)
-
-    def reduced(self, x: Array, y: Array) -> Network:
-        return Network.fit(x, y, max(3 * self.hidden // 4, 1), lasso=0.05, ridge=0.3, seed=self.seed)
-
-    def held_out(self, x: Array, y: Array, owners: Array, folds: int) -> Array:
-        """Each row's log odds from a network that never saw it, not even in choosing its inputs."""
-        fold = np.argsort(np.argsort(y, kind="stable")) % folds
-        odds = np.empty(len(y))
-        for held in (fold == i for i in range(folds)):
-            selection = self.select(x[~held], y[~held], owners)
-            kept = x[:, np.isin(owners, selection.inputs[selection.kept])]
-            odds[held] = self.reduced(kept[~held], y[~held]).log_odds(kept[held])
-        return odds
+def held_out_odds(x: Array, y: Array, owners: Array, hidden: int, seed: int, folds: int) -> Array:
+    """Each row's log odds from a network that never saw it, not even in choosing its inputs."""
+    fold = np.argsort(np.argsort(y, kind="stable")) % folds
+    odds = np.empty(len(y))
+    for held in (fold == i for i in range(folds)):
+        selection = Selection(x[~held], y[~held], owners, hidden, seed)
+        kept = x[:, np.isin(owners, selection.inputs[selection.kept])]
+        odds[held] = reduced_network(kept[~held], y[~held], hidden, seed).log_odds(kept[held])
+    return odds

@@ -37,10 +37,9 @@ def read_handbook(handbook: Handbook, inputs: Sequence[Input], cuts: Mapping[str
         part = cut[column.name] if column.name in cut else Part(replace(column, categorical=True))
         columns = [_probabilities(part, diagnosis, signs.get(name)) for diagnosis, signs in handbook.items()]
         sign = Sign([part])
-        labels = sign.sorted(list({label for each in columns for label in each}))
-        tables.append(
-            SignTable(sign, labels, np.array([[each.get(x, 0.0) for each in columns] for x in labels]))
-        )
+        labels = sign.sorted({label for each in columns for label in each})
+        likelihoods = np.array([[each.get(label, 0.0) for each in columns] for label in labels])
+        tables.append(SignTable(sign, labels, likelihoods))
     return Matrix([as_text(diagnosis) for diagnosis in handbook], tables)
 
 

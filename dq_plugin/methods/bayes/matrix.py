@@ -72,7 +72,8 @@ class Counts:
 
     @classmethod
     def of_rows(cls, data: TrainingData, signs: Sequence[Sign]) -> Self:
-        cases = Counter[str](dict(data.con.execute(_cases_query(data)).fetchall()))
+        query = f"SELECT {TARGET}, count(*) FROM {data.rows} GROUP BY 1 LIMIT {MAX_DIAGNOSES + 1}"
+        cases = Counter[str](dict(data.con.execute(query).fetchall()))
         if len(cases) > MAX_DIAGNOSES:
             raise DataError(
                 f"The target has over {MAX_DIAGNOSES:,} diagnoses, which is the limit. Group the rare ones."
@@ -103,7 +104,8 @@ class Counts:
         )
 
     def matrix(self, signs: Sequence[Sign], smoothing: float) -> Matrix:
-        diagnoses = in_order(list(self.cases))
+        # Whole numbers go by size, and other names by the alphabet.
+        diagnoses = sorted(self.cases, key=lambda name: (len(name) if name.isdecimal() else np.inf, name))
         if len(diagnoses) < 2:
             raise DataError(
                 f'The target is "{diagnoses[0]}" in every training row. Two diagnoses are needed.'
@@ -111,24 +113,13 @@ class Counts:
         tables = []
         for sign in signs:
             cells = self.cells[sign.name]
-            labels = sign.sorted(list({label for label, _ in cells}))
-            counts = np.array(
-                [[cells[label, each] for each in diagnoses] for label in labels], dtype=np.int64
-            )
-            counts = counts.reshape(len(labels), len(diagnoses))
+            labels = sign.sorted({label for label, _ in cells})
+            by_label = [[cells[label, each] for each in diagnoses] for label in labels]
+            counts = np.array(by_label, dtype=np.int64).reshape(len(labels), len(diagnoses))
             # A diagnosis that was never examined for the sign finds every value as likely.
             weights = counts + np.where(counts.any(axis=0), smoothing, 1.0)
             tables.append(SignTable(sign, labels, weights / weights.sum(axis=0), counts))
         return Matrix(diagnoses, tables, np.array([self.cases[each] for each in diagnoses]))
-
-
-def in_order(diagnoses: Sequence[str]) -> list[str]:
-    """Whole numbers by size, and other names by the alphabet."""
-    return sorted(diagnoses, key=lambda name: (len(name) if name.isdecimal() else np.inf, name))
-
-
-def _cases_query(data: TrainingData) -> str:
-    return f"SELECT {TARGET}, count(*) FROM {data.rows} GROUP BY 1 LIMIT {MAX_DIAGNOSES + 1}"
 
 
 def _check_size(data: TrainingData, signs: Sequence[Sign], diagnoses: int) -> None:

@@ -1,8 +1,7 @@
 """The Bayes method of technical diagnostics."""
 
-from dataclasses import KW_ONLY, dataclass
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -99,11 +98,8 @@ class Bayes(RecordMethod):
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's diagnosis, or None where it is undecided."""
         leaders: NDArray[np.int64] = self._output(X, "dq_diagnosis")[:, 0].astype(int)
-        return (
-            self.classes_[leaders]
-            if (leaders >= 0).all()
-            else np.array([*self.classes_.tolist(), None])[leaders]
-        )
+        classes = self.classes_ if (leaders >= 0).all() else np.array([*self.classes_.tolist(), None])
+        return classes[leaders]
 
     def _request(self, request: Request) -> Request:
         if self.matrix is None:
@@ -117,8 +113,9 @@ class Bayes(RecordMethod):
         signs, counts = self._count(data)
         fitted = self._fitted(data, counts.matrix(signs, float(self.smoothing)))
         for sign in signs:
-            for part in sign.parts if counts.cells[sign.name].total() == counts.cases.total() else ():
-                fitted.graph.never_missing(part.column.name)
+            if counts.cells[sign.name].total() == counts.cases.total():
+                for part in sign.parts:
+                    fitted.graph.never_missing(part.column.name)
         kept = {
             "rows": counts.cases.total(),
             "cases": counts.cases,
@@ -164,9 +161,8 @@ def _by_diagnosis(
     if not isinstance(given, Mapping):
         return np.full(len(diagnoses), float(given))
     values = {as_text(name): x for name, x in given.items()}
-    for name in values.keys() - set(diagnoses):
-        raise SettingError(f'{setting} names "{name}", but the diagnoses are {", ".join(diagnoses)}.')
-    for name in diagnoses if default is None else ():
-        if name not in values:
-            raise SettingError(f'{setting} has no value for the diagnosis "{name}". Give one for each.')
+    if unknown := values.keys() - set(diagnoses):
+        raise SettingError(f'{setting} names "{min(unknown)}", but the diagnoses are {", ".join(diagnoses)}.')
+    if default is None and (lacking := [name for name in diagnoses if name not in values]):
+        raise SettingError(f'{setting} has no value for the diagnosis "{lacking[0]}". Give one for each.')
     return np.array([values.get(name, default) for name in diagnoses], dtype=np.float64)

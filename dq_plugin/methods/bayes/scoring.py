@@ -24,7 +24,7 @@ def bayes_graph(
     tables = [np.vstack([table, np.zeros((2, width))]) for table in logs]
 
     evidence = [g.take(table, position) for table, position in zip(tables, positions, strict=True)]
-    joint = sum(evidence[1:], evidence[0] + log_priors)
+    joint = g.total([evidence[0] + log_priors, *evidence[1:]])
     best = g.max(joint)
     possible = best > -np.inf
     weights = g.exp(joint - g.where(possible, best, 0))
@@ -37,9 +37,8 @@ def bayes_graph(
     g.output("dq_diagnosis", g.where(decided, leader, -1), "label", matrix.diagnoses)
     g.output("dq_posteriors", posteriors, "map", matrix.diagnoses)
 
-    runner_up = _first_largest(
-        g, g.where(g.equal(leader, np.arange(width)), -np.inf, g.maximum(joint, -1e300))
-    )
+    others = g.where(g.equal(leader, np.arange(width)), -np.inf, g.maximum(joint, -1e300))
+    runner_up = _first_largest(g, others)
     effects: dict[str, Value] = {}
     for each, table, position in zip(matrix.tables, tables, positions, strict=True):
         start = position * width

@@ -1,7 +1,7 @@
 """Signs: a column's values, a number's intervals, or several such columns taken jointly."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -53,9 +53,7 @@ class Part:
     def position(self, g: Graph, labels: Sequence[str]) -> Value:
         """A row's position among `n` labels; `n` if it was not examined, and `n + 1` if it is new."""
         if self.cuts is None:
-            return g.category(
-                self.column.name, np.array([self.level(label) for label in labels], dtype=object)
-            )
+            return g.category(self.column.name, [self.level(label) for label in labels])
         positions = [labels.index(each) if each in labels else len(labels) + 1 for each in self.intervals()]
         return g.take([*positions, len(labels)], g.bin(g.inputs[self.column.name], self.cuts))
 
@@ -78,11 +76,10 @@ class Sign:
         return f"CASE WHEN {examined} THEN json_array({', '.join(keys)}) END"
 
     def label(self, key: str) -> str:
-        return self._joined(
-            [part.label(each) for part, each in zip(self.parts, self._split(key), strict=True)]
-        )
+        labels = [part.label(each) for part, each in zip(self.parts, self._split(key), strict=True)]
+        return labels[0] if len(labels) == 1 else json.dumps(labels, ensure_ascii=False)
 
-    def sorted(self, labels: Sequence[str]) -> list[str]:
+    def sorted(self, labels: Iterable[str]) -> list[str]:
         """Numbers and intervals in their order, and text in the alphabet's."""
 
         def order(label: str) -> list[Any]:
@@ -116,9 +113,6 @@ class Sign:
 
     def _split(self, text: str) -> list[str]:
         return [text] if len(self.parts) == 1 else list(json.loads(text))
-
-    def _joined(self, labels: Sequence[str]) -> str:
-        return labels[0] if len(labels) == 1 else json.dumps(labels, ensure_ascii=False)
 
 
 def as_text(value: object) -> str:

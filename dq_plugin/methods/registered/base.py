@@ -4,15 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from dq_plugin.catalog import Kind
 from dq_plugin.conversion.prediction import Prediction
 from dq_plugin.db.errors import ModelError
-from dq_plugin.graph import Graph
-from dq_plugin.graph.signature import Input
 from dq_plugin.methods.base import Fitted, RecordMethod
-from dq_plugin.methods.registered.comparison import Mismatch
+from dq_plugin.methods.registered.comparison import Disagreement
 from dq_plugin.training.prepare import Needs
 
 _KINDS: dict[str, Kind] = {
@@ -42,10 +38,11 @@ class Registered(RecordMethod):
             g.output("dq_score", value)
             if decision and prediction.choice and self.threshold is None:
                 g.output("dq_flag", decision > 0, "flag")
-            figures |= {"scores_class": str(prediction.classes[1])} if len(prediction.classes) == 2 else {}
+            if len(prediction.classes) == 2:
+                figures["scores_class"] = str(prediction.classes[1])
         elif decision:
             labels = [str(each) for each in prediction.classes]
-            score = g.where(g.is_missing(g.sum(value)), np.nan, g.max(value))
+            score = g.unless_missing(g.sum(value), g.max(value))
             g.output("dq_score", score)
             g.output("dq_flag", score < (self.threshold or 0), "flag")
             g.output("dq_class", g.fill(decision, -1), "label", labels)
@@ -53,20 +50,12 @@ class Registered(RecordMethod):
         else:
             raise ModelError(f"The model predicts {value.width} targets. Fit one model for each.")
         g.drop_unread_inputs()
-        g.columns = tuple(_as_read(column, g) for column in g.columns)
-        return Fitted(
-            g,
-            figures,
-            threshold=prediction.threshold,
-            kind="class" if value.width > 1 else _KINDS[prediction.kind],
-        )
+        g.columns = tuple(replace(x, categorical=True) if x.name in g.unseen else x for x in g.columns)
+        kind: Kind = "class" if value.width > 1 else _KINDS[prediction.kind]
+        return Fitted(g, figures, threshold=prediction.threshold, kind=kind)
 
 
-def _as_read(column: Input, g: Graph) -> Input:
-    return replace(column, categorical=column.categorical or column.name in g.unseen)
-
-
-def refusal(difference: Mismatch) -> ModelError:
+def refusal(difference: Disagreement) -> ModelError:
     return ModelError(
         f"The converted model does not match the original: {difference}. Nothing was stored.\n"
         "Replace the steps that are customised or depend on other rows, and register it again."

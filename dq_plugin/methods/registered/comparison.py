@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dq_plugin.conversion.prediction import Prediction, above, from_
+from dq_plugin.conversion.prediction import Prediction, above, at_least
 from dq_plugin.db.errors import ModelError
-from dq_plugin.graph import Graph
 from dq_plugin.methods.registered import rows
 from dq_plugin.methods.registered.rows import Batch
 from dq_plugin.runtime.runner import Runner
@@ -26,7 +25,7 @@ class Refused(Exception):
     """The original does not score a batch."""
 
 
-class Mismatch(Exception):
+class Disagreement(Exception):
     """The converted model differs. The message says where."""
 
 
@@ -54,7 +53,7 @@ class _Scored:
 
 
 class Comparison:
-    """Scores a sample and made-up rows with both models, and raises `Mismatch` if the scores differ.
+    """Scores a sample and made-up rows with both models, and raises `Disagreement` if the scores differ.
 
     Attributes:
         count: The number of the table's rows that were compared.
@@ -69,7 +68,7 @@ class Comparison:
         tolerance: float,
     ) -> None:
         self._prediction, self._original, self._tolerance = prediction, original, tolerance
-        self._g: Graph = prediction.value.graph
+        self._g = prediction.value.graph
         self._refusal = "it refuses every row"
         outputs = {
             "dq_score": prediction.value,
@@ -79,13 +78,13 @@ class Comparison:
         self._runner = Runner(self._g.model(outputs), list(outputs), kernels=False)
 
         oddities = self._oddities(sample)
-        parts = list(self._score(Batch(sample), oddities))
+        parts = list(self._score(Batch(sample, oddities, np.full(len(sample), "a row of the table"))))
         self.count = sum(len(part.ours) for part in parts)
         if not self.count:
             raise ModelError(f'The model cannot score the rows of "{data.table}": {self._refusal}')
         plain = np.flatnonzero(oddities == "") if "" in oddities else np.arange(len(sample))
         for batch in rows.made_up(data, sample, self._g, plain):
-            parts += self._score(batch, batch.changed)
+            parts += self._score(batch)
         self._rows = _Scored(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
         self._require_equal_scores()
 
@@ -102,14 +101,16 @@ class Comparison:
             scores = found.ours[:, 0]
             is_tie = np.abs(scores - threshold) <= self._tolerance * max(1, abs(threshold))
             near = is_tie & known & (ours != theirs)
-            moved = [(from_ if bad else above)(x) for x, bad in zip(scores[near], theirs[near], strict=True)]
+            moved = [
+                (at_least if bad else above)(x) for x, bad in zip(scores[near], theirs[near], strict=True)
+            ]
             best = min([threshold, *moved], key=lambda cut: ((scores >= cut) != theirs)[known].sum())
             prediction, ours = replace(prediction, threshold=float(best)), (scores >= best).astype(float)
         elif prediction.choice is None and known.any():
             chosen = found.ours[np.arange(len(ours)), np.where(known, theirs, 0).astype(int)]
             is_tie = found.ours.max(axis=1) - chosen <= self._tolerance
         if (wrong := known & (ours != theirs) & ~(is_tie & forgive_rounding)).any():
-            raise self._mismatch(wrong, "another prediction at the score", found.ours.max(axis=1))
+            raise self._disagreement(wrong, "another prediction at the score", found.ours.max(axis=1))
         return prediction
 
     def _ours(self, frame: pd.DataFrame) -> dict[str, Matrix]:
@@ -134,32 +135,25 @@ class Comparison:
             [", ".join(names[odd]) for odd in np.column_stack(list(tests.values()))], dtype=object
         )
 
-    def _score(self, batch: Batch, groups: Any) -> Iterator[_Scored]:
+    def _score(self, batch: Batch) -> Iterator[_Scored]:
         """The original refuses a whole batch for one row, so then each group of rows is tried alone."""
         try:
             answers = self._original(batch.frame)
         except Refused as refusal:
             self._refusal = str(refusal)
-            names, counts = np.unique(groups, return_counts=True)
+            names, counts = np.unique(batch.groups, return_counts=True)
             for name in names[np.argsort(-counts)][: 2 * len(self._g.columns) + 1] if len(names) > 1 else ():
-                chosen = groups == name
-                changed = None if batch.changed is None else batch.changed[chosen]
-                yield from self._score(Batch(batch.frame[chosen], batch.kind, changed), groups[chosen])
+                yield from self._score(batch.only(name))
             return
         found = self._ours(batch.frame)
         ours = found["dq_score"]
         theirs = ours if answers.scores is None else answers.scores
         if ours.shape != theirs.shape:
-            raise Mismatch(f"it gives {ours.shape[1]} numbers a row, and the original {theirs.shape[1]}")
+            raise Disagreement(f"it gives {ours.shape[1]} numbers a row, and the original {theirs.shape[1]}")
         answered: Any = np.isfinite(theirs).all(axis=1)
         decisions = np.where(answered, np.nan if answers.decisions is None else answers.decisions, np.nan)
-        places = ["a row of the table"] * len(ours)
-        if batch.changed is None:
-            answered[:] = True
-        else:
-            cells = (batch.frame[name].iloc[i] for i, name in enumerate(batch.changed))
-            places = [_place(name, cell) for name, cell in zip(batch.changed, cells, strict=True)]
-        parts = ours, theirs, found["dq_flag"][:, 0], decisions, [batch.kind] * len(ours), places
+        answered |= batch.kind == rows.SAMPLED
+        parts = ours, theirs, found["dq_flag"][:, 0], decisions, [batch.kind] * len(ours), batch.places
         yield _Scored(*(np.asarray(part)[answered] for part in parts))
 
     def _require_equal_scores(self) -> None:
@@ -172,18 +166,13 @@ class Comparison:
         wrong = ~np.isclose(found.ours, found.theirs, rtol=tolerance, atol=tolerance * scale, equal_nan=True)
         if wrong.any():
             first = tuple(np.argwhere(wrong)[0])
-            raise self._mismatch(
+            raise self._disagreement(
                 wrong.any(axis=1), f"{found.ours[first]:.9g} for the original's", found.theirs[:, first[1]]
             )
 
-    def _mismatch(self, wrong: Any, what: str, numbers: Matrix) -> Mismatch:
+    def _disagreement(self, wrong: Any, what: str, numbers: Matrix) -> Disagreement:
         first = wrong.argmax()
-        return Mismatch(
+        return Disagreement(
             f"{wrong.sum():,} of {len(wrong):,} rows differ, such as {self._rows.places[first]}, "
             f"which gets {what} {numbers[first]:.9g}"
         )
-
-
-def _place(name: str, cell: Any) -> str:
-    shown = "NULL" if pd.isna(cell) else repr(cell) if isinstance(cell, str) else cell
-    return f'a made-up row where "{name}" is {shown}'

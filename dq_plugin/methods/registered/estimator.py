@@ -22,7 +22,7 @@ from dq_plugin.graph.nodes import is_foreign
 from dq_plugin.methods.base import Fitted
 from dq_plugin.methods.registered import base, rows
 from dq_plugin.methods.registered.base import Registered
-from dq_plugin.methods.registered.comparison import Answers, Comparison, Mismatch, Refused
+from dq_plugin.methods.registered.comparison import Answers, Comparison, Disagreement, Refused
 from dq_plugin.training.data import TrainingData
 from dq_plugin.training.prepare import Request
 
@@ -39,9 +39,8 @@ class RegisteredEstimator(Registered):
                 "the path of an ONNX file, or a ModelProto."
             )
         fitted = self.model
-        if isinstance(
-            fitted, FixedThresholdClassifier
-        ):  # It can wrap a fitted model without a fit of its own.
+        if isinstance(fitted, FixedThresholdClassifier):
+            # It can wrap a fitted model without a fit of its own.
             fitted = getattr(fitted, "estimator_", fitted.estimator)
         try:
             check_is_fitted(fitted)
@@ -63,24 +62,23 @@ class RegisteredEstimator(Registered):
         prediction = predict(self.model, g, features)
         if prediction.kind == "classifier" and not (hasattr(self.model, "predict_proba") or prediction.votes):
             raise no_score(self.model)
-        tolerance = (
-            FLOAT32_TOLERANCE if np.float32 in types.values() or any(map(is_foreign, g.nodes)) else TOLERANCE
-        )
+        is_single = np.float32 in types.values() or any(map(is_foreign, g.nodes))
+        tolerance = FLOAT32_TOLERANCE if is_single else TOLERANCE
         differences = []
         # A pipeline knows missing text as NaN or as None, whichever it was fitted on.
         for missing in (np.nan, None) if object in types.values() else (np.nan,):
             original = partial(self._original, data, prediction, missing)
             try:
                 comparison = Comparison(data, sample, prediction, original, tolerance)
-                with suppress(Mismatch):
+                with suppress(Disagreement):
                     return self._fitted(comparison.decided(forgive_rounding=False), comparison.count)
-                with suppress(Mismatch):
+                with suppress(Disagreement):
                     if prediction.recount:
                         exact = replace(prediction, choice=prediction.recount())
                         again = Comparison(data, sample, exact, original, tolerance)
                         return self._fitted(again.decided(forgive_rounding=False), again.count)
                 return self._fitted(comparison.decided(forgive_rounding=True), comparison.count)
-            except Mismatch as difference:
+            except Disagreement as difference:
                 differences.append(difference)
         raise base.refusal(differences[0])
 

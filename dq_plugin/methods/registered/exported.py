@@ -45,12 +45,8 @@ class RegisteredExport(RegisteredGraph):
         for each in signature["outputs"]:
             name, labels = each["name"], each["labels"]
             labels = [columns[label].name for label in labels] if name == "dq_unseen" else labels
-            g.output(
-                name,
-                Value(g, prefix + name, each["width"], self._foreign.outputs[name]),
-                each["kind"],
-                labels,
-            )
+            value = Value(g, prefix + name, each["width"], self._foreign.outputs[name])
+            g.output(name, value, each["kind"], labels)
 
         nodes = {node.output[0]: node for node in self.model.graph.node}
         score, flag = (nodes.get(nodes[name].input[0]) for name in ("dq_score", "dq_flag"))

@@ -10,17 +10,16 @@ import numpy as np
 import pandas as pd
 from onnx import TensorProto
 
-from dq_plugin.conversion.features import Features, Raw
+from dq_plugin.conversion.features import Features, Raw, truncated
 from dq_plugin.conversion.foreign import Foreign
 from dq_plugin.conversion.prediction import Prediction
-from dq_plugin.conversion.rewriting import truncated
 from dq_plugin.db.errors import DataError, ModelError
 from dq_plugin.graph import Graph, Value
 from dq_plugin.graph.signature import MISSING_TEXT, Input
 from dq_plugin.methods.base import Fitted
 from dq_plugin.methods.registered import base, rows
 from dq_plugin.methods.registered.base import Registered
-from dq_plugin.methods.registered.comparison import Answers, Comparison, Mismatch, Refused
+from dq_plugin.methods.registered.comparison import Answers, Comparison, Disagreement, Refused
 from dq_plugin.methods.registered.onnx_outputs import FLOATS, Outputs
 from dq_plugin.training.data import TrainingData
 from dq_plugin.training.prepare import Request
@@ -39,11 +38,9 @@ class RegisteredGraph(Registered):
             name: math.prod(dim.dim_value for dim in tensor.shape.dim[1:]) if tensor.shape.dim else 0
             for name, tensor in self._foreign.inputs.items()
         }
-        named = set(self._widths.values()) == {1} and request.features is None
-        features = (
-            list(self._widths) if named else base.require_count(request.features, sum(self._widths.values()))
-        )
-        return replace(request, features=features)
+        if request.features is None and set(self._widths.values()) == {1}:
+            return replace(request, features=list(self._widths))
+        return replace(request, features=base.require_count(request.features, sum(self._widths.values())))
 
     def _fit(self, data: TrainingData) -> Fitted:
         asked, self._columns = iter(self._asked(data)), {}
@@ -57,8 +54,8 @@ class RegisteredGraph(Registered):
             try:
                 comparison = Comparison(data, sample, prediction, partial(self._original, outputs), TOLERANCE)
                 return self._fitted(comparison.decided(forgive_rounding=False), comparison.count)
-            except Mismatch as mismatch:
-                difference = mismatch
+            except Disagreement as disagreement:
+                difference = disagreement
         raise base.refusal(difference)
 
     def _asked(self, data: TrainingData) -> list[Input]:
@@ -112,7 +109,7 @@ class RegisteredGraph(Registered):
     def _unless_null(self, g: Graph, scores: Value) -> Value:
         """An integer input has no way to say that it is missing, or infinite."""
         for x in (g.inputs[name] for name in self._whole_columns()):
-            scores = g.where(g.is_missing(x if x.is_text else x - x), np.nan, scores)
+            scores = g.unless_missing(x if x.is_text else x - x, scores)
         return scores
 
     def _run(self, frame: pd.DataFrame, outputs: Sequence[str]) -> list[Any]:

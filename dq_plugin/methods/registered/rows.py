@@ -20,6 +20,8 @@ from dq_plugin.graph.nodes import attributes
 from dq_plugin.graph.signature import MISSING_TEXT, Input
 from dq_plugin.training.data import TrainingData
 
+SAMPLED = "sampled"
+
 _SAMPLE_ROWS = 5000
 _MADE_UP_ROWS = 5000
 """About as many rows are made up of each kind, whatever the number of columns."""
@@ -36,11 +38,21 @@ _COMPARISONS = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")
 
 @dataclass(frozen=True)
 class Batch:
-    """Rows of one kind. For a made-up row, `changed` names the column."""
+    """Rows of one kind.
+
+    Attributes:
+        groups: A name for each row. The original is likely to refuse all the rows of a group, or none.
+        places: What a message calls each row.
+    """
 
     frame: pd.DataFrame
-    kind: str = "sampled"
-    changed: NDArray[Any] | None = None
+    groups: NDArray[Any]
+    places: NDArray[Any]
+    kind: str = SAMPLED
+
+    def only(self, group: str) -> "Batch":
+        chosen = self.groups == group
+        return Batch(self.frame[chosen], self.groups[chosen], self.places[chosen], self.kind)
 
 
 def sample(data: TrainingData) -> pd.DataFrame:
@@ -85,7 +97,13 @@ def made_up(data: TrainingData, frame: pd.DataFrame, g: Graph, plain: NDArray[An
         changed = np.repeat(list(columns), [len(values) for values in columns.values()])
         rows = frame.iloc[rng.choice(plain, len(changed))].reset_index(drop=True)
         cells = {name: _with(rows[name], changed == name, values) for name, values in columns.items()}
-        yield Batch(pd.DataFrame({name: cells.get(name, rows[name]) for name in rows}), kind, changed)
+        places = [_place(name, value) for name, values in columns.items() for value in values]
+        yield Batch(pd.DataFrame(dict(rows.items()) | cells), changed, np.array(places), kind)
+
+
+def _place(name: str, cell: Any) -> str:
+    shown = "NULL" if pd.isna(cell) else repr(cell) if isinstance(cell, str) else cell
+    return f'a made-up row where "{name}" is {shown}'
 
 
 class _Constants:
@@ -135,7 +153,7 @@ def _values(
     elif column.type == "BOOLEAN":
         yield "known", np.array([False, True], dtype=cells.dtype)
     else:
-        seen = np.unique(np.array([*cells, *ends], dtype=np.float64))
+        seen = np.union1d(cells.to_numpy(np.float64), np.array(ends, np.float64))
         seen = seen[np.isfinite(seen)] if np.isfinite(seen).any() else np.zeros(1)
         splits = constants.splits[(constants.splits >= seen[0]) & (constants.splits <= seen[-1])]
         far = _FAR * max(1.0, np.abs(seen).max())
