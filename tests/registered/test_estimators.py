@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -37,19 +39,20 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
     seed=st.integers(0, 99),
 )
 def test_engines_equal_each_other_and_scikit_learn(
-    tmp_path_factory, estimator, scaler, encoder, classes, seed
+    tmp_path_factory, installed, estimator, scaler, encoder, classes, seed
 ):
     folder = tmp_path_factory.mktemp("parity")
+    db = shutil.copy(installed, folder)
     model = fit(pipeline(ESTIMATORS[estimator](), scaler, encoder), *rows(seed=seed), classes)
     frame = awkward_rows(seed)
-    with dq.connect(folder / "m.duckdb") as con:
+    with dq.connect(db) as con:
         store(con, "t", frame)
         con.execute(
             "INSERT INTO t VALUES ('inf', '-inf', 'nan', 'a', 'inf', 900), (1, 1e300, 'inf', 'a', 1, 901)"
         )
         dq.register(con, "m", model, table="t")
         exported = exported_scores(con, "m", "t", folder)
-    found = agreed_rows(folder / "m.duckdb", "SELECT m(t), COLUMNS('^dq_') FROM m_scored t ORDER BY id")
+    found = agreed_rows(db, "SELECT m(t), COLUMNS('^dq_') FROM m_scored t ORDER BY id")
 
     assert_close([row[0] for row in found], [row[1] for row in found])
     assert_close([None if np.isnan(x) else x for x in exported], [row[1] for row in found])

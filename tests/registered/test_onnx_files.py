@@ -238,7 +238,7 @@ def test_a_row_that_fails_in_onnxruntime_gets_a_plain_error(con):
         assert "ONNXRuntimeError" not in str(raised.value) and "onnxruntime::" not in str(raised.value)
 
 
-@pytest.mark.parametrize("method", [dq.Scorecard(), dq.Isolation(), None])
+@pytest.mark.parametrize("method", [dq.Scorecard(), dq.Isolation(trees=10), None])
 def test_an_exported_model_keeps_its_threshold_and_columns(con, tmp_path, method):
     frame, signal = rows()
     store(con, "t", frame.assign(bad=signal > 0))
