@@ -10,9 +10,15 @@ from dq_plugin.db.statements import constants
 from dq_plugin.db.wording import cause, without_secrets
 
 _MASK = "***"
-_SECRET_NAME = re.compile(r"(^|_)(pass(word|wd|phrase)?|pwd?|secret|token|(api|access|private)_?key)($|_)")
+_SECRET_NAME = re.compile(
+    r"pass(word|wd|phrase)|secret|token|(^|_)(pass|pwd?|(api|access|private)_?key)($|_)"
+)
 # A value may hold quotes of its own, so all from the first to the last goes.
-_QUOTED = re.compile(r"""(?<!\w)['"].*['"]|(?<![\w(,.])-?\d[\d.:-]*\b|(?<=Original Line: ).*""")
+_QUOTED = re.compile(r"""(?<!\w)['"].*['"]|(?<![\w(,.])-?\d[\d.:-]*\b|\d{4,}""")
+_ABOUT_THE_QUERY = (
+    duckdb.CatalogException | duckdb.BinderException | duckdb.ParserException | duckdb.IOException
+)
+"""Any other error of DuckDB's arises while rows are read."""
 _SHORTEST_SECRET = 3
 """A shorter constant identifies nobody, and masking it would garble the rest of a message."""
 
@@ -29,8 +35,16 @@ def message(error: Exception, sql: str = "", values: Mapping[str, Any] | None = 
     text = " ".join(str(error).split("\n\nLINE")[0].split())
     if isinstance(error, duckdb.ParserException):
         text = re.sub(r"""at or near ".*'.*""", "at or near a text in quotes", text)
-    if isinstance(error, duckdb.DataError | duckdb.InvalidInputException):
-        text = _QUOTED.sub(_MASK, text)
+    if isinstance(error, duckdb.BinderException):
+        # A file that has lost its header has a row's values for its columns' names.
+        text, heading, names = text.partition("Candidate bindings:")
+        text += heading + re.sub(
+            r'"([^"]*)"', lambda name: name[0] if name[1].isidentifier() else _MASK, names
+        )
+    if isinstance(error, duckdb.Error) and not isinstance(error, _ABOUT_THE_QUERY):
+        # Later lines go on with the value, or repeat it without quotes. A last quote then masks all the rest.
+        first, more, _ = str(error).split("\n\nLINE")[0].strip().partition("\n")
+        text = _QUOTED.sub(_MASK, first + "'" * len(more)).rstrip("'")
     # The name of a missing table is the one constant without which nobody could mend the check.
     if isinstance(error, duckdb.Error) and not isinstance(error, duckdb.CatalogException):
         given = [*constants(sql), *map(str, (values or {}).values())]

@@ -1,6 +1,7 @@
 """The reviewers' round trip: failing rows go out to a spreadsheet, and verdicts come back."""
 
 import codecs
+import hashlib
 import re
 import shutil
 from collections.abc import Sequence
@@ -152,16 +153,23 @@ def _verdicts(con: duckdb.DuckDBPyConnection, path: Path, cells: Cells) -> list[
         if not check:
             raise DataError(f"{where} has a verdict but no check_name.")
         if not key:
-            raise DataError(f'{where} has a verdict but no key. Set key = "COLUMN" in check "{check}".')
+            raise DataError(
+                f"{where} has a verdict but no key, so it cannot be stored. Blank that verdict, or, if "
+                f'check "{check}" has no key at all, set key = "COLUMN" there and audit again.'
+            )
         if re.fullmatch(r"\d[.,]\d+E\+\d+", key):
             raise DataError(f"{where} has the key {key}, which a spreadsheet has rounded. Type it as text.")
         # A data frame may have saved the export's 39 as 39.0. A key that is really 39.0 is in angle brackets.
         key = re.sub(r"^(\d+)[.,]0+$", r"\1", key) if row_id else key
         # The export writes 039 as <039>, and a key that someone typed is bare.
         key = key[1:-1] if key.startswith("<") and key.endswith(">") else key
-        if row_id and not re.fullmatch(r"r[0-9a-f]+-\d+", row_id.lower()):
-            raise DataError(f"{where} has the dq_row {row_id!r}. Leave that column as dq failures wrote it.")
-        row = verdicts.Verdict(check, key, verdict.lower(), reviewer, note, row_id and row_id.lower())
+        row_id, _, digest = (row_id or "").lower().rpartition("-")
+        if digest and digest != hashlib.sha256(key.encode()).hexdigest()[:6]:
+            raise DataError(
+                f"{where} has a dq_row that is not that of its key. Leave both as dq failures wrote them, "
+                "and sort only whole rows."
+            )
+        row = verdicts.Verdict(check, key, verdict.lower(), reviewer, note, row_id or None)
         if given.setdefault((check, key, row.row_id), row).verdict != row.verdict:
             raise DataError(
                 f'{where} contradicts an earlier row on key {key} of "{check}". Keep one verdict.'

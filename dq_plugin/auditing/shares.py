@@ -34,9 +34,12 @@ def examined(query: Part, source: Select | None) -> tuple[int, int]:
 def scope(rule: Part, conditions: list[Node]) -> Select | None:
     """The part of a rule's table that the conditions after the rule pick, if they pick one.
 
-    A condition on the rule's own columns says which failures count, and picks no part.
+    A condition on the one column that a rule judges says which failures count, and picks no part. One on a
+    key, or on one of several columns, does.
     """
     judged = _columns(rule.argument(1, "col"))
+    if len(judged) > 1 or rule.function == "dq_unique":
+        judged = frozenset()
     picking = [each for each in _conjuncts(conditions) if not _columns(each) or _columns(each) - judged]
     if not picking:
         return None
@@ -56,7 +59,7 @@ def passes_on(select: Node) -> bool:
 
 def aggregates(select: Part) -> set[str]:
     """The aggregate functions that a SELECT applies to its own rows."""
-    own = _own_nodes([select.node["select_list"], select.node["having"]])
+    own = own_nodes([select.node["select_list"], select.node["having"]])
     called = {each["function_name"].lower() for each in own if each.get("class") == "FUNCTION"}
     return called and called & _aggregate_functions()
 
@@ -122,13 +125,13 @@ def _columns(tree: object) -> frozenset[str]:
 def _unqualified(conditions: list[Node]) -> list[Node]:
     """The conditions without the name of their table, which means nothing inside that table's query."""
     conditions = copy.deepcopy(conditions)
-    for node in _own_nodes(conditions):
+    for node in own_nodes(conditions):
         if node.get("class") == "COLUMN_REF":
             node["column_names"] = node["column_names"][-1:]
     return conditions
 
 
-def _own_nodes(tree: object) -> list[Node]:
+def own_nodes(tree: object) -> list[Node]:
     """The nodes that are in no subquery."""
     nested = {id(each) for node in nodes(tree) for each in nodes(node.get("subquery"))}
     return [node for node in nodes(tree) if id(node) not in nested]

@@ -10,7 +10,7 @@ import duckdb
 
 from dq_plugin.auditing.checks import Check
 from dq_plugin.auditing.lineage import READERS, ROW_RULES, Part, top, whole
-from dq_plugin.auditing.shares import aggregates, passes_on, scope
+from dq_plugin.auditing.shares import aggregates, own_nodes, passes_on, scope
 from dq_plugin.auditing.variables import Select
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import value
@@ -19,6 +19,7 @@ from dq_plugin.db.relations import find_relation
 from dq_plugin.db.statements import Node, nodes, parse_select, view_query
 from dq_plugin.db.wording import without_secrets
 
+_PART = "part of "
 _RULES = (*ROW_RULES, "dq_freshness", "dq_row_count")
 
 
@@ -52,9 +53,9 @@ def empty_sources(
     for call in query.walk():
         found += [(table.name, table.rows()) for table in call.tables()]
     if source is None:
-        found += _tested(query, [], False, own)
+        found += _tested(query, [], False)
 
-    allowed, names = set(own.names), {name for name, _ in found}
+    allowed, names = set(own.names), {name.removeprefix(_PART) for name, _ in found}
     for name in check.allow_empty or ():
         allowed.add(name.lower())
         try:
@@ -64,11 +65,15 @@ def empty_sources(
                 raise
         else:
             allowed |= {relation.name.lower(), *dict(_tables(con, whole(con, relation.sql), own))}
-    probes = {(name, rows.text): (name, rows) for name, rows in found if name not in allowed}
+    probes = {
+        (name, rows.text): (name, rows) for name, rows in found if name.removeprefix(_PART) not in allowed
+    }
     empty = [without_secrets(name) for name, rows in probes.values() if _is_empty(con, rows)]
     if not empty and source and _is_empty(con, source):
         return ["the check's source"]
-    return list(dict.fromkeys(empty))
+    return [
+        name for name in dict.fromkeys(empty) if not (name.startswith(_PART) and name[len(_PART) :] in empty)
+    ]
 
 
 def _tables(con: duckdb.DuckDBPyConnection, select: Select, own: Own) -> list[tuple[str, Select]]:
@@ -85,19 +90,23 @@ def _tables(con: duckdb.DuckDBPyConnection, select: Select, own: Own) -> list[tu
     return [(_bare_name(con, table), whole(con, table)) for table in read]
 
 
-def _tested(query: Part, later: list[Node], is_tested: bool, own: Own) -> Iterator[tuple[str, Select]]:
+def _tested(query: Part, later: list[Node], is_tested: bool) -> Iterator[tuple[str, Select]]:
     """The CTEs, subqueries, views and files whose rows a query tests, and the parts of tables that rules do.
 
     One that the query only passes on is a list of offenders, which is empty on a good day. `later` are the
     conditions of the queries around this one, and `is_tested` says whether one of those tests its rows.
     """
-    for select in query.branches():
+    for place, select in enumerate(query.branches()):
         node, item = select.node, select.inner(select.node["from_table"])
         # A bare count of offenders tests none of them.
         counts_only = not node["group_expressions"] and node["aggregate_handling"] == "STANDARD_HANDLING"
         counts_only &= aggregates(select) <= {"count_star", "count"}
         tests = bool(node["where_clause"] or node["qualify"] or (node["having"] and not counts_only))
-        tests |= is_tested and not counts_only
+        tests |= (is_tested and not counts_only) or (query.node.get("setop_type") == "EXCEPT" and place == 0)
+        # An average of no rows is NULL, which no test catches.
+        for each in own_nodes([node["select_list"], node["where_clause"], node["having"]]):
+            if each.get("subquery_type") == "SCALAR":
+                yield from _tested(select.inner(each["subquery"]["node"]), [], True)
         conditions = [node["where_clause"]] if node["where_clause"] else []
         conditions += later if passes_on(node) else []
         while item.node["type"] == "JOIN":
@@ -107,12 +116,12 @@ def _tested(query: Part, later: list[Node], is_tested: bool, own: Own) -> Iterat
                 [],
             )
         if item.function in ROW_RULES and (narrowed := scope(item, conditions)):
-            yield item.tables()[0].name, narrowed
+            yield _PART + item.tables()[0].name, narrowed
         inner = item.definition()
         if inner:
-            yield from _tested(inner, conditions, tests, own)
+            yield from _tested(inner, conditions, tests)
         is_relation = inner or item.node["type"] == "BASE_TABLE" or READERS.fullmatch(item.function)
-        if tests and is_relation and not _lists_offenders(item):
+        if tests and (is_relation or _stored_queries(item)) and not _lists_offenders(item):
             yield item.name, item.rows()
 
 
@@ -123,14 +132,23 @@ def _lists_offenders(item: Part) -> bool:
             each.node["having"] or _lists_offenders(each.inner(each.node["from_table"]))
             for each in inner.branches()
         )
-    if item.node["type"] != "BASE_TABLE":
-        return item.function in _RULES
-    views = item.con.execute("SELECT sql FROM duckdb_views() WHERE lower(view_name) = ?", [item.name])
-    return any(
+    return item.function in _RULES or any(
         node.get("having") or node.get("function_name") in _RULES
-        for (definition,) in views.fetchall()
-        for node in nodes(parse_select(item.con, view_query(definition)))
+        for text in _stored_queries(item)
+        for node in nodes(parse_select(item.con, text))
     )
+
+
+def _stored_queries(item: Part) -> list[str]:
+    """The SELECT of each view, or of each table macro of the user's, that has an item's name."""
+    if item.node["type"] == "BASE_TABLE":
+        views = item.con.execute("SELECT sql FROM duckdb_views() WHERE lower(view_name) = ?", [item.name])
+        return [view_query(definition) for (definition,) in views.fetchall()]
+    if item.is_macro or READERS.fullmatch(item.function):
+        return []
+    macros = "duckdb_functions() WHERE function_type = 'table_macro' AND lower(function_name) = ?"
+    found = item.con.execute(f"SELECT macro_definition FROM {macros}", [item.function])
+    return [text for (text,) in found.fetchall()]
 
 
 def _bare_name(con: duckdb.DuckDBPyConnection, table: str) -> str:

@@ -7,7 +7,9 @@ from collections.abc import Iterable
 _MOST_LISTED = 12
 _LONGEST_CAUSE = 500
 _PREFIX = re.compile(r"^(\[ONNXRuntimeError\] : \d+ : \w+ : |([A-Z]\w* )*Error: )+")
-_SECRET = re.compile(r"""(?i)(:/+[^\s:/@]*:)\S*(?=@)|(\b(?:password|pwd|token|secret)\s*=\s*)[^\s&;"]+""")
+_SECRET = re.compile(
+    r"""(?i)(:/+[^\s:/@]*:)\S*(?=@)|(\b(?:password|pwd|token|secret|sig|signature)\s*=\s*)[^\s&;"]+"""
+)
 
 
 def counted(n: int, noun: str) -> str:

@@ -14,6 +14,9 @@ def test_a_share_is_of_the_rows_examined(judge):
         "FROM dq_range('claims', amount, 0) AS r WHERE r.id > 80": 20,
         "WITH bad AS (FROM dq_range('claims', amount, 0)) FROM bad WHERE bad.id > 80": 20,
         "FROM dq_range('claims', amount, 0) WHERE amount < -1": 100,
+        "FROM dq_not_null('claims', (amount, id)) WHERE id > 80": 20,
+        "FROM dq_unique('claims', (amount, id)) WHERE id > 80": 20,
+        "FROM dq_unique('claims', id) WHERE id > 80": 20,
         "WITH bad AS (FROM claims WHERE amount < 0) SELECT id FROM bad ORDER BY id": 100,
         "FROM claims WHERE amount < 0 AND amount > -50": 100,
         "FROM dq_not_null('claims', id) UNION ALL FROM dq_unique('claims', id)": 100,
@@ -47,6 +50,8 @@ def test_an_empty_part_fails_and_an_empty_list_of_offenders_passes(claims, judge
     claims.execute("""
         CREATE VIEW today AS FROM claims WHERE id > 100;
         CREATE VIEW twice AS FROM dq_unique('claims', id);
+        CREATE MACRO after(n) AS TABLE FROM claims WHERE id > n;
+        CREATE MACRO repeated() AS TABLE FROM dq_unique('claims', id);
     """)
     statuses = {
         NONE + "FROM dq_unique('none', id)": "fail",
@@ -57,6 +62,12 @@ def test_an_empty_part_fails_and_an_empty_list_of_offenders_passes(claims, judge
         "FROM today WHERE amount < 0": "fail",
         "FROM dq_not_null('to' || 'day', id)": "fail",
         "FROM dq_not_null('claims', amount) WHERE id > 100": "fail",
+        "FROM dq_unique('claims', (amount, id)) WHERE id > 100": "fail",
+        "FROM after(100) WHERE amount < 0": "fail",
+        NONE + "SELECT id FROM none EXCEPT SELECT id FROM claims": "fail",
+        NONE + "SELECT 1 WHERE (SELECT avg(amount) FROM none) > 5": "fail",
+        NONE + "SELECT 1 WHERE (SELECT count(*) FROM none) > 5": "pass",
+        "FROM repeated() WHERE id > 5": "pass",
         NONE + "SELECT id FROM none JOIN claims USING (id) ORDER BY id": "pass",
         NONE + "SELECT count(*) AS n FROM none HAVING n > 0": "pass",
         NONE + "FROM claims WHERE id IN (SELECT id FROM none)": "pass",
@@ -65,3 +76,6 @@ def test_an_empty_part_fails_and_an_empty_list_of_offenders_passes(claims, judge
     }
     assert {query: judge(query).status for query in statuses} == statuses
     assert judge(NONE + "FROM none WHERE amount < 0", allow_empty="none").status == "pass"
+    assert judge("FROM dq_not_null('claims', amount) WHERE id > 100").message.startswith(
+        "empty source: part of claims"
+    )

@@ -102,3 +102,11 @@ def test_verdicts_of_format_1_get_their_rows(claims, failing, review, pruned):
     assert [failing(table="other"), failing(table="other"), failing()] == [(2, 0), (2, 0), (0, 2)]
     claims.execute("UPDATE claims SET amount = -99 WHERE id = 99")
     assert failing() == (1, 1)
+
+
+def test_a_sort_that_parts_keys_from_their_rows_is_refused(failing, review, tmp_path):
+    failing()
+    imported, path = review(), tmp_path / "review.csv"
+    path.write_bytes(path.read_bytes().replace(b"check,99,", b"check,98,"))
+    with pytest.raises(DataError, match="sort only whole rows"):
+        imported()

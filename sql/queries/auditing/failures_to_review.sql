@@ -15,6 +15,7 @@ SELECT
     reviewer,
     note
     $cells,
-    CASE WHEN failures.key IS NOT NULL THEN row_id END AS dq_row
+    -- The key's digest shows whether a sort has parted the two.
+    row_id || '-' || left(sha256(failures.key), 6) AS dq_row
 FROM failures LEFT JOIN verdicts USING (check_name, row_id)
 ORDER BY failures.place;
