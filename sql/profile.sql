@@ -62,7 +62,7 @@ WITH _dq_read AS (
         least(greatest(_dq_n, 1), 10) AS _dq_w,
         CASE WHEN abs(_dq_x) < 1000 THEN _dq_x::BIGINT END AS _dq_small,
         CASE
-            WHEN _dq_textual THEN _dq_look(trim(_dq_text))
+            WHEN _dq_textual THEN _dq_look(replace(trim(_dq_text), '^', ', '))
             WHEN _dq_x >= 0 AND _dq_x = floor(_dq_x) THEN 'digits'
             ELSE 'number'
         END AS _dq_like,
@@ -88,6 +88,7 @@ SELECT
     _dq_mean(_dq_like = 'person id', _dq_w) AS _dq_person_ids,
     _dq_mean(_dq_like = 'hash', _dq_w) AS _dq_hashes,
     _dq_mean(_dq_like = 'label', _dq_w) AS _dq_labels,
+    _dq_mean(regexp_full_match(_dq_text, '[A-Za-z-]*\d{7,}[A-Za-z\d-]*'), _dq_w) AS _dq_long_runs,
     _dq_mean(_dq_like = 'common name', _dq_w) AS _dq_names,
     _dq_mean(_dq_like IN ('common name', 'two capitals'), _dq_w) AS _dq_capitals,
     _dq_mean(_dq_like IN ('common name', 'two capitals', 'words'), _dq_w) AS _dq_wordy,

@@ -15,7 +15,7 @@ regexp_replace(regexp_replace(regexp_replace(regexp_replace(regexp_replace(regex
 
 -- Words for a person, and for what only one person holds, such as an account.
 CREATE OR REPLACE MACRO _dq_person_words() AS
-'(patient|pat|pt|member|mbr|memb|customer|cust|client|beneficiary|bene|subscriber|insured|enrollee|claimant'
+'(patient|pat|pt|member|mbr|memb|mem|enrol+|customer|cust|client|beneficiary|bene|subscriber|insured|enrollee|claimant'
 || '|\S*holder|borrower|applicant|guarantor|debtor|taxpayer|person|pers|individual'
 || '|subject|subj|participant|respondent|resident|citizen|user|student|employee|emp|staff|worker|driver|passenger'
 || '|guest|tenant|donor|buyer|recipient|sender|spouse|mother|father|parent|guardian|kin|contact|household'
@@ -48,7 +48,7 @@ CREATE OR REPLACE MACRO _dq_code_words() AS
 '(\S*code|cd|cod|codigo|codice|kod|код|type|typ|tipo|тип|kind|category|cat|status|class|segment|reason|source'
 || '|channel|method|disposition|specialty|speciality|zip|plz|icd|dx|diag|diagnosis|procedure|proc|px|drg|cpt|hcpcs'
 || '|ndc|loinc|snomed|mcc|naics|sic|sku|upc|ean|gtin|isbn|fips|region|state|county|country|district|currency'
-|| '|version)';
+|| '|version|modifier|pdx|dgns|prcdr|pos|tob|apc|carc|rarc)';
 
 -- Words for things and places, whose names and numbers are codes.
 CREATE OR REPLACE MACRO _dq_thing_words() AS
@@ -56,7 +56,7 @@ CREATE OR REPLACE MACRO _dq_thing_words() AS
 || '|hospital|clinic|facility|ward|unit|department|dept|branch|store|shop|site|bank|company|business'
 || '|organi[sz]ation|employer|insurer|insurance|payer|school|university|city|town|borough|neighbou?rhood|area'
 || '|location|place|station|airport|team|job|occupation|title|description|desc|condition|disease'
-|| '|style|colou?r|language|purpose|label|section|chapter)';
+|| '|style|colou?r|language|purpose|label|section|chapter|cent(er|re)|schedule)';
 
 -- Words for a measurement or a count.
 CREATE OR REPLACE MACRO _dq_amount_words() AS
@@ -74,21 +74,22 @@ regexp_matches(_dq_text, ' (' || _dq_pattern || ') $');
 CREATE OR REPLACE MACRO _dq_name_hint(_dq_w) AS
 CASE
     WHEN _dq_ends(_dq_w,
-        'dob|d o b|born|(birth|brth) ?(date|dt|day|datetime)|birth|dateofbirth|geburts(datum|tag)|geboortedatum'
-        || '|naissance|nacimiento( fecha)?|nascimento|nascita|дата рождения'
+        '\S*dob( dt| date)?|d o b|born|\S*(birth|brth) ?(date|dt|day|datetime)|birth|dateofbirth|geburts(datum|tag)'
+        || '|geboortedatum|naissance|nacimiento( fecha)?|nascimento|nascita|дата рождения'
     ) THEN 'birth'
     WHEN _dq_ends(_dq_w,
-        '(\S*ssn|social ?security|soc sec|passport|mrn|medical ?record|iban|mbi|hicn|nino|aadhaa?r|pesel|snils|curp'
+        '(\S*ssn|social ?security|soc sec|passport|mrn|med(ical)? ?rec(ord)?|iban|mbi|hicn?|e?mpi|nino|aadhaa?r'
+        || '|pesel|snils|curp'
         || '|national ?(id|insurance|identity)|tax ?id|drivers? ?(s )?licen[cs]e|licen[cs]e plate|personnummer'
         || '|steuer ?id|codice fiscale|fiscale codice|\S*versicherungsnummer|паспорт|снилс)'
         || '( ?' || _dq_number_words() || '| id)?'
-        || '|(account|acct|acc|card|cc|policy|konto|karten|licen[cs]e|nhs|medicare|medicaid|insurance) ?(id|'
+        || '|(account|acct|acc|card|cc|policy|konto|karten|licen[cs]e|nhs|medicare|medicaid|insurance|health plan) ?(id|'
         || _dq_number_words() || ')'
         || '|' || _dq_number_words() || ' (de )?(account|cuenta|compte|conta|tarjeta|счета|карты)'
     ) AND NOT _dq_ends(_dq_w, 'issn') THEN 'personal number'
     WHEN _dq_ends(_dq_w,
         '(\S*phone|tel|telefon[oe]?|telefoon|mobile?|cell|fax|msisdn|телефона?|sin|tin|itin|nin|nhs|pan|inn|инн'
-        || '|nir|dni|nif|nie|cpf|bsn|account|acct|card|policy)'
+        || '|nir|dni|nif|nie|cpf|bsn|cin|pid|ph|chart|account|acct|card|policy)'
         || '( ?' || _dq_number_words() || '| home| work| ' || _dq_person_words() || ')?'
     ) THEN 'long personal number'
     WHEN _dq_ends(_dq_w, _dq_thing_words() || ' (full|legal) name') THEN 'thing'
@@ -111,8 +112,8 @@ CASE
     WHEN _dq_ends(_dq_w, _dq_code_words() || ' ?(' || _dq_id_words() || '|' || _dq_number_words() || ')')
         OR _dq_ends(_dq_w, _dq_thing_words() || ' ?(' || _dq_id_words() || '|' || _dq_number_words() || ')')
         THEN 'code'
-    WHEN _dq_ends(_dq_w, '(owner|' || _dq_person_words() || ')( \S+)? ?' || _dq_id_words()) THEN 'person id'
-    WHEN _dq_ends(_dq_w, _dq_person_words() || '( \S+)? ?' || _dq_number_words())
+    WHEN _dq_ends(_dq_w, '(owner|' || _dq_person_words() || ')( \S+ | ?)' || _dq_id_words()) THEN 'person id'
+    WHEN _dq_ends(_dq_w, _dq_person_words() || '( \S+ | ?)' || _dq_number_words())
         OR regexp_full_match(_dq_w, '( ' || _dq_number_words() || '( de)?)? ' || _dq_person_words() || ' ')
         THEN 'person'
     WHEN _dq_ends(_dq_w, _dq_person_words() || '|by') THEN 'maybe person'
@@ -135,7 +136,8 @@ CASE
     WHEN _dq_ends(_dq_w, 'sex|gender|race|ethnicity|marriage|marital|education|occupation|purpose|religion')
         THEN 'short code'
     WHEN _dq_ends(_dq_w, 'date|dt|time|timestamp|ts|epoch|at|on|datum|fecha') THEN 'time'
-    WHEN regexp_matches(_dq_w, ' ' || _dq_amount_words() || ' ') AND NOT _dq_ends(_dq_w, 'name') THEN 'amount'
+    WHEN regexp_matches(_dq_w, ' ' || _dq_amount_words() || ' ') AND NOT _dq_ends(_dq_w, 'name|cent(er|re)|schedule|dept')
+        THEN 'amount'
     WHEN _dq_ends(_dq_w, '(' || _dq_thing_words() || '|' || _dq_code_words() || ')( ?name)?') THEN 'thing'
     ELSE 'none'
 END;

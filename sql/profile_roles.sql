@@ -92,6 +92,10 @@ SELECT *, CASE
         _dq_issued OR _dq_textual AND _dq_digits + _dq_grouped > 0.5 AND _dq_round < 0.5 AND _dq_width_variance < 4
         OR _dq_grouped > 0.5
     ) THEN ['personal', 'a long number, such as identifies a person']
+    -- Lists of codes need no seven digits in a row. Members' and charts' numbers do, with or without letters.
+    WHEN _dq_textual AND _dq_long_runs > 0.5 AND _dq_distinct > 50 AND NOT _dq_unique AND _dq_round < 0.5
+        AND _dq_width_variance < 1 AND _dq_unnamed
+        THEN ['personal', 'a long number, such as identifies a person']
 
     WHEN NOT _dq_textual THEN CASE
         WHEN _dq_integers AND _dq_hint = 'code' AND _dq_unique THEN ['key', 'an identifier']

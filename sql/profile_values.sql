@@ -46,7 +46,7 @@ CASE
         || '|\d[A-Z][A-Z\d]\d-?[A-Z][A-Z\d]\d-?[A-Z]{2}\d\d)$'
     ) THEN 'contact'
     WHEN regexp_full_match(_dq_text, '\d{3} \d{3} \d{3}') THEN 'grouped digits'
-    WHEN regexp_matches(_dq_text, $NUMBER_TEXT) THEN 'number'
+    WHEN regexp_matches(_dq_text, $NUMBER_TEXT) OR regexp_full_match(_dq_text, '\d+(\.\d+)? [a-z]+\.?') THEN 'number'
     WHEN regexp_full_match(_dq_text, '\(?\d([ ()./-]{0,2}\d){8,18}') THEN 'grouped digits'
     WHEN regexp_full_match(_dq_text, '(?i)[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12,}') THEN 'hash'
     WHEN regexp_full_match(_dq_text, '(?i)(' || _dq_person_words() || '|mrn|acct?)[ _#-]?\d+') THEN 'person id'

@@ -1,18 +1,21 @@
 """What the page needs to know of a model, as plain rows. `cards` draws them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from duckdb import DuckDBPyConnection
+from duckdb import BinderException, CatalogException, DuckDBPyConnection
 
 from dq_plugin.catalog import Model
 from dq_plugin.db.columns import Columns
 from dq_plugin.db.fetching import row
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.sqlfiles import query
+from dq_plugin.profiling import profile
 
 Result = list[tuple[Any, ...]]
 
+_PROFILED_ROWS = 20_000
 _CURVE_STEPS = 400
 """A ROC curve is thinned to its last point in each of so many steps along it, which is finer than a pixel."""
 _BAND_P_VALUE = 0.005
@@ -98,7 +101,13 @@ class ModelQueries:
         return [Drift(*found) for found in self._rows(select)]
 
     def profile(self) -> Result:
-        return self._rows(f"FROM {self._named('profile')}")
+        """The training bins, but for those of columns that identify a person."""
+        personal = set()
+        with suppress(CatalogException, BinderException):  # The table may have gone.
+            categories = [column.name for column in self.model.signature.inputs if column.categorical]
+            roles = profile(self.con, f"(FROM {self.model.source} LIMIT {_PROFILED_ROWS})", categories)
+            personal = {name for name in roles if roles[name].is_personal}
+        return [each for each in self._rows(f"FROM {self._named('profile')}") if each[0] not in personal]
 
     def woe(self) -> Result:
         return self._rows(query("reporting/woe", scorecard=self._named("scorecard")))

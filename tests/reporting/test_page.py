@@ -183,3 +183,13 @@ def test_a_small_clean_batch_has_not_drifted(con, tmp_path):
     page = words(written(con, tmp_path))
     assert float(re.search(r"Largest PSI ([\d.]+)", page)[1]) > 0.25
     assert "0 of 1 model drifted" in page
+
+
+def test_a_personal_feature_that_was_asked_for_is_still_not_named(con, tmp_path):
+    con.execute(
+        """CREATE TABLE t AS
+        SELECT 'SECRET' || i % 12 AS patient_id, hash(i) % 14 < i % 12 AS bad FROM range(2000) r(i)"""
+    )
+    dq.train(con, "m", dq.Scorecard(), "t", target="bad", features=["patient_id"])
+    page = written(con, tmp_path)
+    assert "WOE of patient_id" in page and "SECRET" not in page
