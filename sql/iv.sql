@@ -1,20 +1,7 @@
--- A cell of any type in one shape, so that a whole table can be unpivoted. Dates count as numbers.
-CREATE OR REPLACE MACRO _dq_cell(_dq_x) AS
-{
-    'number': CASE
-        WHEN _dq_is_number(_dq_x) THEN _dq_known(try_cast(_dq_x AS DOUBLE))
-        WHEN _dq_is_moment(_dq_x) THEN epoch(try_cast(_dq_x AS TIMESTAMP))
-    END,
-    'category': CASE
-        WHEN NOT _dq_is_number(_dq_x) AND NOT _dq_is_moment(_dq_x)
-            THEN _dq_x::VARCHAR
-    END
-};
-
 -- A row per cell of a table that has a _dq_bad column.
 CREATE OR REPLACE MACRO _dq_cells(_dq_table) AS TABLE
 SELECT _dq_bad, _dq_feature, _dq_both['number'] AS _dq_value, _dq_exact(_dq_both['category']) AS _dq_category
-FROM (SELECT _dq_bad, _dq_cell(COLUMNS(* EXCLUDE (_dq_bad))) AS "\0" FROM query_table(_dq_table))
+FROM (SELECT _dq_bad, _dq_comparable(COLUMNS(* EXCLUDE (_dq_bad))) AS "\0" FROM query_table(_dq_table))
 UNPIVOT (_dq_both FOR _dq_feature IN (COLUMNS(* EXCLUDE (_dq_bad))));
 
 -- Whether an expression, as alias() writes it, uses a column. alias() does not quote names, so those of

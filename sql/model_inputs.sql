@@ -12,6 +12,14 @@ CREATE OR REPLACE MACRO _dq_changed_type(name, trained) AS
 CREATE OR REPLACE MACRO _dq_feed_number(x, failure) AS
 coalesce(CASE WHEN _dq_feeds_number(x) THEN x::DOUBLE WHEN x IS NOT NULL THEN failure END, 'nan'::DOUBLE);
 
+-- The same for a column that was no FLOAT at training. If it is one now, its 0.12 is still 0.12.
+CREATE OR REPLACE MACRO _dq_feed_double(x, failure) AS
+coalesce(CASE WHEN _dq_feeds_number(x) THEN _dq_as_written(x) WHEN x IS NOT NULL THEN failure END, 'nan'::DOUBLE);
+
+-- The same for a column that was a FLOAT at training. Other types are rounded as its values were.
+CREATE OR REPLACE MACRO _dq_feed_float(x, failure) AS
+coalesce(try_cast(_dq_feed_number(x, failure) AS FLOAT)::DOUBLE, try_cast(x AS DOUBLE));
+
 -- A column as a graph's text: NULL is U+FFFF. Text is compared byte by byte, whatever its collation.
 CREATE OR REPLACE MACRO _dq_feed_text(x, failure) AS
 (coalesce(

@@ -1,36 +1,70 @@
+-- A value as a number or a category, with the family of its type. Dates count as seconds.
+CREATE OR REPLACE MACRO _dq_comparable(_dq_x) AS
+{
+    'family': CASE WHEN _dq_is_number(_dq_x) THEN 'numbers' WHEN _dq_is_moment(_dq_x) THEN 'dates' ELSE 'categories' END,
+    'number': CASE
+        WHEN _dq_is_number(_dq_x) THEN _dq_known(_dq_as_written(_dq_x))
+        WHEN _dq_is_moment(_dq_x) THEN epoch(try_cast(_dq_x AS TIMESTAMP))
+    END,
+    'category': CASE WHEN NOT (_dq_is_number(_dq_x) OR _dq_is_moment(_dq_x)) THEN _dq_column(_dq_x)::VARCHAR END
+};
+
+-- An edge between dates, from its seconds.
+CREATE OR REPLACE MACRO _dq_date_label(_dq_seconds) AS
+CASE
+    WHEN isfinite(_dq_seconds) THEN replace(make_timestamp((_dq_seconds * 1e6)::BIGINT)::VARCHAR, ' 00:00:00', '')
+    ELSE _dq_seconds::VARCHAR
+END;
+
 -- Population stability index of a feature between two tables, bin by bin. Sum psi for the index: below
 -- 0.1 is commonly read as stable, and above 0.25 as a shift.
--- Numbers are cut into at most `bins` intervals of about equal size in `reference`; a number with no more
--- values than that is compared value by value. Every other type has a bin per value. Among more than 20 values,
+-- Numbers and dates are cut into at most `bins` intervals of about equal size in `reference`, or compared value
+-- by value if there are no more than that. Every other type has a bin per value. Among more than 20 values,
 -- one needs 1% of either table and ten rows; the rest share the bin (other), and new ones beyond the usual
 -- number the bin (unseen). NULL is a bin, and NaN joins it. A bin that one table lacks gets half a row added to
 -- both counts, and counts for nothing if that table is too small to expect it.
--- If either table is empty, psi is NULL. A model's NAME_drift has the same definition.
+-- If either table is empty, psi is NULL. Numbers against text are an error.
+-- A model's NAME_drift has the same definition.
 -- Columns: bin, reference_n, current_n, reference_share, current_share, psi.
 -- Example: WITH recent AS (FROM loans WHERE split = 'test') FROM dq_psi('loans', 'recent', income);
 CREATE OR REPLACE MACRO dq_psi(reference, current, feature, bins := 10) AS TABLE
 WITH _dq_read AS (
-    SELECT true AS _dq_old, _dq_is_number(feature) AS _dq_numeric, _dq_column(feature) AS _dq_raw
-    FROM query_table(reference)
+    SELECT true AS _dq_old, _dq_comparable(feature) AS _dq_raw FROM query_table(reference)
     UNION ALL
-    SELECT false, _dq_is_number(feature), feature
-    FROM query_table(current)
+    SELECT false, _dq_comparable(feature) FROM query_table(current)
 ),
 _dq_values AS MATERIALIZED (
     SELECT
         0 AS _dq_feature,
-        CASE WHEN _dq_numeric THEN _dq_known(try_cast(_dq_raw AS DOUBLE)) END AS _dq_value,
-        CASE WHEN NOT _dq_numeric THEN _dq_exact(_dq_raw) END AS _dq_category,
+        _dq_raw['family'] AS _dq_family,
+        _dq_raw['number'] AS _dq_value,
+        _dq_exact(_dq_raw['category']) AS _dq_category,
         count(*) FILTER (_dq_old) AS _dq_mass,
         count(*) FILTER (NOT _dq_old) AS _dq_new
     FROM _dq_read
     GROUP BY ALL
 ),
+_dq_families AS (
+    SELECT CASE
+        WHEN min(_dq_family) <> max(_dq_family) THEN error(
+            'The feature holds ' || min(_dq_family) || ' in one table and ' || max(_dq_family) || ' in the other. Cast it.'
+        )
+        ELSE min(_dq_family) = 'dates'
+    END AS _dq_dated
+    FROM _dq_values
+    WHERE _dq_value IS NOT NULL OR _dq_category IS NOT NULL
+),
 _dq_counts AS (
     SELECT
         0 AS _dq_feature,
         row_number() OVER (ORDER BY _dq_lower ASC NULLS LAST, _dq_category ASC NULLS LAST) AS _dq_place,
-        coalesce(_dq_interval_label(_dq_lower, _dq_upper), _dq_category::VARCHAR) AS _dq_label,
+        coalesce(
+            CASE
+                WHEN (FROM _dq_families) THEN '[' || _dq_date_label(_dq_lower) || ', ' || _dq_date_label(_dq_upper) || ')'
+                ELSE _dq_interval_label(_dq_lower, _dq_upper)
+            END,
+            _dq_category::VARCHAR
+        ) AS _dq_label,
         _dq_category IS NOT NULL AS _dq_is_level,
         sum(_dq_mass) AS _dq_before,
         sum(_dq_new) AS _dq_after

@@ -70,13 +70,7 @@ ORDER BY _dq_value ASC NULLS LAST;
 CREATE OR REPLACE MACRO dq_woe_binned(tbl, target, feature, bins := 10, cuts := NULL, weight := NULL) AS TABLE
 WITH _dq_values AS MATERIALIZED (
     SELECT *, 0 AS _dq_feature, _dq_goods + _dq_bads AS _dq_mass
-    FROM _dq_value_counts(
-        tbl,
-        target,
-        -- By way of its text, or a FLOAT's 0.7 would fall below a cut at 0.7.
-        CASE WHEN typeof(feature) = 'FLOAT' THEN try_cast(feature::VARCHAR AS DOUBLE) ELSE _dq_number(feature) END,
-        weight
-    )
+    FROM _dq_value_counts(tbl, target, CASE WHEN _dq_number(feature) IS NOT NULL THEN _dq_as_written(feature) END, weight)
 ),
 _dq_ranges AS MATERIALIZED (FROM _dq_intervals('_dq_values', bins, cuts)),
 _dq_counts AS MATERIALIZED (

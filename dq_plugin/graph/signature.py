@@ -50,7 +50,7 @@ class Input:
 
     def fed(self, reference: str) -> str:
         """SQL for the graph's value of this column, which `reference` stands for. It checks the type."""
-        return f"_dq_feed_{self.feed}({reference}, error({self._complaint}))"
+        return f"{self._macro}({reference}, error({self._complaint}))"
 
     def fed_from_table(self, alias: str) -> str:
         """The same within a table macro. Unqualified, a column `tbl` would be taken for the parameter."""
@@ -61,12 +61,17 @@ class Input:
 
         It complains by a cast that fails, since error() is volatile, and so barred from a window's ORDER BY.
         """
-        return f"_dq_feed_{self.feed}({self.field}, {self._complaint}::DOUBLE)"
+        return f"{self._macro}({self.field}, {self._complaint}::DOUBLE)"
 
     @property
     def field(self) -> str:
         """This column of a macro's row `r`. DuckDB does not substitute `r.name` within a subquery."""
         return f"r[{literal(self.name)}]"
+
+    @property
+    def _macro(self) -> str:
+        precision = "float" if self.type == "FLOAT" else "double"
+        return f"_dq_feed_{self.feed if self.is_text else precision}"
 
     @property
     def _complaint(self) -> str:

@@ -157,3 +157,19 @@ def test_real_loans_from_the_command_line(db, name, target, floor):
         done = run_dq(*command)
         assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)[0]["gini"] >= floor
+
+
+@pytest.mark.parametrize("trained", ["FLOAT", "DOUBLE"])
+def test_a_value_scores_the_same_in_each_type_of_number(db, trained):
+    rows = "SELECT i, ((i % 25) / 100)::{} AS rate, hash(i) % 40 < i % 25 AS bad FROM range(4000) r(i)"
+    kinds = ("FLOAT", "DOUBLE", "DECIMAL(4, 2)")
+    with dq.connect(db) as con:
+        con.execute(f"CREATE TABLE t AS {rows.format(trained)}")
+        dq.train(con, "m", dq.Scorecard(), "t", target="bad", features=["rate"])
+    queries = [
+        f"""WITH o AS ({rows.format(kind)})
+        SELECT count(*), (SELECT max(psi) FROM m_drift('o'))
+        FROM m_apply('o') a JOIN m_scored b USING (i) WHERE a.dq_score <> b.dq_score"""
+        for kind in kinds
+    ]
+    assert [agreed_rows(db, query) for query in queries] == [[(0, 0)]] * len(kinds)

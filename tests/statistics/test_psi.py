@@ -1,5 +1,6 @@
 import math
 
+import duckdb
 import numpy as np
 import pytest
 from scipy.stats import chi2, entropy
@@ -87,3 +88,19 @@ def test_the_tail_of_chi_squared_is_scipys(con):
         for x in (0.01, freedom, 3 * freedom + 20, 1500):
             (found,) = con.execute("SELECT _dq_chi_square_tail(?, ?)", [float(x), freedom]).fetchone()
             assert found == pytest.approx(chi2.sf(x, freedom), rel=1e-8, abs=1e-300)
+
+
+def test_dates_are_cut_like_numbers(con):
+    con.execute("CREATE TABLE t AS SELECT DATE '2000-01-01' + i::INT AS day, i FROM range(3000) r(i)")
+    con.execute("CREATE VIEW early AS FROM t WHERE i < 1500")
+    dates, numbers = (records(con, f"FROM dq_psi('t', 'early', {column})") for column in ("day", "i"))
+    assert [row["psi"] for row in dates] == [row["psi"] for row in numbers]
+    assert [row["bin"] for row in dates[:2]] == ["[-inf, 2000-10-27)", "[2000-10-27, 2001-08-23)"]
+
+
+def test_the_same_numbers_in_another_type_have_no_shift_unless_it_is_text(con):
+    con.execute("CREATE TABLE t AS SELECT (i % 30) / 100 AS x FROM range(300) r(i)")
+    compare = "WITH o AS (SELECT x::{} AS x FROM t) SELECT sum(psi) FROM dq_psi('t', 'o', x)"
+    assert [con.sql(compare.format(kind)).fetchall() for kind in ("FLOAT", "DECIMAL(4, 2)")] == [[(0,)]] * 2
+    with pytest.raises(duckdb.Error, match="categories in one table and numbers in the other"):
+        con.sql(compare.format("VARCHAR")).fetchall()
