@@ -26,7 +26,7 @@ CASE
         ELSE typeof(_dq_x) <> 'BOOLEAN' AND _dq_x IS NOT NULL
     END THEN error(
         'target ' || alias(_dq_x) || ' holds ''' || _dq_column(_dq_x)::VARCHAR || ''', not true/false or 0/1. '
-        || 'Say which is the bad outcome, as in: ' || alias(_dq_x) || ' = ''' || _dq_x::VARCHAR || ''''
+        || 'Say which is the bad outcome, as in: ' || alias(_dq_x) || ' = <the bad value>'
     )
     ELSE try_cast(_dq_x AS BOOLEAN)
 END;

@@ -1,5 +1,6 @@
 """Match what a user typed against a table's columns."""
 
+import re
 from collections.abc import Iterable
 
 import duckdb
@@ -7,8 +8,11 @@ import duckdb
 from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.fetching import column_types
 from dq_plugin.db.quoting import identifier
-from dq_plugin.db.statements import column_references, parse_select
+from dq_plugin.db.statements import Node, column_references, nodes, parse_select
 from dq_plugin.db.wording import cause, did_you_mean, listed
+
+_CALL = re.compile(r"""'[^']*'|(\w+)"?\(""")
+"""A function's name, outside text constants. A model's macro can be too deep to walk as a tree."""
 
 
 class Columns:
@@ -38,14 +42,41 @@ class Columns:
         # On a line of its own, so that a comment cannot swallow the bracket.
         sql = f"({text}\n)"
         try:
-            read = column_references(parse_select(self._con, f"SELECT {sql}"))
+            tree = parse_select(self._con, f"SELECT {sql}")
         except (duckdb.ParserException, SettingError):
             problem = f'is neither a column of "{self.table}" nor one SQL expression'
             raise DataError(f'{role} "{text}" {problem}.') from None
+        read = column_references(tree)
         try:
             self._con.execute(f"DESCRIBE SELECT {sql} FROM {self._relation}").fetchall()
         except (duckdb.BinderException, duckdb.CatalogException) as error:
             if "Referenced column" in str(error):
                 self.find_all(path[-1] for path in read)
             raise DataError(f'{role} "{text}" cannot be computed: {cause(error)}') from error
+        if culprit := _unrepeatable(self._con, tree):
+            raise DataError(
+                f'{role} "{text}" changes each time it is computed, as it uses {culprit}.\n'
+                "Store its values in a column, or pick rows by a hash of their key: hash(id) % 10 < 7"
+            )
         return sql, self.find_all(name for path in read for name in path if name.lower() in self._spellings)
+
+
+def _unrepeatable(con: duckdb.DuckDBPyConnection, tree: Node) -> str | None:
+    """What gives an expression other values at each pass, if anything does. Scalar macros are followed."""
+    if any(node.get("sample") and node["sample"]["seed"] < 0 for node in nodes(tree)):
+        return "a sample without a seed"
+    # error() is volatile only so that the optimiser leaves it in its place.
+    seen = {"error"}
+    called = {node["function_name"].lower() for node in nodes(tree) if "function_name" in node}
+    while called := called - seen:
+        seen |= called
+        found = con.execute(
+            "SELECT function_name, stability, if(function_type = 'macro', macro_definition, '') "
+            "FROM duckdb_functions() WHERE lower(function_name) IN ? ORDER BY 1",
+            [list(called)],
+        ).fetchall()
+        for name, stability, body in found:
+            if stability == "VOLATILE":
+                return f"{name}()"
+            called.update(_CALL.findall(body.lower()))
+    return None

@@ -110,7 +110,7 @@ class RecordMethod(Method):
     ) -> Self:
         """Learn from a DataFrame. `features`, `exclude` and `categorical` are as for `dq.train`."""
         self._check_settings()
-        with connect() as con:
+        with connect() as con, frames.errors_for_fit():
             self._learn(con, frames.as_request(con, X, y, sample_weight, columns))
         return self
 
@@ -156,9 +156,8 @@ class RecordMethod(Method):
             for name in self._never_missing(data, graph):
                 graph.never_missing(name)
             data.progress("Profiling the scores")
-            sample = data.sample(
-                min(SAMPLE_ROWS, SAMPLE_CELLS // (len(graph.columns) or 1)), inputs=graph.columns
-            )
+            size = min(SAMPLE_ROWS, SAMPLE_CELLS // (len(graph.columns) or 1))
+            sample = data.sample(size, where=data.weighed, inputs=graph.columns)
             score = graph.outputs["dq_score"][1]
             scores = evaluate(graph.model({"dq_score": score}), sample)["dq_score"][:, 0]
             self.threshold_ = None
@@ -200,12 +199,13 @@ class RecordMethod(Method):
         for given in (self.threshold, fitted.threshold):
             if given is not None:
                 return float(given)
+        weights = data.weights(sample)
         if data.has_target:
             labelled = sample[TARGET].is_valid().to_numpy()
             bad = sample[TARGET].drop_null().to_numpy()
             if bad.any():
-                return thresholds.for_best_f1(data.con, scores[labelled], bad)
-        return thresholds.for_rate(scores, self.flag_rate)
+                return thresholds.for_best_f1(data.con, scores[labelled], bad, weights[labelled])
+        return thresholds.for_rate(scores, self.flag_rate, weights)
 
 
 class ClassifierMethod(RecordMethod):

@@ -1,6 +1,8 @@
 """Let DataFrames in by way of DuckDB, so that they are read exactly as tables are."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,30 @@ from numpy.typing import ArrayLike
 
 from dq_plugin.catalog.connection import connect
 from dq_plugin.db.columns import Columns
-from dq_plugin.db.errors import DataError
+from dq_plugin.db.errors import DataError, DqError
 from dq_plugin.db.quoting import identifier
 from dq_plugin.graph.signature import Input
 from dq_plugin.training.prepare import Request
+
+_FOR_FIT = {
+    r'--target "dq_target = (.*)"': r"fit(X, np.asarray(y) == \1)",
+    r'target "dq_target"|--target( and --where)?': "y",
+    r'weight "dq_weight"|--weight': "sample_weight",
+    " with --where": "",
+    r"--(features|categorical|exclude)(?=[.,]| if)": r"\1=",
+}
+"""What errors call the arguments of `dq train`, and what `fit` calls them."""
+
+
+@contextmanager
+def errors_for_fit() -> Iterator[None]:
+    """Word the errors of training for someone who called `fit`."""
+    try:
+        yield
+    except DqError as error:
+        for pattern, wording in _FOR_FIT.items():
+            error.args = (re.sub(pattern, wording, str(error)),)
+        raise
 
 
 def as_request(

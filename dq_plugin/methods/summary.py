@@ -8,7 +8,7 @@ from dq_plugin.catalog import Model
 from dq_plugin.db.quoting import shown
 from dq_plugin.db.wording import listed
 
-_TOLD_APART = {"rows", "where", "target", "goods", "bads", "good_values", "no_sql_form"}
+_TOLD_APART = {"rows", "where", "target", "goods", "bads", "good_values", "no_sql_form", "scores_class"}
 _MOST_NAMES = 40
 
 
@@ -21,6 +21,11 @@ def summarise(model: Model, *, active: bool) -> str:
         lines["Good"] = f"{figures['goods']:,}" + (
             f", with {figures['good_values']}" if "good_values" in figures else ""
         )
+    if "scores_class" in figures:
+        scored = figures["scores_class"]
+        lines["Score"] = f"dq_score is the probability of '{scored}', and dq_flag marks that class."
+        if scored not in ("1", "1.0", "True"):
+            lines["Score"] += "\nTo score the other class, fit the model on labels that are true for it."
     lines["Used"] = listed((column.name for column in model.signature.inputs), _MOST_NAMES)
     by_reason = defaultdict(list)
     for name, reason in figures["left_out"].items():

@@ -93,8 +93,11 @@ class ModelQueries:
     def diagnoses(self) -> Result:
         return self._rows("SELECT diagnosis, count(*) FROM _dq_scores GROUP BY 1 ORDER BY 2 DESC, 1")
 
-    def drift(self, condition: str) -> list[Drift]:
-        """The flagged features first, and then by PSI."""
+    def drift(self, condition: str, weight: str | None) -> list[Drift]:
+        """The flagged features first, and then by PSI. A row is drawn in proportion to its weight."""
+        if weight:
+            lot, w = "hash(row_number() OVER ()) / 2 ** 64", f"try_cast({weight} AS DOUBLE)"
+            condition += f" QUALIFY ({lot} * max({w}) OVER () <= {w}) IS NOT false"
         select = query(
             "reporting/drift", source=self.model.source, condition=condition, drift=self._named("drift")
         )

@@ -48,12 +48,14 @@ class Section:
 
     def _add_scores(self) -> None:
         model, queries = self.model, self._queries
-        bad, trained = "NULL", "true"
+        bad, trained, weight = "NULL", "true", None
         with self._attempt("results against the outcome"):
             if model.training_filter:
                 trained = queries.expression("where", model.training_filter)
             if model.target and model.kind != "diagnosis":
                 bad = queries.expression("target", model.target)
+            if "weight" in model.figures:
+                weight = queries.expression("weight", model.figures["weight"])
         n, flagged, labelled, held_out = queries.score(bad, trained)
         self.facts["Rows"] = f"{n:,}"
         if not n:
@@ -64,7 +66,7 @@ class Section:
         self.cards.append(cards.distribution(queries.score_range(), queries.histogram, model.threshold))
         if model.kind == "diagnosis":
             self.cards.append(cards.diagnoses(queries.diagnoses(), self._privacy))
-        drift = queries.drift(f"({trained}) IS NOT true" if held_out else "true")
+        drift = queries.drift(f"({trained}) IS NOT true" if held_out else "true", weight)
         self.facts["Largest PSI"] = f"{max(each.psi for each in drift):.3f}"
         self.drifted = any(each.flag for each in drift)
         self.cards.append(cards.drift(drift, "outside training" if held_out else "of the table"))

@@ -18,6 +18,8 @@ from dq_plugin.graph.signature import MISSING_TEXT, Input
 
 TARGET, WEIGHT = "_dq_target", "_dq_weight"
 MAX_LEVELS = 500_000
+_CLOCK_DRIFT = 1e-4
+"""The share of the rows that a condition on now() may gain between two passes. A random draw moves more."""
 
 
 @dataclass
@@ -54,6 +56,23 @@ class TrainingData:
         """SQL over `rows` for an input as a graph sees it: a DOUBLE or NaN, or text or `MISSING_TEXT`."""
         return column.fed(identifier(column.name))
 
+    @property
+    def weighed(self) -> str:
+        """SQL for whether a row counts. One with a weight of 0 does not."""
+        return f"{WEIGHT} > 0" if self.has_weight else "true"
+
+    def weights(self, sample: pa.Table) -> NDArray[np.float64]:
+        """The weights of a sample's rows, which are 1 if none were given."""
+        return np.asarray(sample[WEIGHT]) if self.has_weight else np.ones(len(sample))
+
+    def require_same(self, count: int, again: int) -> None:
+        """Refuse rows that two passes counted differently."""
+        if not math.isclose(count, again, rel_tol=_CLOCK_DRIFT):
+            raise DataError(
+                f'The training rows of "{self.table}" change each time they are read, as with random() or '
+                "USING SAMPLE in a view. Store them with CREATE TABLE ... AS, and train on that table."
+            )
+
     def levels(self, column: Input) -> tuple[list[Any], NDArray[np.int64]]:
         """A column's distinct values in all the rows, commonest first, and their counts. Missing is none."""
         if column.name not in self._levels:
@@ -74,8 +93,7 @@ class TrainingData:
         tests = (
             f"bool_and({self.fed(x)} <> {literal(MISSING_TEXT if x.is_text else math.nan)})" for x in columns
         )
-        weighed = f"{WEIGHT} > 0" if self.has_weight else "true"
-        found = value(self.con, f"SELECT [{', '.join(tests)}] FROM {self.rows} WHERE {weighed}")
+        found = value(self.con, f"SELECT [{', '.join(tests)}] FROM {self.rows} WHERE {self.weighed}")
         return [column.name for column, is_complete in zip(columns, found, strict=True) if is_complete]
 
     def sample(
@@ -89,6 +107,8 @@ class TrainingData:
         columns += [TARGET] * self.has_target + [WEIGHT] * self.has_weight
         picked = self.sample_query(", ".join(columns), size, seed, where)
         table = self.con.sql(f"FROM ({picked}) ORDER BY hash(*COLUMNS(*))").to_arrow_table()
+        if where == "true":
+            self.require_same(min(self.n, size), len(table))
         return table.take(np.random.default_rng(seed).permutation(len(table)))
 
     def sample_query(self, columns: str, size: int, seed: int = 0, where: str = "true") -> str:

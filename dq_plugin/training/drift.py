@@ -1,7 +1,6 @@
 """Record how the inputs and the score were spread at training, for `NAME_drift` to compare with."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -41,6 +40,7 @@ def profile(
     data: TrainingData, inputs: Sequence[Input], sample: pa.Table, scores: NDArray[np.float64]
 ) -> tuple[pa.Table, Cuts]:
     """The profile's table, and each feature's cuts. Counts are the sample's; ranges and levels, all rows'."""
+    weights = data.weights(sample)
     numbers = [column for column in inputs if not column.categorical]
     values = {column.name: sample[column.name].to_numpy() for column in numbers}
     with np.errstate(over="ignore"):
@@ -49,11 +49,14 @@ def profile(
     ranges = _ranges(data, numbers) | {"dq_score": (-largest, math.nextafter(largest, 0))}
     cuts: dict[str, list[float]] = {}
     features: dict[str, list[_Key]] = {}
-    for name, inner in zip(values, equal_cuts(data.con, list(values.values()), BINS), strict=True):
+    inner_cuts = equal_cuts(data.con, list(values.values()), BINS, [weights] * len(values))
+    for name, inner in zip(values, inner_cuts, strict=True):
         margin = _ROUNDING if name == "dq_score" else 0
-        cuts[name], features[name] = _number_keys(values[name], inner, ranges[name], margin)
+        cuts[name], features[name] = _number_keys(values[name], weights, inner, ranges[name], margin)
     for column in (column for column in inputs if column.categorical):
-        features[column.name] = list(_category_keys(column, data.levels(column)[0], sample[column.name]))
+        features[column.name] = list(
+            _category_keys(column, data.levels(column)[0], sample[column.name], weights)
+        )
     names = [*(column.name for column in inputs), "dq_score"]
     keys = [(position, name, *key) for position, name in enumerate(names) for key in features[name]]
     table = pa.table(list(map(list, zip(*keys, strict=True))), names=["position", "feature", *_Key._fields])
@@ -79,7 +82,11 @@ def _ranges(data: TrainingData, inputs: Sequence[Input]) -> dict[str, tuple[floa
 
 
 def _number_keys(
-    values: NDArray[np.float64], inner: Sequence[float], ends: tuple[float, float], margin: float
+    values: NDArray[np.float64],
+    weights: NDArray[np.float64],
+    inner: Sequence[float],
+    ends: tuple[float, float],
+    margin: float,
 ) -> tuple[list[float], list[_Key]]:
     """A number's edges, and a key for each slot. The first and last slot lie outside the training range.
 
@@ -91,23 +98,32 @@ def _number_keys(
     starts = [x - margin * max(1.0, abs(x)) for x in (distinct if is_few else inner)]
     stops = [math.nextafter(x + margin * max(1.0, abs(x)), math.inf) for x in distinct if is_few]
     edges = sorted({ends[0], *starts, *stops, math.nextafter(ends[1], math.inf)})
-    counts = np.bincount(np.searchsorted(edges, values[~missing], side="right"), minlength=len(edges) + 1)
+    slots = np.where(missing, len(edges) + 1, np.searchsorted(edges, values, side="right"))
+    *counts, missed = _counts(slots, weights, len(edges) + 2)
     labels = interval_labels([float(f"{x:.6g}") for x in inner])
     intervals = np.searchsorted(starts[is_few:], [-math.inf, *edges], side="right").tolist()
     keys = [
         _Key(float(slot), "", slot if is_few else i, labels[i], n, outside=slot in (0, len(edges)))
-        for slot, (i, n) in enumerate(zip(intervals, counts.tolist(), strict=True))
+        for slot, (i, n) in enumerate(zip(intervals, counts, strict=True))
     ]
-    return edges, [*keys, _Key(math.nan, "", len(keys), None, int(missing.sum()), missing=True)]
+    return edges, [*keys, _Key(math.nan, "", len(keys), None, missed, missing=True)]
 
 
-def _category_keys(column: Input, levels: Sequence[Any], values: pa.ChunkedArray) -> Iterator[_Key]:
-    counted = pc.value_counts(values)
-    counts = Counter(dict(zip(counted.field(0).to_pylist(), counted.field(1).to_pylist(), strict=True)))
-    known = 0
+def _category_keys(
+    column: Input, levels: Sequence[Any], values: pa.ChunkedArray, weights: NDArray[np.float64]
+) -> Iterator[_Key]:
+    ranks = pc.index_in(values, pa.array(levels, values.type)).fill_null(len(levels))
+    counts = _counts(ranks.to_numpy(), weights, len(levels) + 1)
     for rank, level in enumerate(levels):
         number, text = (0.0, level) if column.is_text else (level, "")
-        known += counts[level]
-        yield _Key(number, text, rank, column.label(level), counts[level])
+        yield _Key(number, text, rank, column.label(level), counts[rank])
     number, text = (0.0, MISSING_TEXT) if column.is_text else (math.nan, "")
-    yield _Key(number, text, len(levels), None, len(values) - known, missing=True)
+    yield _Key(number, text, len(levels), None, counts[-1], missing=True)
+
+
+def _counts(slots: NDArray[Any], weights: NDArray[np.float64], size: int) -> list[int]:
+    """The weight in each slot, in whole rows that sum to Kish's effective sample size, which a test needs."""
+    weights = weights / weights.max()
+    effective = np.bincount(slots, weights, size) * (weights.sum() / (weights @ weights))
+    # Rounding the running total keeps the weight of many light categories.
+    return [*map(int, np.diff(effective.cumsum().round(), prepend=0))]

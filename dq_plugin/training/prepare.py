@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import duckdb
 
@@ -82,7 +82,7 @@ def prepare(con: duckdb.DuckDBPyConnection, request: Request, needs: Needs) -> I
         raise DataError(f'Table "{relation.name}" {cause}.')
 
     selected = ["*"]
-    figures: dict[str, object] = {}
+    figures: dict[str, Any] = {}
     if request.target is not None:
         target = targets.Target(con, request.target, sql["target"], picked)
         outcome_columns = [name for name, reason in uses.items() if reason == "the target"]
@@ -96,11 +96,16 @@ def prepare(con: duckdb.DuckDBPyConnection, request: Request, needs: Needs) -> I
     rows = f"_dq_training_{uuid.uuid4().hex}"
     con.execute(f"CREATE TEMP VIEW {rows} AS SELECT {', '.join(selected)} FROM {picked}")
     try:
-        n = value(con, f"SELECT count(*) FROM {rows}")
+        bad = TARGET if "bads" in figures else "false"
+        n, goods, bads = row(con, f"SELECT count(*), count_if(NOT {bad}), count_if({bad}) FROM {rows}")
         data = TrainingData(con, relation.name, rows, n, "target" in sql, "weight" in sql, request.progress)
         data.figures = {"rows": n, "where": request.where, **figures}
+        if "bads" in figures:
+            data.require_same(figures["goods"], goods)
+            data.require_same(figures["bads"], bads)
         if data.has_weight:
             _check_weights(data, request)
+            data.figures["weight"] = request.weight
         request.progress("Choosing columns")
         if needs.given_inputs:
             offer_inputs(data, columns, request.features or ())

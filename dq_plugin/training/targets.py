@@ -7,11 +7,12 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from dq_plugin.db.errors import DataError
-from dq_plugin.db.fetching import column_types, row
+from dq_plugin.db.fetching import column_types, row, value
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.graph.signature import feed_of
 
 _SHOWN = 6
+_PLAINLY_BAD = "(?i) *(bad|default(ed|er)?|(charged?|written|write).?off|fraud(ulent)?) *"
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,9 @@ class Target:
         if not (is_number and set(values) <= {0, 1}):
             shown = [_shown(each) for each in values]
             name = self.text if self.text.isidentifier() else self.sql.replace("\n", "")
-            guess = "'bad'" if "'bad'" in shown else shown[-1]
             raise DataError(
                 f'target "{self.text}" holds {_listed(shown)}, not true/false or 0/1.\n'
-                f'Say which is the bad outcome: --target "{name} = {guess}"'
+                f'Say which is the bad outcome: --target "{name} = {_shown(self._likely_bad(sql))}"'
             )
         if len(values) == 1:
             raise DataError(
@@ -56,6 +56,12 @@ class Target:
             figures["good_values"] = f"{columns[0]} {_listed([_shown(each) for each in good_values])}"
         return bad, figures
 
+    def _likely_bad(self, sql: str) -> Any:
+        """The commonest value whose name says that it is bad, or else the rarest value."""
+        counted = f"SELECT {sql} AS x, count(*) AS n FROM {self.rows} AND {sql} IS NOT NULL GROUP BY 1"
+        order = f"if(regexp_full_match(x::VARCHAR, '{_PLAINLY_BAD}'), -n, n), x DESC"
+        return value(self.con, f"SELECT x FROM ({counted}) ORDER BY {order} LIMIT 1")
+
     def _type(self) -> str:
         return column_types(self.con, f"(SELECT {self.sql} AS target FROM {self.rows})")["target"]
 
@@ -69,10 +75,10 @@ class Target:
         return [each for (each,) in found]
 
 
-def _shown(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:g}"
-    return literal(value) if isinstance(value, str | bool) else str(value)
+def _shown(outcome: Any) -> str:
+    if isinstance(outcome, float):
+        return f"{outcome:g}"
+    return literal(outcome) if isinstance(outcome, str | bool) else str(outcome)
 
 
 def _listed(values: Sequence[str]) -> str:

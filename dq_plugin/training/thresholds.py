@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from dq_plugin.db.fetching import arrow_view, value
+from dq_plugin.db.sqlfiles import query
 from dq_plugin.training.settings import NONE, Allowed, number
 
 ALLOWED: Mapping[str, Allowed] = {"threshold": NONE | number(), "flag_rate": number(0, 1, below=True)}
@@ -20,19 +21,23 @@ ALLOWED: Mapping[str, Allowed] = {"threshold": NONE | number(), "flag_rate": num
 _NOISE = 1e-9
 
 
-def for_rate(scores: NDArray[np.float64], rate: float) -> float:
-    """The threshold that flags as many rows as it can without passing this share."""
-    finite = np.sort(scores[np.isfinite(scores)])
-    if not len(finite):
+def for_rate(scores: NDArray[np.float64], rate: float, weights: ArrayLike = 1.0) -> float:
+    """The threshold that flags as many rows as it can without passing this share of the weight."""
+    falling = np.argsort(-scores)
+    falling = falling[np.isfinite(scores[falling])]
+    if not len(falling):
         return float(np.finfo(np.float64).max)
-    return _halfway(finite, finite[len(finite) - 1 - int(rate * len(finite))], side=1)
+    flagged = np.broadcast_to(weights, len(scores))[falling].cumsum()
+    return _halfway(scores[falling], scores[falling[np.argmax(flagged > rate * flagged[-1])]], side=1)
 
 
-def for_best_f1(con: DuckDBPyConnection, scores: NDArray[np.float64], bad: NDArray[Any]) -> float:
+def for_best_f1(
+    con: DuckDBPyConnection, scores: NDArray[np.float64], bad: NDArray[Any], weights: ArrayLike = 1.0
+) -> float:
     """The threshold with the best F-measure on labelled rows."""
-    with arrow_view(con, "_dq_labelled", pa.table({"bad": bad, "score": scores})):
-        roc = "dq_roc('_dq_labelled', bad, score)"
-        best = value(con, f"SELECT threshold FROM {roc} ORDER BY f1 DESC, threshold DESC LIMIT 1")
+    labelled = pa.table({"bad": bad, "score": scores, "weight": np.full(len(scores), weights)})
+    with arrow_view(con, "_dq_labelled", labelled):
+        best = value(con, query("training/best_f1"))
     return _halfway(scores[np.isfinite(scores)], best, side=-1)
 
 

@@ -37,10 +37,10 @@ class WeightedRows:
                 1.0, value(data.con, f"SELECT favg({WEIGHT}) FROM {data.rows} WHERE {WEIGHT} > 0")
             )
             self.weight = f"({WEIGHT} / {literal(self.unit)})"
-        self.sample = data.sample(SAMPLE_ROWS, where=f"{WEIGHT} > 0" if data.has_weight else "true")
+        self.sample = data.sample(SAMPLE_ROWS, where=data.weighed)
 
     def weights(self, rows: pa.Table) -> Floats:
-        return rows[WEIGHT].to_numpy() / self.unit if self.data.has_weight else np.ones(len(rows))
+        return self.data.weights(rows) / self.unit
 
     def counts(self, column: Input, key: str = "_dq_x") -> tuple[list[Any], Floats]:
         """The values of an expression of the input `_dq_x` in all the rows, and the tally of each."""
