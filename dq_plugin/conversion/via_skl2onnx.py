@@ -35,6 +35,17 @@ def convert(g: Graph, estimator: Any, features: Features, method: str) -> Value:
     return g.where(g.sum(g.cast(refused)) > 0, np.nan, result)
 
 
+def other_way(model: Any) -> str:
+    """Advice for a model that does not convert here."""
+    library = type(model).__module__.partition(".")[0]
+    if library not in ("lightgbm", "xgboost"):
+        return (
+            "Convert it with its own library's ONNX converter and register that graph, or use another class."
+        )
+    names = " It needs the booster's feature_names set to None." if library == "xgboost" else ""
+    return f"Convert it with onnxmltools.convert_{library}, and register that graph with features=.{names}"
+
+
 def _takes_null(estimator: Any, method: str, width: int) -> bool:
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -68,6 +79,7 @@ def _prepared(estimator: Any, takes_null: bool) -> tuple[Any, bool]:
 def _exported(estimator: Any, method: str, width: int) -> tuple[Foreign, int]:
     """The estimator's graph, and the width of its last output."""
     from skl2onnx import to_onnx
+    from skl2onnx.common.exceptions import MissingConverter, MissingShapeCalculator
 
     options = {id(estimator): {"zipmap": False}} if method == "predict_proba" else None
     for precision in (np.float64, np.float32):
@@ -82,7 +94,8 @@ def _exported(estimator: Any, method: str, width: int) -> tuple[Foreign, int]:
             return foreign, result.shape[1]
         except Exception as error:  # Converters raise whatever they meet.
             failure = error
+    is_unknown = isinstance(failure, MissingConverter | MissingShapeCalculator)
+    why = "it has no converter for that class, or for one within it." if is_unknown else cause(failure)
     raise ModelError(
-        f"skl2onnx cannot convert {type(estimator).__name__}: {cause(failure)}\n"
-        "Convert the model with its own library's ONNX converter, and register that."
+        f"skl2onnx cannot convert {type(estimator).__name__}: {why}\n{other_way(estimator)}"
     ) from failure

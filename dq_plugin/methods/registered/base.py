@@ -55,10 +55,9 @@ class Registered(RecordMethod):
         return Fitted(g, figures, threshold=prediction.threshold, kind=kind)
 
 
-def refusal(difference: Disagreement) -> ModelError:
+def refusal(difference: Disagreement, advice: str) -> ModelError:
     return ModelError(
-        f"The converted model does not match the original: {difference}. Nothing was stored.\n"
-        "Replace the steps that are customised or depend on other rows, and register it again."
+        f"The converted model does not match the original: {difference}. Nothing was stored.\n{advice}"
     )
 
 

@@ -10,11 +10,13 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from dq_plugin.conversion.estimators import no_score, predict
 from dq_plugin.conversion.features import Raw
 from dq_plugin.conversion.prediction import Prediction
+from dq_plugin.conversion.via_skl2onnx import other_way
 from dq_plugin.db.errors import DataError, ModelError
 from dq_plugin.db.wording import cause
 from dq_plugin.graph import Graph
@@ -36,7 +38,7 @@ class RegisteredEstimator(Registered):
         if not isinstance(self.model, BaseEstimator):
             raise ModelError(
                 f"Cannot register a {type(self.model).__name__}. Give a fitted scikit-learn estimator, "
-                "the path of an ONNX file, or a ModelProto."
+                f"the path of an ONNX file, or a ModelProto.\n{other_way(self.model)}"
             )
         fitted = self.model
         if isinstance(fitted, FixedThresholdClassifier):
@@ -80,7 +82,11 @@ class RegisteredEstimator(Registered):
                 return self._fitted(comparison.decided(forgive_rounding=True), comparison.count)
             except Disagreement as difference:
                 differences.append(difference)
-        raise base.refusal(differences[0])
+        final = self.model[-1] if isinstance(self.model, Pipeline) else self.model
+        advice = other_way(final)
+        if final is not self.model and type(final).__module__.startswith("sklearn."):
+            advice = "Replace the steps that are customised or depend on other rows, and register it again."
+        raise base.refusal(differences[0], advice)
 
     def _original(
         self, data: TrainingData, prediction: Prediction, missing: float | None, rows: pd.DataFrame

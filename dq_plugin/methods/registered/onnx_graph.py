@@ -56,7 +56,9 @@ class RegisteredGraph(Registered):
                 return self._fitted(comparison.decided(forgive_rounding=False), comparison.count)
             except Disagreement as disagreement:
                 difference = disagreement
-        raise base.refusal(difference)
+        raise base.refusal(
+            difference, "Export a graph that scores each row by itself, the same way every time."
+        )
 
     def _asked(self, data: TrainingData) -> list[Input]:
         for unreadable in (each for each in data.asked if isinstance(each, DataError)):
