@@ -21,7 +21,7 @@ MAX_STORED_ROWS = 100_000
 
 
 @dataclass(frozen=True)
-class Job:
+class ParsedCheck:
     """A check with its SQL parsed, and the temporary table for its rows."""
 
     check: Check
@@ -36,7 +36,7 @@ class Job:
         return f"{self.rows_table}_cleared"
 
 
-def evaluate(con: duckdb.DuckDBPyConnection, job: Job, clearing: str | None, own: Own) -> Result:
+def evaluate(con: duckdb.DuckDBPyConnection, job: ParsedCheck, clearing: str | None, own: Own) -> Result:
     """Judge a check. `clearing` is the table of the verdicts that clear rows, if this check has any."""
     start = time.perf_counter()
     check = job.check
@@ -59,7 +59,7 @@ def evaluate(con: duckdb.DuckDBPyConnection, job: Job, clearing: str | None, own
     )
 
 
-def _find(con: duckdb.DuckDBPyConnection, job: Job, clearing: str | None) -> tuple[int, int]:
+def _find(con: duckdb.DuckDBPyConnection, job: ParsedCheck, clearing: str | None) -> tuple[int, int]:
     """Count the failing and the cleared rows, and keep the former. Below the cap, the query runs once."""
     table, values = job.rows_table, job.select.values
     rows = f"SELECT {_key(con, job)} AS key, _dq_row FROM ({job.select.text}) AS _dq_row"
@@ -100,7 +100,7 @@ def _find(con: duckdb.DuckDBPyConnection, job: Job, clearing: str | None) -> tup
     return found - cleared, cleared
 
 
-def _key(con: duckdb.DuckDBPyConnection, job: Job) -> str:
+def _key(con: duckdb.DuckDBPyConnection, job: ParsedCheck) -> str:
     """SQL for a row's key: one column as text, or several as a JSON array of texts."""
     if not job.check.key:
         return "NULL::VARCHAR"

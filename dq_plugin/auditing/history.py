@@ -8,11 +8,12 @@ from dataclasses import asdict
 import duckdb
 
 from dq_plugin.auditing import verdicts
-from dq_plugin.auditing.evaluate import MAX_STORED_ROWS, Job
+from dq_plugin.auditing.evaluate import MAX_STORED_ROWS, ParsedCheck
 from dq_plugin.auditing.results import Run
-from dq_plugin.catalog import objects, require_writable
+from dq_plugin.catalog import objects
 from dq_plugin.catalog.connection import enable
 from dq_plugin.db import sqlfiles
+from dq_plugin.db.connections import require_writable
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import value
@@ -41,7 +42,7 @@ def create_tables(con: duckdb.DuckDBPyConnection) -> None:
         objects.create(con, tables)
 
 
-def store(con: duckdb.DuckDBPyConnection, run: Run, jobs: Mapping[str, Job]) -> int:
+def store(con: duckdb.DuckDBPyConnection, run: Run, jobs: Mapping[str, ParsedCheck]) -> int:
     """Store a run, whole or not at all, with the failing rows of each check's job. Returns its id."""
     started_at = run.started_at.isoformat()
     sources = {name: job.source_id for name, job in jobs.items()}
@@ -76,7 +77,7 @@ def store(con: duckdb.DuckDBPyConnection, run: Run, jobs: Mapping[str, Job]) -> 
     return run_id
 
 
-def _close_untied(con: duckdb.DuckDBPyConnection, job: Job) -> None:
+def _close_untied(con: duckdb.DuckDBPyConnection, job: ParsedCheck) -> None:
     if verdicts.untied_apply(con, job.check.name, job.source_id):
         con.execute(
             "UPDATE dq_verdicts SET cleared_rows = [], confirmed_rows = [] "

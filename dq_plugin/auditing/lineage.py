@@ -23,7 +23,7 @@ _TABLES = {"dq_psi": {0: "reference", 1: "current"}, "dq_orphans": {0: "tbl", 2:
 
 
 @dataclass(frozen=True)
-class Part:
+class Fragment:
     """A query or an item of a FROM clause, with the lists of CTEs around it, the outermost first."""
 
     con: duckdb.DuckDBPyConnection
@@ -46,11 +46,11 @@ class Part:
         """What a message calls an item of a FROM clause. It holds none of the query's constants."""
         return str(self.node.get("table_name") or self.node["alias"] or self.function or "subquery").lower()
 
-    def inner(self, node: Node) -> "Part":
+    def inner(self, node: Node) -> "Fragment":
         ctes = self.node.get("cte_map", {}).get("map")
         return replace(self, node=node, scopes=(*self.scopes, ctes) if ctes else self.scopes)
 
-    def definition(self) -> "Part | None":
+    def definition(self) -> "Fragment | None":
         """The query behind a subquery or the name of a CTE."""
         if self.node["type"] == "SUBQUERY":
             return self.inner(self.node["subquery"]["node"])
@@ -62,7 +62,7 @@ class Part:
                         return replace(self, node=cte["value"]["query_node"], scopes=scopes)
         return None
 
-    def branches(self) -> list["Part"]:
+    def branches(self) -> list["Fragment"]:
         """The plain SELECTs that a query is made of."""
         if self.node["type"] == "SELECT_NODE":
             return [self]
@@ -77,7 +77,7 @@ class Part:
         unnamed = [each for each in given if not each.get("name")]
         return next((each["expression"] for each in named or unnamed[place:]), None)
 
-    def tables(self) -> list["Part"]:
+    def tables(self) -> list["Fragment"]:
         """The tables, views and CTEs that a call of one of the plugin's macros is given."""
         places = _TABLES.get(self.function, {0: "tbl"}).items() if self.is_macro else ()
         names = [self.text(each) for place, name in places if (each := self.argument(place, name))]
@@ -96,7 +96,7 @@ class Part:
         tree["where_clause"]["children"] += conditions or []
         return self._select(tree)
 
-    def walk(self) -> Iterator["Part"]:
+    def walk(self) -> Iterator["Fragment"]:
         """Every table function that is called anywhere in this part."""
         if self.node.get("type") == "TABLE_FUNCTION":
             yield self
@@ -118,14 +118,14 @@ class Part:
             outer["from_table"]["subquery"]["node"], tree = tree, outer
         return Select.of(self.con, tree, self.values)
 
-    def table(self, name: str) -> "Part":
+    def table(self, name: str) -> "Fragment":
         """As `query_table` reads a name: dots part it, unless they are in quotes."""
         parts = [each.strip('"').replace('""', '"') for each in re.findall(r'(?:"[^"]*")+|[^."]+', name)]
         return self.inner(parse_select(self.con, f"FROM {identifier(*parts[-3:])}")["from_table"])
 
 
-def top(con: duckdb.DuckDBPyConnection, select: Select) -> Part:
-    return Part(con, select.tree, select.values)
+def top(con: duckdb.DuckDBPyConnection, select: Select) -> Fragment:
+    return Fragment(con, select.tree, select.values)
 
 
 def whole(con: duckdb.DuckDBPyConnection, table: str) -> Select:
@@ -134,7 +134,7 @@ def whole(con: duckdb.DuckDBPyConnection, table: str) -> Select:
     return Select(text, {}, parse_select(con, text))
 
 
-def source_id(query: Part) -> str:
+def source_id(query: Fragment) -> str:
     """A digest of the tables, views and files that a query's rows come from.
 
     Its conditions, the tables that only they read, and the order of its rows are no part of it.
@@ -148,7 +148,7 @@ def source_id(query: Part) -> str:
     return hashlib.sha256(repr(sorted(names)).encode()).hexdigest()[:16]
 
 
-def _origins(part: Part) -> Iterator[str]:
+def _origins(part: Fragment) -> Iterator[str]:
     node = part.node
     if inner := part.definition():
         yield from _origins(inner)

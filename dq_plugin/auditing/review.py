@@ -12,9 +12,9 @@ import duckdb
 
 from dq_plugin.auditing import history, verdicts
 from dq_plugin.auditing.checks import refuse_unknown
-from dq_plugin.catalog import require_writable
 from dq_plugin.catalog.connection import enable
 from dq_plugin.db import sqlfiles
+from dq_plugin.db.connections import require_writable
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.files import new_file
@@ -24,8 +24,10 @@ from dq_plugin.db.transactions import transaction
 from dq_plugin.db.wording import counted
 from dq_plugin.loading import Options
 from dq_plugin.loading.cells import Cells, read_cells, staging
+from dq_plugin.training import settings
 
 _COLUMNS = ("check_name", "key", "verdict", "reviewer", "note", "dq_row")
+_SEPARATOR = settings.Allowed('"," or ";"', settings.one_of(",", ";").holds)
 _VERDICTS = ("cleared", "confirmed")
 
 
@@ -63,8 +65,7 @@ def export_failures(
         replace: Replace an existing file, which may hold verdicts that were never imported.
     """
     path = Path(file)
-    if separator not in (",", ";"):
-        raise SettingError(f'--separator must be "," or ";", not {separator!r}.')
+    settings.check({"separator": separator}, {"separator": _SEPARATOR}, "--")
     if path.suffix.lower() != ".csv":
         raise SettingError(f"Failing rows are written as CSV, so {path} must end in .csv.")
     if path.exists() and not replace:

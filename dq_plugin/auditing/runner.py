@@ -14,13 +14,14 @@ import duckdb
 from dq_plugin import catalog
 from dq_plugin.auditing import history, privacy, verdicts
 from dq_plugin.auditing.checks import Check, read_checks, refuse_unknown
-from dq_plugin.auditing.evaluate import Job, evaluate
+from dq_plugin.auditing.evaluate import ParsedCheck, evaluate
 from dq_plugin.auditing.lineage import source_id, top, whole
 from dq_plugin.auditing.results import Result, Run
 from dq_plugin.auditing.sources import Own, unoptimised_plans
 from dq_plugin.auditing.variables import Select, read_select, with_exact_variables
 from dq_plugin.catalog.connection import enable
 from dq_plugin.catalog.versions import owner
+from dq_plugin.db.connections import is_read_only
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DatabaseError, DataError, DqError
 from dq_plugin.db.relations import find_relation
@@ -62,7 +63,7 @@ def audit(
         enable(con)
     jobs, unparsed = _parse(con, chosen, values)
 
-    writable = not catalog.is_read_only(con)
+    writable = not is_read_only(con)
     with history.WRITING:
         if writable:
             history.create_tables(con)
@@ -98,7 +99,7 @@ def _refuse_unused(given: Mapping[str, Any], checks: list[Check]) -> None:
 
 def _parse(
     con: duckdb.DuckDBPyConnection, checks: list[Check], values: Mapping[str, Any]
-) -> tuple[list[Job], dict[str, Result]]:
+) -> tuple[list[ParsedCheck], dict[str, Result]]:
     """The checks that parse, and a result for each that does not."""
     jobs, unparsed = [], {}
     for number, check in enumerate(checks):
@@ -110,7 +111,7 @@ def _parse(
         except (duckdb.Error, DataError) as error:
             unparsed[check.name] = _broken(check, error, values)
         else:
-            jobs.append(Job(check, select, source, origin, f"_dq_failing_{number}"))
+            jobs.append(ParsedCheck(check, select, source, origin, f"_dq_failing_{number}"))
     return jobs, unparsed
 
 
@@ -160,7 +161,7 @@ def _refresh_monitors(con: duckdb.DuckDBPyConnection, writable: bool) -> Iterato
 
 
 def _judge(
-    con: duckdb.DuckDBPyConnection, jobs: list[Job], own: Own
+    con: duckdb.DuckDBPyConnection, jobs: list[ParsedCheck], own: Own
 ) -> tuple[dict[str, Result], dict[str, int]]:
     """Each check's result and each model's version, all from one snapshot.
 

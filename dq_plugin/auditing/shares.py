@@ -7,7 +7,7 @@ from functools import cache
 
 import duckdb
 
-from dq_plugin.auditing.lineage import ROW_RULES, Part
+from dq_plugin.auditing.lineage import ROW_RULES, Fragment
 from dq_plugin.auditing.variables import Select
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.statements import Node, column_references, nodes
@@ -16,7 +16,7 @@ NAME_THE_ROWS = 'Name the rows that the check examines: source = "FROM TABLE WHE
 _NO_SHARE = "max_share is a share of rows, and this check {}. Use max_failures instead."
 
 
-def examined(query: Part, source: Select | None) -> tuple[int, int]:
+def examined(query: Fragment, source: Select | None) -> tuple[int, int]:
     """The fewest and the most rows that a query can be said to have examined.
 
     They differ for `WHERE a AND b`, where either condition may only pick the rows to look at.
@@ -31,7 +31,7 @@ def examined(query: Part, source: Select | None) -> tuple[int, int]:
     return min(map(min, counts)), max(map(max, counts))
 
 
-def scope(rule: Part, conditions: list[Node]) -> Select | None:
+def scope(rule: Fragment, conditions: list[Node]) -> Select | None:
     """The part of a rule's table that the conditions after the rule pick, if they pick one.
 
     A condition on the one column that a rule judges says which failures count, and picks no part. One on a
@@ -57,14 +57,14 @@ def passes_on(select: Node) -> bool:
     )
 
 
-def aggregates(select: Part) -> set[str]:
+def aggregates(select: Fragment) -> set[str]:
     """The aggregate functions that a SELECT applies to its own rows."""
     own = own_nodes([select.node["select_list"], select.node["having"]])
     called = {each["function_name"].lower() for each in own if each.get("class") == "FUNCTION"}
     return called and called & _aggregate_functions()
 
 
-def _readings(select: Part, later: list[Node], has_source: bool) -> list[Select]:
+def _readings(select: Fragment, later: list[Node], has_source: bool) -> list[Select]:
     """The sets of rows that a SELECT may have examined, the widest first. None if that cannot be told.
 
     With a source, only a set that the query leaves in no doubt.
@@ -102,12 +102,12 @@ def _readings(select: Part, later: list[Node], has_source: bool) -> list[Select]
     return [item.rows(), *(item.rows([c for x in tests if x is not test for c in x]) for test in tests)]
 
 
-def _groups(select: Part) -> bool:
+def _groups(select: Fragment) -> bool:
     node = select.node
     return bool(node["group_expressions"] or node["having"] or aggregates(select))
 
 
-def _from_rule(item: Part) -> bool:
+def _from_rule(item: Fragment) -> bool:
     inner = item.definition()
     below = [each.inner(each.node["from_table"]) for each in inner.branches()] if inner else []
     return item.is_macro or any(map(_from_rule, below))

@@ -9,7 +9,7 @@ from typing import Any
 import duckdb
 
 from dq_plugin.auditing.checks import Check
-from dq_plugin.auditing.lineage import READERS, ROW_RULES, Part, top, whole
+from dq_plugin.auditing.lineage import READERS, ROW_RULES, Fragment, top, whole
 from dq_plugin.auditing.shares import aggregates, own_nodes, passes_on, scope
 from dq_plugin.auditing.variables import Select
 from dq_plugin.db.errors import DataError
@@ -90,7 +90,7 @@ def _tables(con: duckdb.DuckDBPyConnection, select: Select, own: Own) -> list[tu
     return [(_bare_name(con, table), whole(con, table)) for table in read]
 
 
-def _tested(query: Part, later: list[Node], is_tested: bool) -> Iterator[tuple[str, Select]]:
+def _tested(query: Fragment, later: list[Node], is_tested: bool) -> Iterator[tuple[str, Select]]:
     """The CTEs, subqueries, views and files whose rows a query tests, and the parts of tables that rules do.
 
     One that the query only passes on is a list of offenders, which is empty on a good day. `later` are the
@@ -125,7 +125,7 @@ def _tested(query: Part, later: list[Node], is_tested: bool) -> Iterator[tuple[s
             yield item.name, item.rows()
 
 
-def _lists_offenders(item: Part) -> bool:
+def _lists_offenders(item: Fragment) -> bool:
     """Whether its rows have been picked by a rule, or by HAVING."""
     if inner := item.definition():
         return any(
@@ -139,7 +139,7 @@ def _lists_offenders(item: Part) -> bool:
     )
 
 
-def _stored_queries(item: Part) -> list[str]:
+def _stored_queries(item: Fragment) -> list[str]:
     """The SELECT of each view, or of each table macro of the user's, that has an item's name."""
     if item.node["type"] == "BASE_TABLE":
         views = item.con.execute("SELECT sql FROM duckdb_views() WHERE lower(view_name) = ?", [item.name])
@@ -152,7 +152,7 @@ def _stored_queries(item: Part) -> list[str]:
 
 
 def _bare_name(con: duckdb.DuckDBPyConnection, table: str) -> str:
-    return Part(con, {}, {}).table(table).name
+    return Fragment(con, {}, {}).table(table).name
 
 
 def _is_empty(con: duckdb.DuckDBPyConnection, select: Select) -> bool:

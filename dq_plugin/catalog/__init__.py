@@ -4,7 +4,6 @@ from dq_plugin.catalog import objects
 from dq_plugin.catalog.activation import activate, check_name, store
 from dq_plugin.catalog.install import install, uninstall
 from dq_plugin.catalog.versions import Kind, Model, active_models, load, load_graph, next_version, table_name
-from dq_plugin.db.connections import is_read_only, require_writable
 
 __all__ = [
     "Kind",
@@ -13,12 +12,10 @@ __all__ = [
     "active_models",
     "check_name",
     "install",
-    "is_read_only",
     "load",
     "load_graph",
     "next_version",
     "objects",
-    "require_writable",
     "store",
     "table_name",
     "uninstall",

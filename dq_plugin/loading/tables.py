@@ -8,8 +8,9 @@ from pathlib import Path
 
 import duckdb
 
-from dq_plugin.catalog import objects, require_writable
+from dq_plugin.catalog import objects
 from dq_plugin.db import sqlfiles
+from dq_plugin.db.connections import require_writable
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DatabaseError, SettingError
 from dq_plugin.db.fetching import column_types, row, value
@@ -102,7 +103,7 @@ def _target(con: duckdb.DuckDBPyConnection, table: str, replace: bool) -> str:
     database, schema, name, kind = row(con, sqlfiles.query("loading/target", table=literal(table)))
     if not name.strip():
         raise SettingError("The table needs a name.")
-    own = {each.name.lower() for each in objects.owned(con) if each.kind in ("TABLE", "VIEW")}
+    own = set(objects.own_relations(con))
     if schema == "main" and (name.lower() in own or _RESERVED.match(name)):
         raise DatabaseError(f'The name "{name}" belongs to the plugin. Load the file under another.')
     if kind == "VIEW":

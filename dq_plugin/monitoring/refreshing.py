@@ -6,6 +6,7 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin import catalog
 from dq_plugin.catalog.connection import enable
+from dq_plugin.db.connections import require_writable
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError, ModelError
 from dq_plugin.db.transactions import transaction
@@ -70,7 +71,7 @@ def refresh_all(con: DuckDBPyConnection, *, full: bool = False) -> list[Refreshe
 @with_default_settings
 def catch_up(con: DuckDBPyConnection, model: catalog.Model, *, full: bool = False) -> Refreshed:
     """Bring a version's results up to date, on a connection that is enabled already."""
-    catalog.require_writable(con)
+    require_writable(con)
     settings, store = model.settings, Store(con, model.name, model.version)
     with transaction(con):
         source = Source.find(con, model.source, settings["time"], settings["series"], settings["target"])

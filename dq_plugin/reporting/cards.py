@@ -7,7 +7,7 @@ from dataclasses import replace
 from dq_plugin.db.wording import counted
 from dq_plugin.reporting.charts import Axis, Bar, Bars, Card, Plot, exact_axis, figure, round_step
 from dq_plugin.reporting.privacy import Privacy
-from dq_plugin.reporting.queries import Drift, Ranking, Result
+from dq_plugin.reporting.queries import Drift, Ranking, Tuples
 
 MOST_BARS = 12
 _MOST_CATEGORIES = 3
@@ -18,7 +18,7 @@ _SHARES = Axis.covering("", (0, 1), percent=True).ticks
 
 
 def roc(
-    rankings: Sequence[Ranking], called: Mapping[bool, str], held_out: tuple[float, Result] | None
+    rankings: Sequence[Ranking], called: Mapping[bool, str], held_out: tuple[float, Tuples] | None
 ) -> Card:
     """`called` names the training rows and the others. The note is about the last ranking."""
     plot = Plot(Axis("Good rows flagged", 0, 1, _SHARES), Axis("Bad rows flagged", 0, 1, _SHARES))
@@ -37,7 +37,7 @@ def roc(
     return Card("ROC curve", f"Gini {gini} (95%: {low} to {high}) and KS {ks} on {x.n:,} {rows}.", plot)
 
 
-def calibration(bands: Result, rows: str) -> Card:
+def calibration(bands: Tuples, rows: str) -> Card:
     shares = [0, *(x for expected, observed, _ in bands for x in (expected, observed))]
     predicted = Axis.covering("Predicted", shares, percent=True)
     plot = Plot(predicted, replace(predicted, title="Observed bad rate"))
@@ -51,7 +51,7 @@ def calibration(bands: Result, rows: str) -> Card:
 
 
 def distribution(
-    ends: Sequence[float], histogram: Callable[[float, float, int], Result], threshold: float | None
+    ends: Sequence[float], histogram: Callable[[float, float, int], Tuples], threshold: float | None
 ) -> Card:
     """`histogram` takes the start, width and number of the bins that suit the axis."""
     x = Axis.covering("dq_score", ends)
@@ -72,7 +72,7 @@ def distribution(
     return Card("Score distribution", note, plot)
 
 
-def diagnoses(found: Result, privacy: Privacy) -> Card:
+def diagnoses(found: Tuples, privacy: Privacy) -> Card:
     total = sum(n for _, n in found)
     counts: dict[str, int] = defaultdict(int)
     for rank, (diagnosis, n) in enumerate(found):
@@ -108,7 +108,7 @@ def drift(found: Sequence[Drift], rows: str) -> Card:
     return Card("Drift", note, Bars(axis, ("Column", "PSI", "NULL", "Unseen"), bars))
 
 
-def woe(bins: Result, profile: Result, privacy: Privacy) -> Iterator[Card]:
+def woe(bins: Tuples, profile: Tuples, privacy: Privacy) -> Iterator[Card]:
     """A card for each feature, the most informative first, all on one scale."""
     common = defaultdict(set)
     for feature, label, n, share in profile:
@@ -126,7 +126,7 @@ def woe(bins: Result, profile: Result, privacy: Privacy) -> Iterator[Card]:
         yield Card(f"WOE of {feature}", f"Information value {iv:.3f}. Safer is higher.", chart)
 
 
-def sensitivity(found: Result) -> Card:
+def sensitivity(found: Tuples) -> Card:
     bars = [
         Bar(
             name,

@@ -22,7 +22,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckHistory:
     """`history` ends with the latest outcome."""
 
     name: str
@@ -43,13 +43,13 @@ class Check:
         return 1 if outcome.failures is None else outcome.failures / (most or 1)
 
 
-def read_checks(con: DuckDBPyConnection, privacy: Privacy) -> list[Check]:
+def read_checks(con: DuckDBPyConnection, privacy: Privacy) -> list[CheckHistory]:
     """The checks that are still being run, the worst first."""
     if "dq_results" not in objects.own_relations(con):
         return []
     found = con.execute(query("reporting/checks", history=HISTORY)).fetchall()
     return [
-        Check(
+        CheckHistory(
             name,
             description,
             cleared,

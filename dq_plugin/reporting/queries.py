@@ -13,7 +13,7 @@ from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.profiling import profile
 
-Result = list[tuple[Any, ...]]
+Tuples = list[tuple[Any, ...]]
 
 _PROFILED_ROWS = 20_000
 _CURVE_STEPS = 400
@@ -32,7 +32,7 @@ class Ranking(NamedTuple):
     gini_low: float | None
     gini_high: float | None
     ks: float
-    curve: Result
+    curve: Tuples
 
 
 class Drift(NamedTuple):
@@ -70,11 +70,11 @@ class ModelQueries:
             for found in self._rows(query("reporting/metrics"))
         ]
 
-    def cross_validation(self) -> tuple[float, Result]:
+    def cross_validation(self) -> tuple[float, Tuples]:
         """The AUC and ROC curve of the scores that were held out while training."""
         return row(self.con, f"SELECT auc FROM {self._named('quality')}")[0], self._curve(self._named("roc"))
 
-    def calibration(self, trained: bool) -> Result:
+    def calibration(self, trained: bool) -> Tuples:
         """Each band's mean score and bad rate, and whether they differ by more than chance."""
         return self._rows(
             f"{_part(trained)} SELECT mean_score, bad_rate, p_value < {_BAND_P_VALUE} "
@@ -87,10 +87,10 @@ class ModelQueries:
     def score_range(self) -> tuple[float, float]:
         return row(self.con, "SELECT min(score), max(score) FROM _dq_scores WHERE isfinite(score)")
 
-    def histogram(self, low: float, width: float, bins: int) -> Result:
+    def histogram(self, low: float, width: float, bins: int) -> Tuples:
         return self._rows(query("reporting/histogram", low=literal(low), width=literal(width), last=bins - 1))
 
-    def diagnoses(self) -> Result:
+    def diagnoses(self) -> Tuples:
         return self._rows("SELECT diagnosis, count(*) FROM _dq_scores GROUP BY 1 ORDER BY 2 DESC, 1")
 
     def drift(self, condition: str, weight: str | None) -> list[Drift]:
@@ -103,7 +103,7 @@ class ModelQueries:
         )
         return [Drift(*found) for found in self._rows(select)]
 
-    def profile(self) -> Result:
+    def profile(self) -> Tuples:
         """The training bins, but for those of columns that identify a person."""
         personal = set()
         with suppress(CatalogException, BinderException):  # The table may have gone.
@@ -112,10 +112,10 @@ class ModelQueries:
             personal = {name for name in roles if roles[name].is_personal}
         return [each for each in self._rows(f"FROM {self._named('profile')}") if each[0] not in personal]
 
-    def woe(self) -> Result:
+    def woe(self) -> Tuples:
         return self._rows(query("reporting/woe", scorecard=self._named("scorecard")))
 
-    def sensitivity(self) -> Result:
+    def sensitivity(self) -> Tuples:
         view = self._named("sensitivity")
         return self._rows(f"SELECT input, importance, lower, upper, kept FROM {view} ORDER BY 2 DESC")
 
@@ -127,13 +127,13 @@ class ModelQueries:
             f"(SELECT count(*) FROM {self._named('incidents')}) FROM {self._named('scored')}",
         )
 
-    def latest_points(self, series: int, points: int) -> Result:
+    def latest_points(self, series: int, points: int) -> Tuples:
         columns = {role: identifier(self.model.settings[role]) for role in ("time", "value")}
         limits = {"most_series": series, "most_points": points}
         scored = self._named("scored")
         return self._rows(query("reporting/series", scored=scored, series=self._series, **columns, **limits))
 
-    def records(self, view: str, largest: str, n: int) -> tuple[list[str], Result]:
+    def records(self, view: str, largest: str, n: int) -> tuple[list[str], Tuples]:
         """The headings and the text of a view's first rows, by a column."""
         first = f"FROM {self._named(view)} ORDER BY {largest} DESC LIMIT {n:d}"
         found = self.con.sql(f"SELECT COLUMNS(*)::VARCHAR FROM ({first})")
@@ -146,11 +146,11 @@ class ModelQueries:
     def _named(self, suffix: str) -> str:
         return identifier(f"{self.model.name}_{suffix}")
 
-    def _curve(self, roc: str, ctes: str = "") -> Result:
+    def _curve(self, roc: str, ctes: str = "") -> Tuples:
         step = f"floor({_CURVE_STEPS / 2} * (fpr + tpr))"
         return self._rows(f"{ctes} SELECT max(fpr), max(tpr) FROM {roc} GROUP BY {step} ORDER BY ALL")
 
-    def _rows(self, select: str) -> Result:
+    def _rows(self, select: str) -> Tuples:
         return self.con.execute(select).fetchall()
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from dq_plugin.methods.anomalies.frame import Array
 from dq_plugin.methods.anomalies.network import Network
-from dq_plugin.methods.anomalies.sensitivity import Estimate, importances
+from dq_plugin.methods.anomalies.sensitivity import Importance, importances
 
 _PROBES, _PROBE_MARGIN = 40, 1.5
 _LEAST_IMPORTANCE = 0.04
@@ -38,7 +38,7 @@ class Selection:
         self._strongest = [
             np.where(owners == each, found.mean[: len(owners)], -1).argmax() for each in self.inputs
         ]
-        self.importance = Estimate(*(each[self._strongest] for each in found))
+        self.importance = Importance(*(each[self._strongest] for each in found))
         most = self.importance.mean.max()
         self._bar = max(_PROBE_MARGIN * found.mean[len(owners) :].max(), _LEAST_IMPORTANCE * most, 1e-9)
         self.kept = self.importance.mean >= min(self._bar, most)

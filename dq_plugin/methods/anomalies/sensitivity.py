@@ -12,7 +12,7 @@ _GRID, _HALVINGS = 16, 36
 _MOST_ROUNDS = 200
 
 
-class Estimate(NamedTuple):
+class Importance(NamedTuple):
     """A robust mean for each column, and its 95% confidence interval."""
 
     mean: Array
@@ -53,7 +53,7 @@ def factor_loads(network: Network, rows: Array) -> Array:
     return network.gradient(starts + alpha[:, None] * steps)
 
 
-def tukey_mean(values: Array) -> Estimate:
+def tukey_mean(values: Array) -> Importance:
     """Each column's Tukey biweight mean: from the median, reweighted until it settles."""
     n, mean = len(values), np.median(values, axis=0)
     reach = 5 * np.median(abs(values - mean), axis=0) + 0.0001
@@ -66,9 +66,9 @@ def tukey_mean(values: Array) -> Estimate:
     # The biweight scale over the root of n. As near is 1 - u^2, 5 * near - 4 is 1 - 5 * u^2.
     error = np.sqrt((near**4 * (values - mean) ** 2).sum(axis=0)) / abs((near * (5 * near - 4)).sum(axis=0))
     margin = student.ppf(0.975, max(0.7 * (n - 1), 1)) * error
-    return Estimate(mean, mean - margin, mean + margin)
+    return Importance(mean, mean - margin, mean + margin)
 
 
-def importances(network: Network, rows: Array) -> Estimate:
+def importances(network: Network, rows: Array) -> Importance:
     """The robust mean of each feature's absolute loads."""
     return tukey_mean(abs(factor_loads(network, rows)))

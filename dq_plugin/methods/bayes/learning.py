@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin import catalog
 from dq_plugin.catalog.connection import enable
+from dq_plugin.db.connections import require_writable
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import ModelError
 from dq_plugin.graph.signature import Input
@@ -41,7 +42,7 @@ def learn(
         priors: New priors, which given ones need when a new diagnosis arrives.
         activate: Whether the model's functions and views switch to the new version.
     """
-    catalog.require_writable(enable(con))
+    require_writable(enable(con))
     model = catalog.load(con, name)
     if model.kind != "diagnosis" or model.target is None:
         raise ModelError(

@@ -1,6 +1,7 @@
 """The scorecard method."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from dq_plugin.training.data import TrainingData
 from dq_plugin.training.prepare import Needs
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Scorecard(ClassifierMethod):
     """Supervised bins, weight of evidence, a logistic regression and points.
 
@@ -64,38 +66,20 @@ class Scorecard(ClassifierMethod):
     allowed = ALLOWED
     needs = Needs(target="outcome", weights=True)
 
-    def __init__(
-        self,
-        *,
-        trend: str | Mapping[str, str] = "auto",
-        min_bin_size: float | None = None,
-        max_bins: int = 12,
-        special: Sequence[float] | Mapping[str, Sequence[Any]] | None = None,
-        cuts: Mapping[str, Sequence[float]] | None = None,
-        order: Mapping[str, Sequence[Any]] | None = None,
-        raw: Sequence[str] = (),
-        keep: Sequence[str] = (),
-        min_iv: float = 0.0,
-        max_p_value: float = 0.5,
-        base_points: float = 600,
-        base_odds: float = 50,
-        pdo: float = 20,
-        threshold: float | None = None,
-    ) -> None:
-        self.trend = trend
-        self.min_bin_size = min_bin_size
-        self.max_bins = max_bins
-        self.special = special
-        self.cuts = cuts
-        self.order = order
-        self.raw = raw
-        self.keep = keep
-        self.min_iv = min_iv
-        self.max_p_value = max_p_value
-        self.base_points = base_points
-        self.base_odds = base_odds
-        self.pdo = pdo
-        self.threshold = threshold
+    trend: str | Mapping[str, str] = "auto"
+    min_bin_size: float | None = None
+    max_bins: int = 12
+    special: Sequence[float] | Mapping[str, Sequence[Any]] | None = None
+    cuts: Mapping[str, Sequence[float]] | None = None
+    order: Mapping[str, Sequence[Any]] | None = None
+    raw: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    min_iv: float = 0.0
+    max_p_value: float = 0.5
+    base_points: float = 600
+    base_odds: float = 50
+    pdo: float = 20
+    threshold: float | None = None
 
     def _fit(self, data: TrainingData) -> Fitted:
         settings = dict(zip(data.inputs, column_settings(data, self._settings()), strict=True))
