@@ -86,7 +86,7 @@ def test_rows_shows_so_many_on_a_private_page(bank, tmp_path):
     page = written(bank, tmp_path, rows=2)
     failing = re.search(r"2 failing rows.*?</details>", page, re.DOTALL)[0]
     assert re.findall(r"SECRET-\d+", failing) == ["SECRET-100001", "SECRET-100002"]
-    assert "Could not convert string 'SECRET-" in words(page)
+    assert "Could not convert string *** to INT32" in words(page)
     assert "Holds records" in page
     assert stat.S_IMODE((tmp_path / "report.html").stat().st_mode) == 0o600
 
