@@ -64,6 +64,8 @@ class Parser:
     def fits(self, cell: str) -> str:
         """SQL that says whether a cell fits."""
         matches = f"regexp_full_match({cell}, {literal(self.pattern)})"
+        if self is PLAIN_NUMBERS:  # Whatever matches has a value, so the commonest case is spared a cast.
+            return f"({matches} IS TRUE)"
         return f"(CASE WHEN {matches} THEN {self.value(cell)} END IS NOT NULL)"
 
     def in_century(self, last_day: str) -> Self:
@@ -85,7 +87,7 @@ def parsers(date_formats: Iterable[str] = (), *, padded: bool = False) -> list[P
         _cast("true or false", "(?i:true|false)", "BOOLEAN"),
         # Most numbers are plain, and these two spare them the cleaning.
         WHOLE_NUMBERS,
-        _cast("numbers", r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d\d?)?", "DOUBLE", convention="."),
+        PLAIN_NUMBERS,
         *_numbers(".", padded),
         *_numbers(",", padded),
         *ISO_DATES,
@@ -154,6 +156,12 @@ def _numbers(decimal: str, padded: bool) -> list[Parser]:
     ]
 
 
+def any_amount(decimal: str) -> Parser:
+    """Read a number that is bare, padded or in any currency."""
+    *_, padded, money, _ = _numbers(decimal, padded=True)
+    return replace(money, pattern=f"{padded.pattern}|{money.pattern}")
+
+
 def _dates(pattern: str, formats: list[str], convention: str | None = None) -> list[Parser]:
     """Dates in these formats, and then the same with a time of day."""
     # Britain shortens September to four letters.
@@ -176,6 +184,7 @@ def _with_any_mark(form: str) -> list[str]:
 
 
 WHOLE_NUMBERS = _cast("numbers", r"-?(0|[1-9]\d*)", "BIGINT")
+PLAIN_NUMBERS = _cast("numbers", r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]\d\d?)?", "DOUBLE", convention=".")
 ISO_DATES = (
     _cast("dates", _ISO_DATE, "DATE"),
     _cast("dates", f"{_ISO_DATE}([ T]{_ISO_CLOCK})?", "TIMESTAMP"),

@@ -14,18 +14,17 @@ import duckdb
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import value
-from dq_plugin.db.quoting import literal
+from dq_plugin.db.quoting import literal, literals
 from dq_plugin.db.wording import counted, listed
 from dq_plugin.loading.layout import MAX_ROW_BYTES, TYPED, Layout, find_layout
 from dq_plugin.loading.markers import is_one_of
 from dq_plugin.loading.options import Options
 from dq_plugin.loading.sources import Source, opened
 from dq_plugin.loading.text import copy_text, cut_footer, sql_path
+from dq_plugin.loading.totals import find_total
 from dq_plugin.loading.workbook import copy_sheet
 
-_FOOTER_ROWS = 10  # A total and the remarks below it.
 _END = "\uffff"
-_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|итого|всего):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -116,8 +115,13 @@ def _values(layout: Layout, is_sheet: bool, null: tuple[str, ...]) -> Iterator[s
                 name: f"split_part({cell}, '{TYPED}', {part})"
                 for name, part in [(cell, 1), (f"typed_{cell}", -1)]
             }
+        missing = is_one_of(texts[cell], null)
+        if is_sheet:
+            # Whatever its format shows, -999.00 is the number -999.
+            number = f"try_cast(split_part({cell}, '{TYPED}', 2) AS DOUBLE)"
+            missing += f" OR list_contains(try_cast({literals(null)} AS DOUBLE[]), {number})"
         for name, text in texts.items():
-            kept = f"CASE WHEN NOT {is_one_of(texts[cell], null)} THEN {text} END" if null else text
+            kept = f"CASE WHEN {missing} THEN NULL ELSE {text} END" if null else text
             yield f"{kept} AS {name}"
 
 
@@ -217,19 +221,15 @@ def _name_columns(
 
 def _refuse_total(con: duckdb.DuckDBPyConnection, path: Path, rows: int, fields: int | None) -> None:
     """Loaded, a total would double every sum. Left out unasked, it might be a lost record."""
-    query = f"SELECT fields, COLUMNS('^c') FROM temp._dq_cells WHERE number > {rows - _FOOTER_ROWS}"
-    can_keep = True
-    for footer, (length, *row) in enumerate(reversed(con.execute(query).fetchall()), start=1):
-        can_keep &= fields in (None, length)
-        texts = list(filter(None, row))
-        if texts and _TOTAL.fullmatch(texts[0]):
-            raise DataError(
-                f"Data row {rows - footer + 1:,} of {path} ({_excerpt(row)}) looks like a total.\n"
-                f"--footer {footer} leaves it out{', and --footer 0 keeps it' if can_keep else ''}."
-            )
-        # Only remarks may stand below a total, and they have one cell.
-        if len(texts) > 1:
-            return
+    if number := find_total(con, rows, typed=fields is None):
+        footer = con.execute(
+            f"SELECT fields, COLUMNS('^c') FROM temp._dq_cells WHERE number >= {number}"
+        ).fetchall()
+        can_keep = all(fields in (None, length) for length, *_ in footer)
+        raise DataError(
+            f"Data row {number:,} of {path} ({_excerpt(footer[0][1:])}) looks like a total.\n"
+            f"--footer {len(footer)} leaves it out{', and --footer 0 keeps it' if can_keep else ''}."
+        )
 
 
 def _excerpt(texts: list[str] | tuple[str, ...]) -> str:

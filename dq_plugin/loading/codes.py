@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import duckdb
 
 from dq_plugin.db import sqlfiles
-from dq_plugin.db.fetching import row
-from dq_plugin.db.parsers import CURRENCY, WHOLE_NUMBERS, Parser
+from dq_plugin.db.fetching import row, value
+from dq_plugin.db.parsers import CURRENCY, PLAIN_NUMBERS, WHOLE_NUMBERS, Parser
 from dq_plugin.db.quoting import literal
 from dq_plugin.loading.cells import Example, first_cell
 from dq_plugin.loading.markers import is_one_of
@@ -17,18 +17,40 @@ _ICD9 = r"\d{3}(\.\d\d?)?"
 
 
 def why_text(
-    con: duckdb.DuckDBPyConnection, name: Name, cell: str, spelling: str, parser: Parser
+    con: duckdb.DuckDBPyConnection, name: Name, cell: str, spelling: str, parser: Parser, pair: str | None
 ) -> str | None:
-    """Why a column must stay text although the parser fits it, if it must."""
+    """Why a column must stay text although the parser fits it, if it must. `pair` is from `merged_pair`."""
     texts = _Texts(con, cell, spelling, parser)
     if code := _first_code(texts, name):
         return f"it holds codes such as {code}"
     if parser.kind == "numbers":
-        return _mixed_currencies(texts) or _merged_numbers(texts, name)
-    if parser.kind in ("dates", "times") and texts.first(f"contains({cell}, '.')"):
+        if mixed := _mixed_currencies(texts):
+            return mixed
+        pair = pair and _merged_codes(texts, name)
+    elif parser.kind in ("dates", "times") and texts.first(f"contains({cell}, '.')"):
         # A time is kept to the microsecond.
-        return texts.merged(rf"rtrim(regexp_extract({cell}, '\.\d{{6}}(\d+)', 1), '0')")
-    return None
+        pair = texts.merged(rf"rtrim(regexp_extract({cell}, '\.\d{{6}}(\d+)', 1), '0')")
+    return pair and f"{pair} would become one value"
+
+
+def merged_pair(
+    con: duckdb.DuckDBPyConnection, name: Name, cell: str, spelling: str, parser: Parser
+) -> str | None:
+    """Two texts that would become one number. Among amounts, only very long ones are looked for."""
+    if parser.kind != "numbers" or parser is WHOLE_NUMBERS:
+        return None
+    # Grouping is slow, so first look for what it takes: many digits, a spare last zero, or any other sign.
+    possible = f"max(strlen({cell})) > {_DOUBLE_DIGITS}"
+    if not (parser.unit or name.is_amount):
+        places = f"coalesce(strlen({cell}) - nullif(instr({cell}, '{parser.convention}'), 0), 0)"
+        signs = f"regexp_matches({cell}, '[^-0-9{parser.convention}]|-$|^-?(0\\d|[.,])')"
+        if parser is PLAIN_NUMBERS:
+            signs = f"contains({cell}, 'e') OR contains({cell}, 'E')"
+        fewest = f"min({places}) FILTER ({cell} < 'A')"  # NA has no places.
+        possible += f" OR max({places}) FILTER (suffix({cell}, '0')) > {fewest} OR bool_or({signs})"
+    if not value(con, f"SELECT {possible} FROM temp._dq_cells"):
+        return None
+    return _Texts(con, cell, spelling, parser).merged(cell)
 
 
 def currencies(con: duckdb.DuckDBPyConnection, cell: str) -> tuple[str | None, ...]:
@@ -65,11 +87,16 @@ class _Texts:
             detail=detail,
         )
         pairs = self.con.execute(query).fetchall()
-        return f"{pairs[0][0]!r} and {pairs[0][1]!r} would become one value" if pairs else None
+        return f"{pairs[0][0]!r} and {pairs[0][1]!r}" if pairs else None
 
 
 def _first_code(texts: _Texts, name: Name) -> Example | None:
     parser = texts.parser
+    if name.is_code and parser.kind == "numbers" and texts.cell != texts.spelling:
+        # Only its format gives a workbook's number a last zero, as in 250.00.
+        padded = rf"regexp_full_match({texts.cell}, '\d+\.\d*0') AND {texts.cell} <> {texts.spelling}"
+        if code := first_cell(texts.con, texts.cell, padded):
+            return code
     if parser.short_year and name.is_code:
         return texts.first()
     if parser.kind == "months":
@@ -93,10 +120,8 @@ def _mixed_currencies(texts: _Texts) -> str | None:
     return None if one == other else f"it holds amounts in both {one} and {other}"
 
 
-def _merged_numbers(texts: _Texts, name: Name) -> str | None:
+def _merged_codes(texts: _Texts, name: Name) -> str | None:
     cell = texts.cell
-    if texts.parser is WHOLE_NUMBERS:
-        return None
     if not texts.parser.unit:
         if name.may_be_code:
             return texts.merged(cell)

@@ -38,6 +38,7 @@ class _Column:
     rival: Parser | None = None  # fits every cell too
     doubt: Example | None = None  # a cell that the two read differently
     why_text: str | None = None
+    merged: str | None = None  # two texts that become one number
     markers: dict[str, int] = field(default_factory=dict)  # the texts that become NULL, with their counts
 
     def select(self) -> str:
@@ -77,7 +78,7 @@ def typed_select(con: duckdb.DuckDBPyConnection, cells: Cells, options: Options)
         verb = "has no values to tell its" if len(empty) == 1 else "have no values to tell their"
         notes.append(f"{_names(empty)} {verb} type by, which is left as text.")
     select = f"SELECT {', '.join(column.select() for column in columns)} FROM temp._dq_cells"
-    return select, notes + _note_text(typed) + _note_markers(typed)
+    return select, notes + _note_text(typed) + _note_merged(typed) + _note_markers(typed)
 
 
 def _choices(cells: Cells, options: Options, padded: bool) -> list[Parser]:
@@ -128,7 +129,7 @@ def _choose(con: duckdb.DuckDBPyConnection, column: _Column, shares: dict[Parser
             kin = [each for each in shares if each.kind == nearest.kind and shares[each]]
             misfit = first_cell(con, cell, " AND ".join(f"NOT {each.fits(spelling)}" for each in kin))
             misfit = misfit or first_cell(con, cell, f"NOT {nearest.fits(spelling)}")
-            is_code = misfit and misfit.text.isdigit() and misfit.text.startswith("0")
+            is_code = misfit and re.fullmatch(r"0\d+(\.\d+)?", misfit.text)
             held = "codes such as" if is_code else f"{nearest.kind}, but also"
             column.why_text = f"it holds {held} {misfit}"
     elif parser in SHORT_DATES.values():
@@ -139,9 +140,11 @@ def _choose(con: duckdb.DuckDBPyConnection, column: _Column, shares: dict[Parser
                 f'Column "{column.name}" holds dates such as {first_cell(con, cell)}, with a short year.\n'
                 f"Give their form with {flags}, or keep the text with --text {_as_argument(column.name)}."
             )
-    elif reason := codes.why_text(con, column.meaning, cell, spelling, parser):
-        column.why_text = reason
     else:
+        column.merged = codes.merged_pair(con, column.meaning, cell, spelling, parser)
+        column.why_text = codes.why_text(con, column.meaning, cell, spelling, parser, column.merged)
+        if column.why_text:
+            return
         column.parser = parser
         if parser.convention:
             column.rival = next(fitting(r for r in shares if r.convention == RIVALS[parser.convention]), None)
@@ -189,6 +192,8 @@ def _finish(con: duckdb.DuckDBPyConnection, column: _Column) -> str | None:
     """Give short years their century, and say what the values no longer show."""
     if column.parser is None:
         return None
+    if column.doubt:  # The rival may have won.
+        column.merged = codes.merged_pair(con, column.meaning, column.cell, column.spelling, column.parser)
     if column.parser.short_year:
         ahead = column.meaning.years_ahead
         column.parser = column.parser.in_century(f"today() + INTERVAL {ahead} YEAR")
@@ -221,6 +226,15 @@ def _note_text(columns: list[_Column]) -> list[str]:
     if rest := noted[_MOST_NOTED:]:
         notes.append(f"For such reasons, text stays in {counted(len(rest), 'more column')}: {_names(rest)}.")
     return notes
+
+
+def _note_merged(columns: list[_Column]) -> list[str]:
+    noted = [c for c in columns if c.merged and c.parser and not (c.parser.unit or c.meaning.is_amount)]
+    if not noted:
+        return []
+    return [
+        f"In {_names(noted)}, texts such as {noted[0].merged} became one number. --text keeps codes apart."
+    ]
 
 
 def _note_markers(columns: list[_Column]) -> list[str]:

@@ -9,10 +9,11 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile, zip_longest
 from typing import IO
 
 from dq_plugin.db.errors import DataError
+from dq_plugin.loading.markers import MARKERS
 from dq_plugin.loading.options import Options
 
 MAX_COLUMNS = 10_000
@@ -115,13 +116,31 @@ def _header(rows: Lines, name: str) -> int:
         index = number == 1 and len(row) == fullest > 1 and all(row[1:])
         if index or sum(map(bool, row)) > fullest / 2:
             break
-    if not _are_names(row):
-        value = next(filter(_NUMBER_OR_DATE.fullmatch, row))
+    # A header that leaves many columns unnamed looks like a title too.
+    adjoining = takewhile(lambda above: any(rows[above - 1]), range(number - 1, 0, -1))
+    number = min((n for n in adjoining if _may_head(rows[n - 1], row, rows[number:])), default=number)
+    if value := next(filter(_NUMBER_OR_DATE.fullmatch, rows[number - 1]), None):
         raise DataError(
             f"Row {number} of {name} holds {value!r}, which looks like data and not a column name.\n"
-            f"Say which row has the names: --header {number}, or --header 0 if none does."
+            f"Give the row that has the names with --header, or --header 0 if none does. "
+            f"If these are names, that is --header {number}."
         )
     return number
+
+
+def _may_head(upper: list[str], row: list[str], below: Lines) -> bool:
+    """Whether a sparse row holds names, and nothing shows that the full row under it is the header."""
+    if sum(map(bool, upper)) < 2 or not _are_names(upper) or any(text.endswith(":") for text in upper):
+        return False
+    if not _are_names(row):
+        return True
+    # A word above numbers or dates is their name. The code V58.1 above 250.00 is not.
+    for name, text, *cells in zip_longest(upper, row, *below, fillvalue=""):
+        numbers = [bool(_NUMBER_OR_DATE.fullmatch(cell)) for cell in cells if cell]
+        is_word = text and text not in MARKERS and not (name and re.search(r"\d", text))
+        if is_word and sum(numbers) > len(numbers) / 2:
+            return False
+    return True
 
 
 def _are_names(row: list[str]) -> bool:

@@ -9,8 +9,9 @@ import duckdb
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.quoting import literals
 
-_BIRTH = "birth|born|dob |bday|geb(urt|oren|dat)|naiss|nacim|nasc|рожд"
+_BIRTH = "birth|born|dob |bday| b ?(date|dt) |brth|geb(urt|oren|dat)|naiss|nacim|nasc|рожд"
 _FUTURE = " due|matur|expir|until|next|renew|retire|deadline|planned| (end|exp|valid) "
+_PERIODS = " (year|month|week|day|hour|minute|second)s? $"
 _PLACES = "country|nation|citizen|region|continent|market|territory|geo|iso|land|pays|pais|стран"
 
 
@@ -20,6 +21,7 @@ class Name:
 
     words: str
     hint: str
+    ends_in_amount: bool
 
     @property
     def is_code(self) -> bool:
@@ -31,8 +33,8 @@ class Name:
 
     @property
     def is_amount(self) -> bool:
-        """The hour 0930 is none."""
-        return self.hint == "amount" and not re.search("year|month|week|day|hour|minute|second", self.words)
+        """Revenue center 0450 is none, nor is the hour 0930."""
+        return self.hint == "amount" and self.ends_in_amount and not re.search(_PERIODS, self.words)
 
     @property
     def is_place(self) -> bool:
@@ -57,6 +59,5 @@ def read_names(*names: str) -> list[Name]:
     with duckdb.connect() as con:
         con.execute((sqlfiles.FOLDER / "profile_names.sql").read_text(encoding="utf-8"))
         words = f"SELECT _dq_words(unnest({literals(names)}::VARCHAR[])) AS words"
-        return [
-            Name(*row) for row in con.execute(f"SELECT words, _dq_name_hint(words) FROM ({words})").fetchall()
-        ]
+        hints = f"SELECT words, _dq_name_hint(words), _dq_ends(words, _dq_amount_words()) FROM ({words})"
+        return [Name(*row) for row in con.execute(hints).fetchall()]

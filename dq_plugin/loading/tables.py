@@ -73,7 +73,7 @@ def load(
         sheet: A workbook's sheet. The default is the first visible one with a table.
         separator: Of a CSV file's fields. The default is a comma, semicolon, tab or bar, whichever fits.
         header: The row with the column names, from 1, or 0 for none. The default skips any title.
-        footer: How many rows to leave out at the end. Without it, a last row named Total is an error.
+        footer: How many rows to leave out at the end. Without it, a last row of totals is an error.
         decimal: "." or ",", for numbers such as 1,234 that read two ways.
         date_format: A `strptime` pattern or several, for dates such as 01/02/2024 that read two ways.
         text: Columns to keep as text, whatever they hold.

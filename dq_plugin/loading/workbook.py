@@ -1,18 +1,12 @@
-"""Write a worksheet as CSV, so that both formats give the same table.
-
-The text of a number, such as 4.125, could be misread. So `TYPED` follows it, and a spelling that cannot be.
-"""
+"""Write a worksheet as CSV, so that both formats give the same table."""
 
 import codecs
 import csv
 import re
-import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime, time, timedelta
-from decimal import Decimal
-from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -21,10 +15,10 @@ from zipfile import BadZipFile
 
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.wording import listed
+from dq_plugin.loading.formats import number_text
 from dq_plugin.loading.layout import TYPED
 from dq_plugin.loading.sources import Source
 
-_LARGEST_EXACT = 2**53  # Up to here, a DOUBLE holds every whole number.
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 # A cell's attributes, its formula, and its saved value if it has one.
 _FORMULA = re.compile(
@@ -150,7 +144,7 @@ def _text(cell: Any) -> str:
         case bool(value):
             return str(value).upper()
         case int(value) | float(value):
-            return _number(value, cell.number_format)
+            return number_text(value, cell.number_format)
         case datetime() as value if value.time() == time():
             return str(value.date())
         case timedelta() as value:
@@ -161,25 +155,3 @@ def _text(cell: Any) -> str:
             return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         case value:
             return str(value)
-
-
-def _number(value: float, form: str) -> str:
-    if isinstance(value, float) and value.is_integer() and abs(value) <= _LARGEST_EXACT:
-        value = int(value)
-    if isinstance(value, int) and re.fullmatch("00+", form):
-        # A code that is stored as 39 and shown as 039.
-        return str(value).zfill(len(form))
-    text = f"{_currency(form)}{value!r}"
-    if isinstance(value, int) and "%" not in form:
-        return f"{text}{TYPED}{value}"
-    whole, _, fraction = f"{Decimal(repr(value)):f}".partition(".")
-    return f"{text}{TYPED}{int(whole + fraction)}e-{len(fraction)}"
-
-
-@cache
-def _currency(form: str) -> str:
-    """The currency in a number format. `[$-409]` is a language, and `_€` a space as wide as the sign."""
-    form = re.sub(r"\[\$-.*?\]|_.", "", form)
-    if named := re.search(r'\[\$([^]-]+)|" ?([A-Z]{3}|[A-Z]+\$) ?"', form):
-        return f"{named[1] or named[2]} "
-    return next((sign for sign in form if unicodedata.category(sign) == "Sc"), "")

@@ -128,6 +128,63 @@ def test_what_is_skipped_or_suspect_is_noted(load):
     assert '"a" stays JSON' in str(load('[{"a": 1}, {"a": "n/a"}]', "f.json")[0])
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Ann,I10,call,urgent\nBob,E11,,\n",
+        "Ann,078-05-1120,I10,ok\nBob,219-09-9999,E11,ok\n",
+        "Ann,I10,,\nBob,E11,call,urgent\n",
+        "Ann,V58.1,n/a,ok\nBob,250.00,3,ok\n",
+    ],
+)
+def test_a_header_with_several_unnamed_columns_is_no_title(load, rows):
+    with pytest.raises(DataError, match=r"(?s)Column 3 .* no name .*'patient, dx'.*--header 2,"):
+        load("Visits\npatient,dx,,\n" + rows)
+    loaded, found = load(header=2)
+    assert (list(loaded.columns), found[0][0]) == (["patient", "dx", "column3", "column4"], "Ann")
+
+
+@pytest.mark.parametrize(
+    "top",
+    ["Acme,Visits,,\na,b,c,d\nw,x,y,1", "Acme,Visits\n\na,b,c,d\nw,x,y,z", "By:,Ann,,\na,b,c,d\nw,x,y,z"],
+)
+def test_a_title_may_have_two_cells(load, top):
+    assert list(load(top)[0].columns) == ["a", "b", "c", "d"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "footer"),
+    [
+        ("a;10;1\nReport Total;10;", 1),
+        ("a;10;1\nb;20;4\nTotal (2 claims);30;", 1),
+        ("a;1.000,50 €;1\nb;(0,25 €);4\nTotal Paid;1.000,25 €;2,5", 1),
+        ("a;$3.33;1\nb;$13.33;4\n;$16.67;\nPrinted on Monday", 2),
+        ("a;10;1\nb;20;4\nTotal Paid;30;\nTotal Visits;;5\nAverage;15;2", 3),
+        ("a;10;\nEast total;10;\nb;20;\nc;5;\nWest total;25;\nAll regions;35;", 1),
+        ("a;7;2\n" * 40 + "Yhteensä;280;80", 1),
+    ],
+    ids=range(7),
+)
+def test_a_total_is_known_by_its_sums(load, rows, footer):
+    with pytest.raises(DataError, match=rf"looks like a total\.\n--footer {footer} "):
+        load("name;paid;n\n" + rows)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "1,Shell,10\n2,BP,20\n3,Total Energies,55",
+        "a,1,10\nb,2,20\nc,3,30",
+        "a,1,0\nb,2,0\n,3,0",
+        "a,1,1\n" * 4 + "b,4,1",
+        "a,5,1\nb,6,1\nA total,11,2\nc,7,1",
+    ],
+    ids=range(5),
+)
+def test_a_record_is_no_total_by_chance(load, rows):
+    assert load("x,y,z\n" + rows)[0].rows == rows.count("\n") + 1
+
+
 def test_a_last_row_named_total_is_neither_loaded_nor_dropped_unasked(load):
     content = "name,amount\nAnn,1\nBob,2\nTotal:,3\n"
     with pytest.raises(DataError, match=r"looks like a total\.\n--footer 1"):

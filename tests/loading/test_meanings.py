@@ -161,3 +161,19 @@ def test_the_profilers_patterns_agree_with_the_parsers(shared):
     numbers = [text for case in NUMBERS for text, value in case.items() if value is not None]
     texts = [*numbers, *MONTHS, "039", "PHP101", "Flat 2020"]
     assert (matching(NUMBER_TEXT, texts), matching(DATE_TEXT, texts)) == (numbers, MONTHS)
+
+
+def test_only_a_name_that_ends_in_an_amount_drops_leading_zeros(table):
+    codes = {
+        name: ["0450", "007"] for name in ("Revenue Center", "charge_dept", "Fee Schedule", "start_hour")
+    }
+    found, _ = table(codes | {"monthly_payment": ["0450", "007"]})
+    assert found == codes | {"monthly_payment": [450, 7]}
+
+
+def test_a_note_names_the_columns_in_which_two_texts_became_one_number(table):
+    merged = {"a": ["38.9", "7", "38.90"], "b": ["12,0", "12"], "c": ["1 000", "1000"], "d": ["1e2", "100.0"]}
+    quiet = {"price": ["1.5", "1.50"], "e": ["1.5", "2.50", "3"], "f": ["1.50", "1.50", "NA"]}
+    found, notes = table(merged | quiet)
+    assert found["a"] == [38.9, 7, 38.9]
+    assert notes[0].startswith("""In "a", "b", "c", "d", texts such as '38.9' and '38.90' became one""")

@@ -85,3 +85,46 @@ def test_a_formula_gives_its_saved_result_or_an_error(read, book):
     assert read(book(rows, edits=[("<v/>", "<v>8</v>")]))[0]["b"] == [8]
     assert read(book(rows, edits=[("<v/>", "<v>0</v>"), ('fullCalcOnLoad="1"', "")]))[0]["b"] == [0]
     assert read(book(rows, edits=[('r="B2"', 'r="B2" t="str"')]))[0]["b"] == [None]
+
+
+PHONE = r"[<=9999999]###\-####;\(###\)\ ###\-####"
+SHOWN = [
+    (1020003, r"000\-00\-0000", "001-02-0003"),
+    (6011234, "00000-0000", "00601-1234"),
+    (601, "[<=99999]00000;00000-0000", "00601"),
+    (123456789012, '0000"-"0000"-"00;@', "123456-7890-12"),
+    (5550100, PHONE, "555-0100"),
+    (2125550100, PHONE, "(212) 555-0100"),
+    (2125550100, "000.000.0000", "212.555.0100"),
+    (2125550100, "### ### ####", "212 555 0100"),
+    (123456789, '0#" "##" "##" "##" "##', "01 23 45 67 89"),
+    (301234, r"\0#######", "0301234"),
+    (42, '"INV-"0000', "INV-0042"),
+    (201131, "00-00-00", "20-11-31"),
+    (42, "[$-409]00000_)", "00042"),
+    (8.4, "000.00", "008.40"),
+    (8.456, "000.00", "008.456"),
+    *(
+        (7, form, 7)
+        for form in ("0.00", "#,##0.00", "# ##0", "#\\ ###\\ ##0", '00" min"', '"$"000', "0_);(0)")
+    ),
+    *((7, form, 7) for form in ("0.00E+00", "# ?/?", "+0.00;-0.00", "(0.00)", '"Net "0.00', "# ##0.00")),
+    (-7.5, "000.00", -7.5),
+    (7.5, "000-00", 7.5),
+]
+
+
+def test_a_format_of_zeros_and_separators_gives_the_code_that_it_shows(read, book):
+    found, _ = read(book([[f"c{i}" for i in range(len(SHOWN))], [case[:2] for case in SHOWN]]))
+    assert [value for (value,) in found.values()] == [shown for *_, shown in SHOWN]
+
+
+def test_a_formats_last_zeros_stay_in_codes_and_text_but_not_in_amounts(read, book):
+    rows = [[(value, form) for form in ("000.00", "0.00", "0.00", "000.00")] for value in (250, 401.9, 999)]
+    found, _ = read(book([["diagnosis", "kept", "x", "paid"], *rows]), text="kept", null=["999", "none"])
+    assert list(found.values()) == [["250.00", "401.90", None]] * 2 + [[250, 401.9, None]] * 2
+
+
+def test_a_total_is_found_by_the_cells_values(read, book):
+    with pytest.raises(DataError, match="--footer 1"):
+        read(book([["claim", "paid"], ["a", 1.125], ["b", (2, "$0.00")], [None, 3.125]]))

@@ -1,0 +1,88 @@
+"""Find a row of totals at the end of `_dq_cells`, by its label and by its numbers."""
+
+import math
+import re
+
+import duckdb
+
+from dq_plugin.db import sqlfiles
+from dq_plugin.db.parsers import any_amount
+
+_FOOTER_ROWS = 10  # A total and the remarks below it.
+_MANY_TERMS = 4  # The sum of fewer numbers often comes next by chance: 10, 20, 30.
+_ROUNDING = 1e-3  # The terms may have been rounded after they were summed.
+_PLAIN = re.compile(r"-?\d+(\.\d\d?)?")
+_WORDS = r"(sub)?tota+l(s|es?|en)?|sum|summe|(ins)?gesamt|razem|итого|всего|合計|合计"
+_TOTAL = re.compile(rf"((grand|report|overall|sub)[ -])?({_WORDS})( ?\(\d.*\))? ?:?", re.IGNORECASE)
+# These also occur in records, as in Total Energies.
+_LABEL = re.compile(rf"\b({_WORDS}|overall|somme|suma|gesamt\w+)\b|^all\b", re.IGNORECASE)
+_STATISTIC = re.compile(r"\b(average|avg|mean|median|count|min(imum)?|max(imum)?)\b", re.IGNORECASE)
+
+
+def find_total(con: duckdb.DuckDBPyConnection, rows: int, typed: bool) -> int | None:
+    """The number of the first total that has only remarks and other summaries below it."""
+    query = f"SELECT COLUMNS('^c') FROM temp._dq_cells WHERE number >= {rows - _FOOTER_ROWS}"
+    tail = con.execute(query).fetchall()
+    found = None
+    for number, row, above in zip(range(rows, 0, -1), tail[::-1], [*tail[-2::-1], ()], strict=False):
+        texts = list(filter(None, row))
+        is_remark = len(texts) < 2 and not re.fullmatch(r"\W*\d[\W\d]*", "".join(texts))
+        labelled = any(map(_LABEL.search, texts))
+        # A total's row lacks the key that starts a record.
+        keyless = any(text for text in above[: row.index(texts[0])]) if texts else False
+        cells = [f"{'typed_' * typed}c{i}" for i, text in enumerate(row) if text and re.search(r"\d", text)]
+        may_be_sum = (
+            cells and not is_remark and (labelled or keyless or _is_large(tail[: len(tail) - rows + number]))
+        )
+        is_named = texts and _TOTAL.fullmatch(texts[0])
+        if is_named or (may_be_sum and _adds_up(con, number, cells, labelled, keyless)):
+            found = number
+        elif not (is_remark or labelled or _STATISTIC.search(texts[0])):
+            break
+    return found
+
+
+def _is_large(rows: list[tuple[str | None, ...]]) -> bool:
+    """Most records fail this test, which needs no query: a total is at least the sum of its last terms."""
+    for *above, own in zip(*rows, strict=True):
+        terms = [float(text) for text in above if _PLAIN.fullmatch(text or "")]
+        if _PLAIN.fullmatch(own or "") and abs(float(own or 0)) < abs(sum(terms)) * (1 - _ROUNDING):
+            return False
+    return len(rows) > _MANY_TERMS
+
+
+def _adds_up(
+    con: duckdb.DuckDBPyConnection, number: int, cells: list[str], labelled: bool, keyless: bool
+) -> bool:
+    """Whether more of a row's numbers are the sums of their columns than chance would explain."""
+    # Trying the nearest rows first spares most files a reading of the whole table.
+    nearest = _sums(con, cells, number - _FOOTER_ROWS, number)
+    large = {cell for cell, own, total, _ in nearest if abs(own) >= abs(total) * (1 - _ROUNDING)}
+    numbers = {cell for cell, *_ in nearest}
+    if not numbers or not (labelled or keyless or large == numbers):
+        return False
+    terms = {
+        cell: count
+        for cell, own, total, count in _sums(con, sorted(numbers), 1, number)
+        # Subtotals double the sum. Rows that are numbered 1, 2, 3 only seem to add up.
+        if any(math.isclose(own * times, total, rel_tol=_ROUNDING) for times in (1, 1 + labelled))
+        if count > 1 and not own == number == 3
+    }
+    many = max(terms.values(), default=0) >= _MANY_TERMS
+    if labelled or keyless:
+        # Its other numbers may be counts or averages.
+        return len(terms) >= len(numbers) / 2 or (labelled and many)
+    return many and len(terms) == len(numbers)
+
+
+def _sums(
+    con: duckdb.DuckDBPyConnection, cells: list[str], start: int, number: int
+) -> list[tuple[str, float, float, int]]:
+    """The columns have no types yet, so each is read with either decimal mark."""
+    amounts = ", ".join(
+        f"CASE WHEN {each.fits('cell')} THEN {each.value('cell')} END" for each in map(any_amount, ".,")
+    )
+    query = sqlfiles.query(
+        "loading/sums_above", cells=", ".join(cells), start=start, number=number, amounts=amounts
+    )
+    return con.execute(query).fetchall()
