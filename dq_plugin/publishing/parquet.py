@@ -16,7 +16,7 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from dq_plugin.db.errors import SettingError
-from dq_plugin.db.fetching import value
+from dq_plugin.db.fetching import column_types, value
 from dq_plugin.db.files import Access, flush
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.sqlfiles import query
@@ -26,8 +26,7 @@ GRACE = 2.0
 """Seconds for which a replaced publish stays, so that queries that have chosen its files can open them."""
 
 _NUMBER = "[0-9]" * 16
-_INEXACT_IN_PARQUET = "U?HUGEINT|BIGNUM|BIT|INTERVAL|TIME WITH TIME ZONE"
-_CAST_MAY_ROUND = re.compile(r"\w*INT|U?INTEGER|DECIMAL\(.*\)|FLOAT|BOOLEAN|DATE|TIMESTAMP")
+_INEXACT_IN_PARQUET = "U?HUGEINT|BIGNUM|BIT|INTERVAL|TIME_NS|TIME WITH TIME ZONE"
 
 
 class ParquetFolder:
@@ -48,22 +47,32 @@ class ParquetFolder:
 
     def write(self, con: DuckDBPyConnection, item: Item, rows: str, columns: Casts) -> int:
         """Add a relation to the new files, and return its count of rows."""
-        written, read = [], []
-        for name, (expression, type) in columns.items():
-            stored = identifier("_dq_filename" if name.lower() == "filename" else name)
-            kind, cell = swap_types(type, _INEXACT_IN_PARQUET, "VARCHAR"), f"_dq_t.{stored}"
-            if _CAST_MAY_ROUND.fullmatch(type):
+        stored = {
+            name: identifier("_dq_filename" if name.lower() == "filename" else name) for name in columns
+        }
+        written = (
+            f"{expression}::{swap_types(type, _INEXACT_IN_PARQUET, 'VARCHAR')} AS {stored[name]}"
+            for name, (expression, type) in columns.items()
+        )
+        file = _file_name(item)
+        path = str(self._new / file)
+        count = int(value(con, f"COPY (SELECT {', '.join(written)} FROM {rows}) TO {literal(path)}"))
+
+        kinds = column_types(con, f"read_parquet({literal(glob.escape(path))}, hive_partitioning = false)")
+        read, collations = [], _collations(con, rows, columns)
+        for (name, (_, type)), kind in zip(columns.items(), kinds.values(), strict=True):
+            cell = f"_dq_t.{stored[name]}"
+            # A later publish may bring another type, which a cast to anything but text could round.
+            # DuckDB cannot store a view that names a geometry's coordinate system.
+            if type != "VARCHAR" and "GEOMETRY(" not in kind:
                 problem = literal(
                     f'"{name}" of "{item.label}" has a new type. Connect to the snapshot again.'
                 )
-                cell = f"CASE typeof({cell}) WHEN {literal(kind)} THEN {cell} ELSE error({problem}) END"
-            written.append(f"{expression}::{kind} AS {stored}")
-            read.append(f"{cell}::{type} AS {identifier(name)}")
-        file = _file_name(item)
+                cell = f"CASE typeof({cell}) WHEN typeof(NULL::{kind}) THEN {cell} ELSE error({problem}) END"
+            read.append(f"{cell}::{type}{collations.get(name, '')} AS {identifier(name)}")
         files = literal(f"{glob.escape(str(self.folder))}/{_NUMBER}/{file}")
         self._views[item] = query("publishing/parquet_view", columns=", ".join(read), files=files)
-        select = f"SELECT {', '.join(written)} FROM {rows}"
-        return int(value(con, f"COPY ({select}) TO {literal(str(self._new / file))}"))
+        return count
 
     def release(self, con: DuckDBPyConnection, snapshot: str, access: Access) -> None:
         """Show the new files to readers in one step, and give the database `snapshot` its views."""
@@ -90,6 +99,18 @@ class ParquetFolder:
                 shutil.rmtree(folder)
         if self._earlier and not any(self.folder.iterdir()):
             self.folder.rmdir()
+
+
+def _collations(con: DuckDBPyConnection, rows: str, columns: Casts) -> dict[str, str]:
+    """The COLLATE clause of each column that has one. DuckDB shows it only in a table's definition."""
+    names = [name for name, (_, type) in columns.items() if type == "VARCHAR"]
+    if not names:
+        return {}
+    cells = ", ".join(f"{columns[name][0]} AS c{place}" for place, name in enumerate(names))
+    con.execute(f"CREATE OR REPLACE TEMP TABLE _dq_text AS SELECT {cells} FROM {rows} LIMIT 0")
+    table = value(con, "SELECT sql FROM duckdb_tables() WHERE temporary AND table_name = '_dq_text'")
+    found = re.findall(r"\bc(\d+) VARCHAR( COLLATE [^,)]+)", table)
+    return {names[int(place)]: clause for place, clause in found}
 
 
 def _file_name(item: Item) -> str:

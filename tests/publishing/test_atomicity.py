@@ -101,6 +101,27 @@ def test_a_reader_never_rounds_a_column_to_its_old_type(con, snapshot, reader, c
         reader.execute("FROM t").fetchall()
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("[1]", "[1.6]"),
+        ("[1]::INT[1]", "[1.6]"),
+        ("{'a': 1}", "{'a': 1.6}"),
+        ("{'a': 1}", "{'a': 1, 'b': 2}"),
+        ("MAP {'k': [1]}", "MAP {'k': [1.6]}"),
+        ("1::DOUBLE", "9007199254740993"),
+        ("TIME '10:00'", "TIMESTAMP '2026-01-01 10:00'"),
+    ],
+)
+def test_nor_does_it_round_a_value_of_any_other_type(con, snapshot, old, new):
+    dq.publish(con.execute(f"CREATE TABLE t AS SELECT {old} AS x"), snapshot, parquet=True)
+    with duckdb.connect(snapshot, read_only=True) as reader:
+        assert reader.execute("FROM t").fetchall() == con.execute("FROM t").fetchall()
+        dq.publish(con.execute(f"CREATE OR REPLACE TABLE t AS SELECT {new} AS x"), snapshot, parquet=True)
+        with pytest.raises(duckdb.Error, match='"x" of "t" has a new type'):
+            reader.execute("FROM t").fetchall()
+
+
 def test_a_query_that_has_chosen_its_files_can_end(con, snapshot, reader, monkeypatch):
     """While the replaced publish waits, its files are in place, and new queries have moved on."""
     (old,) = snapshot.parent.glob("*.parquet/*/t-*")

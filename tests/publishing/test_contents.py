@@ -90,11 +90,22 @@ def test_values_come_back_exactly(con, snapshot, parquet):
             INTERVAL '-1 day 1 microsecond' AS span, 'b'::ENUM('b', 'a HUGEINT') AS mood, 1.25 AS price,
             '10:00:00+03'::TIMETZ AS clock, '2026-01-01 00:00:00.123456789'::TIMESTAMP_NS AS instant,
             map(['k'], [1]) AS pairs, 'f' AS FileName, 'g' AS file, '{"a": 1}'::JSON AS doc,
-            [1, 2]::INT[2] AS two
+            [1, 2]::INT[2] AS two, '10:00:00.123456789'::TIME_NS AS tick
     """)
     dq.publish(con, snapshot, parquet=parquet)
     query = "SELECT COLUMNS(*)::VARCHAR, typeof(COLUMNS(*)) FROM t"
     assert_close(duckdb14(snapshot, query)[0], con.execute(query).fetchall())
+
+
+def test_text_keeps_its_collation(con, snapshot, parquet):
+    con.execute("""
+        CREATE TABLE t (n INT, plain TEXT, "c0, (s)" TEXT COLLATE nocase.noaccent, german TEXT COLLATE de);
+        INSERT INTO t VALUES (1, 'Ab', 'Áb', 'ä');
+        CREATE VIEW v AS SELECT plain COLLATE nocase AS s FROM t
+    """)
+    dq.publish(con, snapshot, parquet=parquet)
+    query = """SELECT plain = 'ab', "c0, (s)" = 'ab', german < 'b', s = 'ab' FROM t, v"""
+    assert duckdb14(snapshot, query) == [[[False, True, True, True]]]
 
 
 def test_what_an_old_client_lacks_is_converted_or_refused(con, snapshot, parquet):
