@@ -10,15 +10,14 @@ from dq_plugin.db.connections import require_writable
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError, ModelError
 from dq_plugin.db.transactions import transaction
-from dq_plugin.db.wording import counted
-from dq_plugin.monitoring.grid import Ints
+from dq_plugin.db.wording import counted, listed
+from dq_plugin.monitoring.grid import Ints, Key
 from dq_plugin.monitoring.incremental import Watch, score_unsettled
+from dq_plugin.monitoring.plan import FEWEST_POINTS
 from dq_plugin.monitoring.scoring import Scoring
 from dq_plugin.monitoring.source import Source, by_series, days, fetch, observations, threads
-from dq_plugin.monitoring.span import Span, find_span
+from dq_plugin.monitoring.span import ALWAYS, Span, find_span
 from dq_plugin.monitoring.store import Store, by_key
-
-_ALWAYS = -(2**62)
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,8 @@ class Refreshed:
         points: How many got a new or revised verdict.
         flags: How many of those are flagged.
         ignored: How many of the table's rows are dated far from the others, and so were left out.
-        warning: Names their times, if there are any.
+        warning: Names their times, and counts the vanished series. An audit shows it, so it names none.
+        vanished: The series that have lost all their rows, as text.
     """
 
     name: str
@@ -37,10 +37,12 @@ class Refreshed:
     flags: int
     ignored: int = 0
     warning: str | None = None
+    vanished: tuple[Key, ...] = ()
 
     def __str__(self) -> str:
         done = f"Refreshed {self.name}: {counted(self.points, 'point')} scored, {self.flags:,} flagged."
-        return f"{done} {self.warning}" if self.warning else done
+        names = listed(key for key in self.vanished if key is not None)
+        return " ".join(filter(None, [done, self.warning, names and f"Vanished: {names}."]))
 
 
 @with_default_settings
@@ -48,7 +50,7 @@ def refresh(con: DuckDBPyConnection, name: str, *, full: bool = False) -> Refres
     """Score a monitor's new points, and add them to `NAME_scored`.
 
     A row that was late, or has been changed or deleted, counts as if it had always been so. Rows dated far
-    from the others are ignored, and reported.
+    from the others are ignored, and reported. So is the loss of a whole series, whose results stay.
 
     Args:
         name: A model trained with `Monitor`.
@@ -77,31 +79,63 @@ def catch_up(con: DuckDBPyConnection, model: catalog.Model, *, full: bool = Fals
         source = Source.find(con, model.source, settings["time"], settings["series"], settings["target"])
         if source.is_zoned != (settings["timezone"] is not None):
             raise DataError(f'time "{source.time}" has gained or lost its zone. Train "{model.name}" again.')
-        table = days(con, source.select())
-        if not len(table.number):
+        table, blank = days(con, source.timed())
+        if not len(table.number) + len(blank.number):
             return Refreshed(model.name, 0, 0)
-        span = find_span(table, store.days())
-        rows = store.query("readable", rows=source.select(), **vars(span))
-        points, flags = _score(con, model, store, rows, span, full=full)
-    ignored = int(span.ignored.rows.sum())
-    return Refreshed(model.name, points, flags, ignored, span.warning(is_zoned=source.is_zoned))
+        span, watches = find_span(table, blank, store.days(), store.marks()), store.watches()
+        fragments = {"rows": source.select(), **vars(span)}
+        found = con.execute(store.query("vanished", **fragments)).fetchall()
+        kept, dropped = _sort_vanished(found, watches, span.last)
+        with by_key(con, "_dq_vanished", dict.fromkeys(kept)):
+            rows = store.query("readable", **fragments)
+            points, flags = _score(con, model, store, watches, rows, span, full=full)
+        store.save_marks(span.marks)
+    warnings = [span.warning(is_zoned=source.is_zoned)]
+    if kept:
+        warnings.append(
+            f"No value is left in {len(kept):,} series, whose results stay. "
+            "Load the rows again, or train again to retire a series."
+        )
+    if dropped:
+        warnings.append(f"No value is left in {len(dropped):,} new series, whose results are dropped.")
+    warning = " ".join(filter(None, warnings)) or None
+    return Refreshed(model.name, points, flags, int(span.ignored.rows.sum()), warning, (*kept, *dropped))
+
+
+def _sort_vanished(
+    found: list[tuple[Key, int, int]], watches: dict[Key, Watch], last: int
+) -> tuple[list[Key], list[Key]]:
+    """The series that go on as if they had stopped, and those so new that their names may have been wrong."""
+    kept, dropped = [], []
+    for key, first, day_count in found:
+        if first <= last and (watches[key].is_trained or day_count >= FEWEST_POINTS):
+            kept.append(key)
+        elif day_count > 1:  # A name that was seen on one day only is a slip that has been corrected.
+            dropped.append(key)
+    return kept, dropped
 
 
 def _score(
-    con: DuckDBPyConnection, model: catalog.Model, store: Store, select: str, span: Span, *, full: bool
+    con: DuckDBPyConnection,
+    model: catalog.Model,
+    store: Store,
+    stored: dict[Key, Watch],
+    select: str,
+    span: Span,
+    *,
+    full: bool,
 ) -> tuple[int, int]:
     """Take each series on from its state, or from its first row if the rows behind it have changed."""
-    stored = store.watches()
     with by_key(con, "_dq_watch", {key: watch.settled for key, watch in stored.items()}):
         checksums = dict(con.execute(store.query("checksums", rows=select)).fetchall())
     watches = {
         key: watch if not full and watch.holds(checksums.get(key, 0), span.last) else watch.reset()
         for key, watch in stored.items()
     }
-    # A series whose rows have all been deleted loses its results, and keeps only what training gave it.
+    # A series that has no rows and nothing to stand in for them keeps only what training gave it.
     gone = {key: watch for key, watch in watches.items() if key not in checksums and stored[key].digest}
     starts = {key: watch.since for key, watch in watches.items()}
-    since = min(starts.get(key) or _ALWAYS for key in checksums | gone)
+    since = min(starts.get(key) or ALWAYS for key in checksums | gone)
     with by_key(con, "_dq_watch", starts):
         table = fetch(con, store.query("unsettled", rows=select, since=since))
 

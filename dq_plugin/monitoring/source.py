@@ -84,10 +84,14 @@ class Source:
                 f'There is no time zone "{zone}". Give timezone a name like Europe/Berlin.'
             ) from error
 
+    def timed(self, where: str = "true") -> str:
+        """The SELECT for rows that have a time, with their `series`, `time` in microseconds and `value`."""
+        rows = f"{self.relation.sql} WHERE {where} AND isfinite({identifier(self.time)})"
+        return f"FROM (SELECT {self.cells} FROM {rows}) _dq_rows(series, time, value)"
+
     def select(self, where: str = "true") -> str:
-        """The SELECT for usable rows, with their `series`, `time` in microseconds and `value`."""
-        table, time = self.relation.sql, identifier(self.time)
-        return query("monitoring/source", cells=self.cells, time=time, table=table, where=where)
+        """Those of them that have a value too."""
+        return f"{self.timed(where)} WHERE isfinite(value)"
 
 
 def threads(con: DuckDBPyConnection) -> int:
@@ -95,9 +99,11 @@ def threads(con: DuckDBPyConnection) -> int:
     return int(value(con, "SELECT current_setting('threads')"))
 
 
-def days(con: DuckDBPyConnection, select: str) -> Days:
-    """The days on which a SELECT's `time` falls."""
-    return Days(**con.sql(query("monitoring/days", rows=select)).fetchnumpy())
+def days(con: DuckDBPyConnection, select: str) -> tuple[Days, Days]:
+    """The days on which a SELECT has rows with a `value`, and those on which it has rows with none."""
+    columns = con.sql(query("monitoring/days", rows=select)).fetchnumpy()
+    has_value = columns.pop("has_value")
+    return Days(**columns).part(has_value), Days(**columns).part(~has_value)
 
 
 def fetch(con: DuckDBPyConnection, select: str) -> pa.Table:

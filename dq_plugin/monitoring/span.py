@@ -21,10 +21,16 @@ _GROWTH = 1.5
 """A run of n days is believed after n ** 1.5 ordinary pauses: 6 days after a year, and 2 months after 40."""
 
 _LONE_INTERVALS = 3
-"""More than a weekend. A deleted first day that lay further before the next was a mistake, not history."""
+"""More than a weekend. Deleted days that lay further before the next may be a mistake, and not history."""
 
 _CLEARED_RATIO = 10
-"""A period has been cleared away if ten of its days have lost their rows for each that still has some."""
+"""A period has been cleared away if ten of its days have lost their rows for each that still has some.
+
+It has been loaded again if the reverse holds.
+"""
+
+ALWAYS = -(2**62)
+"""Earlier than any time."""
 
 
 class Days(NamedTuple):
@@ -50,6 +56,18 @@ class Days(NamedTuple):
         return both.part(np.unique(both.number, return_index=True)[1])
 
 
+class Marks(NamedTuple):
+    """What a refresh leaves for the next one.
+
+    Attributes:
+        began: The start of real history: the first time that the monitor saw, or that joined up with it.
+        oldest: The table's first time. All results before it are of rows that were cleared away.
+    """
+
+    began: int = ALWAYS
+    oldest: int = ALWAYS
+
+
 @dataclass(frozen=True)
 class Span:
     """Stored results stand in for rows from `first` to `cleared`. The table gives the rest, to `last`."""
@@ -58,6 +76,7 @@ class Span:
     cleared: int
     last: int
     ignored: Days
+    marks: Marks
 
     def once(self, rows: Observations, grid: Grid) -> Observations:
         """Leave out the rest of a step whose first rows were cleared away, as its stored result has them."""
@@ -78,29 +97,29 @@ class Span:
         )
 
 
-def find_span(table: Days, stored: Days) -> Span:
-    """The span of a table that has rows, given the days for which results are stored."""
-    first, last = _main_run(table.joined(stored))
+def find_span(table: Days, blank: Days, stored: Days, marks: Marks) -> Span:
+    """The span of a table, given its days with values, those with rows that lack one, and the results'."""
+    first, last = _read_times(table.joined(stored), blank)
     stored = stored.part((stored.first >= first) & (stored.first <= last))
-    near = table.part((table.first >= first) & (table.first <= last))
-    gone = stored.part(~np.isin(stored.number, table.number))
-    # Where the table now begins. A few rows that are left among cleared days do not move that back.
-    before = np.append(np.searchsorted(gone.number, near.number), len(gone.number))
-    start = int(np.argmax(before - _CLEARED_RATIO * np.arange(len(before))))
-    kept = near.part(np.arange(start, len(near.number)))
+    kept = _after_clearing(table.part((table.first >= first) & (table.first <= last)), stored, marks.oldest)
     oldest = int(kept.first[0]) if len(kept.first) else last + 1
-    history = stored.part(stored.first < oldest)
-    history = history.part(np.arange(_lone_days(kept.joined(history)), len(history.number)))
+    began = max([marks.began, *stored.first[:1].tolist()])  # Release 0.1.0 left results, but no marks.
+    history = _real_history(stored.part(stored.first < oldest), kept, began)
 
     # Deleted rows are no evidence for those that remain.
-    first, last = _main_run(kept.joined(history))
-    first = min([first, *history.first[:1].tolist()])
-    cleared = max(first, oldest) - 1
+    first, last = _read_times(kept.joined(history), blank)
+    if len(history.first):
+        first = int(history.first[0])
+        marks = Marks(first, oldest)
+    else:
+        first = oldest = max(first, oldest)
+        marks = Marks(max(began, oldest), oldest)
+    cleared = oldest - 1
     is_stored = ((stored.first <= oldest) & (oldest <= stored.last)).any()
     if len(history.number) and is_stored and oldest < min(last, stored.last[-1]):
         # The clearing may have cut through the oldest step, which a grouped view then shows in part.
         cleared = oldest
-    return Span(first, cleared, last, table.part((table.first < max(first, oldest)) | (table.first > last)))
+    return Span(first, cleared, last, table.part((table.first < oldest) | (table.first > last)), marks)
 
 
 def without_strays(rows: Mapping[Key, Observations]) -> dict[Key, Observations]:
@@ -110,6 +129,12 @@ def without_strays(rows: Mapping[Key, Observations]) -> dict[Key, Observations]:
     first, last = _main_run(Days.of(np.concatenate([each.times for each in rows.values()])))
     near = {key: each.part((each.times >= first) & (each.times <= last)) for key, each in rows.items()}
     return {key: each for key, each in near.items() if len(each.times)}
+
+
+def _read_times(days: Days, blank: Days) -> tuple[int, int]:
+    """The ends of the main run. Rows with no value move time on, but have no say in which run that is."""
+    first, last = _main_run(days.joined(blank._replace(rows=0 * blank.rows)))
+    return first, int(blank.last[blank.number == last // DAY].max(initial=last))
 
 
 def _main_run(days: Days) -> tuple[int, int]:
@@ -130,9 +155,28 @@ def _main_run(days: Days) -> tuple[int, int]:
     return int(days.first[starts[low]]), int(days.last[ends[high]])
 
 
-def _lone_days(days: Days) -> int:
-    """How many of the first days are each far from the next."""
-    return int(np.argmin(np.append(np.diff(days.number) > _LONE_INTERVALS * _usual_interval(days), False)))
+def _after_clearing(table: Days, stored: Days, known: int) -> Days:
+    """The days from where the table now begins. A few rows among or before cleared days do not move that."""
+    gone = stored.part(~np.isin(stored.number, table.number))
+    weights = np.cumsum(np.append(0, np.where(gone.first < known, _CLEARED_RATIO**2, 1)))
+    before = weights[np.append(np.searchsorted(gone.number, table.number), len(gone.number))]
+    start = np.argmax(before - _CLEARED_RATIO * np.arange(len(before)))
+    return table.part(np.arange(start, len(table.number)))
+
+
+def _real_history(deleted: Days, kept: Days, began: int) -> Days:
+    """Those of the deleted oldest days that were cleared away. The others had a wrong time."""
+    if began in kept.first[:1]:
+        return deleted.part(np.arange(0))
+    days = kept.joined(deleted)
+    pause = _LONE_INTERVALS * _usual_interval(days)
+    # What arrived later, dated before the start, is history only if it runs up to the start.
+    early = days.number[: np.searchsorted(days.number, began // DAY) + 1]
+    start = np.flatnonzero(np.diff(early) > pause).max(initial=-1) + 1
+    # The first load may have had wrong times too: a few days, with more than a pause for each.
+    few = days.number[start:][:FEWEST_POINTS]
+    start += np.argmax(few - pause * np.arange(len(few)))
+    return deleted.part(np.arange(start, len(deleted.number)))
 
 
 def _usual_interval(days: Days) -> float:

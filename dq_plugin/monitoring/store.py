@@ -17,7 +17,7 @@ from dq_plugin.monitoring.grid import Key
 from dq_plugin.monitoring.incremental import Watch
 from dq_plugin.monitoring.plan import Plan
 from dq_plugin.monitoring.source import Source, days
-from dq_plugin.monitoring.span import Days
+from dq_plugin.monitoring.span import Days, Marks
 
 _PLAN = [field.name for field in fields(Plan)]
 
@@ -61,14 +61,21 @@ class Store:
 
     def days(self) -> Days:
         """The days of the points that came from rows."""
-        return days(self._con, f"FROM {self._points} WHERE has_rows")
+        return days(self._con, f"FROM {self._points} WHERE has_rows")[0]
+
+    def marks(self) -> Marks:
+        found = self._con.execute(f"SELECT began, oldest FROM {self._watches} WHERE began IS NOT NULL")
+        return Marks(*found.fetchone() or ())
+
+    def save_marks(self, marks: Marks) -> None:
+        self._con.execute(f"UPDATE {self._watches} SET began = ?, oldest = ?", marks)
 
     def watches(self) -> dict[Key, Watch]:
         """Load and claim them: of two refreshes at once, the second fails here and writes nothing."""
         self._con.execute(f"UPDATE {self._watches} SET since = since")
         found = {}
         stored = self._con.sql(f"FROM {self._watches} ORDER BY encode(series)").to_arrow_table()
-        for cells in stored.to_pylist():
+        for cells in stored.drop_columns(Marks._fields).to_pylist():
             key, plan = cells.pop("series"), Plan(**{name: cells.pop(name) for name in _PLAN})
             found[key] = Watch(plan, **cells)
         return found

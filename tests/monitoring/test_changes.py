@@ -111,6 +111,9 @@ def private(key):
     return identifier(catalog.table_name("m", 1, key))
 
 
+AS_MIGRATED = f"UPDATE {private('watches')} SET checksum = 0, began = NULL, oldest = NULL"
+
+
 def test_rows_that_resume_after_a_year_are_taken_in(trained):
     days = [insert(day) for day in pd.date_range("2020-06-01", periods=6)]
     assert after(trained, "; ".join(days[:5]))[0].ignored == 5
@@ -126,6 +129,82 @@ def test_cleared_history_survives_a_wrong_row_and_a_correction(trained):
     done, view, _ = after(trained, clear, insert("2019-01-20"), correct)
     assert_same(view, after(trained, correct)[1])
     assert done.ignored == 1
+
+
+def nights(first, count, series=("a", "b"), value=777.5):
+    days = pd.date_range(first, periods=count)
+    return "; ".join(f"INSERT INTO metric VALUES ('{t}', {value}, '{s}')" for t in days for s in series)
+
+
+CORRECT = "DELETE FROM metric WHERE v = 777.5"
+
+
+@pytest.mark.parametrize("clear", ["2019-01-01", "2019-01-20"])
+@pytest.mark.parametrize(("first", "count"), [("2018-05-31", 7), ("2018-12-12", 2), ("2018-12-12", 15)])
+def test_nights_dated_in_the_past_leave_no_trace_once_corrected(trained, first, count, clear):
+    clear = f"DELETE FROM metric WHERE t < '{clear}'"
+    done, view, _ = after(trained, clear, nights(first, count), f"{CORRECT}; {SPIKE}")
+    assert_same(view, after(trained, SPIKE)[1])
+    assert done.warning is None
+
+
+def test_nor_do_nights_just_before_the_start_or_among_cleared_days(trained):
+    expected, clear = scored(trained), "DELETE FROM metric WHERE t < '2019-04-01'"
+    assert_same(after(trained, nights("2018-12-29", 3), CORRECT)[1], expected)
+    assert_same(after(trained, clear, nights("2019-03-12", 7), CORRECT)[1], expected)
+    assert_same(after(trained, f"{AS_MIGRATED}; {nights('2018-12-12', 15)}", CORRECT)[1], expected)
+
+
+def test_nor_do_wrong_nights_that_were_there_in_training(con):
+    frame = daily(60)
+    put(con, pd.concat([frame, frame[:4].assign(t=pd.date_range("2023-12-05", periods=4), v=777.5)]))
+    dq.train(con, "m", dq.Monitor("t", counts=True), "metric", target="v")
+    assert len(scored(con)) == 87
+    assert after(con, CORRECT)[1].v.tolist() == frame.v.tolist()
+
+
+def test_a_backfill_is_history_and_cleared_rows_can_be_loaded_again(trained):
+    backfill = nights("2018-12-20", 12)
+    clear = [f"DELETE FROM metric WHERE t < '{day}'" for day in ("2018-12-25", "2019-01-01", "2019-02-01")]
+    assert_same(after(trained, backfill, *clear)[1], after(trained, backfill)[1])
+    done, view, _ = after(trained, clear[2], nights("2019-01-01", 31))
+    assert (done.warning, (view.v == 777.5).sum()) == (None, 62)
+
+
+@pytest.mark.parametrize("clear", ["2019-01-01", "2019-04-01"])
+@pytest.mark.parametrize("lose", ["DELETE FROM metric", "UPDATE metric SET v = NULL"])
+def test_a_series_that_a_reload_lacks_has_stopped_and_is_reported(trained, clear, lose):
+    clear, night = f"DELETE FROM metric WHERE t < '{clear}'", insert("2019-05-31")
+    done, view, _ = after(trained, clear, f"{lose} WHERE s = 'b'", night)
+    assert_same(view, after(trained, night)[1])
+    assert (view.s == "b").sum() == 151
+    assert str(done).endswith("or train again to retire a series. Vanished: b.")
+
+
+def test_a_new_series_that_vanishes_is_reported_and_keeps_its_results_after_a_fortnight(trained):
+    for count, results in ((13, 0), (14, 14)):
+        first = pd.Timestamp("2019-05-31") - pd.Timedelta(days=count)
+        done, view, _ = after(trained, nights(first, count, "c"), CORRECT)
+        assert (done.vanished, (view.s == "c").sum()) == (("c",), results)
+        assert "No value is left in 1 " in done.warning
+
+
+def test_a_stopped_series_whose_rows_are_cleared_away_has_not_vanished(trained):
+    stop = "DELETE FROM metric WHERE s = 'b' AND t > '2019-03-01'"
+    done, view, _ = after(trained, stop, "DELETE FROM metric WHERE t < '2019-04-01'")
+    assert_same(view, after(trained, stop)[1])
+    assert done.warning is None
+
+
+@pytest.mark.parametrize(("value", "before"), [("NULL", "FROM metric"), ("'nan'", "DELETE FROM metric")])
+def test_a_newest_night_without_values_is_missing(trained, value, before):
+    blank = f"{before}; {nights('2019-05-31', 1, value=value)}; {nights('2062-01-01', 1, value=value)}"
+    done, view, _ = after(trained, blank)
+    counts = catalog.load(trained, "m").settings["counts"]
+    assert (len(view), done.warning) == (302, None)
+    night = view[view.t == "2019-05-31"]
+    assert (night.v.eq(0) & night.dq_flag if counts else night.dq_missing.eq(1)).tolist() == [True, True]
+    assert_same(after(trained, blank, SPIKE)[1], after(trained, SPIKE)[1])
 
 
 def test_clearing_old_rows_judges_no_history_again(trained, monkeypatch):
@@ -179,8 +258,7 @@ def test_a_monitor_that_took_a_far_time_in_before_states_had_versions_recovers(t
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(span, "_NEAR_DAYS", 10**6)
             assert dq.refresh(trained, "m").ignored == 0
-        trained.execute(f"ALTER TABLE {private('watches')} DROP checksum")
-        trained.execute(f"ALTER TABLE {private('points')} DROP has_rows")
+        trained.execute(AS_MIGRATED)
         trained.execute(f"DELETE FROM metric WHERE v = 777.5 AND {deleted}; {SPIKE}")
         dq.refresh(trained, "m")
         assert_same(scored(trained), expected)
@@ -218,6 +296,6 @@ MINUTES = np.arange(600) / 1440
 )
 def test_which_days_are_far(near, far):
     days = span.Days.of((np.append(near, far) * DAY).astype(np.int64))
-    found = span.find_span(days, days.part(np.zeros(0, int)))
+    found = span.find_span(days, none := days.part(np.zeros(0, int)), none, span.Marks())
     assert (found.first, found.last) == (int(min(near) * DAY), int(max(near) * DAY))
     assert found.ignored.rows.sum() == len(far)

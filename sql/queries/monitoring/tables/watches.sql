@@ -1,4 +1,4 @@
--- A row for each series: its Plan, then the rest of its Watch.
+-- A row for each series: its Plan, then the rest of its Watch, then the monitor's Marks, the same in each row.
 (
     series VARCHAR,
     step BIGINT NOT NULL,
@@ -15,5 +15,7 @@
     since BIGINT,
     state BLOB,
     digest VARCHAR,
-    checksum BIGINT
+    checksum BIGINT,
+    began BIGINT,
+    oldest BIGINT
 )
