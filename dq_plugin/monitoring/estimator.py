@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
 from importlib.util import find_spec
 from typing import Any, ClassVar, Self
@@ -33,6 +34,7 @@ from dq_plugin.training.settings import BOOLEAN, NONE, TEXT, Allowed, number, on
 _CYCLES = {0: "no cycle", 1: "a daily cycle", 7: "a weekly cycle"}
 
 
+@dataclass(eq=False, repr=False)
 class Monitor(Method):
     """Watch metrics over time, and flag the points that earlier points do not explain.
 
@@ -79,30 +81,17 @@ class Monitor(Method):
         "random_state": whole(0, 2**32 - 1),
     }
 
-    def __init__(
-        self,
-        time: str | None = None,
-        series: str | None = None,
-        *,
-        counts: bool = False,
-        min_change: float = 0.0,
-        timezone: str | None = None,
-        combine: str = "or",
-        votes: int = 2,
-        rule: str = "quiet",
-        late: int = 100,
-        random_state: int = 0,
-    ) -> None:
-        self.time = time
-        self.series = series
-        self.counts = counts
-        self.min_change = min_change
-        self.timezone = timezone
-        self.combine = combine
-        self.votes = votes
-        self.rule = rule
-        self.late = late
-        self.random_state = random_state
+    time: str | None = None
+    series: str | None = None
+    _: KW_ONLY
+    counts: bool = False
+    min_change: float = 0.0
+    timezone: str | None = None
+    combine: str = "or"
+    votes: int = 2
+    rule: str = "quiet"
+    late: int = 100
+    random_state: int = 0
 
     def fit(self, X: Any, y: ArrayLike | str) -> Self:
         """Learn from a DataFrame. `y` is the name of its value column, or the values."""
