@@ -50,6 +50,10 @@ class Fragment:
         ctes = self.node.get("cte_map", {}).get("map")
         return replace(self, node=node, scopes=(*self.scopes, ctes) if ctes else self.scopes)
 
+    def from_item(self) -> "Fragment":
+        """What a plain SELECT has after FROM."""
+        return self.inner(self.node["from_table"])
+
     def definition(self) -> "Fragment | None":
         """The query behind a subquery or the name of a CTE."""
         if self.node["type"] == "SUBQUERY":

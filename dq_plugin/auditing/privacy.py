@@ -32,7 +32,8 @@ def shown_variables(values: Mapping[str, Any]) -> dict[str, str]:
 
 def message(error: Exception, sql: str = "", values: Mapping[str, Any] | None = None) -> str:
     """An error's cause, without the values that DuckDB quotes from a row, from the SQL or from a variable."""
-    text = " ".join(str(error).split("\n\nLINE")[0].split())
+    said = str(error).split("\n\nLINE")[0]
+    text = " ".join(said.split())
     if isinstance(error, duckdb.ParserException):
         text = re.sub(r"""at or near ".*'.*""", "at or near a text in quotes", text)
     if isinstance(error, duckdb.BinderException):
@@ -43,7 +44,7 @@ def message(error: Exception, sql: str = "", values: Mapping[str, Any] | None = 
         )
     if isinstance(error, duckdb.Error) and not isinstance(error, _ABOUT_THE_QUERY):
         # Later lines go on with the value, or repeat it without quotes. A last quote then masks all the rest.
-        first, more, _ = str(error).split("\n\nLINE")[0].strip().partition("\n")
+        first, more, _ = said.strip().partition("\n")
         text = _QUOTED.sub(_MASK, first + "'" * len(more)).rstrip("'")
     # The name of a missing table is the one constant without which nobody could mend the check.
     if isinstance(error, duckdb.Error) and not isinstance(error, duckdb.CatalogException):

@@ -69,7 +69,7 @@ def _readings(select: Fragment, later: list[Node], has_source: bool) -> list[Sel
 
     With a source, only a set that the query leaves in no doubt.
     """
-    node, item = select.node, select.inner(select.node["from_table"])
+    node, item = select.node, select.from_item()
     modifiers = {each["type"] for each in node["modifiers"]} - {"ORDER_MODIFIER"}
     if modifiers or node["sample"] or item.node["sample"]:
         raise DataError(_NO_SHARE.format("leaves some out by LIMIT, DISTINCT or a sample"))
@@ -109,7 +109,7 @@ def _groups(select: Fragment) -> bool:
 
 def _from_rule(item: Fragment) -> bool:
     inner = item.definition()
-    below = [each.inner(each.node["from_table"]) for each in inner.branches()] if inner else []
+    below = [each.from_item() for each in inner.branches()] if inner else []
     return item.is_macro or any(map(_from_rule, below))
 
 

@@ -97,7 +97,7 @@ def _tested(query: Fragment, later: list[Node], is_tested: bool) -> Iterator[tup
     conditions of the queries around this one, and `is_tested` says whether one of those tests its rows.
     """
     for place, select in enumerate(query.branches()):
-        node, item = select.node, select.inner(select.node["from_table"])
+        node, item = select.node, select.from_item()
         # A bare count of offenders tests none of them.
         counts_only = not node["group_expressions"] and node["aggregate_handling"] == "STANDARD_HANDLING"
         counts_only &= aggregates(select) <= {"count_star", "count"}
@@ -128,10 +128,7 @@ def _tested(query: Fragment, later: list[Node], is_tested: bool) -> Iterator[tup
 def _lists_offenders(item: Fragment) -> bool:
     """Whether its rows have been picked by a rule, or by HAVING."""
     if inner := item.definition():
-        return any(
-            each.node["having"] or _lists_offenders(each.inner(each.node["from_table"]))
-            for each in inner.branches()
-        )
+        return any(each.node["having"] or _lists_offenders(each.from_item()) for each in inner.branches())
     return item.function in _RULES or any(
         node.get("having") or node.get("function_name") in _RULES
         for text in _stored_queries(item)

@@ -14,7 +14,7 @@ from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import value
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.sqlfiles import query
-from dq_plugin.graph.signature import MISSING_TEXT, Input
+from dq_plugin.graph.signature import Input
 
 TARGET, WEIGHT = "_dq_target", "_dq_weight"
 MAX_LEVELS = 500_000
@@ -76,7 +76,7 @@ class TrainingData:
     def levels(self, column: Input) -> tuple[list[Any], NDArray[np.int64]]:
         """A column's distinct values in all the rows, commonest first, and their counts. Missing is none."""
         if column.name not in self._levels:
-            missing = literal(MISSING_TEXT if column.is_text else math.nan)
+            missing = literal(column.missing)
             counts = query(
                 "training/levels", x=self.fed(column), rows=self.rows, missing=missing, most=MAX_LEVELS + 1
             )
@@ -90,9 +90,7 @@ class TrainingData:
 
     def complete(self, columns: Sequence[Input]) -> list[str]:
         """The names of those that are missing in no row, apart from rows with a weight of 0."""
-        tests = (
-            f"bool_and({self.fed(x)} <> {literal(MISSING_TEXT if x.is_text else math.nan)})" for x in columns
-        )
+        tests = (f"bool_and({self.fed(x)} <> {literal(x.missing)})" for x in columns)
         found = value(self.con, f"SELECT [{', '.join(tests)}] FROM {self.rows} WHERE {self.weighed}")
         return [column.name for column, is_complete in zip(columns, found, strict=True) if is_complete]
 
