@@ -3,15 +3,38 @@ CREATE OR REPLACE MACRO _dq_hashed_rows(_dq_table) AS TABLE
 SELECT hash(hash(*COLUMNS(*))) AS _dq_lot, *
 FROM (SELECT _dq_exact(_dq_known(COLUMNS(*))) AS "\0" FROM query_table(_dq_table));
 
+-- The argument, or NULL if it is a VARCHAR.
+CREATE OR REPLACE MACRO _dq_unless_text(_dq_x) AS
+CASE WHEN typeof(_dq_x) <> 'VARCHAR' THEN _dq_x END;
+
+-- The lower half of a hash, which is enough to find a row by.
+CREATE OR REPLACE MACRO _dq_tag(_dq_hash) AS
+_dq_hash & 4294967295::UBIGINT;
+
+-- For a VARCHAR that is not NULL, a number that sorts as its hash does, and ends with the tag of its row.
+CREATE OR REPLACE MACRO _dq_tagged_text(_dq_x, _dq_row_tag) AS
+CASE WHEN typeof(_dq_x) = 'VARCHAR' AND _dq_x IS NOT NULL THEN (hash(_dq_x) & ~4294967295::UBIGINT) | _dq_row_tag END;
+
+-- A row per filled cell, as text, of rows that have a lot and a count of copies.
+CREATE OR REPLACE MACRO _dq_text_cells(_dq_table) AS TABLE
+FROM (SELECT _dq_lot, _dq_copies, COLUMNS(* EXCLUDE (_dq_lot, _dq_copies))::VARCHAR AS "\0" FROM query_table(_dq_table))
+UNPIVOT (_dq_cell FOR _dq_feature IN (COLUMNS(* EXCLUDE (_dq_lot, _dq_copies))));
+
 -- A row per column, with its type, counts and extremes in all the rows. _dq_lots is about the distinct rows.
+-- The min and max of text would take several times as long as all the rest. So the extremes of a VARCHAR are the
+-- values with the lowest and highest hash, and _dq_holders has the tag of a row that holds each.
 CREATE OR REPLACE MACRO _dq_totals(_dq_table) AS TABLE
 SELECT _dq_feature, row_number() OVER () AS _dq_position, _dq_all, _dq_lots, unnest(_dq_total)
 FROM (
     SELECT count(*) AS _dq_all, approx_count_distinct(_dq_lot) AS _dq_lots, {
-        '_dq_type': typeof(min(COLUMNS(* EXCLUDE (_dq_lot)))),
+        '_dq_type': typeof(any_value(COLUMNS(* EXCLUDE (_dq_lot)))),
         '_dq_filled': count(COLUMNS(* EXCLUDE (_dq_lot))),
-        '_dq_low': min(COLUMNS(* EXCLUDE (_dq_lot)))::VARCHAR,
-        '_dq_high': max(COLUMNS(* EXCLUDE (_dq_lot)))::VARCHAR
+        '_dq_low': min(_dq_unless_text(COLUMNS(* EXCLUDE (_dq_lot))))::VARCHAR,
+        '_dq_high': max(_dq_unless_text(COLUMNS(* EXCLUDE (_dq_lot))))::VARCHAR,
+        '_dq_holders': [
+            min(_dq_tagged_text(COLUMNS(* EXCLUDE (_dq_lot)), _dq_tag(_dq_lot))),
+            max(_dq_tagged_text(COLUMNS(* EXCLUDE (_dq_lot)), _dq_tag(_dq_lot)))
+        ]
     } AS "\0"
     FROM _dq_hashed_rows(_dq_table)
 )
@@ -21,20 +44,31 @@ UNPIVOT (_dq_total FOR _dq_feature IN (COLUMNS(* EXCLUDE (_dq_all, _dq_lots))));
 -- _dq_n counts a value's rows, and _dq_seen the distinct ones. The extremes are there even if the sample
 -- misses them, so a column that is seldom filled, or nearly constant, still shows what it holds.
 CREATE OR REPLACE MACRO _dq_sampled_values(_dq_table, _dq_totals_table, _dq_size) AS TABLE
-WITH _dq_picked AS (
-    SELECT _dq_lot, count(*) AS _dq_copies, any_value(COLUMNS(* EXCLUDE (_dq_lot)))::VARCHAR AS "\0"
+WITH _dq_holding AS (
+    SELECT _dq_feature AS _dq_of, _dq_tag(unnest(_dq_holders)) AS _dq_holder FROM query_table(_dq_totals_table)
+),
+-- This passes more than enough, however far off the estimate is, and spares the grouping the whole table.
+_dq_share AS (SELECT 2e0 * _dq_size / max(_dq_lots) FROM query_table(_dq_totals_table)),
+_dq_passed AS MATERIALIZED (
+    SELECT _dq_lot, count(*) AS _dq_copies, any_value(COLUMNS(* EXCLUDE (_dq_lot))) AS "\0"
     FROM _dq_hashed_rows(_dq_table)
-    -- This passes more than enough, however far off the estimate is, and spares the grouping the whole table.
-    WHERE _dq_lot / 2 ** 64 <= (SELECT 2e0 * _dq_size / max(_dq_lots) FROM query_table(_dq_totals_table))
+    WHERE _dq_lot / 2 ** 64 <= (FROM _dq_share) OR _dq_tag(_dq_lot) IN (SELECT _dq_holder FROM _dq_holding)
     GROUP BY _dq_lot
+),
+_dq_drawn AS (
+    SELECT _dq_lot FROM _dq_passed WHERE _dq_lot / 2 ** 64 <= (FROM _dq_share)
     ORDER BY _dq_lot ASC NULLS LAST
     LIMIT _dq_size
 ),
+_dq_picked AS (FROM _dq_passed SEMI JOIN _dq_drawn USING (_dq_lot)),
+_dq_held AS (FROM _dq_passed SEMI JOIN _dq_holding ON _dq_tag(_dq_lot) = _dq_holder),
 _dq_found AS (
-    SELECT _dq_feature, _dq_cell, _dq_copies
-    FROM _dq_picked UNPIVOT (_dq_cell FOR _dq_feature IN (COLUMNS(* EXCLUDE (_dq_lot, _dq_copies))))
+    SELECT _dq_feature, _dq_cell, _dq_copies FROM _dq_text_cells('_dq_picked')
     UNION ALL
-    SELECT _dq_feature, unnest([_dq_low, _dq_high]), 0 FROM query_table(_dq_totals_table) WHERE _dq_filled > 0
+    SELECT _dq_feature, _dq_cell, 0
+    FROM _dq_text_cells('_dq_held') SEMI JOIN _dq_holding ON _dq_feature = _dq_of AND _dq_tag(_dq_lot) = _dq_holder
+    UNION ALL
+    SELECT _dq_feature, unnest([_dq_low, _dq_high]), 0 FROM query_table(_dq_totals_table) WHERE _dq_low IS NOT NULL
 ),
 _dq_counted AS (
     SELECT
@@ -43,11 +77,10 @@ _dq_counted AS (
     FROM _dq_found
     GROUP BY 1, 2
 )
-SELECT _dq_feature, decode(_dq_bytes) AS _dq_text, _dq_n, _dq_seen, _dq_textual
-FROM _dq_counted
-JOIN (
-    SELECT _dq_feature, regexp_full_match(_dq_type, _dq_text_types()) AS _dq_textual FROM query_table(_dq_totals_table)
-) USING (_dq_feature);
+SELECT _dq_feature, decode(_dq_bytes) AS _dq_text, _dq_n, _dq_seen, _dq_feature IN (
+    SELECT _dq_feature FROM query_table(_dq_totals_table) WHERE regexp_full_match(_dq_type, _dq_text_types())
+) AS _dq_textual
+FROM _dq_counted;
 
 -- A weighted mean in which NULL counts as 0. Its sums are of whole numbers, which add up alike in any order.
 CREATE OR REPLACE MACRO _dq_mean(_dq_term, _dq_weight) AS
@@ -62,14 +95,20 @@ WITH _dq_read AS (
         least(greatest(_dq_n, 1), 10) AS _dq_w,
         CASE WHEN abs(_dq_x) < 1000 THEN _dq_x::BIGINT END AS _dq_small,
         CASE
-            WHEN _dq_textual THEN _dq_look(replace(trim(_dq_text), '^', ', '))
+            WHEN _dq_textual THEN _dq_look(_dq_tidied)
             WHEN _dq_x >= 0 AND _dq_x = floor(_dq_x) THEN 'digits'
             ELSE 'number'
         END AS _dq_like,
         CASE
             WHEN _dq_textual THEN length(_dq_text) ELSE 1 + floor(log10(least(greatest(abs(_dq_x), 1), 1e30)))::BIGINT
         END AS _dq_chars
-    FROM (SELECT *, try_cast(_dq_text AS DOUBLE) AS _dq_x FROM query_table(_dq_values_table))
+    FROM (
+        SELECT
+            *, try_cast(_dq_text AS DOUBLE) AS _dq_x, CASE WHEN _dq_textual THEN _dq_text END AS _dq_written,
+            -- Named here, as _dq_look would compute its argument again for each pattern.
+            replace(trim(_dq_written), '^', ', ') AS _dq_tidied
+        FROM query_table(_dq_values_table)
+    )
 )
 SELECT
     _dq_feature,
@@ -88,15 +127,15 @@ SELECT
     _dq_mean(_dq_like = 'person id', _dq_w) AS _dq_person_ids,
     _dq_mean(_dq_like = 'hash', _dq_w) AS _dq_hashes,
     _dq_mean(_dq_like = 'label', _dq_w) AS _dq_labels,
-    _dq_mean(regexp_full_match(_dq_text, '[A-Za-z-]*\d{7,}[A-Za-z\d-]*'), _dq_w) AS _dq_long_runs,
+    _dq_mean(regexp_full_match(_dq_written, '[A-Za-z-]*\d{7,}[A-Za-z\d-]*'), _dq_w) AS _dq_long_runs,
     _dq_mean(_dq_like = 'common name', _dq_w) AS _dq_names,
     _dq_mean(_dq_like IN ('common name', 'two capitals'), _dq_w) AS _dq_capitals,
     _dq_mean(_dq_like IN ('common name', 'two capitals', 'words'), _dq_w) AS _dq_wordy,
     _dq_mean(_dq_x % 5 = 0, _dq_w) AS _dq_round,
     _dq_mean(_dq_x BETWEEN 19000101 AND 21001231 AND _dq_x % 10000 BETWEEN 101 AND 1231 AND _dq_x % 100 <= 31, _dq_w)
         AS _dq_days,
-    _dq_mean(length(_dq_text) - length(replace(_dq_text, ' ', '')), _dq_w) AS _dq_spaces,
-    least(_dq_mean(_dq_text LIKE '%._', _dq_w), _dq_mean(_dq_text LIKE '%._0', _dq_w)) AS _dq_ragged,
+    _dq_mean(strlen(_dq_written) - strlen(replace(_dq_written, ' ', '')), _dq_w) AS _dq_spaces,
+    least(_dq_mean(_dq_written LIKE '%._', _dq_w), _dq_mean(_dq_written LIKE '%._0', _dq_w)) AS _dq_ragged,
     _dq_mean(_dq_chars, _dq_w) AS _dq_width,
     _dq_mean(_dq_chars * _dq_chars, _dq_w) - _dq_width ** 2 AS _dq_width_variance,
     min(_dq_x) AS _dq_least,
@@ -111,12 +150,18 @@ GROUP BY _dq_feature;
 
 -- Each column's commonest shapes, with their shares.
 CREATE OR REPLACE MACRO _dq_column_shapes(_dq_values_table) AS TABLE
-WITH _dq_shaped AS (
-    SELECT
-        _dq_feature, encode(_dq_shape(_dq_text)) AS _dq_form,
-        sum(_dq_n) / sum(sum(_dq_n)) OVER (PARTITION BY _dq_feature) AS _dq_part
+-- Most texts that are many differ only in their digits, and those are far quicker to replace than letters.
+WITH _dq_alike AS (
+    SELECT _dq_feature, encode(_dq_nines(left(_dq_text, 30))) AS _dq_bytes, sum(_dq_n) AS _dq_n
     FROM query_table(_dq_values_table)
     WHERE _dq_textual AND _dq_n > 0
+    GROUP BY 1, 2
+),
+_dq_shaped AS (
+    SELECT
+        _dq_feature, encode(_dq_shape(decode(_dq_bytes))) AS _dq_form,
+        sum(_dq_n) / sum(sum(_dq_n)) OVER (PARTITION BY _dq_feature) AS _dq_part
+    FROM _dq_alike
     GROUP BY 1, 2
 )
 SELECT

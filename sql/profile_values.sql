@@ -1,3 +1,8 @@
+-- A text with each digit as 9. Nine replacements take half as long as one translation.
+CREATE OR REPLACE MACRO _dq_nines(_dq_text) AS
+replace(replace(replace(replace(replace(replace(replace(replace(replace(
+    _dq_text, '0', '9'), '1', '9'), '2', '9'), '3', '9'), '4', '9'), '5', '9'), '6', '9'), '7', '9'), '8', '9');
+
 -- A text with each digit as 9, each capital as A and each small letter as a. It ends after 30 characters.
 CREATE OR REPLACE MACRO _dq_shape(_dq_text) AS
 regexp_replace(regexp_replace(

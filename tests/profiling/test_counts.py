@@ -64,6 +64,16 @@ def test_a_sample_estimates_distinct_values_and_misses_no_rare_column(con):
         assert estimate == pytest.approx(exact, rel=0.2), name
 
 
+def test_text_that_the_sample_misses_is_counted_once(con):
+    con.execute("""
+        CREATE TABLE t AS SELECT
+            i, if(i = 5, 'rare', 'usual') AS odd, if(i = 6, 'a', if(i = 7, 'b', NULL)) AS sparse, 'x' AS same
+        FROM range(5000) AS r(i)
+    """)
+    found = con.execute("SELECT role, distinct_values FROM dq_profile('t', sample := 20)").fetchall()
+    assert found[1:] == [("flag", 2), ("flag", 2), ("constant", 1)]
+
+
 def test_a_table_of_few_distinct_rows_is_counted_exactly(con):
     con.execute("CREATE TABLE t AS SELECT 'c' || i % 700 AS code FROM range(50000) AS r(i)")
     assert con.execute(f"SELECT role, distinct_values {SAMPLED}").fetchall() == [("code", 700)]
