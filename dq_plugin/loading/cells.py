@@ -72,8 +72,10 @@ def read_cells(con: duckdb.DuckDBPyConnection, path: Path, options: Options) -> 
         return stage_cells(con, source, options)
 
 
-def stage_cells(con: duckdb.DuckDBPyConnection, source: Source, options: Options) -> Cells:
-    """`read_cells` for a file that is open already."""
+def stage_cells(
+    con: duckdb.DuckDBPyConnection, source: Source, options: Options, as_found: bool = False
+) -> Cells:
+    """`read_cells` for a file that is open already. `as_found` is for `load_as_found`."""
     path, is_sheet, notes = source.path, source.format == "workbook", [*source.notes]
     with TemporaryFile() as copy:
         if is_sheet:
@@ -85,13 +87,17 @@ def stage_cells(con: duckdb.DuckDBPyConnection, source: Source, options: Options
             cut_footer(copy, options.footer)
         layout = find_layout(copy, str(path), options)
         rows = _stage(con, copy, path, layout, _values(layout, is_sheet, options.null or ()))
-    if options.footer is None:
-        _refuse_total(con, path, rows, None if is_sheet else layout.fields)
+    if options.footer is None and (total := find_total(con, rows, typed=is_sheet)):
+        if not as_found:
+            _refuse_total(con, path, total, None if is_sheet else layout.fields)
+        notes.append(_drop_total(con, total))
+        rows = total - 1
     if not is_sheet:
-        _check_lengths(con, path, layout, rows, options.footer or 0)
+        notes += _check_lengths(con, path, layout, rows, options.footer or 0, as_found)
     if layout.titles and options.header is None:
         notes.append(f"Skipped above the header: {_excerpt(layout.titles)}. --header picks another row.")
-    return Cells(_name_columns(con, path, layout, options, notes), rows, layout.separator, is_sheet, notes)
+    columns = _name_columns(con, path, layout, options, notes, as_found)
+    return Cells(columns, rows, layout.separator, is_sheet, notes)
 
 
 def first_cell(con: duckdb.DuckDBPyConnection, cell: str, condition: str = "true") -> Example | None:
@@ -169,12 +175,20 @@ def _stage(
 
 
 def _check_lengths(
-    con: duckdb.DuckDBPyConnection, path: Path, layout: Layout, rows: int, footer: int
-) -> None:
-    """Refuse a row with too few or too many fields, as its values would land in the wrong columns."""
+    con: duckdb.DuckDBPyConnection, path: Path, layout: Layout, rows: int, footer: int, as_found: bool
+) -> list[str]:
+    """Refuse a row with too few or too many fields, as its values would land in the wrong columns.
+
+    As found, such rows are kept with a note, unless they are so many that the layout must be wrong.
+    """
     ragged = f"FROM temp._dq_cells WHERE fields <> {layout.fields}"
     for number, fields, *texts in con.execute(f"{ragged} LIMIT 1").fetchall():
         count = value(con, f"SELECT count(*) {ragged}")
+        if as_found and count < rows / 2:
+            return [
+                f"Kept {counted(count, 'row')} with more or fewer than {layout.fields} fields, first "
+                f"data row {number:,}. Values there may be in the wrong columns."
+            ]
         remedy = f"Give it {layout.fields} fields"
         if count == rows:
             remedy = "Give every row as many fields as the header, or see --header and --separator"
@@ -184,10 +198,16 @@ def _check_lengths(
             f"Data row {number:,} of {path} ({_excerpt(texts)}) has {counted(fields, 'field')}, "
             f"not {layout.fields}.\n{remedy}."
         )
+    return []
 
 
 def _name_columns(
-    con: duckdb.DuckDBPyConnection, path: Path, layout: Layout, options: Options, notes: list[str]
+    con: duckdb.DuckDBPyConnection,
+    path: Path,
+    layout: Layout,
+    options: Options,
+    notes: list[str],
+    as_found: bool,
 ) -> dict[str, str]:
     """Give each column a name of its own, and leave out those with neither a name nor a value."""
     cells = _cells(layout)
@@ -199,7 +219,8 @@ def _name_columns(
     for position, (cell, name) in enumerate(zip(cells, given, strict=False), start=1):
         if not name and not value(con, f"SELECT count({cell}) FROM temp._dq_cells"):
             continue
-        if not name and columns and options.header is None:
+        is_stray = not name and columns and options.header is None
+        if is_stray and not as_found:
             raise DataError(
                 f"Column {position} of {path} has values, but no name in the header "
                 f"({_excerpt(layout.names)}).\nName it, or say which row has the names. "
@@ -212,6 +233,8 @@ def _name_columns(
             unique = f"{stem}_{repeat}"
         if name and unique != name:
             renamed.append(f'"{unique}"')
+        if is_stray:
+            notes.append(f'Column {position} has values, but no name in the header. It is called "{unique}".')
         taken.add(unique.lower())
         columns[unique] = cell
     if renamed:
@@ -219,17 +242,23 @@ def _name_columns(
     return columns
 
 
-def _refuse_total(con: duckdb.DuckDBPyConnection, path: Path, rows: int, fields: int | None) -> None:
+def _refuse_total(con: duckdb.DuckDBPyConnection, path: Path, number: int, fields: int | None) -> None:
     """Loaded, a total would double every sum. Left out unasked, it might be a lost record."""
-    if number := find_total(con, rows, typed=fields is None):
-        footer = con.execute(
-            f"SELECT fields, COLUMNS('^c') FROM temp._dq_cells WHERE number >= {number}"
-        ).fetchall()
-        can_keep = all(fields in (None, length) for length, *_ in footer)
-        raise DataError(
-            f"Data row {number:,} of {path} ({_excerpt(footer[0][1:])}) looks like a total.\n"
-            f"--footer {len(footer)} leaves it out{', and --footer 0 keeps it' if can_keep else ''}."
-        )
+    footer = con.execute(
+        f"SELECT fields, COLUMNS('^c') FROM temp._dq_cells WHERE number >= {number}"
+    ).fetchall()
+    can_keep = all(fields in (None, length) for length, *_ in footer)
+    raise DataError(
+        f"Data row {number:,} of {path} ({_excerpt(footer[0][1:])}) looks like a total.\n"
+        f"--footer {len(footer)} leaves it out{', and --footer 0 keeps it' if can_keep else ''}."
+    )
+
+
+def _drop_total(con: duckdb.DuckDBPyConnection, number: int) -> str:
+    """Leave out a total and the remarks below it, and say so."""
+    below = value(con, f"DELETE FROM temp._dq_cells WHERE number >= {number}") - 1
+    remarks = f", and {counted(below, 'row')} below it" if below else ""
+    return f"Left out data row {number:,}, which looks like a total{remarks}. --footer 0 keeps every row."
 
 
 def _excerpt(texts: list[str] | tuple[str, ...]) -> str:

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import duckdb
@@ -18,6 +19,7 @@ from dq_plugin.loading.cells import Cells, Example, first_cell
 from dq_plugin.loading.markers import count_markers, is_one_of, may_be_a_place
 from dq_plugin.loading.names import Name, read_names
 from dq_plugin.loading.options import Options
+from dq_plugin.loading.spellings import two_ways
 
 _SAMPLE_ROWS = 500
 _MOST_NOTED = 5  # columns in a note, and notes of a kind
@@ -26,6 +28,14 @@ _DATE_ORDERS = {DAY_FIRST: "day first", MONTH_FIRST: "month first"}
 # Wherever these stand before an amount, a comma parts the thousands.
 _POINT_CURRENCIES = r"[-(]?[$£¥₹]"
 _DURATIONS = Parser("durations", r"-?\d+ microseconds", "try_cast($cell AS INTERVAL)")
+
+
+@dataclass
+class _Doubt(Exception):
+    """A column's cells do not say what they mean."""
+
+    fault: str
+    remedy: str
 
 
 @dataclass
@@ -48,8 +58,10 @@ class _Column:
         return f"{sql} AS {identifier(self.name)}"
 
 
-def typed_select(con: duckdb.DuckDBPyConnection, cells: Cells, options: Options) -> tuple[str, list[str]]:
-    """A query that gives the cells their types, and notes on what it decided."""
+def typed_select(
+    con: duckdb.DuckDBPyConnection, cells: Cells, options: Options, as_found: bool
+) -> tuple[str, list[str]]:
+    """A query that gives the cells their types, and notes on what it decided. See `load_as_found`."""
     as_text = {name.lower() for name in options.text}
     if unknown := as_text - {name.lower() for name in cells.columns}:
         name = min(unknown)
@@ -64,21 +76,50 @@ def typed_select(con: duckdb.DuckDBPyConnection, cells: Cells, options: Options)
     for column in typed:
         if found := shares.get(column.spelling):
             allowed = found if column.meaning.is_amount else unpadded
-            _choose(con, column, {each: found[each] for each in allowed})
+            with _or_text(column, as_found):
+                _choose(con, column, {each: found[each] for each in allowed})
     empty = [column for column in typed if cells.rows and column.spelling not in shares]
     groups = defaultdict(list)  # a note with a gap for columns -> those columns
     shown = {column.parser.convention for column in typed if column.parser and not column.rival}
     for column in typed:
-        for note in (_settle(column, shown, cells.separator, options), _finish(con, column)):
-            if note:
+        with _or_text(column, as_found):
+            settled = _settle(column, shown, cells.separator, options)
+            if as_found and (hidden := _hidden_by_type(con, column, cells.typed)):
+                column.parser, column.why_text = None, hidden
+                continue
+            for note in filter(None, (settled, _finish(con, column))):
                 groups[note].append(column)
-    _find_markers(con, typed, in_text=options.null is None)
+    if not as_found:
+        _find_markers(con, typed, in_text=options.null is None)
     notes = [note.replace("{}", _names(group)) for note, group in groups.items()]
     if empty:
         verb = "has no values to tell its" if len(empty) == 1 else "have no values to tell their"
         notes.append(f"{_names(empty)} {verb} type by, which is left as text.")
     select = f"SELECT {', '.join(column.select() for column in columns)} FROM temp._dq_cells"
     return select, notes + _note_text(typed) + _note_merged(typed) + _note_markers(typed)
+
+
+@contextmanager
+def _or_text(column: _Column, as_found: bool) -> Iterator[None]:
+    """A column whose meaning is in doubt stops a load. As found, it stays text."""
+    try:
+        yield
+    except _Doubt as doubt:
+        if not as_found:
+            raise DataError(f'Column "{column.name}" {doubt.fault}.\n{doubt.remedy}.') from None
+        column.parser, column.why_text = None, f"it {doubt.fault}"
+
+
+def _hidden_by_type(con: duckdb.DuckDBPyConnection, column: _Column, in_workbook: bool) -> str | None:
+    """What the column's cells show as text, and would not show as values."""
+    if column.parser is None:
+        return None
+    if markers := count_markers(con, column.cell):
+        return (
+            f"it holds {column.parser.kind}, but also {listed(markers, _MOST_NOTED)}. --null makes that NULL"
+        )
+    pair = two_ways(con, "temp._dq_cells", column.cell, column.parser, in_workbook=in_workbook)
+    return pair and f"it is written in several ways, such as {pair}"
 
 
 def _choices(cells: Cells, options: Options, padded: bool) -> list[Parser]:
@@ -136,9 +177,9 @@ def _choose(con: duckdb.DuckDBPyConnection, column: _Column, shares: dict[Parser
         if not column.meaning.is_code:
             forms = [form for form, each in SHORT_DATES.items() if any(fitting([each]))]
             flags = " or ".join(f"--date-format {shlex.quote(form)}" for form in forms)
-            raise DataError(
-                f'Column "{column.name}" holds dates such as {first_cell(con, cell)}, with a short year.\n'
-                f"Give their form with {flags}, or keep the text with --text {_as_argument(column.name)}."
+            raise _Doubt(
+                f"holds dates such as {first_cell(con, cell)}, with a short year",
+                f"Give their form with {flags}, or keep the text with --text {_as_argument(column.name)}",
             )
     else:
         column.merged = codes.merged_pair(con, column.meaning, cell, spelling, parser)
@@ -185,7 +226,7 @@ def _settle(column: _Column, shown: set[str | None], separator: str, options: Op
         if DAY_FIRST in rivals
         else 'which is the decimal mark: --decimal "." or --decimal ","'
     )
-    raise DataError(f'Column "{column.name}" holds {column.doubt}, which reads two ways.\nSay {remedy}.')
+    raise _Doubt(f"holds {column.doubt}, which reads two ways", f"Say {remedy}")
 
 
 def _finish(con: duckdb.DuckDBPyConnection, column: _Column) -> str | None:

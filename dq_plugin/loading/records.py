@@ -18,6 +18,7 @@ from dq_plugin.db.parsers import ISO_DATES
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.wording import cause, listed
 from dq_plugin.loading.sources import Source
+from dq_plugin.loading.spellings import two_ways
 from dq_plugin.loading.text import copy_text, sql_path
 
 RECORDS = "_dq_records"  # a temporary table
@@ -26,7 +27,9 @@ _LONG_NUMBER = rb"(?<![\d.])-?[\d.]{16,}(?:[eE][-+]?\d+)?"
 _STRING_OR_LONG_NUMBER = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|' + _LONG_NUMBER)
 
 
-def json_select(con: duckdb.DuckDBPyConnection, source: Source, encoding: str) -> tuple[str, list[str]]:
+def json_select(
+    con: duckdb.DuckDBPyConnection, source: Source, encoding: str, as_found: bool
+) -> tuple[str, list[str]]:
     """Fill `RECORDS`, and give a query on it that turns ISO strings into dates, with notes."""
     with TemporaryFile() as copy, reading_errors(source):
         copy_text(source, encoding, copy)
@@ -38,12 +41,13 @@ def json_select(con: duckdb.DuckDBPyConnection, source: Source, encoding: str) -
         if any("DOUBLE" in each for each in types.values()):
             types = _keep_long_numbers(con, copy, types)
     values = ", ".join(
-        f"{_dated(con, cell) if sql_type == 'VARCHAR' else cell} AS {cell}"
+        f"{_value(con, cell, sql_type, as_found)} AS {cell}"
         for cell, sql_type in zip(map(identifier, types), types.values(), strict=True)
     )
     notes = []
     if mixed := [f'"{name}"' for name in types if types[name] == "JSON"]:
-        notes.append(f"{listed(mixed, 5)} stays JSON: its values are of several types, or all null.")
+        kept = "text" if as_found else "JSON"
+        notes.append(f"{listed(mixed, 5)} stays {kept}: its values are of several types, or all null.")
     if long := [f'"{name}"' for name in types if types[name] != guessed[name]]:
         notes.append(f"The numbers in {listed(long, 5)} stay text: a DOUBLE would change their last digits.")
     return f"SELECT {values} FROM temp.{RECORDS}", notes
@@ -107,10 +111,18 @@ def _spoiled(texts: set[bytes]) -> set[bytes]:
     }
 
 
-def _dated(con: duckdb.DuckDBPyConnection, cell: str) -> str:
+def _value(con: duckdb.DuckDBPyConnection, cell: str, sql_type: str, as_found: bool) -> str:
+    if sql_type == "JSON" and as_found:
+        return f"json_extract_string({cell}, '$')"
+    return _dated(con, cell, as_found) if sql_type == "VARCHAR" else cell
+
+
+def _dated(con: duckdb.DuckDBPyConnection, cell: str, as_found: bool) -> str:
     for parser in ISO_DATES:
         misfits = f"FROM temp.{RECORDS} WHERE {cell} IS NOT NULL AND NOT {parser.fits(cell)} LIMIT 1"
         if not value(con, f"SELECT count(*) FROM ({misfits})"):
+            if as_found and two_ways(con, f"temp.{RECORDS}", cell, parser):
+                return cell
             value_of = parser.value(cell)
             # A time is kept to the microsecond, and finer ones must not merge.
             finer = rf"FROM temp.{RECORDS} WHERE regexp_matches({cell}, '\.\d{{7}}')"

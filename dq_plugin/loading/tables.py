@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -80,14 +81,41 @@ def load(
         null: Texts that mean a missing value in every column. The default is those that the file has among
             its numbers and dates, such as NA.
     """
-    markers = None if null is None else _several(null)
-    options = Options(
-        encoding, sheet, separator, header, footer, decimal, _several(date_format), _several(text), markers
+    options = _options(
+        encoding, sheet, separator, header, footer, decimal, date_format=date_format, text=text, null=null
     )
+    return _load(con, table, Path(file), options, replace=replace, as_found=False)
+
+
+@with_default_settings
+def load_as_found(
+    con: duckdb.DuckDBPyConnection, table: str, file: str | Path, *, replace: bool = False, **reading: Any
+) -> Loaded:
+    """`load`, with its settings, for a scan: no cell stops it, and no type hides a fault.
+
+    A column stays text if it reads two ways, has short years, holds a marker such as NA that `null` does not
+    name, or is written in more than one way. A total is left out, and a few rows of the wrong length are
+    kept. Each of these gets a note. The rows are in the file's order.
+    """
+    return _load(con, table, Path(file), _options(**reading), replace=replace, as_found=True)
+
+
+def _options(*plain: Any, **named: Any) -> Options:
+    """A setting that takes several texts may be given just one."""
+    for name in ("date_format", "text"):
+        named[name] = _several(named.get(name))
+    if named.get("null") is not None:
+        named["null"] = _several(named["null"])
+    return Options(*plain, **named)
+
+
+def _load(
+    con: duckdb.DuckDBPyConnection, table: str, path: Path, options: Options, *, replace: bool, as_found: bool
+) -> Loaded:
     require_writable(con)
     with transaction(con):
         target = _target(con, table, replace)
-        with _select(con, Path(file), options) as (select, notes):
+        with _select(con, path, options, as_found) as (select, notes):
             rows = value(con, f"CREATE OR REPLACE TABLE {target} AS {select}")
         return Loaded(table, rows, column_types(con, target), notes)
 
@@ -114,7 +142,9 @@ def _target(con: duckdb.DuckDBPyConnection, table: str, replace: bool) -> str:
 
 
 @contextmanager
-def _select(con: duckdb.DuckDBPyConnection, path: Path, options: Options) -> Iterator[tuple[str, list[str]]]:
+def _select(
+    con: duckdb.DuckDBPyConnection, path: Path, options: Options, as_found: bool
+) -> Iterator[tuple[str, list[str]]]:
     """A query that gives the file's rows, and notes on how they were read."""
     with opened(path) as source:
         if source.format in ("parquet", "json") and options != Options(encoding=options.encoding):
@@ -126,10 +156,10 @@ def _select(con: duckdb.DuckDBPyConnection, path: Path, options: Options) -> Ite
                 yield parquet_select(source), source.notes
         elif source.format == "json":
             with staging(con, RECORDS):
-                select, notes = json_select(con, source, options.encoding)
+                select, notes = json_select(con, source, options.encoding, as_found)
                 yield select, source.notes + notes
         else:
             with staging(con):
-                cells = stage_cells(con, source, options)
-                select, notes = typed_select(con, cells, options)
+                cells = stage_cells(con, source, options, as_found)
+                select, notes = typed_select(con, cells, options, as_found)
                 yield select, cells.notes + notes
