@@ -15,7 +15,17 @@ from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.relations import find_relation
 from dq_plugin.db.statements import Node, nodes, parse_select
 
-ROW_RULES = ("dq_not_null", "dq_unique", "dq_accepted_values", "dq_range", "dq_pattern", "dq_orphans")
+GROUP_RULES = ("dq_unique", "dq_duplicates", "dq_overlaps")
+"""The rules that judge a row by the others with its key."""
+ROW_RULES = (
+    "dq_not_null",
+    "dq_accepted_values",
+    "dq_range",
+    "dq_pattern",
+    "dq_orphans",
+    "dq_check_digit",
+    *GROUP_RULES,
+)
 READERS = re.compile(r"read_\w+|\w+_scan|query|query_table")
 # The plugin's table macros all take a table first. These take a second, in this place or by this name.
 _TABLE_MACRO = re.compile(r"dq_\w+|.+_(apply|drift)")

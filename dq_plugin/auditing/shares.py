@@ -7,7 +7,7 @@ from functools import cache
 
 import duckdb
 
-from dq_plugin.auditing.lineage import ROW_RULES, Fragment
+from dq_plugin.auditing.lineage import GROUP_RULES, ROW_RULES, Fragment
 from dq_plugin.auditing.variables import Select
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.statements import Node, column_references, nodes
@@ -38,7 +38,7 @@ def scope(rule: Fragment, conditions: list[Node]) -> Select | None:
     key, or on one of several columns, does.
     """
     judged = _columns(rule.argument(1, "col"))
-    if len(judged) > 1 or rule.function == "dq_unique":
+    if len(judged) > 1 or rule.function in GROUP_RULES:
         judged = frozenset()
     picking = [each for each in _conjuncts(conditions) if not _columns(each) or _columns(each) - judged]
     if not picking:

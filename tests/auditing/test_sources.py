@@ -17,6 +17,9 @@ def test_a_share_is_of_the_rows_examined(judge):
         "FROM dq_not_null('claims', (amount, id)) WHERE id > 80": 20,
         "FROM dq_unique('claims', (amount, id)) WHERE id > 80": 20,
         "FROM dq_unique('claims', id) WHERE id > 80": 20,
+        "FROM dq_duplicates('claims', id) WHERE id > 80": 20,
+        "FROM dq_overlaps('claims', id, DATE '2026-01-01', DATE '2026-01-09') WHERE id > 80": 20,
+        "FROM dq_check_digit('claims', id, 'luhn') WHERE id > 80": 100,
         "WITH bad AS (FROM claims WHERE amount < 0) SELECT id FROM bad ORDER BY id": 100,
         "FROM claims WHERE amount < 0 AND amount > -50": 100,
         "FROM dq_not_null('claims', id) UNION ALL FROM dq_unique('claims', id)": 100,
@@ -55,7 +58,9 @@ def test_an_empty_part_fails_and_an_empty_list_of_offenders_passes(claims, judge
     """)
     statuses = {
         NONE + "FROM dq_unique('none', id)": "fail",
+        NONE + "FROM dq_duplicates('none', id)": "fail",
         NONE + "FROM none WHERE amount < 0": "fail",
+        "WITH bad AS (FROM dq_duplicates('claims', id)) FROM bad WHERE id > 5": "pass",
         NONE + "SELECT id FROM none GROUP BY id HAVING count(*) > 1": "fail",
         NONE + "FROM dq_psi('claims', current := 'none', feature := id) WHERE psi > 1": "fail",
         "FROM (FROM claims WHERE id > 100) WHERE amount < 0": "fail",

@@ -70,7 +70,9 @@ UNORDERED = [
     "WITH known AS (SELECT 'A' AS code) FROM dq_orphans('loans', grade, 'known', code)",
 ]
 # The rules give rows in no order, and the age of a feed changes by the moment.
-RULES = re.compile(r"dq_(not_null|unique|accepted_values|range|pattern|orphans)\(")
+RULES = re.compile(
+    r"dq_(not_null|unique|accepted_values|range|pattern|orphans|duplicates|overlaps|check_digit)\("
+)
 QUERIES = [query for query in ORDERED + UNORDERED if query and "dq_freshness" not in query]
 QUERIES.append("SELECT latest FROM dq_freshness('services', served, INTERVAL 2 DAYS, as_of := '2030-01-01')")
 
