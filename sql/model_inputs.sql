@@ -37,6 +37,18 @@ coalesce(
     chr(65535)
 );
 
+-- A date or timestamp as a graph's number: the seconds since 1970 began. NULL and infinity are NaN. Neither cast
+-- crosses between local and universal time, so the connection's time zone has no say.
+CREATE OR REPLACE MACRO _dq_feed_date(x, failure) AS
+coalesce(
+    CASE
+        WHEN typeof(x) = 'TIMESTAMP WITH TIME ZONE' THEN epoch_ms(try_cast(x AS TIMESTAMPTZ)) / 1000e0
+        WHEN _dq_is_moment(x) THEN epoch_ms(try_cast(x AS TIMESTAMP)) / 1000e0
+        WHEN x IS NOT NULL THEN failure
+    END,
+    'nan'::DOUBLE
+);
+
 -- Whether a row has a column of this name, from its type alone.
 CREATE OR REPLACE MACRO _dq_has_field(_dq_row, _dq_field) AS
 regexp_matches(typeof(_dq_row), '(?i)[(,] ?"?' || regexp_escape(replace(_dq_field, '"', '""')) || '"? ');

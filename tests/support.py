@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import dq_plugin as dq
+from dq_plugin.db.fetching import column_types
 from dq_plugin.db.quoting import identifier
 
 ROOT = Path(__file__).parent.parent
@@ -94,10 +95,12 @@ def exported_scores(con, name, table, folder):
 
     dq.export(con, name, folder / "model.onnx")
     session = onnxruntime.InferenceSession(folder / "model.onnx")
-    feed = {}
+    feed, types = {}, column_types(con, table)
     for column in session.get_inputs():
         is_text = column.type == "tensor(string)"
         cell = f"{identifier(column.name)}::{'VARCHAR' if is_text else 'DOUBLE'}"
+        if types[column.name].startswith(("DATE", "TIMESTAMP")):
+            cell = f"epoch({identifier(column.name)})"
         missing = "\uffff" if is_text else math.nan
         rows = con.execute(f"SELECT {cell} FROM {table}").fetchall()
         feed[column.name] = np.array(

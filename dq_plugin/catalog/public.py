@@ -101,27 +101,41 @@ def _number(text: str) -> str:
 
 def _reasons(model: Model) -> str:
     signature = model.signature
-    features = literals(column.name for column in signature.inputs)
-    cells = ", ".join(f"{column.field}::VARCHAR" for column in signature.inputs)
+    features = literals(column.name for column in signature.features)
+    cells = ", ".join(map(_cell, signature.features))
     arguments = f"{_call(model, 'reasons')}(r), {features}, [{cells}]"
     if len(signature.parts()["reasons"]) == 1:
         return f"_dq_reasons({arguments})"
-    return f"_dq_reasons_with_expected({arguments}, {len(signature.inputs)})"
+    gaps = [column.gap for column in signature.features]
+    units = literals(x.unit if x else None for x in gaps)
+    earlier = literals(x.is_earlier if x else None for x in gaps)
+    return f"_dq_reasons_with_expected({arguments}, {len(gaps)}, units := {units}, earlier := {earlier})"
+
+
+def _cell(column: Input) -> str:
+    """A row's value as text. That of a date is its gap, so no reason shows a date of birth."""
+    if not (gap := column.gap):
+        return f"{column.field}::VARCHAR"
+    words = f"_dq_gap_in_words(_dq_gap, {literal(gap.unit)}, {literal(gap.is_earlier)})"
+    # If only the other date is missing, this one must not read as NULL.
+    unmeasured = f"CASE WHEN isfinite({column.fed_from_row()}) THEN {literal(f'without {gap.other}')} END"
+    text = f"list_transform([{column.measured(Input.fed_from_row)}], lambda _dq_gap: {words})[1]"
+    return f"coalesce({text} || {literal(f' {gap.other}')}, {unmeasured})"
 
 
 def _profile(model: Model) -> dict[str, str]:
     return {
         "profile": model.table("profile"),
-        "features": literals(column.name for column in (*model.signature.inputs, _SCORE)),
+        "features": literals(column.title for column in (*model.signature.features, _SCORE)),
         "is_category": literals(cuts is None for cuts in model.drift_cuts),
     }
 
 
 def _drift(model: Model) -> str:
-    columns = [*model.signature.inputs, _SCORE]
+    columns = [*model.signature.features, _SCORE]
     numbers, levels = [], []
     for column, cuts in zip(columns, model.drift_cuts, strict=True):
-        fed = column.fed_from_table("_dq_t")
+        fed = column.measured(lambda each: each.fed_from_table("_dq_t"))
         if cuts is not None:
             slot = interval_sql("_dq_x", cuts, missing="_dq_x")
             fed = f"list_transform([{fed}], lambda _dq_x: {slot})[1]"

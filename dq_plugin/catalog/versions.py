@@ -11,7 +11,7 @@ from dq_plugin.db.errors import ModelError
 from dq_plugin.db.fetching import value
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.wording import did_you_mean, listed
-from dq_plugin.graph.signature import Function, Input, Output, Signature
+from dq_plugin.graph.signature import Function, Gap, Input, Output, Signature
 
 Kind = Literal["anomaly", "probability", "prediction", "class", "diagnosis", "series"]
 """What a model's score is: how strange a row is, its probability of being bad, a regressor's prediction, the
@@ -32,7 +32,7 @@ class Model:
         threshold: The score from which a row is flagged, unless the method flags by another rule.
         figures: What training measured, for people to read.
         views: The SELECT behind each view `NAME_<key>`, which exists while this version is active.
-        drift_cuts: For each input and then the score, the edges that drift counts by; None for categories.
+        drift_cuts: For each feature and then the score, the edges that drift counts by; None for categories.
         heavy_parts: The parts of the signature that a plugin connection runs in the UDF.
         digest: Names the private macros, so that a TEMP one can only ever stand in for the same graph.
     """
@@ -144,7 +144,7 @@ def _select(con: DuckDBPyConnection, condition: str) -> list[Model]:
 
 def _signature(inputs: list[Any], outputs: list[Any], functions: list[Any]) -> Signature:
     return Signature(
-        tuple(Input(**each) for each in inputs),
+        tuple(Input(**x | {"gap": Gap(**x["gap"]) if x.get("gap") else None}) for x in inputs),
         tuple(Output(x["name"], x["kind"], x["width"], tuple(x["labels"])) for x in outputs),
         tuple(Function(**each) for each in functions),
     )

@@ -1,6 +1,7 @@
 """What a record model reads and what it gives, in terms that need no ONNX to understand."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,8 +11,15 @@ from dq_plugin.db.quoting import identifier, literal
 MISSING_TEXT = "\uffff"
 """Stands for NULL in a graph's text inputs, as NaN does in its numbers: ONNX strings have no NULL."""
 
-Feed = Literal["number", "text", "digits"]
-"""How a column enters a graph. `digits` is text made of whole numbers that are too long for a double."""
+Feed = Literal["number", "text", "digits", "date"]
+"""How a column enters a graph. `digits` is text made of whole numbers that are too long for a double. A
+`date` is the seconds since 1970 began, in UTC if it has a time zone."""
+
+Unit = Literal["minute", "hour", "day", "year"]
+DAY = 86_400.0
+SECONDS: dict[Unit, float] = {"minute": 60.0, "hour": 3600.0, "day": DAY, "year": 365.25 * DAY}
+LEAP_ALLOWANCE = 0.75 * DAY
+"""The most by which whole calendar years fall short of average ones. With it, no birthday counts late."""
 
 OutputKind = Literal["number", "flag", "label", "map", "names", "detail"]
 """How an output shows in SQL: as DOUBLE, BOOLEAN, the label at that index, a MAP from each label to its
@@ -31,17 +39,31 @@ def feed_of(sql_type: str) -> Feed | None:
 
 
 @dataclass(frozen=True)
+class Gap:
+    """What a model takes from a date: how long after another it lies, or before if it `is_earlier`."""
+
+    other: str
+    other_type: str
+    unit: Unit
+    is_earlier: bool
+
+
+@dataclass(frozen=True)
 class Input:
-    """A column that a model reads. `type` is its SQL type at training."""
+    """A column that a model reads. `type` is its SQL type at training.
+
+    A date without a `gap` only serves to measure others from.
+    """
 
     name: str
     type: str
     feed: Feed
     categorical: bool
+    gap: Gap | None = None
 
     @property
     def is_text(self) -> bool:
-        return self.feed != "number"
+        return self.feed in ("text", "digits")
 
     @property
     def missing(self) -> str | float:
@@ -64,6 +86,36 @@ class Input:
         return f"{self._macro}({self.field}, {self._complaint}::DOUBLE)"
 
     @property
+    def ends(self) -> tuple["Input", "Input"]:
+        """The dates from which and to which its gap runs."""
+        assert self.gap
+        other = Input(self.gap.other, self.gap.other_type, "date", categorical=False)
+        return (self, other) if self.gap.is_earlier else (other, self)
+
+    @property
+    def is_by_day(self) -> bool:
+        """Whether its gap ignores the time of day, as it must if one of the two dates has none."""
+        return any(each.type == "DATE" for each in self.ends)
+
+    def measured(self, fed: Callable[["Input"], str]) -> str:
+        """SQL for what a model learns from: the column, or a date's gap. `fed` gives the SQL of an input."""
+        if not self.gap:
+            return fed(self)
+        start, end = map(fed, self.ends)
+        if self.is_by_day:
+            start, end = (f"floor({each} / {literal(DAY)}) * {literal(DAY)}" for each in (start, end))
+        if self.gap.unit == "year":
+            return f"floor(({end} - {start} + {literal(LEAP_ALLOWANCE)}) / {literal(SECONDS['year'])})"
+        return f"(({end} - {start}) / {literal(SECONDS[self.gap.unit])})"
+
+    @property
+    def title(self) -> str:
+        """What a person would call what is `measured`."""
+        if not self.gap:
+            return self.name
+        return f"{self.gap.unit}s from {self.ends[0].name} to {self.ends[1].name}"
+
+    @property
     def field(self) -> str:
         """This column of a macro's row `r`. DuckDB does not substitute `r.name` within a subquery."""
         return f"r[{literal(self.name)}]"
@@ -71,11 +123,12 @@ class Input:
     @property
     def _macro(self) -> str:
         precision = "float" if self.type == "FLOAT" else "double"
-        return f"_dq_feed_{self.feed if self.is_text else precision}"
+        return f"_dq_feed_{precision if self.feed == 'number' else self.feed}"
 
     @property
     def _complaint(self) -> str:
-        return f"_dq_changed_type({literal(self.name)}, '{'text' if self.feed == 'text' else 'numbers'}')"
+        held = {"text": "text", "date": "dates"}.get(self.feed, "numbers")
+        return f"_dq_changed_type({literal(self.name)}, '{held}')"
 
     def label(self, value: float | str) -> str:
         """A graph's value of this column, as the user would write it."""
@@ -116,6 +169,11 @@ class Signature:
     inputs: tuple[Input, ...] = ()
     outputs: tuple[Output, ...] = ()
     functions: tuple[Function, ...] = ()
+
+    @property
+    def features(self) -> tuple[Input, ...]:
+        """The inputs that reasons and drift describe. The others, which come last, are dates with no gap."""
+        return tuple(column for column in self.inputs if column.feed != "date" or column.gap)
 
     def parts(self) -> dict[str, tuple[Output, ...]]:
         """The outputs behind each SQL function. Parts run apart, so that a score never pays for reasons."""

@@ -19,6 +19,7 @@ from dq_plugin import catalog
 from dq_plugin.catalog.connection import connect
 from dq_plugin.db.relations import find_relation
 from dq_plugin.graph import Graph
+from dq_plugin.graph.gaps import read_dates
 from dq_plugin.graph.signature import Function
 from dq_plugin.methods import frames
 from dq_plugin.methods.summary import summarise
@@ -153,8 +154,6 @@ class RecordMethod(Method):
         with prepare(con, request, self.needs) as data, threadpool_limits(1):
             fitted = self._fit(data)
             graph = fitted.graph
-            for name in self._never_missing(data, graph):
-                graph.never_missing(name)
             data.progress("Profiling the scores")
             size = min(SAMPLE_ROWS, SAMPLE_CELLS // (len(graph.columns) or 1))
             sample = data.sample(size, where=data.weighed, inputs=graph.columns)
@@ -165,6 +164,9 @@ class RecordMethod(Method):
                 self.threshold_ = self._threshold(data, fitted, sample, scores)
                 graph.output("dq_flag", score >= self.threshold_, "flag")
             table, cuts = profile(data, graph.columns, sample, scores)
+            read_dates(graph)
+            for name in self._never_missing(data, graph):
+                graph.never_missing(name)
         self.graph_: bytes = graph.model().SerializeToString()
         self.signature_ = replace(graph.signature(), functions=self.functions)
         self.feature_names_in_ = np.array(list(graph.inputs), dtype=object)

@@ -26,7 +26,7 @@ def summarise(model: Model, *, active: bool) -> str:
         lines["Score"] = f"dq_score is the probability of '{scored}', and dq_flag marks that class."
         if scored not in ("1", "1.0", "True"):
             lines["Score"] += "\nTo score the other class, fit the model on labels that are true for it."
-    lines["Used"] = listed((column.name for column in model.signature.inputs), _MOST_NAMES)
+    lines["Used"] = listed((column.title for column in model.signature.features), _MOST_NAMES)
     by_reason = defaultdict(list)
     for name, reason in figures["left_out"].items():
         by_reason[reason].append(name)
@@ -51,11 +51,20 @@ def layout(model: Model, lines: dict[str, str], *, active: bool) -> str:
     where = f" where {model.training_filter}" if model.training_filter else ""
     lines = {"Rows": f"{model.figures['rows']:,} of {model.source}{where}", **lines}
     if active:
-        lines["Try"] = f"FROM {shown(model.name + '_scored')} ORDER BY dq_score DESC LIMIT 10"
+        lines["Try"] = _query_to_try(model)
     else:
         lines["Next"] = f"It is not active yet: dq activate DB {shown(model.name)} {model.version}"
     heading = f"Stored {model.name} version {model.version} ({model.method})."
     return "\n".join([heading, *(_paragraph(label, text) for label, text in lines.items() if text)])
+
+
+def _query_to_try(model: Model) -> str:
+    """The worst rows, with their reasons first if the model gives any. Only those ten pay for them."""
+    worst = f"FROM {shown(model.name + '_scored')} ORDER BY dq_score DESC LIMIT 10"
+    if not (outputs := model.signature.parts().get("reasons")):
+        return worst
+    reason = f"{shown(model.name + '_reasons')}(dq_row)[1].{'note' if len(outputs) > 1 else 'feature'}"
+    return f"SELECT {reason} AS reason, *\nFROM ({worst}) AS dq_row"
 
 
 def _figure(figure: Any) -> str:

@@ -53,8 +53,11 @@ class TrainingData:
     _levels: dict[str, tuple[list[Any], NDArray[np.int64]]] = field(default_factory=dict)
 
     def fed(self, column: Input) -> str:
-        """SQL over `rows` for an input as a graph sees it: a DOUBLE or NaN, or text or `MISSING_TEXT`."""
-        return column.fed(identifier(column.name))
+        """SQL over `rows` for an input as a graph sees it: a DOUBLE or NaN, or text or `MISSING_TEXT`.
+
+        For a date with a gap, it is that gap.
+        """
+        return column.measured(lambda each: each.fed(identifier(each.name)))
 
     @property
     def weighed(self) -> str:
@@ -90,7 +93,7 @@ class TrainingData:
 
     def complete(self, columns: Sequence[Input]) -> list[str]:
         """The names of those that are missing in no row, apart from rows with a weight of 0."""
-        tests = (f"bool_and({self.fed(x)} <> {literal(x.missing)})" for x in columns)
+        tests = (f"bool_and({x.fed(identifier(x.name))} <> {literal(x.missing)})" for x in columns)
         found = value(self.con, f"SELECT [{', '.join(tests)}] FROM {self.rows} WHERE {self.weighed}")
         return [column.name for column, is_complete in zip(columns, found, strict=True) if is_complete]
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from dq_plugin.db import types
 from dq_plugin.db.columns import Columns
 from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.fetching import value
@@ -10,8 +11,10 @@ from dq_plugin.db.quoting import identifier
 from dq_plugin.graph.signature import Input, feed_of
 from dq_plugin.profiling import ColumnProfile, profile
 from dq_plugin.training.data import TrainingData
+from dq_plugin.training.gaps import pair_dates
 
 MAX_INPUTS = 1000
+PICKS_ROWS = "used to pick the training rows"
 _FEW_NUMBERS = 50
 """Up to so many numbers that are held as text make sound categories."""
 
@@ -25,13 +28,25 @@ def choose_inputs(
     exclude: Sequence[str],
     categorical: Sequence[str],
     uses: Mapping[str, str],
+    *,
+    records: bool,
 ) -> None:
-    """Set `data.inputs` and `data.left_out`. `uses` gives the columns that the request uses otherwise."""
+    """Set `data.inputs` and `data.left_out`. `uses` gives the columns that the request uses otherwise.
+
+    `records` is as in `Needs`.
+    """
     codes = columns.find_all(categorical)
     data.chosen = features is None
     data.left_out = dict.fromkeys(columns.find_all(exclude), "excluded")
     names = list(columns.types) if features is None else columns.find_all(features)
-    for name in (name for name in names if name not in data.left_out):
+    # Training on a period says nothing against the gaps within it.
+    dates = [
+        name
+        for name in names
+        if records and types.is_moment(columns.types[name]) and not _OWN_NAME.match(name)
+        if name not in data.left_out and uses.get(name, PICKS_ROWS) == PICKS_ROWS
+    ]
+    for name in (name for name in names if name not in data.left_out and name not in dates):
         if not data.chosen:
             _require_usable(name, columns.types[name])
             if uses.get(name) == "the target":
@@ -44,20 +59,23 @@ def choose_inputs(
             f"{len(names):,} columns are over the limit of {MAX_INPUTS:,}. Pick some with --features."
         )
 
-    undecided = [name for name in names if data.chosen or name not in codes]
+    undecided = [name for name in names if data.chosen or name not in codes or name in dates]
     targets = [name for name, use in uses.items() if use == "the target" and "good_values" in data.figures]
     profiles = profile(data.con, data.rows, undecided + targets)
     if any(profiles.pop(name).is_personal for name in targets):
         del data.figures["good_values"]
+    gaps = _gaps(data, [profiles.pop(name) for name in dates])
     for name, column in profiles.items():
         if data.chosen and (reason := _why_not(column, name in codes)):
             data.left_out[name] = reason
-        elif column.role in ("code", "entity"):
+        elif column.role in ("code", "entity") or (records and column.role == "flag"):
             codes.append(name)
         elif name not in codes:
             _require_no_text_amount(column)
     data.inputs = [
-        _input(data, name, columns.types[name], name in codes) for name in names if name not in data.left_out
+        gaps.get(name) or _input(data, name, columns.types[name], name in codes)
+        for name in names
+        if name in gaps or not (name in data.left_out or name in dates)
     ]
     if not data.inputs:
         reasons = "; ".join(f"{name} is {reason}" for name, reason in list(data.left_out.items())[:8])
@@ -79,6 +97,24 @@ def offer_inputs(data: TrainingData, columns: Columns, features: Sequence[str]) 
             inputs[found] = _input(data, found, columns.types[found], is_code=False)
             data.asked.append(found)
     data.inputs = list(inputs.values())
+
+
+def _gaps(data: TrainingData, dates: Sequence[ColumnProfile]) -> dict[str, Input]:
+    """The dates that have a gap. One at neither end of any is left out, or refused if it was named."""
+    inputs = [Input(column.name, column.type, "date", categorical=False) for column in dates]
+    gaps = pair_dates(data, inputs, births={column.name for column in dates if column.is_personal})
+    used = {end.name for column in gaps.values() for end in column.ends}
+    for column in (column for column in dates if column.name not in used):
+        if not data.chosen:
+            raise DataError(
+                f'Column "{column.name}" is a date or time, with no other to measure it from. '
+                "Name a second one that varies, or derive a number from it in a view."
+            )
+        is_empty = column.nulls == column.n
+        data.left_out[column.name] = (
+            "empty" if is_empty else "a date or time with no other to measure it from"
+        )
+    return gaps
 
 
 def _why_not(column: ColumnProfile, is_categorical: bool) -> str | None:

@@ -14,7 +14,7 @@ from dq_plugin.db.fetching import row, value
 from dq_plugin.db.relations import find_relation
 from dq_plugin.training import targets
 from dq_plugin.training.data import TARGET, WEIGHT, TrainingData
-from dq_plugin.training.inputs import choose_inputs, offer_inputs
+from dq_plugin.training.inputs import PICKS_ROWS, choose_inputs, offer_inputs
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,14 @@ class Needs:
         unlabelled: Whether it also learns from rows whose target is NULL.
         weights: Whether it takes sample weights.
         given_inputs: Whether `features` are a finished model's, which may ignore those that are unusable.
+        records: Whether it reads dates, by the gaps between them, and takes flags for categories.
     """
 
     target: Literal["outcome", "label", "optional"] = "optional"
     unlabelled: bool = False
     weights: bool = False
     given_inputs: bool = False
+    records: bool = False
 
 
 @contextmanager
@@ -65,7 +67,7 @@ def prepare(con: duckdb.DuckDBPyConnection, request: Request, needs: Needs) -> I
     sql: dict[str, str] = {}
     uses: dict[str, str] = {}
     for role, text, reason in (
-        ("where", request.where, "used to pick the training rows"),
+        ("where", request.where, PICKS_ROWS),
         ("weight", request.weight, "the weight"),
         ("target", request.target, "the target"),
     ):
@@ -110,7 +112,8 @@ def prepare(con: duckdb.DuckDBPyConnection, request: Request, needs: Needs) -> I
         if needs.given_inputs:
             offer_inputs(data, columns, request.features or ())
         else:
-            choose_inputs(data, columns, request.features, request.exclude, request.categorical, uses)
+            named = request.features, request.exclude, request.categorical
+            choose_inputs(data, columns, *named, uses, records=needs.records)
         yield data
     finally:
         # In a transaction that has failed, the view goes with the rollback.

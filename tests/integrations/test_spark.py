@@ -6,6 +6,7 @@ import pytest
 
 import dq_plugin as dq
 from dq_plugin.spark import register
+from tests.anomalies.stays import STAYS
 from tests.support import assert_close
 
 pytestmark = [
@@ -58,6 +59,17 @@ def test_spark_scores_as_duckdb_does(spark, bank, tmp_path):
         assert_close(sorted(found), scores, at=name)
     found = rows.select("loan_id", functions[0](struct("*"))).collect()
     assert_close(sorted(found), [each[:2] for each in expected[0]])
+
+
+def test_spark_measures_the_same_gaps_between_dates_in_another_time_zone(spark, con, tmp_path):
+    con.execute(f"CREATE TABLE stays AS {STAYS}")
+    dq.train(con, "stay", dq.Mismatch(trees=10), "stays")
+    con.table("stays").write_parquet(str(tmp_path / "stays.parquet"))
+    register(spark, con, "stay")
+    spark.conf.set("spark.sql.session.timeZone", "America/Adak")
+    spark.read.parquet(str(tmp_path / "stays.parquet")).createOrReplaceTempView("stays")
+    found = spark.sql("SELECT id, stay(struct(*)) FROM stays").collect()
+    assert_close(sorted(found), con.sql("SELECT id, dq_score FROM stay_scored ORDER BY id").fetchall())
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Learn from reviewers which anomalies are real: an isolation forest, then a pruned network."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import arrow_view
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.graph import Value
+from dq_plugin.graph.signature import Input
 from dq_plugin.methods.anomalies.amounts import Amounts
 from dq_plugin.methods.anomalies.frame import SAMPLING, TREES, Array, Frame, Owned, joined, signed_log
 from dq_plugin.methods.anomalies.isolation import TREE_ROWS, ForestScore
@@ -53,7 +55,7 @@ class ForestNet(ClassifierMethod):
 
     name = "forest-net"
     allowed = SAMPLING | {"hidden": whole(1, 256), "trees": TREES, "folds": whole(2, 10)}
-    needs = Needs(target="outcome", unlabelled=True)
+    needs = Needs(target="outcome", unlabelled=True, records=True)
 
     hidden: int = 16
     trees: int = 100
@@ -136,10 +138,10 @@ class _Features:
         frame, needed = self.frame, set(kept)
         if self._amounts and needed.intersection(frame.numbers):
             needed.update(context.category.owner for context in self._amounts.contexts)
-        for position, column in enumerate(frame.inputs):
-            if position not in needed:
-                frame.data.left_out[column.name] = "does not help to predict the verdicts"
         positions = sorted(needed)
+        read = _columns_read([frame.inputs[i] for i in positions])
+        for name in (name for name in _columns_read(frame.inputs) if name not in read):
+            frame.data.left_out[name] = "does not help to predict the verdicts"
         narrow = Frame(frame.data, frame.sample, [frame.inputs[i] for i in positions])
         return _Features(narrow, reviewed, None), [positions.index(i) for i in kept]
 
@@ -152,6 +154,10 @@ class _Features:
             shares = g.maximum(self._forest.effects(), 0)
             effects += parts[0] * shares / (g.sum(shares) + 1e-9)
         frame.explain(effects, self._amounts.typical() if self._amounts else None)
+
+
+def _columns_read(inputs: Sequence[Input]) -> list[str]:
+    return [end.name for column in inputs for end in (column.ends if column.gap else [column])]
 
 
 def _verdicts(reviewed: pa.Table) -> Array:
@@ -167,7 +173,7 @@ def _verdicts(reviewed: pa.Table) -> Array:
 def _sensitivity(frame: Frame, selection: Selection) -> pa.Table:
     importance, lower, upper = selection.importance
     table = {
-        "input": [_FOREST_NAME if i == _FOREST else frame.inputs[i].name for i in selection.inputs],
+        "input": [_FOREST_NAME if i == _FOREST else frame.inputs[i].title for i in selection.inputs],
         "importance": importance,
         "lower": lower,
         "upper": upper,

@@ -14,6 +14,7 @@ from dq_plugin.methods.anomalies.evidence import Evidence
 from dq_plugin.methods.anomalies.frame import OFF_THE_VALUES, SAMPLING, TREES, Array, Frame
 from dq_plugin.methods.base import Fitted, RecordMethod
 from dq_plugin.training.data import TrainingData
+from dq_plugin.training.prepare import Needs
 from dq_plugin.training.settings import list_of, number, one_of, whole
 
 _ERROR = one_of(*ERRORS)
@@ -54,6 +55,7 @@ class Mismatch(RecordMethod):
         "trees": TREES,
         "leaves": whole(2, 256),
     }
+    needs = Needs(records=True)
 
     errors: Sequence[str] = tuple(ERRORS)
     artificial: int = 2
