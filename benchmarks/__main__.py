@@ -7,7 +7,7 @@ from benchmarks.harness import DATA, ROOT, THREADS
 
 SPEED = (
     "registered", "plain_sql", "scorecard", "gini", "scorecard_memory", "bayes", "anomalies", "audit",
-    "monitor", "everywhere",
+    "peers", "monitor", "everywhere",
 )  # fmt: skip
 QUALITY = ("scorecard_quality", "anomalies_quality", "monitor_quality")
 
