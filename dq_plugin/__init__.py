@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from dq_plugin.db.errors import DqError
     from dq_plugin.loading import load
     from dq_plugin.methods.anomalies import Cade, ForestNet, Isolation, Mismatch
-    from dq_plugin.methods.bayes import Bayes, learn
+    from dq_plugin.methods.bayes import Bayes
     from dq_plugin.methods.registered import register
     from dq_plugin.methods.scorecard import Scorecard
     from dq_plugin.methods.train import train
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from dq_plugin.monitoring.refreshing import refresh
     from dq_plugin.publishing import publish
     from dq_plugin.reporting import report
+    from dq_plugin.scanning import scan
+    from dq_plugin.scanning.learning import learn
 
 _MODULES = {
     "auditing": ("audit", "export_failures", "import_verdicts", "prune"),
@@ -37,7 +39,7 @@ _MODULES = {
     "db.errors": ("DqError",),
     "loading": ("load",),
     "methods.anomalies": ("Cade", "ForestNet", "Isolation", "Mismatch"),
-    "methods.bayes": ("Bayes", "learn"),
+    "methods.bayes": ("Bayes",),
     "methods.registered": ("register",),
     "methods.scorecard": ("Scorecard",),
     "methods.train": ("train",),
@@ -45,12 +47,14 @@ _MODULES = {
     "monitoring.refreshing": ("refresh",),
     "publishing": ("publish",),
     "reporting": ("report",),
+    "scanning": ("scan",),
+    "scanning.learning": ("learn",),
 }
 
 __all__ = [
     "Bayes", "Cade", "DqError", "ForestNet", "Isolation", "Mismatch", "Monitor", "Scorecard", "activate",
     "audit", "connect", "create_engine", "enable", "export", "export_failures", "import_verdicts", "learn",
-    "load", "prune", "publish", "refresh", "register", "report", "train", "uninstall",
+    "load", "prune", "publish", "refresh", "register", "report", "scan", "train", "uninstall",
 ]  # fmt: skip
 
 

@@ -28,14 +28,19 @@ MAX_NAME_LENGTH = 100
 MAX_GRAPH_BYTES = 1 << 30
 
 
-def check_name(con: DuckDBPyConnection, name: str) -> str:
-    """Refuse, before any training, a name that cannot be a model's. Returns the spelling already in use."""
+def check_wording(name: str, whose: str) -> None:
+    """Refuse a name that no model or scan can have."""
     if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME_LENGTH):
         raise SettingError(
-            f"A model's name needs 1 to {MAX_NAME_LENGTH} printable characters, unlike {name!r}."
+            f"A {whose}'s name needs 1 to {MAX_NAME_LENGTH} printable characters, unlike {name!r}."
         )
     if f"{name}_".lower().startswith(("dq_", "_dq_")):
         raise SettingError(f'Names such as "{name}" are kept for the plugin\'s own macros. Choose another.')
+
+
+def check_name(con: DuckDBPyConnection, name: str) -> str:
+    """Refuse, before any training, a name that cannot be a model's. Returns the spelling already in use."""
+    check_wording(name, "model")
     require_writable(con)
     known = con.execute(f"SELECT name FROM dq_models WHERE {versions.named(name)} LIMIT 1").fetchall()
     name = known[0][0] if known else name

@@ -79,13 +79,14 @@ def register(
 def learn(
     db: Database,
     name: ModelName,
-    table: Annotated[str, Argument(metavar="TABLE", help="The new cases.")],
+    table: Annotated[str, Argument(metavar="TABLE", help="The corrected rows, or the new cases.")],
     where: Where = None,
     activate: Activate = True,
 ) -> None:
-    """Add new cases' counts to a Bayes model, as a new version."""
+    """Teach a scan from corrected rows, or add new cases to a Bayes model."""
     with opened(db) as con:
-        typer.echo(dq.learn(con, name, table, where=where, activate=activate).summary_)
+        learned = dq.learn(con, name, table, where=where, activate=activate)
+    typer.echo(getattr(learned, "summary_", learned))
 
 
 def activate(db: Database, name: ModelName, version: Annotated[int, Argument(metavar="VERSION")]) -> None:

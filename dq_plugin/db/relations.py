@@ -18,13 +18,14 @@ class Relation:
     name: str
     sql: str
     temporary: bool
+    is_view: bool
 
 
 def find_relation(con: DuckDBPyConnection, name: str) -> Relation:
     """Take a name as it is written (`loans 2026.q1`), or as SQL would (`risk."loans 2026"`)."""
     relations = con.execute(query("db/relations")).fetchall()
     for qualified in (False, True):
-        for database, schema, table, is_here, in_path in relations:
+        for database, schema, table, is_here, in_path, is_view in relations:
             paths = [(schema, table), (database, table), (database, schema, table)] if qualified else []
             spellings = {
                 ".".join(parts).lower()
@@ -38,7 +39,7 @@ def find_relation(con: DuckDBPyConnection, name: str) -> Relation:
                 first = next(each for each in relations if each[2].lower() == table.lower())
                 local = local and (first[:2] == (database, schema) or schema != "main")
                 parts = [database, schema] if not local else [schema] * (schema != "main")
-                return Relation(table, identifier(*parts, table), database == "temp")
+                return Relation(table, identifier(*parts, table), database == "temp", is_view)
     known = (table for _, _, table, *_ in relations)
     hint = did_you_mean(name, known, "Create it, or load a file into it with dq load.")
     raise DataError(f'There is no table or view "{name}". {hint}')

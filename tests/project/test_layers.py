@@ -12,6 +12,7 @@ LAYERS = [
     "dbt spark",
     "reporting publishing",
     "auditing",
+    "scanning",
     "loading monitoring",
     "methods",
     "training conversion",

@@ -1,6 +1,5 @@
 """Bayes diagnostics from counts in the database."""
 
-from dq_plugin.methods.bayes.learning import learn
 from dq_plugin.methods.bayes.method import Bayes
 
-__all__ = ["Bayes", "learn"]
+__all__ = ["Bayes"]

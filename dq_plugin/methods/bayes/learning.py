@@ -8,9 +8,6 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from dq_plugin import catalog
-from dq_plugin.catalog.connection import enable
-from dq_plugin.db.connections import require_writable
-from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import ModelError
 from dq_plugin.graph.signature import Input
 from dq_plugin.methods.bayes.matrix import Counts
@@ -22,27 +19,16 @@ from dq_plugin.training.prepare import Request
 from dq_plugin.training.settings import check
 
 
-@with_default_settings
-def learn(
+def add_cases(
     con: DuckDBPyConnection,
     name: str,
     table: str,
+    where: str | None,
+    priors: str | Mapping[Any, float] | None,
     *,
-    where: str | None = None,
-    priors: str | Mapping[Any, float] | None = None,
-    activate: bool = True,
+    activate: bool,
 ) -> Bayes:
-    """Add a table's cases to a Bayes model's active version, and store the sum as a new version.
-
-    New diagnoses and values are taken in. Numeric signs keep their intervals, and `NAME_scored` its table.
-
-    Args:
-        table: The new cases, with the model's signs and target. Each call counts them once more.
-        where: An SQL condition that picks the new cases.
-        priors: New priors, which given ones need when a new diagnosis arrives.
-        activate: Whether the model's functions and views switch to the new version.
-    """
-    require_writable(enable(con))
+    """What `dq.learn` does for a Bayes model."""
     model = catalog.load(con, name)
     if model.kind != "diagnosis" or model.target is None:
         raise ModelError(

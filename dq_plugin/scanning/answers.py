@@ -1,0 +1,76 @@
+"""What reviewers have said of cells. Answers are kept from scan to scan."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from duckdb import DuckDBPyConnection
+
+from dq_plugin.catalog import objects
+from dq_plugin.catalog.objects import Definition
+from dq_plugin.db.quoting import identifier, literal, literals
+from dq_plugin.db.sqlfiles import query
+from dq_plugin.scanning.registry import Subject
+from dq_plugin.scanning.table import ROWS, Table
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A reviewed cell, or a whole row if `column` is None.
+
+    Attributes:
+        key: The row's key, or None if the scan now has another key column.
+        corrected: The right text of a wrong cell. It is "" for a blank, and None if it was not given.
+        rule, kind: Of the finding that the cell had when it was reviewed.
+    """
+
+    row: tuple[str | None, str]
+    key: str | None
+    column: str | None
+    value: str | None
+    wrong: bool
+    corrected: str | None
+    rule: str | None
+    kind: str | None
+
+
+def record(con: DuckDBPyConnection, subject: Subject, given: str) -> None:
+    """Store the answers of a query with the columns key, column_name, value, wrong and corrected."""
+    con.execute(query("scanning/record", **_names(subject), findings=subject.public("findings"), given=given))
+
+
+def stored(con: DuckDBPyConnection, subject: Subject) -> list[Answer]:
+    objects.create(
+        con, [Definition("TABLE", subject.private("answers"), query("scanning/answers"))], subject.owner
+    )
+    found = con.execute(
+        f"SELECT * EXCLUDE (answered_at) FROM {_names(subject)['answers']} ORDER BY ALL"
+    ).fetchall()
+    return [
+        Answer((column, key), key if column == subject.key else None, *rest) for column, key, *rest in found
+    ]
+
+
+def as_rows(answers: Sequence[Answer]) -> list[dict[str, str | None]]:
+    """Each reviewed row's cells as they should be, where that is known."""
+    rows: dict[object, dict[str, str | None]] = defaultdict(dict)
+    for each in answers:
+        if each.column and not (each.wrong and each.corrected is None):
+            rows[each.row][each.column] = (each.corrected if each.wrong else each.value) or None
+    return list(rows.values())
+
+
+def applied(subject: Subject, table: Table, findings: str) -> str:
+    """A query for the findings, less the cells that were cleared, and with those that were found wrong."""
+    return query(
+        "scanning/answered",
+        **_names(subject),
+        findings=findings,
+        rows=ROWS,
+        names=literals(each.name for each in table.columns),
+        cells=", ".join(each.text for each in table.columns),
+    )
+
+
+def _names(subject: Subject) -> dict[str, str]:
+    return {"answers": identifier(subject.private("answers")), "key_column": literal(subject.key)}

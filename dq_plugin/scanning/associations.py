@@ -1,0 +1,69 @@
+"""How the columns of a sample go together, and whether some rows' cells fit the rest of their row."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dq_plugin.scanning.table import Column
+
+LEAST_PAIRS = 15
+_PAIRS = 2000
+"""Pairs of rows with one value of a column, on which every other column is tried at once."""
+_WITNESSES = 4
+
+
+class Associations:
+    """`strengths[a][b]` is how far beyond chance two rows agree in b if they do in a, from 0 to 1."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self.strengths: dict[Column, dict[Column, float]] = {}
+        self._supports: dict[tuple[Column, Column], np.ndarray] = {}
+        if not columns:
+            return
+        codes = np.column_stack([each.codes.astype(np.int32) for each in columns])
+        chance = np.array([np.square(np.bincount(x[x >= 0]) / (x >= 0).sum()).sum() for x in codes.T])
+        for given in (each for each in columns if not each.is_amount):
+            order = np.argsort(given.codes, kind="stable")
+            pairs = np.flatnonzero((np.diff(given.codes[order]) == 0) & (given.codes[order[1:]] >= 0))
+            pairs = pairs[:: len(pairs) // _PAIRS + 1]
+            first, second = codes[order[pairs]], codes[order[pairs + 1]]
+            # Copies of a row agree in everything but their key, and prove nothing.
+            is_copy = ((first != second).sum(axis=1) <= 1) & (len(columns) > 4)
+            known = (first >= 0) & (second >= 0) & ~is_copy[:, None]
+            n = known.sum(axis=0)
+            beyond, room = ((first == second) & known).sum(axis=0) - chance * n, (1 - chance) * n
+            shown = np.flatnonzero((room >= LEAST_PAIRS) & (beyond > 3 * np.sqrt(chance * room + 1)))
+            self.strengths[given] = {
+                columns[i]: beyond[i] / room[i] for i in shown.tolist() if columns[i] is not given
+            }
+
+    def fit(self, column: Column, rows: np.ndarray, usual: np.ndarray, without: Column) -> float | None:
+        """How well a column goes with the other cells of `rows`: 0 for chance, 1 for as in `usual` rows.
+
+        It is None if no other column tells enough about this one.
+        """
+        strengths = self.strengths.get(column, {})
+        witnesses = sorted((x for x in strengths if x is not without), key=lambda x: -strengths[x])[
+            :_WITNESSES
+        ]
+        if not (witnesses and rows.any() and usual.any()):
+            return None
+        support = np.sum([self._support(column, each) for each in witnesses], axis=0)
+        expected = support[usual].mean()
+        if expected < 2 * support[usual].std() / np.sqrt(rows.sum()):
+            return None
+        return float(np.clip(support[rows].mean() / expected, 0, 1))
+
+    def _support(self, column: Column, witness: Column) -> np.ndarray:
+        """The share of the other rows with a row's value that have its witness too, beyond chance."""
+        if (column, witness) not in self._supports:
+            own, other = column.codes + 2, witness.codes + 2
+            _, pair, counts = np.unique(
+                own * (other.max() + 1) + other, return_inverse=True, return_counts=True
+            )
+            others = np.bincount(own)[own] - 1
+            lift = (counts[pair] - 1) / np.maximum(others, 1) - np.bincount(other)[other] / len(other)
+            self._supports[column, witness] = np.where((others > 0) & (witness.codes >= 0), lift, 0).astype(
+                "f4"
+            )
+        return self._supports[column, witness]

@@ -1,0 +1,60 @@
+"""Write a scan's rules as a checks file that tolerates today's failures and no more."""
+
+import json
+import re
+from pathlib import Path
+
+from duckdb import DuckDBPyConnection
+
+from dq_plugin.db.errors import SettingError
+from dq_plugin.db.files import new_file, require_folder
+from dq_plugin.db.wording import counted
+from dq_plugin.scanning.registry import Subject
+from dq_plugin.scanning.rules import FLAGGED
+
+_HEADER = """\
+# The rules that dq scan learned from {source}. Run them with: dq audit DB FILE
+# max_failures is the number of rows that broke a rule then. Lower it as they are mended.
+# Edit or delete any check. One that calls {name}_expected needs the database that holds the scan.
+"""
+
+
+def check_new(path: Path) -> None:
+    require_folder(path := path.expanduser())
+    if path.exists():
+        raise SettingError(f'"{path}" exists, and may have been edited, so it stays. Give another path.')
+
+
+def write(con: DuckDBPyConnection, subject: Subject, path: Path) -> None:
+    parts = [_HEADER.format(source=_line(subject.source), name=_line(subject.name))]
+    for name, description, checked, violations, confidence, query in con.execute(
+        f"SELECT rule, description, checked, violations, confidence, query FROM {subject.public('rules')}"
+    ).fetchall():
+        state = f"{violations:,} of {counted(checked, 'row')} broke it" if violations else "No row broke it"
+        lines = [
+            f"# {_line(description)}. {state}.",
+            f"[checks.{name if name.isascii() else _string(name)}]",
+            f"description = {_string(description)}",
+            f"query = {_string(query)}",
+        ]
+        lines += [f"key = {_string(subject.key)}"] if subject.key else []
+        lines += [f"max_failures = {violations}"] if violations else []
+        lines += (
+            ['severity = "warn"  # These rows may be honest.']
+            if confidence is not None and confidence < FLAGGED
+            else []
+        )
+        parts.append("\n".join(lines) + "\n")
+    with new_file(con, path) as new:
+        new.write_text("\n".join(parts), encoding="utf-8")
+
+
+def _line(text: str) -> str:
+    return "".join(each if each.isprintable() else " " for each in text)
+
+
+def _string(text: str) -> str:
+    """A TOML string, without escapes if that is possible."""
+    if re.search(r'["\\]', text) and "'''" not in text and text.replace("\n", "").isprintable():
+        return f"'''\n{text}'''"
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007F")

@@ -1,0 +1,87 @@
+"""Columns with a closed list of values."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dq_plugin.db.quoting import literals
+from dq_plugin.db.wording import counted
+from dq_plugin.scanning.rules import Rule, cell_rule, percent
+from dq_plugin.scanning.table import Column, Table
+
+_CONFIDENCE = 0.7
+_MOST_VALUES = 60
+_LEAST_ROWS = 50
+_UNSEEN = 0.002
+"""The list is closed if no more than this share of new rows would bring a new value, by Good and Turing."""
+_DROP, _DROP_IN_TEXT = 10, 100
+"""A value is outside the list if it is so many times rarer than any in it. Names may honestly be rare."""
+_STRAY_ROWS = 2
+_SCATTERED = 4
+_CORE = 0.75
+
+
+def learn(table: Table) -> Iterator[Rule]:
+    for column in table.columns:
+        if column.profile.is_personal or column.profile.type == "BOOLEAN" or column.family == "date":
+            continue
+        counts = column.trusted()
+        total = sum(counts.values())
+        if total < _LEAST_ROWS:
+            continue
+        strays = _strays(column, counts)
+        accepted = [text for text in counts if text not in strays]
+        once = sum(counts[text] == 1 for text in accepted)
+        is_closed = column.role in ("code", "flag", "constant") and once <= _UNSEEN * total
+        is_counted = column.holds_text or len(table.keys) == table.rows or len(accepted) <= 2
+        if len(accepted) <= _MOST_VALUES and (strays or (is_closed and is_counted)):
+            column.mend(dict.fromkeys(strays, accepted[0] if len(accepted) == 1 else None))
+            values = counted(len(accepted), "usual value")
+            yield cell_rule(
+                "accepted values",
+                column,
+                f"is one of its {values}" if len(accepted) > 1 else "has its one usual value",
+                f"is none of its {values}" if len(accepted) > 1 else "differs from its one usual value",
+                _CONFIDENCE,
+                why=f"{percent(1 - sum(counts[text] for text in strays) / total)} of its cells are"
+                if len(accepted) > 1
+                else "",
+                suggestion=literals(accepted)[1:-1] if len(accepted) == 1 else "NULL",
+                macro=("dq_accepted_values", column.text, literals(sorted(accepted))),
+            )
+
+
+def _strays(column: Column, counts: dict[str, int]) -> set[str]:
+    """The values after the first steep drop in the counts, if they are scattered."""
+    texts, ns = list(counts), np.array(list(counts.values()))
+    numbers = _whole_numbers(texts)
+    if numbers is None and column.role not in ("code", "flag"):
+        return set()
+    drops = ns[:-1] >= (_DROP_IN_TEXT if numbers is None else _DROP) * ns[1:]
+    drops &= np.cumsum(ns)[:-1] >= _CORE * ns.sum()
+    for size in np.flatnonzero(drops[:_MOST_VALUES]) + 1:
+        if numbers is None:
+            if ns[size] <= _STRAY_ROWS and len(ns) - size <= _STRAY_ROWS * size:
+                return set(texts[size:])
+            continue
+        core, rest = numbers[:size], numbers[size:]
+        is_year = bool(np.all((core > 1900) & (core < 2100)))
+        # Counts thin out one by one, and amounts pile up at 0, at a default or at a cap.
+        is_run = size >= 3 and np.ptp(core) < 2 * size
+        is_outside = (rest < core.min()) | (rest > core.max())
+        is_tail = (
+            column.role == "amount" and abs(rest[0] - core).min() == 1 and ns[size] >= ns[size:].sum() / 4
+        )
+        is_scattered = ns[size:].mean() <= max(_SCATTERED, ns[size - 1] / _DROP_IN_TEXT / _DROP)
+        is_list = is_year or is_run or (column.role != "amount" and size > 1)
+        if is_list and is_outside.all() and is_scattered and not is_tail:
+            return set(texts[size:])
+    return set()
+
+
+def _whole_numbers(texts: list[str]) -> np.ndarray | None:
+    try:
+        numbers = np.array(texts, float)
+    except ValueError:
+        return None
+    return numbers if np.all(numbers == np.floor(numbers)) else None

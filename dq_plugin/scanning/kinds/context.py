@@ -1,0 +1,131 @@
+"""An amount that is wrong for its code, or out of proportion to another amount.
+
+The limits come from the tails of the rows' own deviations, and not from a share of rows to flag.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dq_plugin.db.quoting import literal
+from dq_plugin.scanning.rules import Lookup, Rule, Suspect, sentence
+from dq_plugin.scanning.table import Column, Table
+
+_CONFIDENCE = 0.65
+_LEAST_ROWS, _GROUP_ROWS = 200, 6
+_SCREENED = 2000
+_LEFT = 0.7
+"""A code or another amount tells about an amount if it leaves no more than this share of its spread."""
+_HONEST = 0.25
+"""The share of the rows beyond a limit that the honest tail may explain."""
+_DOUBT, _STEPS = 4, 30
+"""The honest rows that a tail is taken to have in its first step, even if the sample shows none."""
+_LEAST_FACTOR = 4
+"""Prices honestly differ by less."""
+_MOST_CODES = 20
+
+
+def learn(table: Table) -> Iterator[Rule]:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logs = {
+            x: np.where(x.numbers > 0, np.log(x.numbers), np.nan)
+            for x in table.amounts()
+            if len(x.texts) > 10
+        }
+    logs = {x: each for x, each in logs.items() if np.isfinite(each).sum() >= _LEAST_ROWS}
+    codes = [x for x in table.columns if x.role in ("code", "entity", "flag")][:_MOST_CODES]
+    related: set[frozenset[Column]] = set()
+    for column, own in logs.items():
+        best = min(codes, key=lambda x: _left_by_code(own, x.codes), default=None)
+        if best and _left_by_code(own, best.codes) <= _LEFT:
+            yield from _by_code(column, own, best)
+        others = (x for x in logs if x is not column)
+        other = min(others, key=lambda x: _left(own[:_SCREENED], logs[x][:_SCREENED]), default=None)
+        if other and frozenset((column, other)) not in related and _left(own, logs[other]) <= _LEFT / 2:
+            related.add(frozenset((column, other)))
+            yield from _by_amount(column, other, own - logs[other])
+
+
+def _left(logs: np.ndarray, expected: np.ndarray) -> float:
+    """The share of the spread that is left."""
+    known = np.isfinite(logs - expected)
+    if known.sum() < _LEAST_ROWS / 2:
+        return 1
+    return float(np.std((logs - expected)[known]) / (np.std(logs[known]) + 1e-9))
+
+
+def _left_by_code(logs: np.ndarray, codes: np.ndarray) -> float:
+    """By each group's mean, leave-one-out."""
+    known = np.isfinite(logs) & (codes >= 0)
+    logs, codes = logs[known], codes[known]
+    n, sums = np.bincount(codes)[codes], np.bincount(codes, logs)[codes]
+    if np.sum(n >= _GROUP_ROWS) < len(n) / 2:
+        return 1
+    return _left(logs, np.where(n >= _GROUP_ROWS, (sums - logs) / np.maximum(n - 1, 1), np.nan))
+
+
+def _limits(deviations: np.ndarray) -> tuple[float, float]:
+    """The factors below and above the usual, beyond which the honest tail explains few of the rows."""
+    low, high = (float(f"{np.exp(_reach(side * deviations)):.2g}") for side in (-1, 1))
+    return low, high
+
+
+def _reach(deviations: np.ndarray) -> float:
+    """Go outwards in steps. An honest tail shrinks by one ratio at each, and the rest are mistakes."""
+    inner, outer = np.quantile(deviations, [0.8, 0.98])
+    step = max(outer - inner, np.log(_LEAST_FACTOR) / 4) / 2
+    edges = outer + step * np.arange(-1, _STEPS)
+    beyond = np.array([np.sum(deviations > each) for each in edges])
+    bands = -np.diff(beyond)
+    for i in np.flatnonzero(edges[2:] >= np.log(_LEAST_FACTOR)) + 2:
+        ratio = np.clip((bands[i - 1] + 1) / (bands[i - 2] + 2), 0.3, 0.9)
+        honest = (bands[i - 1] + bands[i - 2] * ratio) / 2 * ratio / (1 - ratio)
+        if honest + _DOUBT * 0.5**i <= _HONEST * max(beyond[i], 1):
+            return float(edges[i])
+    return float(min(max(edges[-1], deviations.max() + step), 30))
+
+
+def _by_code(column: Column, logs: np.ndarray, code: Column) -> Iterator[Rule]:
+    known = np.isfinite(logs) & (code.codes >= 0)
+    groups, logs = code.codes[known], logs[known]
+    sizes = np.bincount(groups)
+    middles = (np.cumsum(sizes) - sizes + sizes // 2).clip(max=len(logs) - 1)
+    medians = logs[np.lexsort((logs, groups))][middles]
+    is_firm = sizes >= _GROUP_ROWS
+    low, high = _limits((logs - medians[groups])[is_firm[groups]])
+    entries = {code.texts[i]: (f"{np.exp(medians[i]):.10g}", _CONFIDENCE) for i in np.flatnonzero(is_firm)}
+    ratio = f"{column.value} / dq_expected::DOUBLE"
+    yield Rule(
+        kind="context",
+        columns=[column, code],
+        description=f"{column.name} is from 1/{low:g} to {high:g} times the median for its {code.name}",
+        problem=f"{column.name} is far from what is usual for its {code.name}",
+        note=sentence("{} is far from the {} that is usual for {}", column, "dq_expected", code),
+        confidence=_CONFIDENCE,
+        suspects=[Suspect(column), Suspect(code, weight="0.6")],
+        lookup=Lookup(code.text, entries),
+        where=f"{column.value} > 0 AND {ratio} NOT BETWEEN 1 / {low:g} AND {high:g}",
+    )
+
+
+def _by_amount(column: Column, other: Column, deviations: np.ndarray) -> Iterator[Rule]:
+    deviations = deviations[np.isfinite(deviations)]
+    middle = float(np.median(deviations))
+    below, above = _limits(deviations - middle)
+    low, high = (f"{np.exp(middle) * each:.2g}" for each in (1 / below, above))
+    yield Rule(
+        kind="proportion",
+        columns=[column, other],
+        description=f"{column.name} is {float(low):,g} to {float(high):,g} times {other.name}",
+        problem=f"{column.name} is out of proportion to {other.name}",
+        note=sentence(
+            "{} is out of proportion to {}; it is usually {} times that",
+            column,
+            other,
+            literal(f"{float(f'{np.exp(middle):.2g}'):,g}"),
+        ),
+        confidence=_CONFIDENCE,
+        suspects=[Suspect(column), Suspect(other)],
+        where=f"{column.value} > 0 AND {other.value} > 0 "
+        f"AND {column.value} / nullif({other.value}, 0) NOT BETWEEN {low} AND {high}",
+    )

@@ -1,0 +1,74 @@
+"""Rows that are equal but for their keys, or but for a small shift of their dates, and not by chance."""
+
+from collections.abc import Iterator
+from math import prod
+
+import numpy as np
+
+from dq_plugin.db.quoting import literal
+from dq_plugin.scanning.collisions import equal_pairs, is_enforced, row_hashes
+from dq_plugin.scanning.rules import FLAGGED, Rule, sentence
+from dq_plugin.scanning.table import KEY, Column, Table
+
+_EXACT, _NEAR = 0.95, 0.75
+_DAYS = 3
+"""A record that is sent again is dated the next working day at the latest."""
+_MOST_NEAR = 0.05
+"""More rows than this that repeat within days are a course of treatment, or a schedule."""
+_TRIED = 3
+
+
+def learn(table: Table) -> Iterator[Rule]:
+    keyless = [x for x in table.columns if not x.is_identifier and x.name != table.key]
+    # Where the other columns are too few to tell rows apart, a copy must have the key too.
+    for columns in (keyless, table.columns):
+        if columns and (sure := _EXACT * _unlikely(table, columns)) >= FLAGGED:
+            yield _rule(columns, sure, but_for="its key" if len(columns) < len(table.columns) else "")
+            break
+    dates = [x for x in keyless if x.role == "date" and x.family == "date"]
+    if dates and (rest := [x for x in keyless if x not in dates]):
+        day = max(dates, key=lambda each: np.isfinite(each.numbers).sum())
+        order = np.lexsort((day.numbers, hashes := row_hashes(rest)))
+        gaps = np.diff(day.numbers[order])[np.diff(hashes[order]) == 0]
+        near, far = np.sum((gaps > 0) & (gaps <= _DAYS)), np.sum(gaps > _DAYS)
+        if far <= near and (sure := _NEAR * _unlikely(table, rest)) >= FLAGGED:
+            yield _rule(rest, sure, but_for=f"its key and a shift of up to {_DAYS} days", day=day)
+
+
+def _unlikely(table: Table, columns: list[Column]) -> float:
+    """How sure it is that equal rows are not equal by chance.
+
+    Columns depend on each other, so chance is judged from the rows that differ in one varied column alone.
+    """
+    pairs = max(len(table.keys) * (len(table.keys) - 1) / 2, 1)
+    shares = {each: equal_pairs([each]) / pairs for each in columns}
+    found, by_chance = equal_pairs(columns), pairs * prod(shares.values())
+    for column in sorted(columns, key=shares.__getitem__)[: _TRIED * (len(columns) > 1)]:
+        nearly = equal_pairs([x for x in columns if x is not column]) - found
+        by_chance = max(by_chance, nearly * shares[column] / max(1 - shares[column], 1e-9))
+    if is_enforced(found, by_chance):
+        return 1
+    # A sample holds both rows of a pair as seldom as it holds a pair that is equal by chance.
+    seen = found + 1 / table.unsampled**2
+    return seen / (seen + 5 * by_chance)
+
+
+def _rule(columns: list[Column], confidence: float, but_for: str, day: Column | None = None) -> Rule:
+    cells = ", ".join(each.sql for each in columns)
+    but = but_for and f", but for {but_for}"
+    first, last = (f"{end}({KEY}) OVER (PARTITION BY {cells})" for end in ("min", "max"))
+    near = (f"day := {day.value}", f"within := INTERVAL {_DAYS} DAYS") if day else ()
+    return Rule(
+        kind="near duplicate" if day else "duplicate",
+        columns=columns,
+        description=f"no row repeats another{but}",
+        problem=f"the row repeats another{but}",
+        note=sentence(
+            "the row repeats row {}{}",
+            f"CASE WHEN {KEY} = {first} THEN {last} ELSE {first} END",
+            literal(but),
+        ),
+        confidence=confidence,
+        macro=("dq_duplicates", f"({cells})", *near),
+        most_share=_MOST_NEAR if day else 1,
+    )

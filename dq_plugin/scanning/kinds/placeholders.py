@@ -1,0 +1,80 @@
+"""Values that stand for "not known": N/A, 9999999, 1800-01-01, or 98 in a count."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from dq_plugin.db.quoting import literal
+from dq_plugin.loading.markers import MARKERS, is_one_of
+from dq_plugin.scanning.rules import Rule, cell_rule
+from dq_plugin.scanning.table import Column, Table
+from dq_plugin.scanning.tails import LEAST_ROWS
+
+_CONFIDENCE = 0.95
+_CONVENTION = 0.1
+"""A placeholder in a larger share of the rows is the table's way of saying "none" or "still open". Only a
+word among amounts or dates is flagged even then, as it keeps the whole column from having its type."""
+_WORDS = {each.lower() for each in MARKERS} | {
+    *("nan", "n.a.", "n/d", "nil", "undefined", "not available", "tbd", "-", "--", "---", ".", "??", "???"),
+    *("unknown", "missing", "not known", "not applicable", "xxx"),
+}
+_CATEGORIES = {"na", "none", "nil", "unknown", "missing", "not known", "not applicable", "-"}
+"""Among text, these may be honest answers. NA is also Namibia."""
+_NUMBERS = re.compile(r"(-?9{3,}[0-9]?|-?9[6-9]|-[1-9]|-?8{3,}|2147483647|65535|32767)(\.0*|\.9+)?")
+_DAYS = re.compile(r"(000[01]|1[0-9]00|1753|1901|1970)-01-01|(1899-12-3.|(2099|2999|9999|4712)-12-31)")
+_APART = 2
+"""A placeholder lies so many times as far from the median as any other value on its side."""
+
+
+def learn(table: Table) -> Iterator[Rule]:
+    for column in table.columns:
+        found = _words(column) if column.holds_text else []
+        most = _CONVENTION * sum(column.counts.values())
+        if column.family == "text":
+            found = [text for text in found if column.counts[text] <= most]
+        elif column.role in ("amount", "date", "personal"):
+            extremes = _extremes(column)
+            column.absent = [text for text in extremes if column.counts[text] > most]
+            found += [text for text in extremes if text not in column.absent]
+        column.mend(dict.fromkeys([*found, *column.absent], ""))
+        if found:
+            yield cell_rule(
+                "placeholder",
+                column,
+                "holds no placeholder",
+                "stands for a missing value",
+                _CONFIDENCE,
+                suggestion=literal(""),
+                where=is_one_of(column.text, found),
+            )
+
+
+def _words(column: Column) -> list[str]:
+    words = _WORDS if column.family != "text" else _WORDS - _CATEGORIES
+    return [text for text in column.counts if len(text) < 20 and text.strip().lower() in words]
+
+
+def _extremes(column: Column) -> list[str]:
+    """The values that look like placeholders, and lie apart from all the others."""
+    values = column.converted
+    known = np.isfinite(values)
+    if column.family == "date":
+        spelt = np.where(known, values, 0).astype("datetime64[D]").astype(str).tolist()
+        likely = np.array([bool(_DAYS.fullmatch(each)) for each in spelt], bool) & known
+    else:
+        likely = np.array([bool(_NUMBERS.fullmatch(each)) for each in column.texts], bool) & known
+    if not likely.any():
+        return []
+    others = np.append(np.where(likely, np.nan, values), np.nan)[column.raw]
+    if len(others := others[np.isfinite(others)]) < LEAST_ROWS / 3:
+        return []
+    middle = np.median(others)
+    # Other mistakes may lie as far out, so the last few values do not count.
+    low, high = np.quantile(others, [0.002, 0.998], method="inverted_cdf")
+    reach = _APART * max(high - middle, middle - low)
+    apart = abs(values - middle) > reach
+    if column.family == "number":
+        is_only_negative = np.count_nonzero(values < 0) == 1 and (high > 1 or np.ptp(others) < 1)
+        apart = np.where(values < 0, is_only_negative | (apart & (values < -9)), apart)
+    return [column.texts[i] for i in np.flatnonzero(likely & apart) if column.texts[i] in column.counts]

@@ -1,0 +1,175 @@
+"""A learned rule, and its two queries: the rows that break it, and what they say about their cells."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from dq_plugin.db.quoting import identifier, literal, shown
+from dq_plugin.scanning.table import KEY, ROWS, Column
+
+FLAGGED = 0.5
+"""The confidence from which a finding is flagged: it is then more likely wrong than right."""
+_QUOTED_LENGTH = 80
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A cell that may be why a row breaks a rule.
+
+    Attributes:
+        suggestion: SQL for its right value as text. That is '' if it should be blank, and NULL if not known.
+        weight: SQL for how much of the rule's evidence counts against it, from 0 to 1.
+    """
+
+    column: Column
+    suggestion: str = "NULL"
+    weight: str = "1"
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """What a rule expects for each value of `on`. Its SQL reads it as `dq_expected` and `dq_confidence`.
+
+    Attributes:
+        entries: The expected text and the confidence for each given text, or a query for those three.
+        decides: Whether only rows with an entry can break the rule. If not, it merely holds suggestions.
+    """
+
+    on: str
+    entries: Mapping[str, tuple[str | None, float]] | str
+    decides: bool = True
+
+
+@dataclass(kw_only=True)
+class Rule:
+    """The rows that break a rule are those that `macro` returns, or the table's, which also meet `where`.
+
+    Attributes:
+        description: What holds. Like `problem`, it quotes no record, so that any report can show it.
+        problem: What is wrong with a row that breaks it.
+        note: SQL for that sentence with the row's values.
+        confidence: SQL or a number: how likely it is that such a row is wrong.
+        suspects: The cells that may be to blame, the likeliest first. With none, it is the whole row.
+        macro: A rule macro's name, and its arguments after the table.
+        most_share: A rule that a larger share of all the rows breaks was an accident of the sample.
+    """
+
+    kind: str
+    columns: Sequence[Column]
+    description: str
+    problem: str
+    note: str
+    confidence: float | str
+    suspects: Sequence[Suspect] = ()
+    macro: tuple[str, ...] = ()
+    where: str = ""
+    lookup: Lookup | None = None
+    most_share: float = 1
+    name: str = field(default="", init=False)
+
+    def query(self, scan: str, table: str, *, suggesting: bool = False) -> str:
+        """The rows of `table`, which is a quoted name, that break the rule."""
+        rows = table
+        if self.macro:
+            rows = f"{self.macro[0]}({', '.join([literal(_unquoted(table)), *self.macro[1:]])})"
+        if self.lookup and (self.lookup.decides or suggesting):
+            join = "JOIN" if self.lookup.decides else "LEFT JOIN"
+            rows += (
+                f" {join} {shown(f'{scan}_expected')}({literal(self.name)}) ON dq_given = {self.lookup.on}"
+            )
+        return f"FROM {rows}{f' WHERE {self.where}' if self.where else ''}"
+
+    def violations(self, scan: str) -> str:
+        """A row for each row of `ROWS` that breaks the rule, as the macro `_dq_blame` takes them."""
+        cells = [(literal(x.column.name), x.column.text, x.suggestion, x.weight) for x in self.suspects]
+        suspects = ", ".join(
+            f"{{'name': {name}::VARCHAR, 'value': ({value})::VARCHAR, 'suggestion': ({suggestion})::VARCHAR, "
+            f"'weight': ({weight})::DOUBLE}}"
+            for name, value, suggestion, weight in cells or [("NULL", "NULL", "NULL", "1")]
+        )
+        return (
+            f"SELECT {KEY}, {literal(self.name)} AS _dq_rule, {literal(self.kind)} AS _dq_kind, "
+            f"({self.sure})::DOUBLE AS _dq_sure, {self.note} AS _dq_note, [{suspects}] AS _dq_suspects "
+            f"{self.query(scan, ROWS, suggesting=True)}"
+        )
+
+    @property
+    def sure(self) -> str:
+        """`confidence` as SQL."""
+        return self.confidence if isinstance(self.confidence, str) else literal(round(self.confidence, 3))
+
+
+def cell_rule(
+    kind: str,
+    column: Column,
+    holds: str,
+    fails: str,
+    confidence: float | str,
+    *,
+    why: str = "",
+    suggestion: str = "NULL",
+    macro: tuple[str, ...] = (),
+    where: str = "",
+    lookup: Lookup | None = None,
+) -> Rule:
+    """A rule on one column. `holds` and `fails` follow the column's name, and `why` ends a finding's note."""
+    return Rule(
+        kind=kind,
+        columns=[column],
+        description=f"{column.name} {holds}",
+        problem=f"{column.name} {fails}",
+        note=sentence("{} {}", column, literal(fails + (why and f"; {why}"))),
+        confidence=confidence,
+        suspects=[Suspect(column, "dq_expected" if lookup else suggestion)],
+        macro=macro,
+        where=where,
+        lookup=lookup,
+    )
+
+
+def suggestions(column: Column, wrong: Mapping[str, str | None]) -> Lookup | None:
+    """A lookup with the right texts that are known."""
+    entries = {text: (right, 1.0) for text, right in wrong.items() if right is not None}
+    return Lookup(column.text, entries, decides=False) if entries else None
+
+
+def sentence(template: str, *parts: Column | str) -> str:
+    """SQL for a text. Each `{}` takes an SQL expression, or a column's name followed by its cell."""
+    filled = (_cell(part) if isinstance(part, Column) else part for part in parts)
+    pieces = [
+        literal(each) if i % 2 == 0 else next(filled) for i, each in enumerate(re.split("({})", template))
+    ]
+    return f"concat({', '.join(each for each in pieces if each != literal(''))})"
+
+
+def percent(share: float) -> str:
+    """A share, which is never rounded up to the whole.
+
+    >>> percent(0.99999), percent(1)
+    ('99.9%', '100%')
+    """
+    return f"{int(share * 1000 + 1e-9) / 10:g}%"
+
+
+def name_rules(rules: Sequence[Rule]) -> None:
+    """Name each by its columns and kind, so that the next scan gives the same rule the same name."""
+    taken: set[str] = set()
+    for rule in rules:
+        words = [each.name for each in rule.columns[:3]] if rule.suspects else []
+        rule.name = stem = re.sub(r"\W+", "_", " ".join([*words, rule.kind]).lower()).strip("_")
+        while rule.name in taken:
+            rule.name = f"{stem}_{sum(each.startswith(stem) for each in taken) + 1}"
+        taken.add(rule.name)
+
+
+def _cell(column: Column) -> str:
+    quote = '"' if column.holds_text else ""
+    text = f"{literal(f' {quote}')} || left({column.text}, {_QUOTED_LENGTH}) || {literal(quote)}"
+    return f"{literal(column.name)}, {text}"
+
+
+def _unquoted(table: str) -> str:
+    plain = table.strip('"')
+    return (
+        plain if plain.isascii() and plain.isidentifier() and table in (plain, identifier(plain)) else table
+    )

@@ -1,0 +1,87 @@
+"""A stored scan's main problems, in plain sentences."""
+
+from dataclasses import dataclass
+
+from duckdb import DuckDBPyConnection
+
+from dq_plugin.db.fetching import row
+from dq_plugin.db.quoting import literal, shown
+from dq_plugin.db.sqlfiles import query
+from dq_plugin.db.wording import counted
+from dq_plugin.scanning.registry import Subject
+
+_PRINTED = 12
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The flagged findings of one rule. Each example is a key, a note and a suggestion."""
+
+    rule: str
+    kind: str
+    sentence: str
+    findings: int
+    examples: list[tuple[str | None, str, str | None]]
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What a scan found. `findings` counts the flagged ones, and `unflagged` the less likely ones."""
+
+    name: str
+    key: str | None
+    rows: int
+    columns: int
+    rules: int
+    findings: int
+    flagged_rows: int
+    unflagged: int
+    problems: list[Problem]
+
+    def __str__(self) -> str:
+        lines = [
+            f"Scanned {counted(self.rows, 'row')} of {counted(self.columns, 'column')}, "
+            f"and learned {counted(self.rules, 'rule')}."
+        ]
+        if self.findings:
+            lines.append(
+                f"Found {counted(self.findings, 'likely error')} in {counted(self.flagged_rows, 'row')}:"
+            )
+        else:
+            lines.append("Nothing looks wrong.")
+        width = len(f"{max((each.findings for each in self.problems), default=0):,}")
+        for problem in self.problems[:_PRINTED]:
+            lines += ["", f"  {problem.findings:{width},}  {problem.sentence}."]
+            key, note, suggestion = problem.examples[0]
+            advice = (
+                ""
+                if suggestion is None or (suggestion in note and suggestion)
+                else f" Suggested: {suggestion or 'blank'}"
+            )
+            lines.append(f"  {'':{width}}  {self.key or 'Row'} {key}: {note}.{advice}")
+        if rest := self.problems[_PRINTED:]:
+            lines += [
+                "",
+                f"  And {sum(x.findings for x in rest):,} more, from {counted(len(rest), 'other rule')}.",
+            ]
+        if self.findings or self.unflagged:
+            doubtful = f", with {counted(self.unflagged, 'less likely one')}" if self.unflagged else ""
+            lines += ["", f"The findings are in {shown(f'{self.name}_findings')}{doubtful}."]
+        # A cell's control characters must not reach a terminal.
+        return "\n".join("".join(x if x.isprintable() else repr(x)[1:-1] for x in line) for line in lines)
+
+
+def summarise(con: DuckDBPyConnection, subject: Subject) -> Scan:
+    findings, rules = subject.public("findings"), subject.public("rules")
+    sizes = row(
+        con,
+        f"SELECT rows, (SELECT count(*) FROM {subject.public('columns')}), (SELECT count(*) FROM {rules}) "
+        f"FROM dq_scans WHERE name = {literal(subject.name)}",
+    )
+    counts = row(
+        con,
+        "SELECT count(*) FILTER (dq_flag), count(DISTINCT key) FILTER (dq_flag), "
+        f"count(*) FILTER (NOT dq_flag) FROM {findings}",
+    )
+    problems = con.execute(query("scanning/problems", findings=findings, rules=rules)).fetchall()
+    return Scan(subject.name, subject.key, *sizes, *counts, [Problem(*each) for each in problems])  # type: ignore[call-arg]

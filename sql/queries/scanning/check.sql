@@ -1,0 +1,5 @@
+-- The findings in _dq_new, whose columns are first given the types of the scanned table's.
+WITH _dq_rows AS NOT MATERIALIZED (SELECT _dq_exact(_dq_key) AS _dq_key, $cells FROM _dq_new),
+_dq_violations AS ($violations)
+FROM _dq_blame('_dq_violations')
+ORDER BY confidence DESC NULLS LAST, rule ASC NULLS LAST, key ASC NULLS LAST, column_name ASC NULLS LAST
