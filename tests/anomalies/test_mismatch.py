@@ -4,7 +4,9 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import dq_plugin as dq
+from benchmarks import planted
 from dq_plugin.methods.anomalies import pairs
+from dq_plugin.methods.anomalies.wild import beyond
 from tests.support import agreed_rows, real_data
 
 
@@ -179,3 +181,57 @@ def test_planted_errors_in_real_inpatient_charges(con):
     amounts = rows[rows["dq_flag"] & rows["planted_column"].str.endswith(("charges", "payments"))]
     assert len(amounts) > 90
     assert (amounts["blamed"] == amounts["planted_column"]).mean() > 0.9
+
+
+@pytest.mark.parametrize(("column", "value"), [("discharged", 3650), ("paid", 9_999_999)])
+def test_a_few_wild_values_do_not_become_the_norm(column, value):
+    rows, wild = planted.with_wild_values(planted.synthetic_stays(3000, 0), column, value, 20, 0)
+    assert dq.Mismatch(trees=50).fit(rows).predict(rows)[wild].mean() >= 0.95
+
+
+def test_a_rare_and_dear_code_is_not_wild():
+    rows = claims(3000)
+    rows.loc[:19, ["code", "speciality"]] = ["transplant", "s1"]
+    rows.loc[:19, "billed"] = rows["units"][:20] * np.random.default_rng(0).lognormal(16, 0.1, 20)
+    rows.loc[:19, "paid"] = rows["billed"][:20] * 0.7
+    assert dq.Mismatch(trees=50).fit(rows).figures_["wild_rows"] == 0
+
+
+@pytest.mark.parametrize("draw", ["normal", "exponential", "laplace", "logistic"])
+def test_honest_tails_seldom_have_wild_values_and_a_far_group_always_is(draw):
+    values = getattr(np.random.default_rng(0), draw)(size=(2000, 200))
+    assert beyond(values, 0.03, np.zeros(200)).any(axis=0).mean() <= 0.05
+    values[:50] = values.max(axis=0) + 5
+    assert (beyond(values, 0.03, np.zeros(200))[:50] == 1).all()
+
+
+def test_rare_flags_and_counts_do_not_crowd_out_errors(con):
+    rows, wild = planted.with_wild_values(planted.synthetic_appointments(4000, 0), "age", 400, 10, 0)
+    con.from_df(rows.assign(wild=wild)).create("t")
+    dq.train(con, "m", dq.Mismatch(trees=50), "t", exclude=["wild"])
+    top = con.sql(
+        "SELECT wild, m_reasons(r)[1].note AS note FROM (FROM m_scored ORDER BY dq_score DESC LIMIT 30) r"
+    ).df()
+    assert top["wild"].sum() == 10
+    assert not top["note"].str.match(r"(alcoholism|stroke|diabetes|handicaps) 1; typical").any()
+
+
+def test_a_reason_never_cites_a_null_as_its_context(con):
+    rows = planted.synthetic_stays(2000, 0)
+    rows["theatre"] = rows["procedure"].str[-1].radd("t")
+    con.from_df(rows).create("t")
+    dq.train(con, "m", dq.Mismatch(trees=5), "t")
+
+    def notes(changes, condition):
+        rows = f"SELECT * REPLACE ({changes}) FROM t WHERE {condition} LIMIT 100"
+        found = con.sql(f"SELECT unnest(m_reasons(r)).note AS note FROM ({rows}) r").df()["note"]
+        assert not found.str.contains(r"for \w+ NULL").any()
+        return found
+
+    for condition, context in (("procedure IS NOT NULL", "procedure p"), ("procedure IS NULL", "ward w")):
+        assert (
+            notes("paid * 1000 AS paid", condition).str.match(f"paid .* typical for {context}").sum() == 100
+        )
+    assert (
+        notes("NULL AS theatre", "procedure > ''").str.match("theatre NULL; unusual for procedure").sum() > 90
+    )

@@ -20,6 +20,11 @@ _RELATED = 0.5
 _REACH, _BULK = 2, 0.9
 """A value is near its category's median within twice the distance that holds for nine values in ten."""
 _SPREAD_PRIOR_ROWS = 40
+ROUNDING = 1 / 3
+"""About the deviation of rounding, in steps. A count is never known more exactly, even if it is mostly 0."""
+_MOST_TYPICAL = 3
+"""So many categories are tried for a number's typical value, where the better ones are NULL or rare."""
+_NEARLY_ALL = 0.95
 
 
 @dataclass
@@ -51,6 +56,8 @@ class Amounts:
     Attributes:
         zero_is_absent: For each number, whether 0 is a case of its own, such as a claim that was not paid.
         logs: The numbers on a signed log scale, less their medians. An absent one is NaN.
+        steps: For whole numbers, the distance on that scale from the median to the next one. Otherwise 0.
+        least_z: The least deviation that `z` can be credited with, given those steps.
         contexts: The categories that the model uses, most telling first.
         shifts: What each context adds.
         expected: Their sum.
@@ -68,15 +75,15 @@ class Amounts:
         rows = frame.run(logs)
         self._centre = np.array([np.median(known(column)) for column in rows.T])
         self.logs, rows = logs - self._centre, rows - self._centre
+        is_whole = [np.array_equal(x, np.rint(x), equal_nan=True) for x in frame.values.T]
+        self.steps = np.log1p(1 / (self._unit * np.exp(abs(self._centre)))) * is_whole
 
         self.contexts = _choose_contexts(frame, rows)
-        self._medians: dict[int, tuple[Category, Array]] = {}
-        for number in range(rows.shape[1]):
-            self._start_from_medians(number, rows[:, number])
+        self._medians = [self._learn_medians(number, column) for number, column in enumerate(rows.T)]
         for context in self.contexts:
             _fill_shifts(context)
         residuals = _polish(self.contexts, rows)
-        noise = spreads(residuals)
+        noise, self.least_z = self.spreads(residuals)
         doubts = sum(context.doubt[context.ranks] for context in self.contexts)
         _fit_widths(self.contexts, residuals / np.sqrt(noise**2 + doubts))
 
@@ -84,6 +91,11 @@ class Amounts:
         self.expected = self._total(self.shifts)
         self.spread = g.sqrt(self._total(self._taken(context.doubt for context in self.contexts)) + noise**2)
         self.z = (self.logs - self.expected) / self.spread
+
+    def spreads(self, residuals: Array) -> tuple[Array, Array]:
+        """Each number's deviation, and the share of it that rounding alone would give."""
+        deviations = np.maximum(spreads(residuals), ROUNDING * self.steps)
+        return deviations, ROUNDING * self.steps / deviations
 
     def _taken(self, tables: Iterable[Array]) -> list[Value]:
         """A row's entry in a table of each context."""
@@ -104,24 +116,45 @@ class Amounts:
         return g.where(logs < 0, -size, size)
 
     def typical(self) -> tuple[Value, Value]:
-        """Each number's median for its most telling category, and that input's position.
+        """Each number's median for the most telling category that the row has, and that input's position.
 
-        Where there is none, or too few rows hold the value, it is the overall median and -1.
+        Where all are NULL, or too few rows hold their values, it is the overall median and -1.
         """
-        frame = self._frame
+        frame, g = self._frame, self._frame.g
         medians, owners = [], []
-        for number in range(self.logs.width):
-            category, table = self._medians.get(number, (None, np.empty(0)))
-            medians.append(category.take(table) if category else frame.constant(np.nan))
-            owners.append(category.owner if category else -1)
-        found = frame.g.concat(medians)
-        return frame.g.fill(found, frame.medians), frame.g.where(frame.g.is_missing(found), -1, owners)
+        for overall, tables in zip(frame.medians, self._medians, strict=True):
+            median, owner = frame.constant(overall), frame.constant(-1)
+            for category, table in reversed(tables):
+                found = category.take(table)
+                median, owner = g.fill(found, median), g.where(g.is_missing(found), owner, category.owner)
+            medians.append(median)
+            owners.append(owner)
+        return g.concat(medians), g.concat(owners)
 
-    def _start_from_medians(self, number: int, logs: Array) -> None:
-        """Take a number's medians by its best context from all the rows, as a sample misses rare codes."""
-        context = max(self.contexts, key=lambda each: each.explained[number], default=None)
-        if context is None or context.explained[number] < _LEAST_EXPLAINED:
-            return
+    def _learn_medians(self, number: int, logs: Array) -> list[tuple[Category, Array]]:
+        """A number's medians by its best contexts. The best one's shifts start from them."""
+        telling = [each for each in self.contexts if each.explained[number] >= _LEAST_EXPLAINED]
+        found, served = list[tuple[Category, Array]](), np.zeros(len(logs), dtype=bool)
+        for context in sorted(telling, key=lambda each: -each.explained[number])[:_MOST_TYPICAL]:
+            medians, means, counts = self._by_level(number, context)
+            if not found:
+                shifts = means - self._centre[number]
+                context.shift[:, number], context.doubt[:, number] = _shrunk(
+                    shifts, counts, context.ranks, logs
+                )
+            medians[0] = np.nan
+            served |= ~np.isnan(medians[context.ranks])
+            usual = medians == self._frame.medians[number]
+            if counts[usual].sum() >= _NEARLY_ALL * counts[~np.isnan(medians)].sum():
+                # The number is the same for nearly every value, so naming one of those would mislead.
+                medians[usual] = np.nan
+            found.append((context.category, medians))
+            if served.mean() >= _NEARLY_ALL:
+                break
+        return found
+
+    def _by_level(self, number: int, context: Context) -> Array:
+        """For each rank: the median, and the near values' mean and count. A sample would miss rare codes."""
         data, category = self._frame.data, context.category
         found = data.con.sql(
             query(
@@ -137,14 +170,12 @@ class Amounts:
                 with_zeros=not self.zero_is_absent[number],
             )
         ).to_arrow_table()
-        medians, means, counts = table = np.zeros((3, len(context.shift)))
+        medians, _, counts = table = np.zeros((3, len(context.shift)))
         medians[:] = np.nan
         ranks = category.ranks(found["level"]).clip(max=len(counts) - 1)
         table[:, ranks] = [found[name].to_numpy() for name in ("median", "mean", "n")]
         medians[-1], counts[-1] = np.nan, 0
-        self._medians[number] = category, medians
-        shifts = means - self._centre[number]
-        context.shift[:, number], context.doubt[:, number] = _shrunk(shifts, counts, context.ranks, logs)
+        return table
 
 
 def spreads(residuals: Array) -> Array:

@@ -37,10 +37,14 @@ class _Copies:
     def _multiply(self, columns: list[int], rows: Array) -> None:
         factors = 10 ** (self.random.uniform(0.5, 2, len(rows)) * self.random.choice([-1, 1], len(rows)))
         for column in columns:
-            real, values = self.real[column], self.columns[column][rows].clip(-LARGEST, LARGEST) * factors
+            real, before = self.real[column], self.columns[column][rows].clip(-LARGEST, LARGEST)
+            values = before * factors
             # Fractions in a column of whole numbers would give the artificial rows away.
             is_whole = np.array_equal(real, np.rint(real), equal_nan=True)
-            self.columns[column][rows] = np.rint(values) if is_whole else values
+            if is_whole:
+                # Small counts would pile up at 0, and make every honest 0 look wrong.
+                values = np.where(abs(values) < 1, before, np.rint(values))
+            self.columns[column][rows] = values
 
     @cached_property
     def _correlations(self) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
 from dq_plugin.graph import Value
@@ -25,14 +26,19 @@ class Ellipse:
     gappy: bool
 
     @classmethod
-    def fit(cls, rows: Array, share: float, ridge: float) -> Self:
-        """Fit to the `share` of the rows that lie closest. `ridge` is the least variance in any direction."""
+    def fit(cls, rows: Array, share: float, ridge: float, least: ArrayLike = 0) -> Self:
+        """Fit to the `share` of the rows that lie closest.
+
+        `ridge` is the least variance in any direction, and `least` the least deviation of each number.
+        """
         present = ~np.isnan(rows)
         close = np.ones(len(rows), dtype=bool)
         for _ in range(1 + _REFITS * (share < 1)):
             centre = np.nansum(rows[close], axis=0) / np.maximum(present[close].sum(axis=0), 1)
             offsets = np.nan_to_num(rows - centre)
-            variances, axes = np.linalg.eigh(_pairwise_covariance(offsets[close], present[close]))
+            covariance = _pairwise_covariance(offsets[close], present[close])
+            np.fill_diagonal(covariance, np.maximum(np.diag(covariance), np.square(least)))
+            variances, axes = np.linalg.eigh(covariance)
             variances = variances.clip(0) + max(ridge, 1e-12 * variances.max())
             distances = np.square(offsets @ axes) @ (1 / variances)
             close = distances <= np.quantile(distances, share)

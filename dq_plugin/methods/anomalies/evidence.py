@@ -5,16 +5,19 @@ import itertools
 import numpy as np
 
 from dq_plugin.graph import Value
-from dq_plugin.methods.anomalies.amounts import Amounts, spreads
+from dq_plugin.methods.anomalies.amounts import ROUNDING, Amounts
 from dq_plugin.methods.anomalies.ellipse import Ellipse, Misfit
-from dq_plugin.methods.anomalies.frame import LARGEST, Array, Frame, Owned, joined
+from dq_plugin.methods.anomalies.frame import LARGEST, Array, Frame, Owned, joined, known
 from dq_plugin.methods.anomalies.pairs import presence, related_pairs
+from dq_plugin.methods.anomalies.wild import beyond
 
 MAX_DETAILED = 20
 """So many numbers, ratios, categories and pairs get features of their own. The rest count through maxima."""
 
 _BULK, _RIDGE = 0.97, 1e-4
-_FAR = 3
+_FAR, _TAIL = 3, 0.01
+_LEAST_TAIL = 1
+"""In deviations. Honest residuals have heavier tails than their middle suggests: spreads differ by code."""
 
 
 class Evidence:
@@ -24,46 +27,56 @@ class Evidence:
         against: Those that can only speak against a row as they rise.
         setting: Those that say in what circumstances the others count.
         excess: The largest distance of a number from what the rest of the row predicts, where 1 is as far
-            as one row in fifty goes. It keeps growing where trees level off.
+            as one row in a hundred goes on that side. It keeps growing where trees level off.
+        wild: The rows of the sample that have a number far beyond all others.
     """
 
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, frame: Frame, contamination: float) -> None:
         self._frame, g = frame, frame.g
         self.against: list[Value] = []
         self.setting: list[Value] = []
         self.excess = frame.constant(0)
+        self.wild = np.zeros(len(frame.sample), dtype=bool)
         rarities = frame.rarities()
         self._effects = list(rarities)
         # For each input, the evidence that it clashes with another, and that other's position.
         self._clashes: list[list[tuple[Value, int]]] = [[] for _ in frame.inputs]
+        self._pair_clashes: list[tuple[tuple[int, int], Value]] = []
         self._expectation: tuple[Value, Value] | None = None
 
         categories = list(frame.categories)
         self.setting += [each.others() for each in categories[:MAX_DETAILED]]
         if frame.numbers:
             amounts = Amounts(frame)
-            self._weigh_numbers(amounts)
+            self._weigh_numbers(amounts, contamination)
             gappy = np.flatnonzero(np.isnan(frame.values).any(axis=0) | amounts.zero_is_absent)
             categories += [presence(frame, j, amounts.zero_is_absent[j]) for j in gappy.tolist()]
         pairs = related_pairs(frame, categories)
         for pair in pairs:
             # Two rare values are not expected to meet by chance, so only their rarity can tell.
             clash = g.maximum(pair.shortfall, pair.rarity - (pair.usual_rarity + _FAR))
-            self._effects += [([owner], clash) for owner in pair.owners]
+            self._pair_clashes.append((pair.owners, clash))
             for owner, other in itertools.permutations(pair.owners):
                 self._clashes[owner].append((clash, other))
         for kind in ([pair.shortfall for pair in pairs], [pair.rarity for pair in pairs]):
             self.against += kind[:MAX_DETAILED] + ([g.max(g.concat(kind))] if len(kind) > 1 else [])
-        self.against += [g.max(joined(each)[1]) for each in (rarities, self._effects)]
+        rarest = g.max(joined(rarities)[1])
+        others = [value for _, value in self._effects[len(rarities) :]] + [x for _, x in self._pair_clashes]
+        self.against += [rarest, g.max(g.concat([rarest, *others]))]
 
-    def _weigh_numbers(self, amounts: Amounts) -> None:
+    def _weigh_numbers(self, amounts: Amounts, contamination: float) -> None:
         frame, g = self._frame, self._frame.g
-        ellipse = Ellipse.fit(frame.run(amounts.z), _BULK, _RIDGE)
+        ellipse = Ellipse.fit(frame.run(amounts.z), _BULK, _RIDGE, amounts.least_z)
         misfit = ellipse.misfit(amounts.z)
         sizes = abs(misfit.residuals)
         local_z = amounts.local_z()
-        distances = g.concat([sizes, abs(g.fill(local_z, 0))])
-        self.excess = g.max(distances / np.quantile(frame.run(distances), 0.98, axis=0).clip(1))
+        distances = g.concat([misfit.residuals, g.fill(local_z, 0)])
+        rows = np.where(np.tile(np.isnan(frame.run(amounts.logs)), 2), np.nan, frame.run(distances))
+        if contamination:
+            self.wild = _wild_rows(frame, amounts, rows[:, : sizes.width], max(contamination, 1 - _BULK))
+        # Each side has its own yardstick: a long tail of young patients must not excuse an age of 200.
+        low, high = np.transpose([np.quantile(known(x), [_TAIL, 1 - _TAIL]) for x in rows[~self.wild].T])
+        self.excess = g.max(g.maximum(distances / high.clip(min=1), distances / low.clip(max=-1)))
         self._effects.append((frame.numbers, misfit.student_effects()))
 
         deviations = np.sqrt(np.diag(ellipse.covariance))
@@ -87,8 +100,8 @@ class Evidence:
         for context, shift in zip(amounts.contexts, amounts.shifts, strict=True):
             residuals = amounts.logs - amounts.expected + shift
             rows = frame.run(residuals)
-            spread = spreads(rows)
-            without = Ellipse.fit(rows / spread, _BULK, _RIDGE).misfit(residuals / spread)
+            spread, least = amounts.spreads(rows)
+            without = Ellipse.fit(rows / spread, _BULK, _RIDGE, least).misfit(residuals / spread)
             stretch = g.sum(g.where(g.is_missing(residuals), 0, g.log(amounts.spread / spread)))
             found.append(surprise + stretch - without.student_surprise())
             owner = context.category.owner
@@ -97,16 +110,34 @@ class Evidence:
         return found
 
     def explain(self) -> None:
-        """Give the graph its reasons."""
+        """Give the graph its reasons. A NULL can be one, but is never named as the context of another."""
         frame, g = self._frame, self._frame.g
+        absent = {category.owner: g.equal(category.rank, 0) for category in frame.categories}
+        absent |= {owner: g.is_missing(frame.x[j]) for j, owner in enumerate(frame.numbers)}
+        effects = list(self._effects)
+        for owners, clash in self._pair_clashes:
+            for owner, other in itertools.permutations(owners):
+                effects.append(([owner], g.where(absent[other] & ~absent[owner], 0, clash)))
         contexts: list[Owned] = []
         for owner in (category.owner for category in frame.categories):
             if self._clashes[owner]:
-                strengths, others = zip(*self._clashes[owner], strict=True)
+                others = [other for _, other in self._clashes[owner]]
+                strengths = [g.where(absent[other], 0, clash) for clash, other in self._clashes[owner]]
                 # Weak evidence names no other column, and the steps settle ties alike in every engine.
                 ranked = g.concat([frame.constant(1), *strengths]) - 1e-6 * np.arange(len(others) + 1)
                 contexts.append(([owner], g.take([-1, *others], g.argmax(ranked))))
-        frame.explain(frame.by_input(self._effects), self._expectation, contexts)
+        frame.explain(frame.by_input(effects), self._expectation, contexts)
+
+
+def _wild_rows(frame: Frame, amounts: Amounts, residuals: Array, share: float) -> Array:
+    """Which rows of the sample have a number that is wild in itself, or beside the rest of its row."""
+    logs, z = frame.run(amounts.logs), frame.run(amounts.z)
+    # A value far from all others is not wild if its code accounts for it.
+    in_itself = beyond(logs, share, amounts.steps) * z > _FAR
+    in_its_row = beyond(residuals, share, np.maximum(amounts.least_z / ROUNDING, _LEAST_TAIL)) != 0
+    wild = (in_itself | in_its_row).any(axis=1)
+    # In a wide table, most rows may have some wild cell. Then that is the norm.
+    return np.asarray(wild & (wild.mean() < 1 / 2))
 
 
 def _ratios(frame: Frame, amounts: Amounts) -> list[Value]:

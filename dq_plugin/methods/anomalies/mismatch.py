@@ -77,7 +77,7 @@ class Mismatch(RecordMethod):
             )
 
         data.progress("Learning what goes together")
-        g, evidence = frame.g, Evidence(frame)
+        g, evidence = frame.g, Evidence(frame, self.contamination)
         features = g.concat([*evidence.against, *evidence.setting])
         rising = np.arange(features.width) < sum(each.width for each in evidence.against)
         # Where no spoilt row lies, the trees know nothing, and a few wild real ones would pass for normal.
@@ -85,16 +85,29 @@ class Mismatch(RecordMethod):
 
         data.progress("Telling real rows from spoilt ones")
         real, spoilt = frame.run(features), frame.run(features, copies)
+
+        def among(trusted: Array) -> tuple[Array, Array]:
+            return real[trusted], spoilt[trusted[sources] | ~trusted[sources].any()]
+
         if suspects := int(self.contamination * len(real)):
-            draft = self._boost(real, spoilt, rising, _DRAFT_TREES, learning_rate=0.2)
+            tame = ~evidence.wild
+            draft = self._boost(*among(tame), rising, _DRAFT_TREES, learning_rate=0.2)
             scores = draft.decision_function(real) + frame.run(excess)[:, 0]
-            trusted = np.argsort(np.argsort(scores, kind="stable")) < len(real) - suspects
-            real, spoilt = real[trusted], spoilt[trusted[sources] | ~trusted[sources].any()]
+            real, spoilt = among(
+                tame & (np.argsort(np.argsort(scores, kind="stable")) < len(real) - suspects)
+            )
         trees = self._boost(real, spoilt, rising, int(self.trees), learning_rate=0.1)
 
         g.output("dq_score", log_odds(g, trees, features) + excess - np.log(len(spoilt) / len(real)))
         evidence.explain()
-        return Fitted(g, {"sampled_rows": len(frame.sample), "artificial_rows": len(copies)})
+        return Fitted(
+            g,
+            {
+                "sampled_rows": len(frame.sample),
+                "artificial_rows": len(copies),
+                "wild_rows": int(evidence.wild.sum()),
+            },
+        )
 
     def _boost(self, real: Array, spoilt: Array, rising: Array, trees: int, learning_rate: float) -> Any:
         """Monotone constraints and large leaves keep the trees from learning single rows by heart."""
