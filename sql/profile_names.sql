@@ -58,11 +58,20 @@ CREATE OR REPLACE MACRO _dq_thing_words() AS
 || '|location|place|station|airport|team|job|occupation|title|description|desc|condition|disease'
 || '|style|colou?r|language|purpose|label|section|chapter|cent(er|re)|schedule)';
 
+-- Words for a unit of time.
+CREATE OR REPLACE MACRO _dq_period_words() AS
+'(year|month|week|day|hour|minute|second)';
+
+-- Words for a date of birth.
+CREATE OR REPLACE MACRO _dq_birth_words() AS
+'(\S*dob( dt| date)?|d o b|born|\S*(birth|brth) ?(date|dt|day|datetime)|birth|dateofbirth|geburts(datum|tag)'
+|| '|geboortedatum|naissance|nacimiento( fecha)?|nascimento|nascita|дата рождения)';
+
 -- Words for a measurement or a count.
 CREATE OR REPLACE MACRO _dq_amount_words() AS
 '(amount|amt|amnt|sum|total|count|cnt|qty|quantity|balance|bal|income|inc|salary|wage|price|cost|charge|fee|paid'
 || '|billed|payment|pymnt|revenue|sale|spend|profit|loss|turnover|cap|asset|debt|exposure|limit|value|budget|rate'
-|| '|ratio|pct|percent|share|score|age|year|month|week|day|hour|minute|second|duration|tenure|length|weight|height'
+|| '|ratio|pct|percent|share|score|age|' || _dq_period_words() || '|duration|tenure|length|weight|height'
 || '|size|volume|distance|population|byte|frequency|reading|measurement|dose|usd|eur|cent|ms|ns|hz|kg|betrag|preis'
 || '|anzahl|importe|monto|precio|montant|prix|сумма|цена|количество)(s|es)?';
 
@@ -73,10 +82,7 @@ regexp_matches(_dq_text, ' (' || _dq_pattern || ') $');
 -- What a name suggests, from its words. The first match counts. _dq_roles holds it against the values.
 CREATE OR REPLACE MACRO _dq_name_hint(_dq_w) AS
 CASE
-    WHEN _dq_ends(_dq_w,
-        '\S*dob( dt| date)?|d o b|born|\S*(birth|brth) ?(date|dt|day|datetime)|birth|dateofbirth|geburts(datum|tag)'
-        || '|geboortedatum|naissance|nacimiento( fecha)?|nascimento|nascita|дата рождения'
-    ) THEN 'birth'
+    WHEN _dq_ends(_dq_w, _dq_birth_words()) THEN 'birth'
     WHEN _dq_ends(_dq_w,
         '(\S*ssn|social ?security|soc sec|passport|mrn|med(ical)? ?rec(ord)?|iban|mbi|hicn?|e?mpi|nino|aadhaa?r'
         || '|pesel|snils|curp'
@@ -141,3 +147,24 @@ CASE
     WHEN _dq_ends(_dq_w, '(' || _dq_thing_words() || '|' || _dq_code_words() || ')( ?name)?') THEN 'thing'
     ELSE 'none'
 END;
+
+-- What a name's words and their hint say, for the loader's cells that could be read in two ways.
+CREATE OR REPLACE MACRO _dq_name_traits(_dq_w, _dq_hint) AS
+{
+    -- Revenue center 0450 is no amount, nor is the hour 0930.
+    'is_amount': _dq_hint = 'amount' AND _dq_ends(_dq_w, _dq_amount_words())
+        AND NOT _dq_ends(_dq_w, _dq_period_words() || 's?'),
+    'is_place': regexp_matches(
+        _dq_w, 'country|nation|citizen|region|continent|market|territory|geo|iso|land|pays|pais|стран'
+    ),
+    'is_state': regexp_matches(_dq_w, ' (state|st|province) '),
+    -- The longest mortgages run for 50 years. Other dates record the past, or plan a few years ahead. A column that
+    -- holds dates for certain needs only a stem to be a birth.
+    'years_ahead': CASE
+        WHEN _dq_hint = 'birth'
+            OR regexp_matches(_dq_w, 'birth|born|dob |bday| b ?(date|dt) |brth|geb(urt|oren|dat)|naiss|nacim|nasc|рожд')
+            THEN 0
+        WHEN regexp_matches(_dq_w, ' due|matur|expir|until|next|renew|retire|deadline|planned| (end|exp|valid) ') THEN 50
+        ELSE 10
+    END
+};

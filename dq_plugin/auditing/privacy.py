@@ -32,10 +32,10 @@ def shown_variables(values: Mapping[str, Any]) -> dict[str, str]:
 
 def message(error: Exception, sql: str = "", values: Mapping[str, Any] | None = None) -> str:
     """An error's cause, without the values that DuckDB quotes from a row, from the SQL or from a variable."""
-    said = str(error).split("\n\nLINE")[0]
-    text = " ".join(said.split())
+    # Masked before `cause` trims it, as a value that was cut short could no longer be recognised.
+    text = str(error).strip()
     if isinstance(error, duckdb.ParserException):
-        text = re.sub(r"""at or near ".*'.*""", "at or near a text in quotes", text)
+        text = re.sub(r"""at or near "(.+\n)*.*'(?s:.*)""", "at or near a text in quotes", text)
     if isinstance(error, duckdb.BinderException):
         # A file that has lost its header has a row's values for its columns' names.
         text, heading, names = text.partition("Candidate bindings:")
@@ -44,13 +44,13 @@ def message(error: Exception, sql: str = "", values: Mapping[str, Any] | None = 
         )
     if isinstance(error, duckdb.Error) and not isinstance(error, _ABOUT_THE_QUERY):
         # Later lines go on with the value, or repeat it without quotes. A last quote then masks all the rest.
-        first, more, _ = said.strip().partition("\n")
-        text = _QUOTED.sub(_MASK, first + "'" * len(more)).rstrip("'")
+        first, _, rest = text.partition("\n")
+        text = _QUOTED.sub(_MASK, first + "'" * bool(rest and not rest.startswith("\nLINE"))).rstrip("'")
     # The name of a missing table is the one constant without which nobody could mend the check.
     if isinstance(error, duckdb.Error) and not isinstance(error, duckdb.CatalogException):
         given = [*constants(sql), *map(str, (values or {}).values())]
         spellings = {" ".join(x.split()) for each in given for x in (each, each.replace("'", "''"))}
         for each in sorted(spellings, key=len, reverse=True):
             if len(each) >= _SHORTEST_SECRET:
-                text = re.sub(rf"(?<!\w){re.escape(each)}(?!\w)", _MASK, text)
+                text = re.sub(r"(?<!\w)" + r"\s+".join(map(re.escape, each.split())) + r"(?!\w)", _MASK, text)
     return cause(text, kind=True)

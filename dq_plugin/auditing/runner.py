@@ -126,7 +126,7 @@ def _source(con: duckdb.DuckDBPyConnection, text: str, values: Mapping[str, Any]
 
 
 def _own(con: duckdb.DuckDBPyConnection) -> Own:
-    monitors = [model for model in catalog.active_models(con) if model.kind == "series"]
+    monitors = catalog.active_models(con, "series")
     owners = {owner(model.name) for model in monitors}
     names = {
         name
@@ -144,9 +144,7 @@ def _own(con: duckdb.DuckDBPyConnection) -> Own:
 
 def _refresh_monitors(con: duckdb.DuckDBPyConnection, writable: bool) -> Iterator[Result]:
     """Score each monitor's new points. Gives a result for each that stays behind or ignores rows."""
-    for model in catalog.active_models(con):
-        if model.kind != "series":
-            continue
+    for model in catalog.active_models(con, "series"):
         name = f"refresh of {model.name}"
         if not writable:
             yield Result(name, "warn", "warn", message="skipped, as the database is open read-only")

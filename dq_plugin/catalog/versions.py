@@ -113,8 +113,9 @@ def load(con: DuckDBPyConnection, name: str, version: int | None = None) -> Mode
     raise ModelError(f'There is no model "{name}". {hint}')
 
 
-def active_models(con: DuckDBPyConnection) -> list[Model]:
-    return _select(con, "active")
+def active_models(con: DuckDBPyConnection, kind: Kind | None = None) -> list[Model]:
+    """The active version of each model, or of each of one kind."""
+    return _select(con, f"active AND kind = {literal(kind)}" if kind else "active")
 
 
 def load_graph(con: DuckDBPyConnection, model: Model) -> bytes:

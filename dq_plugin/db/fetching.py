@@ -18,6 +18,11 @@ def value(con: DuckDBPyConnection, query: str) -> Any:
     return row(con, query)[0]
 
 
+def first_column(con: DuckDBPyConnection, query: str, *parameters: Any) -> list[Any]:
+    """The first value of each of a query's rows."""
+    return [found[0] for found in con.execute(query, parameters).fetchall()]
+
+
 def column_types(con: DuckDBPyConnection, relation: str) -> dict[str, str]:
     """The SQL type of each column of a relation, whose name is quoted already."""
     return {name: type for name, type, *_ in con.execute(f"DESCRIBE FROM {relation}").fetchall()}

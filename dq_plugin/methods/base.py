@@ -44,6 +44,7 @@ class Fitted:
         tables: Each becomes the view `NAME_<key>`.
         threshold: The method's own, where it can do better than the one learned from the training scores.
         kind: What its score is, if the method's class cannot say.
+        complete: The inputs that it never saw missing, if the training rows cannot tell.
     """
 
     graph: Graph
@@ -51,6 +52,7 @@ class Fitted:
     tables: Mapping[str, pa.Table] = field(default_factory=dict)
     threshold: float | None = None
     kind: catalog.Kind | None = None
+    complete: Sequence[str] | None = None
 
 
 class Method(BaseEstimator, ABC):  # type: ignore[misc]
@@ -165,7 +167,7 @@ class RecordMethod(Method):
                 graph.output("dq_flag", score >= self.threshold_, "flag")
             table, cuts = profile(data, graph.columns, sample, scores)
             read_dates(graph)
-            for name in self._never_missing(data, graph):
+            for name in data.complete(graph.columns) if fitted.complete is None else fitted.complete:
                 graph.never_missing(name)
         self.graph_: bytes = graph.model().SerializeToString()
         self.signature_ = replace(graph.signature(), functions=self.functions)
@@ -190,10 +192,6 @@ class RecordMethod(Method):
             drift_cuts=cuts,
         )
         return model, {**fitted.tables, "profile": table}
-
-    def _never_missing(self, data: TrainingData, graph: Graph) -> Sequence[str]:
-        """The inputs that the method never saw missing. What a finished model saw is not known."""
-        return () if self.needs.given_inputs else data.complete(graph.columns)
 
     def _threshold(
         self, data: TrainingData, fitted: Fitted, sample: pa.Table, scores: NDArray[np.float64]

@@ -64,7 +64,7 @@ def refresh(con: DuckDBPyConnection, name: str, *, full: bool = False) -> Refres
 
 def refresh_all(con: DuckDBPyConnection, *, full: bool = False) -> list[Refreshed]:
     """Refresh every active monitor."""
-    models = [model for model in catalog.active_models(enable(con)) if model.kind == "series"]
+    models = catalog.active_models(enable(con), "series")
     if not models:
         raise ModelError("There is no monitor to refresh. Train one with dq train --method monitor.")
     return [catch_up(con, model, full=full) for model in models]

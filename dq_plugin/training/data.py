@@ -1,7 +1,7 @@
 """The training rows, as a method sees them."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection
 from numpy.typing import NDArray
 
 from dq_plugin.db.errors import DataError
-from dq_plugin.db.fetching import value
+from dq_plugin.db.fetching import row, value
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.graph.signature import Input
@@ -34,6 +34,7 @@ class TrainingData:
         chosen: Whether the plugin chose them, as it does without `features=`.
         asked: For a finished model, each of its features: the column's name, or why it cannot be read.
         left_out: The reason for each column that is no input. A method adds those that it drops.
+        nulls: The count of missing values in each number or text that was profiled.
         figures: What is known of the rows, for the model's training figures.
         progress: Takes a few words on what is being done.
     """
@@ -49,6 +50,7 @@ class TrainingData:
     chosen: bool = False
     asked: list[str | DataError] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
+    nulls: dict[str, int] = field(default_factory=dict)
     figures: dict[str, Any] = field(default_factory=dict)
     _levels: dict[str, tuple[list[Any], NDArray[np.int64]]] = field(default_factory=dict)
 
@@ -91,11 +93,28 @@ class TrainingData:
             self._levels[column.name] = found["level"].to_pylist(), found["n"].to_numpy()
         return self._levels[column.name]
 
+    def ranges(self, columns: Sequence[Input], where: str = "true") -> dict[str, tuple[float, float]]:
+        """Each number's lowest and highest finite value in all the rows, or 0 if it has none."""
+        if not columns:
+            return {}
+        cells = ", ".join(f"{self.fed(column)} AS c{i}" for i, column in enumerate(columns))
+        ends = row(self.con, query("training/ranges", cells=cells, rows=f"{self.rows} WHERE {where}"))
+        return {x.name: (ends[i] or 0.0, ends[len(columns) + i] or 0.0) for i, x in enumerate(columns)}
+
     def complete(self, columns: Sequence[Input]) -> list[str]:
         """The names of those that are missing in no row, apart from rows with a weight of 0."""
-        tests = (f"bool_and({x.fed(identifier(x.name))} <> {literal(x.missing)})" for x in columns)
-        found = value(self.con, f"SELECT [{', '.join(tests)}] FROM {self.rows} WHERE {self.weighed}")
-        return [column.name for column, is_complete in zip(columns, found, strict=True) if is_complete]
+        # The profile has counted the NULLs of most columns, but without their weights.
+        known = {name: not n for name, n in self.nulls.items() if not (n and self.has_weight)}
+        if rest := [column for column in columns if column.name not in known]:
+            tests = (f"bool_and({x.fed(identifier(x.name))} <> {literal(x.missing)})" for x in rest)
+            found = row(self.con, f"SELECT {', '.join(tests)} FROM {self.rows} WHERE {self.weighed}")
+            known |= {x.name: is_complete for x, is_complete in zip(rest, found, strict=True)}
+        return [column.name for column in columns if known[column.name]]
+
+    def select_list(self, inputs: Iterable[Input]) -> str:
+        """SQL for the inputs as a graph sees them, `TARGET` and `WEIGHT`."""
+        columns = [f"{self.fed(column)} AS {identifier(column.name)}" for column in inputs]
+        return ", ".join(columns + [TARGET] * self.has_target + [WEIGHT] * self.has_weight)
 
     def sample(
         self, size: int, seed: int = 0, *, where: str = "true", inputs: Sequence[Input] = ()
@@ -104,9 +123,7 @@ class TrainingData:
 
         The same rows and seed give the same sample. If all of them fit, their order makes no difference.
         """
-        columns = [f"{self.fed(column)} AS {identifier(column.name)}" for column in inputs or self.inputs]
-        columns += [TARGET] * self.has_target + [WEIGHT] * self.has_weight
-        picked = self.sample_query(", ".join(columns), size, seed, where)
+        picked = self.sample_query(self.select_list(inputs or self.inputs), size, seed, where)
         table = self.con.sql(f"FROM ({picked}) ORDER BY hash(*COLUMNS(*))").to_arrow_table()
         if where == "true":
             self.require_same(min(self.n, size), len(table))

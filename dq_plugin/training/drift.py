@@ -9,9 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dq_plugin.db.fetching import row
 from dq_plugin.db.intervals import interval_labels
-from dq_plugin.db.sqlfiles import query
 from dq_plugin.graph.signature import MISSING_TEXT, Input
 from dq_plugin.training.bins import equal_cuts
 from dq_plugin.training.data import TrainingData
@@ -46,7 +44,7 @@ def profile(
     with np.errstate(over="ignore"):
         values["dq_score"] = scores.round(10)
     largest = np.finfo(float).max
-    ranges = _ranges(data, numbers) | {"dq_score": (-largest, math.nextafter(largest, 0))}
+    ranges = data.ranges(numbers) | {"dq_score": (-largest, math.nextafter(largest, 0))}
     cuts: dict[str, list[float]] = {}
     features: dict[str, list[_Key]] = {}
     inner_cuts = equal_cuts(data.con, list(values.values()), BINS, [weights] * len(values))
@@ -71,14 +69,6 @@ def with_new_levels(earlier: pa.Table, later: pa.Table, cuts: Cuts) -> pa.Table:
     rows = new.join(earlier.select(keys), keys, join_type="left anti").to_pylist()
     others = [row | {"n": 0} for row in rows]
     return pa.concat_tables([earlier, pa.Table.from_pylist(others, earlier.schema)])
-
-
-def _ranges(data: TrainingData, inputs: Sequence[Input]) -> dict[str, tuple[float, float]]:
-    if not inputs:
-        return {}
-    cells = ", ".join(f"{data.fed(column)} AS c{i}" for i, column in enumerate(inputs))
-    ends = row(data.con, query("training/ranges", cells=cells, rows=data.rows))
-    return {x.name: (ends[i] or 0.0, ends[len(inputs) + i] or 0.0) for i, x in enumerate(inputs)}
 
 
 def _number_keys(

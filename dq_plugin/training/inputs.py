@@ -66,6 +66,7 @@ def choose_inputs(
         del data.figures["good_values"]
     gaps = _gaps(data, [profiles.pop(name) for name in dates])
     for name, column in profiles.items():
+        data.nulls[name] = column.nulls
         if data.chosen and (reason := _why_not(column, name in codes)):
             data.left_out[name] = reason
         elif column.role in ("code", "entity") or (records and column.role == "flag"):

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dq_plugin.db.errors import SettingError
-from dq_plugin.graph import Graph
 from dq_plugin.graph.signature import Function
 from dq_plugin.methods.base import Fitted, RecordMethod
 from dq_plugin.methods.bayes.handbook import HANDBOOK, Handbook, read_handbook, sign_names
@@ -112,20 +111,12 @@ class Bayes(RecordMethod):
         data.progress("Counting signs")
         signs, counts = self._count(data)
         fitted = self._fitted(data, counts.matrix(signs, float(self.smoothing)))
-        for sign in signs:
-            if counts.cells[sign.name].total() == counts.cases.total():
-                for part in sign.parts:
-                    fitted.graph.never_missing(part.column.name)
-        kept = {
-            "rows": counts.cases.total(),
-            "cases": counts.cases,
-            "cuts": [sign.stored() for sign in signs],
-        }
-        return replace(fitted, figures={**fitted.figures, **kept})
-
-    def _never_missing(self, data: TrainingData, graph: Graph) -> Sequence[str]:
-        """`_fit` tells the graph, from counts that also hold the cases learned earlier."""
-        return ()
+        # The counts also hold the cases that were learned earlier.
+        rows = counts.cases.total()
+        examined = [sign for sign in signs if counts.cells[sign.name].total() == rows]
+        complete = [part.column.name for sign in examined for part in sign.parts]
+        kept = {"rows": rows, "cases": counts.cases, "cuts": [sign.stored() for sign in signs]}
+        return replace(fitted, figures={**fitted.figures, **kept}, complete=complete)
 
     def _count(self, data: TrainingData) -> tuple[list[Sign], Counts]:
         signs = choose_signs(data, self.bins, self.cuts or {}, self.joint)
@@ -138,7 +129,7 @@ class Bayes(RecordMethod):
         read = {part.column.name: part.column for each in matrix.tables for part in each.sign.parts}
         graph = bayes_graph([read[column.name] for column in data.inputs], matrix, priors, recognition)
         figures = {"diagnoses": len(matrix.diagnoses), "signs": len(matrix.tables)}
-        return Fitted(graph, figures, {"matrix": matrix.table(priors)})
+        return Fitted(graph, figures, {"matrix": matrix.table(priors)}, complete=())
 
     def _priors(self, matrix: Matrix) -> NDArray[np.float64]:
         weights: NDArray[Any]

@@ -52,7 +52,7 @@ class Registered(RecordMethod):
         g.drop_unread_inputs()
         g.columns = tuple(replace(x, categorical=True) if x.name in g.unseen else x for x in g.columns)
         kind: Kind = "class" if value.width > 1 else _KINDS[prediction.kind]
-        return Fitted(g, figures, threshold=prediction.threshold, kind=kind)
+        return Fitted(g, figures, threshold=prediction.threshold, kind=kind, complete=())
 
 
 def refusal(difference: Disagreement, advice: str) -> ModelError:

@@ -59,4 +59,5 @@ class RegisteredExport(RegisteredGraph):
         elif self.threshold is not None or threshold is not None:
             del g.outputs["dq_flag"]
         kind: Kind = "probability" if score and score.op_type == "Sigmoid" else "prediction"
-        return Fitted(g, threshold=threshold, kind="class" if "dq_probabilities" in g.outputs else kind)
+        kind = "class" if "dq_probabilities" in g.outputs else kind
+        return Fitted(g, threshold=threshold, kind=kind, complete=())

@@ -13,7 +13,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from onnx import numpy_helper
 
-from dq_plugin.db.fetching import row
 from dq_plugin.db.quoting import identifier
 from dq_plugin.graph import Graph
 from dq_plugin.graph.nodes import attributes
@@ -85,7 +84,7 @@ def made_up(data: TrainingData, frame: pd.DataFrame, g: Graph, plain: NDArray[An
     """Batches that start from the rows at the positions `plain`."""
     rng, constants = np.random.default_rng(0), _Constants(g)
     most = int(np.clip(_MADE_UP_ROWS // len(g.columns), _REPEATS, _MOST_A_COLUMN))
-    ranges = _ranges(data, g.columns)
+    ranges = data.ranges([column for column in g.columns if not column.is_text])
     kinds: dict[str, dict[str, NDArray[Any]]] = {}
     for column in g.columns:
         cells = frame[column.name]
@@ -126,13 +125,6 @@ class _Constants:
                     elif name == "keys_tensor":
                         self.levels.setdefault(node.input[0], []).extend(content.tolist())
         self.splits, self.markers = (np.unique(np.concatenate(each)) for each in (splits, markers))
-
-
-def _ranges(data: TrainingData, columns: Sequence[Input]) -> dict[str, list[float]]:
-    """The least and the greatest of each number in all the rows, which a sample would miss."""
-    cells = {x.name: f"{identifier(x.name)}::DOUBLE" for x in columns if not x.is_text}
-    ends = "".join(f", [min({x}), max({x})]" for x in cells.values())
-    return dict(zip(cells, row(data.con, f"SELECT count(*){ends} FROM {data.rows}")[1:], strict=True))
 
 
 def _values(

@@ -10,7 +10,6 @@ Regions are runs of the prebins, as a minimum bin size would hide a leak. They c
 import csv
 import io
 import json
-import re
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -18,6 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dq_plugin.db.errors import DataError
+from dq_plugin.db.fetching import first_column
+from dq_plugin.db.quoting import literals
 from dq_plugin.methods.scorecard.bins import Prebins
 from dq_plugin.methods.scorecard.partition import Floats, run_sums
 from dq_plugin.methods.scorecard.rows import WeightedRows
@@ -70,7 +71,7 @@ def stop_at_leaks(rows: WeightedRows, columns: Sequence[Prebins], keep: Collecti
     if not (columns and _suspects(rows, columns, 1.0)):
         return
     suspects = _suspects(rows, columns, _SECOND_LOOK)
-    suspects |= _companions([each.column.name for each in columns], suspects)
+    suspects |= _companions(rows, [each.column.name for each in columns], suspects)
     listing = io.StringIO()
     csv.writer(listing, lineterminator="").writerow(suspects)
     kept = json.dumps([*sorted(keep), next(iter(suspects))], ensure_ascii=False)
@@ -144,16 +145,16 @@ def _nearest_share(own: Floats, other: Floats, enough: float) -> float:
     return 1.0 if reach > len(other) else float(other[:reach].sum() / (own + other)[:reach].sum())
 
 
-def _companions(names: Sequence[str], suspects: Collection[str]) -> dict[str, str]:
+def _companions(rows: WeightedRows, names: Sequence[str], suspects: Collection[str]) -> dict[str, str]:
     """Columns that stand between suspects, and whose names start with the same uncommon word.
 
     They come from the same source, and can leak in combination, as interest paid does beside the amount lent.
     """
-    words = [re.split(r"[\W_]|(?<=[a-z])(?=[A-Z])", name)[0].lower() for name in names]
+    words = first_column(rows.data.con, f"SELECT split_part(_dq_words(unnest({literals(names)})), ' ', 2)")
     found = {}
     for i, (name, word) in enumerate(zip(names, words, strict=True)):
         alike = [j for j, each in enumerate(words) if each == word and names[j] in suspects]
         is_between = alike and alike[0] < i < alike[-1] and set(words[alike[0] : alike[-1]]) == {word}
-        if is_between and name not in suspects and words.count(word) <= len(names) / 2:
+        if word and is_between and name not in suspects and words.count(word) <= len(names) / 2:
             found[name] = "stands among these, and is named like them"
     return found

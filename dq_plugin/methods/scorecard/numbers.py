@@ -10,7 +10,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dq_plugin.db.errors import DataError, SettingError
-from dq_plugin.db.fetching import row
 from dq_plugin.db.intervals import interval_labels, interval_sql
 from dq_plugin.db.quoting import literal, literals
 from dq_plugin.graph import Graph, Tree, Value
@@ -89,10 +88,8 @@ def count_number(
     limits: Limits | Partition = settings.limits(tally[:, :2].sum())
     span = None
     if settings.raw:
-        limits, x = Partition(None, [0]), rows.data.fed(column)
-        ordinary = f"isfinite({x}) AND NOT list_contains({literals(settings.special)}, {x})"
-        ends = f"coalesce(min({x}), 0), coalesce(max({x}), 0)"
-        span = row(rows.data.con, f"SELECT {ends} FROM {rows.data.rows} WHERE {ordinary}")
+        ordinary = f"NOT list_contains({literals(settings.special)}, {rows.data.fed(column)})"
+        limits, span = Partition(None, [0]), rows.data.ranges([column], ordinary)[column.name]
         if max(map(abs, span)) > _LARGEST_RAW:
             raise DataError(
                 f'Column "{column.name}" has values beyond {_LARGEST_RAW:g}, too large for a raw term. '

@@ -1,6 +1,6 @@
 """Fit the regression on WOE values, dropping the features that do not earn their place."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Sized
+from collections.abc import Collection, Iterator, Sequence, Sized
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from dq_plugin.db.errors import DataError
-from dq_plugin.db.quoting import identifier
 from dq_plugin.db.wording import listed
 from dq_plugin.methods.scorecard.bins import Binning
 from dq_plugin.methods.scorecard.partition import Floats, log_likelihood
 from dq_plugin.methods.scorecard.regression import Batch, Estimate, fit_logistic
 from dq_plugin.methods.scorecard.rows import WeightedRows
-from dq_plugin.training.data import TARGET, WEIGHT
+from dq_plugin.training.data import TARGET
 
 WEAK_IV = 0.02
 """Custom calls a lower IV useless. Such a feature stays only if its effect is beyond doubt."""
@@ -73,9 +72,8 @@ def select(
 ) -> tuple[list[Term], Estimate, Floats]:
     """The terms that stay, their estimate on all the rows, with the intercept first, and their p-values."""
     terms = terms_of(rows, binnings)
-    estimate = _fit_afresh(rows, terms)
+    estimate = _fit(rows, terms)
     while True:
-        estimate = _fit(rows, terms, estimate.coefficients)
         p_values = estimate.p_values[1:]
         for i in np.flatnonzero(_are_decisive(terms, estimate) & (p_values > max_p_value)).tolist():
             gain = _loss_without(rows, terms, i) - estimate.loss
@@ -93,6 +91,7 @@ def select(
             estimate = estimate.without(position + 1)
             p_values = np.where(_are_decisive(terms, estimate), 0.0, estimate.p_values[1:])
             worst = _weakest(terms, estimate, p_values, keep, max_p_value)
+        estimate = _fit(rows, terms, estimate.coefficients)
 
 
 def require_some(rows: WeightedRows, features: Sized) -> None:
@@ -147,21 +146,20 @@ def _raw_term(rows: WeightedRows, binning: Binning, span: tuple[float, float]) -
     return Term(binning, True, float(np.mean(means)), float(np.median(gaps[gaps > 0])) if gaps.any() else 1.0)
 
 
-def _fit_afresh(rows: WeightedRows, terms: Sequence[Term]) -> Estimate:
-    """An estimate on the sample, to start from."""
-    return fit_sample(terms, design(rows, terms, rows.sample))
-
-
-def _fit(rows: WeightedRows, terms: Sequence[Term], start: Floats) -> Estimate:
-    """The estimate on all the rows."""
+def _fit(rows: WeightedRows, terms: Sequence[Term], start: Floats | None = None) -> Estimate:
+    """The estimate on all the rows. By default it starts from that on the sample."""
+    if start is None:
+        start = fit_sample(terms, design(rows, terms, rows.sample)).coefficients
     if rows.data.n <= len(rows.sample):
         return fit_sample(terms, design(rows, terms, rows.sample), start)
-    return fit_logistic(_passes(rows, terms), start, _prior(terms), 3e-3)
+    # Each pass reads the rows from memory if they are few enough, and else from DuckDB again.
+    kept = list(_stream(rows, terms)) if rows.data.n * len(terms) <= _KEPT_CELLS else None
+    return fit_logistic(lambda: kept or _stream(rows, terms), start, _prior(terms), 3e-3)
 
 
 def _loss_without(rows: WeightedRows, terms: Sequence[Term], position: int) -> float:
     if others := [*terms[:position], *terms[position + 1 :]]:
-        return _fit(rows, others, _fit_afresh(rows, others).coefficients).loss
+        return _fit(rows, others).loss
     return -float(log_likelihood(*terms[0].binning.counts.sum(axis=0)))
 
 
@@ -176,20 +174,10 @@ def _prior(terms: Sequence[Term]) -> Floats:
     return np.array([np.log(bads / goods), *slopes])
 
 
-def _passes(rows: WeightedRows, terms: Sequence[Term]) -> Callable[[], Iterable[Batch]]:
-    """A way to go over all the rows again and again: from memory if they are few enough, else from DuckDB."""
-    if rows.data.n * len(terms) <= _KEPT_CELLS:
-        return list(_stream(rows, terms)).copy
-    return lambda: _stream(rows, terms)
-
-
 def _stream(rows: WeightedRows, terms: Sequence[Term]) -> Iterator[Batch]:
-    data = rows.data
     inputs = dict.fromkeys(term.binning.prebins.column for term in terms)
-    columns = [f"{data.fed(column)} AS {identifier(column.name)}" for column in inputs]
-    columns += [TARGET, *[WEIGHT] * data.has_weight]
-    size = max(20_000, _BATCH_CELLS // len(columns))
-    for batch in data.con.sql(f"SELECT {', '.join(columns)} FROM {data.rows}").to_arrow_reader(size):
+    found = rows.data.con.sql(f"SELECT {rows.data.select_list(inputs)} FROM {rows.data.rows}")
+    for batch in found.to_arrow_reader(max(20_000, _BATCH_CELLS // len(found.columns))):
         yield design(rows, terms, pa.table(batch))
 
 
