@@ -39,12 +39,8 @@ class Column(Sql):
     name: str = ""
 
 
-@dataclass(frozen=True)
-class Row:
-    """A tensor of shape [rows, width], as an expression for each of its columns."""
-
-    cells: Sequence[Sql]
-
+Row = list[Sql]
+"""A tensor of shape [rows, width], as an expression for each of its columns."""
 
 Tensor = Row | NDArray[Any]
 Cell = Sql | str | float | bool

@@ -3,7 +3,7 @@
 DuckDB holds NaN equal to itself and above every number, while ONNX follows IEEE. The forms mend that.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from numpy.typing import NDArray
@@ -23,11 +23,10 @@ from dq_plugin.compiler.expressions import (
     within_limit,
 )
 from dq_plugin.compiler.searches import search_keys, search_trees
-from dq_plugin.graph.nodes import attributes
+from dq_plugin.graph.nodes import OperatorTable, attributes
 from dq_plugin.graph.trees import Forest
 
-Translator = Callable[..., Row]
-TRANSLATORS: dict[str, Translator] = {}
+TRANSLATORS = OperatorTable()
 
 _FORMS = {
     "Abs": "abs({0})",
@@ -67,36 +66,28 @@ _CASTS: dict[int, str] = {
 }
 
 
-def translates(*operators: str) -> Callable[[Translator], Translator]:
-    def register(translator: Translator) -> Translator:
-        TRANSLATORS.update(dict.fromkeys(operators, translator))
-        return translator
-
-    return register
-
-
 def _aligned(tensors: Sequence[Tensor]) -> list[tuple[Cell, ...]]:
     """The operands of each output column, broadcast against each other."""
-    columns = [x.cells if isinstance(x, Row) else x.ravel().tolist() for x in tensors]
+    columns = [x if isinstance(x, list) else x.ravel().tolist() for x in tensors]
     width = max(map(len, columns))
     return [tuple(cells[i % len(cells)] for cells in columns) for i in range(width)]
 
 
-@translates(*_FORMS)
+@TRANSLATORS.add(*_FORMS)
 def _elementwise(node: NodeProto, *operands: Tensor) -> Row:
-    return Row([sql(_FORMS[node.op_type], *cells) for cells in _aligned(operands)])
+    return [sql(_FORMS[node.op_type], *cells) for cells in _aligned(operands)]
 
 
-@translates("Div")
+@TRANSLATORS.add("Div")
 def _divide(node: NodeProto, *operands: Tensor) -> Row:
     """A client's settings decide what dividing by zero gives, so that case is spelt out."""
     infinity = "CASE WHEN signbit({1}) THEN '-inf'::DOUBLE ELSE 'inf'::DOUBLE END"
     guarded = f"CASE WHEN {{1}} = 0 THEN {{0}} * {infinity} ELSE {{0}} / {{1}} END"
     pairs = _aligned(operands)
-    return Row([sql(guarded if isinstance(y, Sql) or y == 0 else "({0} / {1})", x, y) for x, y in pairs])
+    return [sql(guarded if isinstance(y, Sql) or y == 0 else "({0} / {1})", x, y) for x, y in pairs]
 
 
-@translates(*_COMPARISONS)
+@TRANSLATORS.add(*_COMPARISONS)
 def _compare(node: NodeProto, *operands: Tensor) -> Row:
     sign, side = _COMPARISONS[node.op_type]
 
@@ -105,82 +96,77 @@ def _compare(node: NodeProto, *operands: Tensor) -> Row:
         guard = f" AND NOT isnan({{{side}}})" if isinstance(risky, Sql) or risky != risky else ""
         return sql(f"({{0}} {sign} {{1}}{guard})", *cells)
 
-    return Row([compare(cells) for cells in _aligned(operands)])
+    return [compare(cells) for cells in _aligned(operands)]
 
 
-@translates("Identity")
+@TRANSLATORS.add("Identity")
 def _identity(node: NodeProto, x: Row) -> Row:
     return x
 
 
-@translates("Cast")
+@TRANSLATORS.add("Cast")
 def _cast(node: NodeProto, x: Row) -> Row:
-    return Row([sql(_CASTS[attributes(node)["to"]], cell) for cell in x.cells])
+    return [sql(_CASTS[attributes(node)["to"]], cell) for cell in x]
 
 
-@translates("Concat")
+@TRANSLATORS.add("Concat")
 def _concat(node: NodeProto, *parts: Row) -> Row:
-    return Row([cell for part in parts for cell in part.cells])
+    return [cell for part in parts for cell in part]
 
 
-@translates("Gather")
+@TRANSLATORS.add("Gather")
 def _gather(node: NodeProto, data: Tensor, positions: Tensor) -> Row:
-    if isinstance(data, Row):
-        assert not isinstance(positions, Row)
-        return Row([data.cells[i] for i in positions])
-    assert isinstance(positions, Row)
-    return Row([_entry(data, position) for position in positions.cells])
+    if isinstance(data, list):
+        assert not isinstance(positions, list)
+        return [data[i] for i in positions]
+    assert isinstance(positions, list)
+    return [_entry(data, position) for position in positions]
 
 
-@translates("GatherND")
+@TRANSLATORS.add("GatherND")
 def _gather_row(node: NodeProto, table: NDArray[Any], position: Row) -> Row:
     within_limit(table.size / CONSTANTS_PER_OPERATION)
-    return Row([_entry(column, position.cells[0]) for column in table.T])
+    return [_entry(column, position[0]) for column in table.T]
 
 
 def _entry(values: NDArray[Any], position: Sql) -> Sql:
     return Sql((f"({constant_list(values)})[", position, " + 1]"), 1 + len(values) / CONSTANTS_PER_OPERATION)
 
 
-@translates("MatMul")
+@TRANSLATORS.add("MatMul")
 def _matmul(node: NodeProto, x: Row, weights: NDArray[Any]) -> Row:
     if weights.shape[1] == 1:
-        return Row(
-            [total([cell if w == 1 else sql("({0} * {1})", cell, w) for cell, w in _aligned([x, weights])])]
-        )
+        terms = [cell if w == 1 else sql("({0} * {1})", cell, w) for cell, w in _aligned([x, weights])]
+        return [total(terms)]
     within_limit(weights.size / 4)
-    vector = joined("[", x.cells, "]")
-    return Row(
-        [Sql(("list_inner_product(", vector, f", {constant_list(w)})"), len(w) / 4) for w in weights.T]
-    )
+    vector = joined("[", x, "]")
+    return [Sql(("list_inner_product(", vector, f", {constant_list(w)})"), len(w) / 4) for w in weights.T]
 
 
-@translates("ReduceSum")
+@TRANSLATORS.add("ReduceSum")
 def _sum(node: NodeProto, x: Row, axes: Tensor) -> Row:
     """Graphs of format 1 have it."""
-    return Row([total(x.cells)])
+    return [total(x)]
 
 
-@translates("ReduceMax")
+@TRANSLATORS.add("ReduceMax")
 def _max(node: NodeProto, x: Row, axes: Tensor) -> Row:
-    return Row([joined("greatest(", x.cells, ")")])
+    return [joined("greatest(", x, ")")]
 
 
-@translates("ArgMax")
+@TRANSLATORS.add("ArgMax")
 def _argmax(node: NodeProto, x: Row) -> Row:
-    return Row(
-        [sql("(list_position({0}, {1}) - 1)", joined("[", x.cells, "]"), joined("greatest(", x.cells, ")"))]
-    )
+    return [sql("(list_position({0}, {1}) - 1)", joined("[", x, "]"), joined("greatest(", x, ")"))]
 
 
-@translates("LabelEncoder")
+@TRANSLATORS.add("LabelEncoder")
 def _lookup(node: NodeProto, x: Row) -> Row:
-    return Row([search_keys(cell, attributes(node)["keys_tensor"].tolist()) for cell in x.cells])
+    return [search_keys(cell, attributes(node)["keys_tensor"].tolist()) for cell in x]
 
 
-@translates("TreeEnsemble")
+@TRANSLATORS.add("TreeEnsemble")
 def _trees(node: NodeProto, x: Row) -> Row:
     forest = Forest.of_attributes(attributes(node))
     if forest is None:
         raise NoSqlForm("its trees are of a kind that only onnxruntime runs")
-    return Row(search_trees(x.cells, forest))
+    return search_trees(x, forest)

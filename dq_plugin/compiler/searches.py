@@ -38,15 +38,7 @@ def search_keys(x: Sql, keys: Sequence[Any]) -> Sql:
             found = constant_list([keys[i] for i in positions])
             return [f"({constant_list(positions)})[list_position({found}, ", x, ")]"]
         low, high = positions[: len(positions) // 2], positions[len(positions) // 2 :]
-        return [
-            "CASE WHEN ",
-            x,
-            f" < {literal(keys[high[0]])} THEN ",
-            *search(low),
-            " ELSE ",
-            *search(high),
-            " END",
-        ]
+        return _branch(x, f"< {literal(keys[high[0]])}", search(low), search(high))
 
     if len(keys) <= bucket_size:
         pieces: _Pieces = [f"list_position({constant_list(keys)}, ", x, ") - 1"]
@@ -73,14 +65,15 @@ def search_trees(x: Sequence[Sql], forest: Forest) -> list[Sql]:
             raise NoSqlForm(f"a tree is deeper than the limit of {MAX_DEPTH}")
         left, right = descend(forest.left[node], depth + 1), descend(forest.right[node], depth + 1)
         cell = (lowered if forest.missing_left[node] else x)[forest.feature[node]]
-        test: _Pieces = ["CASE WHEN ", cell, f" <= {literal(float(forest.threshold[node]))} THEN "]
-        return {
-            target: [*test, *left.get(target, zero), " ELSE ", *right.get(target, zero), " END"]
-            for target in left | right
-        }
+        test = f"<= {literal(float(forest.threshold[node]))}"
+        return {i: _branch(cell, test, left.get(i, zero), right.get(i, zero)) for i in left | right}
 
     terms = defaultdict(list)
     for root in forest.roots:
         for target, pieces in descend(root, 1).items():
             terms[target].append(Sql(tuple(pieces), sum(isinstance(piece, Sql) for piece in pieces)))
     return [total(terms[target]) for target in range(forest.width)]
+
+
+def _branch(x: Sql, test: str, then: _Pieces, otherwise: _Pieces) -> _Pieces:
+    return ["CASE WHEN ", x, f" {test} THEN ", *then, " ELSE ", *otherwise, " END"]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from onnx import ModelProto, numpy_helper
 
-from dq_plugin.compiler.expressions import Column, NoSqlForm, Row, Sql, Tensor
+from dq_plugin.compiler.expressions import Column, NoSqlForm, Sql, Tensor
 from dq_plugin.compiler.operators import TRANSLATORS
 from dq_plugin.graph.nodes import is_foreign, needed
 
@@ -17,8 +17,7 @@ def translate(model: ModelProto, outputs: Sequence[str]) -> list[Sql]:
         unknown = sorted(set(foreign) - set(TRANSLATORS) or set(foreign))
         raise NoSqlForm(f"only onnxruntime runs its {', '.join(unknown[:4])}")
     tensors: dict[str, Tensor] = {x.name: numpy_helper.to_array(x) for x in model.graph.initializer}
-    rows = {x.name: Row([Column((), 0, x.name)]) for x in model.graph.input}
+    tensors |= {x.name: [Column((), 0, x.name)] for x in model.graph.input}
     for node in nodes:
-        operands = (rows[name] if name in rows else tensors[name] for name in node.input)
-        rows[node.output[0]] = TRANSLATORS[node.op_type](node, *operands)
-    return [cell for name in outputs for cell in rows[name].cells]
+        tensors[node.output[0]] = TRANSLATORS[node.op_type](node, *(tensors[name] for name in node.input))
+    return [cell for name in outputs for cell in tensors[name]]

@@ -48,15 +48,6 @@ def predict(model: Any, g: Graph, features: Features) -> Prediction:
         raise
 
 
-def converts(*classes: type) -> Callable[[Converter], Converter]:
-    def register(converter: Converter) -> Converter:
-        for each in classes:
-            _converters.register(each, converter)
-        return converter
-
-    return register
-
-
 def no_score(model: Any) -> ModelError:
     final = model[-1] if isinstance(model, Pipeline) else model
     return NoMargins(
@@ -79,6 +70,7 @@ def _otherwise(model: Any, g: Graph, features: Features) -> Prediction:
 
 
 _converters = singledispatch(_otherwise)
+converts: Callable[[Any], Callable[[Converter], Converter]] = _converters.register
 
 
 @converts(LinearClassifierMixin)
@@ -131,14 +123,14 @@ def _dense(array: Any) -> Any:
     return array.toarray() if sparse.issparse(array) else array
 
 
-@converts(LinearModel, linear_model.SGDRegressor, svm.LinearSVR)
+@converts(LinearModel | linear_model.SGDRegressor | svm.LinearSVR)
 def _linear(model: Any, g: Graph, features: Features) -> Prediction:
     if is_classifier(model):
         return _linear_classifier(model, g, features)
     return Prediction("regressor", affine(g, features, _dense(model.coef_).T, model.intercept_))
 
 
-@converts(linear_model.PoissonRegressor, linear_model.GammaRegressor, linear_model.TweedieRegressor)
+@converts(linear_model.PoissonRegressor | linear_model.GammaRegressor | linear_model.TweedieRegressor)
 def _generalised(model: Any, g: Graph, features: Features) -> Prediction:
     return _through_link(g, affine(g, features, model.coef_, model.intercept_), model._base_loss)
 
@@ -147,7 +139,7 @@ def _through_link(g: Graph, raw: Value, loss: Any) -> Prediction:
     return Prediction("regressor", g.exp(raw) if type(loss.link).__name__ == "LogLink" else raw)
 
 
-@converts(neural_network.MLPClassifier, neural_network.MLPRegressor)
+@converts(neural_network.MLPClassifier | neural_network.MLPRegressor)
 def _network(model: Any, g: Graph, features: Features) -> Prediction:
     activations = {
         "identity": lambda x: x,
@@ -166,13 +158,9 @@ def _network(model: Any, g: Graph, features: Features) -> Prediction:
     return Prediction("regressor", activations[model.out_activation_](x))
 
 
-@converts(
-    tree.BaseDecisionTree,
-    ensemble.RandomForestClassifier,
-    ensemble.RandomForestRegressor,
-    ensemble.ExtraTreesClassifier,
-    ensemble.ExtraTreesRegressor,
-)
+@converts(tree.BaseDecisionTree)
+@converts(ensemble.RandomForestClassifier | ensemble.RandomForestRegressor)
+@converts(ensemble.ExtraTreesClassifier | ensemble.ExtraTreesRegressor)
 def _forest(model: Any, g: Graph, features: Features) -> Prediction:
     if model.n_outputs_ > 1:
         raise ModelError(f"{type(model).__name__} has {model.n_outputs_} targets. Fit one model for each.")
@@ -182,15 +170,18 @@ def _forest(model: Any, g: Graph, features: Features) -> Prediction:
 
 def of_trees(model: Any, g: Graph, features: Features, members: Any, columns: Any) -> Prediction:
     """The mean of a model's decision trees."""
-    mean = trees.averaged(g, features, members, columns)
-    if not is_classifier(model):
-        return Prediction("regressor", mean)
-    recount = partial(trees.elected, g, features, members, columns)
-    prediction = of_probabilities(mean, model.classes_)
-    return replace(prediction, recount=recount) if len(members) <= _MOST_RECOUNTED else prediction
+    prediction = of_mean(model, trees.averaged(g, features, members, columns))
+    if is_classifier(model) and len(members) <= _MOST_RECOUNTED:
+        return replace(prediction, recount=partial(trees.elected, g, features, members, columns))
+    return prediction
 
 
-@converts(ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
+def of_mean(model: Any, mean: Value) -> Prediction:
+    """From the mean of an ensemble's probabilities or predictions."""
+    return of_probabilities(mean, model.classes_) if is_classifier(model) else Prediction("regressor", mean)
+
+
+@converts(ensemble.GradientBoostingClassifier | ensemble.GradientBoostingRegressor)
 def _boosting(model: Any, g: Graph, features: Features) -> Prediction:
     if not isinstance(model.init_, str | DummyClassifier | DummyRegressor):
         return _otherwise(model, g, features)
@@ -201,7 +192,7 @@ def _boosting(model: Any, g: Graph, features: Features) -> Prediction:
     return replace(prediction, margins=raw, threshold=at_least(0.5) if raw.width == 1 else None)
 
 
-@converts(ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
+@converts(ensemble.HistGradientBoostingClassifier | ensemble.HistGradientBoostingRegressor)
 def _histogram_boosting(model: Any, g: Graph, features: Features) -> Prediction:
     if model._preprocessor is not None:
         coded = list(compress(features, model.is_categorical_))

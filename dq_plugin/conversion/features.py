@@ -20,6 +20,7 @@ from onnx import TensorProto
 
 from dq_plugin.db.errors import DataError
 from dq_plugin.graph import Graph, Value
+from dq_plugin.graph.nodes import reads
 
 Curve = Callable[[NDArray[Any]], NDArray[Any]]
 
@@ -189,7 +190,7 @@ def _keys(g: Graph, feature: Raw, levels: Sequence[Any]) -> Sequence[Any]:
         raise DataError(f'Column "{column.name}" held {held} when the model was fitted. Cast it in a view.')
     is_long = any(isinstance(level, int) and abs(level) >= 2**53 for level in levels)
     if is_long and column.feed == "number" and column.type not in ("FLOAT", "DOUBLE"):
-        if g.is_read(column.name):
+        if column.name in reads(*g.nodes):
             raise _read_twice(column.name)
         g.redeclare(replace(column, feed="digits"))
     return [str(level) for level in levels] if is_text(g, feature) else levels

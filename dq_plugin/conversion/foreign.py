@@ -9,16 +9,7 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
-from onnx import (
-    GraphProto,
-    ModelProto,
-    TensorProto,
-    checker,
-    helper,
-    inliner,
-    shape_inference,
-    version_converter,
-)
+from onnx import GraphProto, ModelProto, TensorProto, helper, inliner, version_converter
 
 from dq_plugin.conversion.features import Features, Raw, matrix
 from dq_plugin.conversion.rewriting import NotRewritable, rewrite
@@ -63,7 +54,7 @@ class Foreign:
         self.model = ModelProto()
         try:
             self.model.CopyFrom(inliner.inline_local_functions(model) if model.functions else model)
-        except (RuntimeError, checker.ValidationError) as error:
+        except (RuntimeError, onnx.checker.ValidationError) as error:
             raise ModelError("The ONNX model's functions are corrupt. Export it again.") from error
         graph = self.model.graph
         self.classes = _classes(graph)
@@ -131,7 +122,7 @@ class Foreign:
             return self.model
         try:
             return version_converter.convert_version(self.model, OPSET)
-        except (RuntimeError, version_converter.ConvertError, shape_inference.InferenceError) as error:
+        except (RuntimeError, version_converter.ConvertError, onnx.shape_inference.InferenceError) as error:
             raise ModelError(
                 f"The ONNX model cannot move to opset {OPSET}. Export it at that opset."
             ) from error

@@ -4,9 +4,8 @@ This covers what skl2onnx, LightGBM, XGBoost and dense networks export. It takes
 features, so the caller must compare the result with the original graph.
 """
 
-import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -29,7 +28,7 @@ from dq_plugin.conversion.features import (
 )
 from dq_plugin.conversion.onnx_trees import sum_ensemble
 from dq_plugin.graph import Graph, Value
-from dq_plugin.graph.nodes import attributes, needed
+from dq_plugin.graph.nodes import OperatorTable, attributes, needed
 from dq_plugin.graph.signature import MISSING_TEXT
 from dq_plugin.graph.trees import Forest
 
@@ -68,11 +67,8 @@ class _Node:
         if not condition:
             raise NotRewritable(self.operator)
 
-    def require_columns(self, default: int) -> None:
-        self.require(self.attributes.get("axis", default) in (1, -1))
 
-
-_REWRITERS: dict[str, Callable[..., Features | Value]] = {}
+_REWRITERS = OperatorTable()
 
 
 def rewrite(g: Graph, model: ModelProto, inputs: Mapping[str, Features], output: str) -> Value:
@@ -113,24 +109,16 @@ def _picks_columns(node: NodeProto, model: ModelProto) -> bool:
     return node.op_type == "Gather" and all(each.name != node.input[0] for each in model.graph.initializer)
 
 
-def _rewrites(*operators: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    def register(rewriter: Callable[..., Any]) -> Callable[..., Any]:
-        _REWRITERS.update(dict.fromkeys(operators, rewriter))
-        return rewriter
-
-    return register
-
-
 # Shapes and columns
 
 
-@_rewrites("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
+@_REWRITERS.add("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
 def _same(n: _Node, x: Features, shape: Any = None) -> Features:
     n.require(not isinstance(shape, list))
     return x
 
 
-@_rewrites("Cast")
+@_REWRITERS.add("Cast")
 def _cast(n: _Node, x: Features) -> Features | Value:
     to = n.attributes["to"]
     n.require(to in (*_FLOATS, TensorProto.BOOL, TensorProto.INT32, TensorProto.INT64))
@@ -142,14 +130,14 @@ def _cast(n: _Node, x: Features) -> Features | Value:
     return x if common_type(x).kind in "iub" and not n.single else truncated(n.g, x, single=n.single)
 
 
-@_rewrites("Concat", "FeatureVectorizer")
+@_REWRITERS.add("Concat", "FeatureVectorizer")
 def _concat(n: _Node, *parts: Features) -> Features:
-    n.require_columns(default=1)
+    n.require(n.attributes.get("axis", 1) in (1, -1))
     n.require(all(isinstance(part, list) for part in parts))
     return [feature for part in parts for feature in part]
 
 
-@_rewrites("Gather", "GatherND", "ArrayFeatureExtractor")
+@_REWRITERS.add("Gather", "GatherND", "ArrayFeatureExtractor")
 def _gather(n: _Node, data: Any, positions: Any) -> Features | Value:
     if not isinstance(data, list):
         n.require(data.dtype.kind == "f" and data.ndim <= 2 and len(positions) == 1)
@@ -164,7 +152,7 @@ def _gather(n: _Node, data: Any, positions: Any) -> Features | Value:
     return [data[i] for i in positions.ravel()]
 
 
-@_rewrites("Slice")
+@_REWRITERS.add("Slice")
 def _slice(
     n: _Node, x: Features, starts: Any = None, ends: Any = None, axes: Any = None, steps: Any = None
 ) -> Features:
@@ -174,67 +162,58 @@ def _slice(
 
 # Arithmetic
 
-_ARITHMETIC: dict[str, Callable[[Any, Any], Value]] = {
-    "Add": operator.add,
-    "Sum": operator.add,
-    "Sub": operator.sub,
-    "Mul": operator.mul,
-    "Div": operator.truediv,
-}
 
-
-@_rewrites(*_ARITHMETIC, "Max", "Min")
+@_REWRITERS.add("Add", "Sum", "Sub", "Mul", "Div", "Max", "Min")
 def _arithmetic(n: _Node, *operands: Any) -> Value:
     n.require(all(isinstance(x, list) or x.size == np.atleast_1d(x).shape[-1] for x in operands))
-    combine = _ARITHMETIC.get(n.operator, lambda a, b: n.g.each(n.operator, a, b))
-    first, *others = map(n.read, operands)
-    result: Value = reduce(lambda a, b: n.rounded(combine(a, b)), others, first)
+    operator = "Add" if n.operator == "Sum" else n.operator
+    result: Value = reduce(lambda a, b: n.rounded(n.g.each(operator, a, b)), map(n.read, operands))
     return result
 
 
-@_rewrites("Abs", "Neg", "Exp", "Log", "Sqrt", "Tanh", "Sigmoid", "Floor")
+@_REWRITERS.add("Abs", "Neg", "Exp", "Log", "Sqrt", "Tanh", "Sigmoid", "Floor")
 def _function(n: _Node, x: Features) -> Value:
     return n.rounded(n.g.each(n.operator, n.read(x)))
 
 
-@_rewrites("Relu", "LeakyRelu")
+@_REWRITERS.add("Relu", "LeakyRelu")
 def _rectify(n: _Node, x: Features) -> Value:
     value = n.read(x)
     return n.g.maximum(value, 0 if n.operator == "Relu" else value * n.attributes.get("alpha", 0.01))
 
 
-@_rewrites("Clip")
+@_REWRITERS.add("Clip")
 def _clip(n: _Node, x: Features, low: Any = None, high: Any = None) -> Value:
     low = n.attributes.get("min", -np.inf) if low is None else n.read(low)
     high = n.attributes.get("max", np.inf) if high is None else n.read(high)
     return n.g.clip(n.read(x), low, high)
 
 
-@_rewrites("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "IsNaN")
+@_REWRITERS.add("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "IsNaN")
 def _test(n: _Node, *operands: Any) -> Value:
     n.require(all(isinstance(x, list) or x.dtype != object for x in operands))
-    return n.g.cast(n.g.test(n.operator, *map(n.read, operands)))
+    return n.g.cast(n.g.each(n.operator, *map(n.read, operands)))
 
 
-@_rewrites("Where")
+@_REWRITERS.add("Where")
 def _where(n: _Node, condition: Features, then: Any, otherwise: Any) -> Value:
     n.require(isinstance(condition, list))
     return n.g.where(n.read(condition) > 0, n.read(then), n.read(otherwise))
 
 
-@_rewrites("ReduceSum")
+@_REWRITERS.add("ReduceSum")
 def _sum(n: _Node, x: Features, axes: Any = None) -> Value:
     n.require(list(n.attributes.get("axes", []) if axes is None else axes) in ([1], [-1]))
     return n.g.sum(n.read(x))
 
 
-@_rewrites("Softmax")
+@_REWRITERS.add("Softmax")
 def _softmax(n: _Node, x: Features) -> Value:
-    n.require_columns(default=1)
+    n.require(n.attributes.get("axis", 1) in (1, -1))
     return n.g.softmax(n.read(x))
 
 
-@_rewrites("MatMul", "Gemm")
+@_REWRITERS.add("MatMul", "Gemm")
 def _matmul(n: _Node, x: Features, weights: Any, bias: Any = None) -> Value:
     found = n.attributes
     n.require(isinstance(weights, np.ndarray) and not isinstance(bias, list) and not found.get("transA"))
@@ -246,12 +225,12 @@ def _matmul(n: _Node, x: Features, weights: Any, bias: Any = None) -> Value:
 # The ai.onnx.ml domain
 
 
-@_rewrites("Scaler")
+@_REWRITERS.add("Scaler")
 def _scale(n: _Node, x: Features) -> Value:
     return n.rounded(n.rounded(n.read(x) - n.attributes["offset"]) * n.attributes["scale"])
 
 
-@_rewrites("Imputer")
+@_REWRITERS.add("Imputer")
 def _impute(n: _Node, x: Features) -> Value:
     kind = "float" if "imputed_value_floats" in n.attributes else "int64"
     value, marker = matrix(n.g, x), n.attributes.get(f"replaced_value_{kind}", 0)
@@ -259,7 +238,7 @@ def _impute(n: _Node, x: Features) -> Value:
     return n.g.where(missing, n.attributes[f"imputed_value_{kind}s"], value)
 
 
-@_rewrites("Normalizer")
+@_REWRITERS.add("Normalizer")
 def _normalise(n: _Node, x: Features) -> Value:
     g, value = n.g, n.rounded(matrix(n.g, x))
     n.require(n.attributes.get("norm") in ("L1", "L2"))
@@ -267,7 +246,7 @@ def _normalise(n: _Node, x: Features) -> Value:
     return value / g.where(g.equal(size, 0), 1, size)
 
 
-@_rewrites("OneHotEncoder")
+@_REWRITERS.add("OneHotEncoder")
 def _one_hot(n: _Node, x: Features) -> Features:
     levels = n.attributes.get("cats_strings", n.attributes.get("cats_int64s")).tolist()
     x = truncated(n.g, x, single=True) if n.single else x
@@ -275,7 +254,7 @@ def _one_hot(n: _Node, x: Features) -> Features:
     return [Indicator(position, i, len(levels) + 2) for position in positions for i in range(len(levels))]
 
 
-@_rewrites("LabelEncoder")
+@_REWRITERS.add("LabelEncoder")
 def _encode(n: _Node, x: Features) -> Value:
     found = {name.partition("_")[0]: name for name in n.attributes}
     keys, values = n.attributes[found["keys"]], n.attributes[found["values"]]
@@ -288,19 +267,19 @@ def _encode(n: _Node, x: Features) -> Value:
     return n.g.take(table, categorise(n.g, x[0], keys[~is_missing].tolist()))
 
 
-@_rewrites("LinearRegressor", "LinearClassifier")
+@_REWRITERS.add("LinearRegressor", "LinearClassifier")
 def _linear(n: _Node, x: Features) -> Value:
     weights = n.attributes["coefficients"].reshape(-1, len(x)).T
     return _transformed(n, affine(n.g, x, weights, n.attributes.get("intercepts", 0.0)))
 
 
-@_rewrites("TreeEnsembleRegressor", "TreeEnsembleClassifier")
+@_REWRITERS.add("TreeEnsembleRegressor", "TreeEnsembleClassifier")
 def _ensemble(n: _Node, x: Features) -> Value:
     n.require(n.attributes.get("aggregate_function", "SUM") in ("SUM", "AVERAGE"))
     return _transformed(n, sum_ensemble(n.g, x, n.attributes, single=n.single))
 
 
-@_rewrites("TreeEnsemble")
+@_REWRITERS.add("TreeEnsemble")
 def _own_ensemble(n: _Node, x: Features) -> Value:
     forest = Forest.of_attributes(n.attributes)
     if forest is None:

@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial, singledispatch
 from typing import Any
@@ -110,26 +110,25 @@ def _pipeline(pipeline: Any, g: Graph, features: Features) -> Features:
 
 @_transform.register(ColumnTransformer)
 def _by_column(step: Any, g: Graph, features: Features) -> Features:
-    result: list[Feature] = []
-    for name, member, _ in step.transformers_:
-        if chosen := [features[i] for i in step._transformer_to_input_indices[name]]:
-            result += _weighted(step, name, g, transform(member, g, chosen))
-    return _as_output(step, result)
+    places = step._transformer_to_input_indices
+    members = [(name, member, [features[i] for i in places[name]]) for name, member, _ in step.transformers_]
+    return _side_by_side(step, g, members)
 
 
 @_transform.register(FeatureUnion)
 def _union(step: Any, g: Graph, features: Features) -> Features:
-    parts = [
-        _weighted(step, name, g, transform(member, g, features)) for name, member in step.transformer_list
-    ]
-    return _as_output(step, [feature for part in parts for feature in part])
+    return _side_by_side(step, g, [(name, member, features) for name, member in step.transformer_list])
 
 
-def _weighted(step: Any, name: str, g: Graph, features: Features) -> Features:
-    weight = (step.transformer_weights or {}).get(name)
-    if weight is None or not features:
-        return features
-    return _arithmetic(g, features, ("Mul", float_type(features)(weight)))
+def _side_by_side(step: Any, g: Graph, members: Iterable[tuple[str, Any, Features]]) -> Features:
+    """What each named member makes of its features, times its weight."""
+    result: list[Feature] = []
+    for name, member, features in members:
+        part = transform(member, g, features) if features else []
+        if part and (weight := (step.transformer_weights or {}).get(name)) is not None:
+            part = _arithmetic(g, part, ("Mul", float_type(part)(weight)))
+        result += part
+    return _as_output(step, result)
 
 
 def _as_output(step: Any, features: Features) -> Features:
@@ -288,8 +287,7 @@ def _one_hot(step: Any, g: Graph, features: Features) -> Features:
     return result
 
 
-@_transform.register(preprocessing.OrdinalEncoder)
-@_transform.register(preprocessing.TargetEncoder)
+@_transform.register(preprocessing.OrdinalEncoder | preprocessing.TargetEncoder)
 def _encode(step: Any, g: Graph, features: Features) -> Features:
     probe, dtype = copy.deepcopy(step), getattr(step, "dtype", np.float64)
     if getattr(step, "handle_unknown", None) == "error":

@@ -16,7 +16,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.tree import BaseDecisionTree
 
-from dq_plugin.conversion.estimators import NoMargins, converts, of_trees, predict
+from dq_plugin.conversion.estimators import NoMargins, converts, of_mean, of_trees, predict
 from dq_plugin.conversion.features import Features, features_of, stacked
 from dq_plugin.conversion.prediction import Prediction, above, at_least, leader, of_margins, of_probabilities
 from dq_plugin.conversion.subclasses import require_inherited
@@ -58,7 +58,7 @@ def _transformed_target(model: Any, g: Graph, features: Features) -> Prediction:
     return Prediction("regressor", untransform(model.transformer_, inner.value))
 
 
-@converts(model_selection.FixedThresholdClassifier, model_selection.TunedThresholdClassifierCV)
+@converts(model_selection.FixedThresholdClassifier | model_selection.TunedThresholdClassifierCV)
 def _thresholded(model: Any, g: Graph, features: Features) -> Prediction:
     member = model.estimator_ if hasattr(model, "estimator_") else model.estimator
     inner = replace(predict(member, g, features), recount=None)
@@ -119,15 +119,15 @@ def _interpolated(g: Graph, x: Value, knots: Any, heights: Any) -> Value:
 # Ensembles
 
 
-@converts(ensemble.VotingClassifier, ensemble.VotingRegressor)
+@converts(ensemble.VotingClassifier | ensemble.VotingRegressor)
 def _voting(model: Any, g: Graph, features: Features) -> Prediction:
     members = [predict(member, g, features) for member in model.estimators_]
     is_hard = is_classifier(model) and model.voting == "hard"
     scores = [_votes(g, member) if is_hard else member.value for member in members]
-    return replace(_of_mean(model, _mean(scores, model._weights_not_none)), votes=is_hard)
+    return replace(of_mean(model, _mean(scores, model._weights_not_none)), votes=is_hard)
 
 
-@converts(ensemble.BaggingClassifier, ensemble.BaggingRegressor)
+@converts(ensemble.BaggingClassifier | ensemble.BaggingRegressor)
 def _bagging(model: Any, g: Graph, features: Features) -> Prediction:
     members, columns, features = model.estimators_, model.estimators_features_, stacked(features)
     if isinstance(members[0], BaseDecisionTree):
@@ -138,7 +138,7 @@ def _bagging(model: Any, g: Graph, features: Features) -> Prediction:
         for member, chosen in zip(members, columns, strict=True)
     ]
     if not is_classifier(model):
-        return _of_mean(model, _mean([each.value for each in inner]))
+        return of_mean(model, _mean([each.value for each in inner]))
     # A member knows only the classes of its own sample.
     shares = [
         _spread(
@@ -149,7 +149,7 @@ def _bagging(model: Any, g: Graph, features: Features) -> Prediction:
         for each in inner
     ]
     margins = [each.margins for each in inner if each.margins is not None]
-    return replace(_of_mean(model, _mean(shares)), margins=_mean(margins) if margins else None)
+    return replace(of_mean(model, _mean(shares)), margins=_mean(margins) if margins else None)
 
 
 @converts(ensemble.AdaBoostClassifier)
@@ -171,7 +171,7 @@ def _weighted_median(model: Any, g: Graph, features: Features) -> Prediction:
     return Prediction("regressor", g.unless_missing(g.sum(values), median))
 
 
-@converts(ensemble.StackingClassifier, ensemble.StackingRegressor)
+@converts(ensemble.StackingClassifier | ensemble.StackingRegressor)
 def _stacking(model: Any, g: Graph, features: Features) -> Prediction:
     columns = []
     methods = [method for method in model.stack_method_ if method != "drop"]
@@ -230,7 +230,3 @@ def _normalised(g: Graph, scores: Value, otherwise: float) -> Value:
 def _mean(scores: Sequence[Value], weights: Any = None) -> Value:
     terms = scores if weights is None else [x * weight for x, weight in zip(scores, weights, strict=True)]
     return scores[0].graph.total(terms) / (len(scores) if weights is None else np.sum(weights))
-
-
-def _of_mean(model: Any, mean: Value) -> Prediction:
-    return of_probabilities(mean, model.classes_) if is_classifier(model) else Prediction("regressor", mean)

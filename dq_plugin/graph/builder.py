@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import itertools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -24,6 +24,14 @@ from dq_plugin.graph.trees import Forest, Tree
 
 ML = "ai.onnx.ml"
 OPSET, ML_OPSET, IR_VERSION = 21, 5, 10
+
+_TESTS = ("And", "Equal", "Greater", "GreaterOrEqual", "IsNaN", "Less", "LessOrEqual", "Not", "Or")
+"""The operators that give true or false."""
+
+
+def _binary(operator: str, *, reflected: bool = False) -> Callable[[Value, Operand], Value]:
+    """The method behind one of Python's operators."""
+    return lambda x, other: x.graph.each(operator, *((other, x) if reflected else (x, other)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,25 +50,13 @@ class Value:
     def is_text(self) -> bool:
         return self.type == TensorProto.STRING
 
-    def __add__(self, other: Operand) -> Value:
-        return self.graph.each("Add", self, other)
-
-    def __sub__(self, other: Operand) -> Value:
-        return self.graph.each("Sub", self, other)
-
-    def __rsub__(self, other: Operand) -> Value:
-        return self.graph.each("Sub", other, self)
-
-    def __mul__(self, other: Operand) -> Value:
-        return self.graph.each("Mul", self, other)
-
-    def __truediv__(self, other: Operand) -> Value:
-        return self.graph.each("Div", self, other)
-
-    def __rtruediv__(self, other: Operand) -> Value:
-        return self.graph.each("Div", other, self)
-
-    __radd__, __rmul__ = __add__, __mul__
+    __add__ = __radd__ = _binary("Add")
+    __sub__, __rsub__ = _binary("Sub"), _binary("Sub", reflected=True)
+    __mul__ = __rmul__ = _binary("Mul")
+    __truediv__, __rtruediv__ = _binary("Div"), _binary("Div", reflected=True)
+    __lt__, __le__ = _binary("Less"), _binary("LessOrEqual")
+    __gt__, __ge__ = _binary("Greater"), _binary("GreaterOrEqual")
+    __and__, __or__ = _binary("And"), _binary("Or")
 
     def __neg__(self) -> Value:
         return self.graph.each("Neg", self)
@@ -68,26 +64,8 @@ class Value:
     def __abs__(self) -> Value:
         return self.graph.each("Abs", self)
 
-    def __lt__(self, other: Operand) -> Value:
-        return self.graph.test("Less", self, other)
-
-    def __le__(self, other: Operand) -> Value:
-        return self.graph.test("LessOrEqual", self, other)
-
-    def __gt__(self, other: Operand) -> Value:
-        return self.graph.test("Greater", self, other)
-
-    def __ge__(self, other: Operand) -> Value:
-        return self.graph.test("GreaterOrEqual", self, other)
-
-    def __and__(self, other: Value) -> Value:
-        return self.graph.test("And", self, other)
-
-    def __or__(self, other: Value) -> Value:
-        return self.graph.test("Or", self, other)
-
     def __invert__(self) -> Value:
-        return self.graph.test("Not", self)
+        return self.graph.each("Not", self)
 
     def __matmul__(self, weights: ArrayLike) -> Value:
         """The product with a constant matrix of shape [width, outputs], or with a vector."""
@@ -122,9 +100,6 @@ class Graph:
     def _input(self, column: Input) -> Value:
         return Value(self, column.name, 1, TensorProto.STRING if column.is_text else TensorProto.DOUBLE)
 
-    def is_read(self, name: str) -> bool:
-        return any(name in node.input for node in self.nodes)
-
     def redeclare(self, column: Input) -> None:
         """Change how a column that no node reads yet enters the graph."""
         self.columns = tuple(column if each.name == column.name else each for each in self.columns)
@@ -149,15 +124,13 @@ class Graph:
         self.nodes.append(make_node(operator, names, [result.name], **attributes))
         return result
 
-    def each(self, operator: str, *operands: Operand, type: int = TensorProto.DOUBLE) -> Value:
+    def each(self, operator: str, *operands: Operand) -> Value:
         """Add an operator that works element by element."""
         # Constants get two dimensions: onnxruntime folds a scalar beside a MatMul into a float32 factor.
         inputs = [x if isinstance(x, Value) else np.asarray(x, np.float64).reshape(1, -1) for x in operands]
         (width,) = np.broadcast_shapes(*(x.width if isinstance(x, Value) else x.size for x in inputs))
+        type = TensorProto.BOOL if operator in _TESTS else TensorProto.DOUBLE
         return self.node(operator, inputs, width, type)
-
-    def test(self, operator: str, *operands: Operand) -> Value:
-        return self.each(operator, *operands, type=TensorProto.BOOL)
 
     def _constant(self, array: NDArray[Any]) -> str:
         self.constants.append(numpy_helper.from_array(array, self.new_name()))
@@ -166,12 +139,12 @@ class Graph:
     # Element by element
 
     def equal(self, x: Value, other: Operand) -> Value:
-        return self.test("Equal", x, other)
+        return self.each("Equal", x, other)
 
     def is_missing(self, x: Value) -> Value:
         if x.is_text:
             return self.lookup(x, [MISSING_TEXT]) < 1
-        return self.test("IsNaN", x)
+        return self.each("IsNaN", x)
 
     def where(self, condition: Value, then: Operand, otherwise: Operand) -> Value:
         return self.each("Where", condition, then, otherwise)

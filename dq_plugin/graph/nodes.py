@@ -1,12 +1,19 @@
 """Write, read and select ONNX nodes."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from onnx import AttributeProto, NodeProto, helper, numpy_helper
 
 FOREIGN = "foreign"
+
+
+class OperatorTable(dict[str, Callable[..., Any]]):
+    """A function for each operator. The decorator `@table.add(*operators)` enters one."""
+
+    def add(self, *operators: str) -> Callable[[Callable[..., Any]], None]:
+        return lambda function: self.update(dict.fromkeys(operators, function))
 
 
 def make_node(

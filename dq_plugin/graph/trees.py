@@ -61,30 +61,26 @@ class Forest:
 
     @classmethod
     def of_trees(cls, trees: Sequence[Tree], width: int) -> Self:
-        roots, columns = [], []
+        parts = []
         splits = leaves = 0
         for tree in map(_with_split, trees):
             is_leaf = tree.left < 0
             is_split = ~is_leaf
             place = np.where(is_leaf, ~(leaves + np.cumsum(is_leaf) - 1), splits + np.cumsum(is_split) - 1)
-            roots.append(splits)
-            columns.append(
-                (
-                    place[tree.left[is_split]],
-                    place[tree.right[is_split]],
-                    tree.feature[is_split].astype(np.int64),
-                    tree.threshold[is_split].astype(np.float64),
-                    tree.missing_left[is_split].astype(bool),
-                    tree.value[is_leaf].astype(np.float64),
-                    np.broadcast_to(tree.target, is_leaf.shape)[is_leaf].astype(np.int64),
-                )
-            )
+            part = {
+                "roots": np.array([splits]),
+                "left": place[tree.left[is_split]],
+                "right": place[tree.right[is_split]],
+                "feature": tree.feature[is_split].astype(np.int64),
+                "threshold": tree.threshold[is_split].astype(np.float64),
+                "missing_left": tree.missing_left[is_split].astype(bool),
+                "value": tree.value[is_leaf].astype(np.float64),
+                "target": np.broadcast_to(tree.target, is_leaf.shape)[is_leaf].astype(np.int64),
+            }
+            parts.append(part)
             splits += int(is_split.sum())
             leaves += int(is_leaf.sum())
-        left, right, feature, threshold, missing_left, value, target = map(
-            np.concatenate, zip(*columns, strict=True)
-        )
-        return cls(np.array(roots), left, right, feature, threshold, missing_left, value, target, width)
+        return cls(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, width=width)
 
     @classmethod
     def of_attributes(cls, found: Mapping[str, Any]) -> Self | None:

@@ -7,6 +7,9 @@ import pyarrow as pa
 
 from dq_plugin.runtime.jit import Array, index, kernel
 
+_Texts = tuple[Array, Array]
+"""Where each text starts, and all their bytes."""
+
 
 class TextLookups:
     """Several look-ups, each of one column's text in its own keys, by hashing with linear probing."""
@@ -24,17 +27,16 @@ class TextLookups:
             first_slot += slots
         self._plan = np.array(plan)
         self._slots = np.full(first_slot, -1, dtype=np.int32)
-        _fill(self._plan, self._slots, *self._keys)
+        _fill(self._plan, self._slots, self._keys)
 
     def __call__(self, texts: pa.Array) -> Array:
         """For each look-up a [rows, 1] matrix of positions. A text that is no key gets their count."""
         found = np.empty((len(self._plan), len(texts) // self._columns, 1))
-        _search(self._plan, self._slots, *self._keys, *_buffers(texts), self._columns, found)
+        _search(self._plan, self._slots, self._keys, _buffers(texts), self._columns, found)
         return found
 
 
-def _buffers(texts: pa.Array) -> tuple[Array, Array]:
-    """Where each text starts, and all their bytes."""
+def _buffers(texts: pa.Array) -> _Texts:
     # A connection's settings can make DuckDB hand over other kinds of string array.
     texts = texts if texts.type == pa.string() else texts.cast(pa.string())
     _, starts, data = texts.buffers()
@@ -55,7 +57,8 @@ def _slot(data: Array, start: int, end: int, slots: int) -> int:
 
 
 @kernel
-def _fill(plan: Array, table: Array, key_starts: Array, key_data: Array) -> None:
+def _fill(plan: Array, table: Array, known: _Texts) -> None:
+    key_starts, key_data = known
     for _, first_key, keys, first_slot, slots in plan:
         for key in range(first_key, first_key + keys):
             slot = _slot(key_data, key_starts[key], key_starts[key + 1], slots)
@@ -65,16 +68,8 @@ def _fill(plan: Array, table: Array, key_starts: Array, key_data: Array) -> None
 
 
 @kernel
-def _search(
-    plan: Array,
-    table: Array,
-    key_starts: Array,
-    key_data: Array,
-    starts: Array,
-    data: Array,
-    columns: int,
-    found: Array,
-) -> None:
+def _search(plan: Array, table: Array, known: _Texts, texts: _Texts, columns: int, found: Array) -> None:
+    (key_starts, key_data), (starts, data) = known, texts
     for lookup in range(len(plan)):
         column, first_key, keys, first_slot, slots = plan[lookup]
         for row in range(found.shape[1]):

@@ -21,10 +21,6 @@ _EXTREME_ROUNDING = 100
 """Terms far outside their range cancel more digits, so such rows get this many times the tolerance."""
 
 
-class Refused(Exception):
-    """The original does not score a batch."""
-
-
 class Disagreement(Exception):
     """The converted model differs. The message says where."""
 
@@ -38,6 +34,7 @@ class Answers:
 
 
 Original = Callable[[pd.DataFrame], Answers]
+"""It raises ModelError for rows that it does not score."""
 
 
 @dataclass(frozen=True)
@@ -139,7 +136,7 @@ class Comparison:
         """The original refuses a whole batch for one row, so then each group of rows is tried alone."""
         try:
             answers = self._original(batch.frame)
-        except Refused as refusal:
+        except ModelError as refusal:
             self._refusal = str(refusal)
             names, counts = np.unique(batch.groups, return_counts=True)
             for name in names[np.argsort(-counts)][: 2 * len(self._g.columns) + 1] if len(names) > 1 else ():

@@ -24,7 +24,7 @@ from dq_plugin.graph.nodes import is_foreign
 from dq_plugin.methods.base import Fitted
 from dq_plugin.methods.registered import base, rows
 from dq_plugin.methods.registered.base import Registered
-from dq_plugin.methods.registered.comparison import Answers, Comparison, Disagreement, Refused
+from dq_plugin.methods.registered.comparison import Answers, Comparison, Disagreement
 from dq_plugin.training.data import TrainingData
 from dq_plugin.training.prepare import Request
 
@@ -105,7 +105,7 @@ class RegisteredEstimator(Registered):
                     if not prediction.votes:
                         scores = self.model.predict_proba(frame)[:, -prediction.value.width :]
         except (ValueError, TypeError) as error:
-            raise Refused(cause(error)) from error
+            raise ModelError(cause(error)) from error
         return Answers(
             None if scores is None else np.asarray(scores, float).reshape(len(frame), -1), decisions
         )

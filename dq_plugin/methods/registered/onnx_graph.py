@@ -19,7 +19,7 @@ from dq_plugin.graph.signature import MISSING_TEXT, Input
 from dq_plugin.methods.base import Fitted
 from dq_plugin.methods.registered import base, rows
 from dq_plugin.methods.registered.base import Registered
-from dq_plugin.methods.registered.comparison import Answers, Comparison, Disagreement, Refused
+from dq_plugin.methods.registered.comparison import Answers, Comparison, Disagreement
 from dq_plugin.methods.registered.onnx_outputs import FLOATS, Outputs
 from dq_plugin.training.data import TrainingData
 from dq_plugin.training.prepare import Request
@@ -68,12 +68,14 @@ class RegisteredGraph(Registered):
 
     def _read_outputs(self, data: TrainingData, sample: pd.DataFrame) -> Outputs:
         """Learn what the outputs mean, from the first rows that the graph takes."""
-        for chosen in (sample, sample.dropna(), *(sample[i : i + 1] for i in range(_TRIED_ALONE))):
+        names, singles = Outputs.candidates(self._foreign), (sample[i : i + 1] for i in range(_TRIED_ALONE))
+        for chosen in filter(len, (sample, sample.dropna(), *singles)):
             try:
-                if len(chosen):
-                    return Outputs.of(self._foreign, self._run(chosen, Outputs.candidates(self._foreign)))
-            except Refused as refusal:
+                results = self._run(chosen, names)
+            except ModelError as refusal:
                 problem = refusal
+            else:
+                return Outputs.of(self._foreign, results)
         raise ModelError(f'The model cannot score the rows of "{data.table}". {problem}')
 
     def _conversions(
@@ -126,10 +128,7 @@ class RegisteredGraph(Registered):
             name: np.column_stack([fed(column, self._is_whole(name)) for column in columns])
             for name, columns in self._columns.items()
         }
-        try:
-            return self._foreign.run(feed, outputs)
-        except ModelError as error:
-            raise Refused(str(error)) from error
+        return self._foreign.run(feed, outputs)
 
     def _original(self, outputs: Outputs, frame: pd.DataFrame) -> Answers:
         answers = outputs.answers(*self._run(frame, [outputs.score, *filter(None, [outputs.label])]))
