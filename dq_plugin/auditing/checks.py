@@ -1,7 +1,7 @@
 """Read and validate a checks file."""
 
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -65,7 +65,7 @@ def read_checks(checks: str | Path | Mapping[str, Any]) -> tuple[list[Check], di
     return [_check(name, settings) for name, settings in tables.items()], dict(defaults)
 
 
-def refuse_unknown(names: Collection[str], known: Collection[str], complaint: str) -> None:
+def refuse_unknown(names: Iterable[str], known: Collection[str], complaint: str) -> None:
     """Raise for the first name that is not known, and suggest the one that was meant."""
     for name in names:
         if name not in known:

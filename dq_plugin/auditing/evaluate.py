@@ -76,12 +76,11 @@ def _find(con: duckdb.DuckDBPyConnection, job: ParsedCheck, clearing: str | None
         return found, 0
 
     given = f"FROM {clearing} WHERE check_name = {literal(job.check.name)}"
-    reviewed = f"WHERE key IN (SELECT key {given})"
-    kept = verdicts.identified(
-        f"SELECT rowid AS place, key, record FROM {table} {reviewed}", literal(job.source_id)
-    )
-    every = verdicts.identified(
-        f"SELECT 0 AS place, key, to_json(_dq_row) AS record FROM ({rows}) {reviewed}", literal(job.source_id)
+    stored = f"SELECT rowid AS place, key, record FROM {table}"
+    found_again = f"SELECT 0 AS place, key, to_json(_dq_row) AS record FROM ({rows})"
+    kept, every = (
+        verdicts.identified(f"{each} WHERE key IN (SELECT key {given})", literal(job.source_id))
+        for each in (stored, found_again)
     )
     statement = sqlfiles.query(
         "auditing/cleared_rows",
@@ -106,9 +105,7 @@ def _key(con: duckdb.DuckDBPyConnection, job: ParsedCheck) -> str:
         return "NULL::VARCHAR"
     described = con.execute(f"DESCRIBE FROM ({job.select.text})", job.select.values).fetchall()
     types = {name.lower(): sql_type for name, sql_type, *_ in described}
-    refuse_unknown(
-        [name.lower() for name in job.check.key], types, "The query does not return the key column"
-    )
+    refuse_unknown(map(str.lower, job.check.key), types, "The query does not return the key column")
     texts = [
         # The text of a TIMESTAMPTZ depends on the session's time zone, and a verdict must not.
         f"timezone('UTC', {identifier(name)})::VARCHAR"

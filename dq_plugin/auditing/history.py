@@ -16,7 +16,7 @@ from dq_plugin.db import sqlfiles
 from dq_plugin.db.connections import require_writable
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError
-from dq_plugin.db.fetching import value
+from dq_plugin.db.fetching import first_column, value
 from dq_plugin.db.quoting import literal
 from dq_plugin.db.transactions import transaction
 from dq_plugin.training.settings import check, number
@@ -72,32 +72,27 @@ def store(con: duckdb.DuckDBPyConnection, run: Run, jobs: Mapping[str, ParsedChe
                 statement = sqlfiles.query("auditing/tie_first_met", table=job.cleared_table)
                 con.execute(statement, [result.check_name])
             # Without variables, a check has met all its rows. Any that come later were never reviewed.
-            if job.check.key and not (job.select.values or result.message):
-                _close_untied(con, job)
+            is_whole = job.check.key and not (job.select.values or result.message)
+            if is_whole and verdicts.untied_apply(con, result.check_name, job.source_id):
+                con.execute(
+                    "UPDATE dq_verdicts SET cleared_rows = [], confirmed_rows = [] "
+                    "WHERE check_name = ? AND verdict = 'cleared' AND cleared_rows IS NULL",
+                    [result.check_name],
+                )
     return run_id
-
-
-def _close_untied(con: duckdb.DuckDBPyConnection, job: ParsedCheck) -> None:
-    if verdicts.untied_apply(con, job.check.name, job.source_id):
-        con.execute(
-            "UPDATE dq_verdicts SET cleared_rows = [], confirmed_rows = [] "
-            "WHERE check_name = ? AND verdict = 'cleared' AND cleared_rows IS NULL",
-            [job.check.name],
-        )
 
 
 def checks_of_run(con: duckdb.DuckDBPyConnection, run_id: int | None) -> tuple[int, list[str]]:
     """The id of a run, by default the latest, and the names of its checks."""
-    latest = (
-        value(con, "SELECT max(run_id) FROM dq_runs") if "dq_runs" in objects.own_relations(con) else None
-    )
+    has_runs = "dq_runs" in objects.own_relations(con)
+    latest = value(con, "SELECT max(run_id) FROM dq_runs") if has_runs else None
     if latest is None:
         raise DataError("The database holds no audit yet. Run dq audit first.")
     run_id = latest if run_id is None else run_id
-    checks = con.execute("SELECT check_name FROM dq_results WHERE run_id = ?", [run_id]).fetchall()
+    checks = first_column(con, "SELECT check_name FROM dq_results WHERE run_id = ?", run_id)
     if not checks:
         raise DataError(f"There is no run {run_id}. The latest is {latest}, and dq_runs lists them all.")
-    return run_id, [name for (name,) in checks]
+    return run_id, checks
 
 
 @with_default_settings

@@ -82,9 +82,6 @@ class Fragment:
             return [self]
         return [each for child in self.node.get("children", ()) for each in self.inner(child).branches()]
 
-    def arguments(self) -> list[Node]:
-        return [each["expression"] for each in self.node["function"]["arguments"]]
-
     def argument(self, place: int, name: str) -> Node | None:
         given = self.node["function"]["arguments"]
         named = [each for each in given if each.get("name", "").lower() == name]
@@ -172,7 +169,7 @@ def _origins(part: Fragment) -> Iterator[str]:
         for table in part.tables():
             yield from _origins(table)
     elif part.function:
-        constants = [each for each in part.arguments() if _is_constant(each)]
+        constants = [x["expression"] for x in node["function"]["arguments"] if _is_constant(x["expression"])]
         if READERS.fullmatch(part.function):
             yield from (_full_name(part.con, part.text(each)) for each in constants[:1])
             return

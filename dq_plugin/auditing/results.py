@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from typing import Any
 from xml.etree import ElementTree
 
 from dq_plugin.db.wording import counted
@@ -89,11 +88,8 @@ class Run:
 
     def to_json(self) -> str:
         """The run and its results as a JSON object."""
-        fields: dict[str, Any] = {
-            "status": self.status,
-            **asdict(self),
-            "started_at": self.started_at.isoformat(),
-        }
+        fields = dict(status=self.status, **asdict(self))
+        fields["started_at"] = self.started_at.isoformat()
         for result in fields["results"]:
             del result["query"]
         return json.dumps(fields, indent=2)

@@ -17,13 +17,15 @@ from dq_plugin.auditing.checks import Check, read_checks, refuse_unknown
 from dq_plugin.auditing.evaluate import ParsedCheck, evaluate
 from dq_plugin.auditing.lineage import source_id, top, whole
 from dq_plugin.auditing.results import Result, Run
-from dq_plugin.auditing.sources import Own, unoptimised_plans
+from dq_plugin.auditing.sources import Own
 from dq_plugin.auditing.variables import Select, read_select, with_exact_variables
 from dq_plugin.catalog.connection import enable
 from dq_plugin.catalog.versions import owner
 from dq_plugin.db.connections import is_read_only
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DatabaseError, DataError, DqError
+from dq_plugin.db.fetching import first_column, value
+from dq_plugin.db.quoting import literal
 from dq_plugin.db.relations import find_relation
 from dq_plugin.db.transactions import in_transaction
 
@@ -90,11 +92,8 @@ def audit(
 def _refuse_unused(given: Mapping[str, Any], checks: list[Check]) -> None:
     """A misspelt variable would leave the default in force, and the wrong month audited."""
     text = " ".join(f"{check.query} {check.source}" for check in checks).lower()
-    refuse_unknown(
-        [name.lower() for name in given],
-        sorted(set(re.findall(r"\$(\w+)", text))),
-        "No check uses the variable",
-    )
+    used = sorted(set(re.findall(r"\$(\w+)", text)))
+    refuse_unknown(map(str.lower, given), used, "No check uses the variable")
 
 
 def _parse(
@@ -128,11 +127,8 @@ def _source(con: duckdb.DuckDBPyConnection, text: str, values: Mapping[str, Any]
 def _own(con: duckdb.DuckDBPyConnection) -> Own:
     monitors = catalog.active_models(con, "series")
     owners = {owner(model.name) for model in monitors}
-    names = {
-        name
-        for name, x in catalog.objects.own_relations(con).items()
-        if x.kind == "TABLE" or x.owner in owners
-    }
+    relations = catalog.objects.own_relations(con)
+    names = {name for name, each in relations.items() if each.kind == "TABLE" or each.owner in owners}
     watched = {
         name: model.source
         for model in monitors
@@ -169,7 +165,7 @@ def _judge(
     results: dict[str, Result] = {}
     queue = list(jobs)
     while True:
-        with unoptimised_plans(con), _snapshot(con):
+        with _snapshot(con):
             models = {model.name: model.version for model in catalog.active_models(con)}
             reviewed = _load_verdicts(con) if "dq_verdicts" in own.names else set()
             for position, job in enumerate(queue):
@@ -189,12 +185,14 @@ def _judge(
 @contextmanager
 def _snapshot(con: duckdb.DuckDBPyConnection) -> Iterator[None]:
     """A transaction that can write only temporary tables, whatever a check calls."""
-    con.execute("BEGIN TRANSACTION READ ONLY")
+    # Sources are found in the plan from before the optimiser, which drops the scan of an empty table.
+    shown = value(con, "SELECT current_setting('explain_output')")
+    con.execute("SET explain_output = 'all'; BEGIN TRANSACTION READ ONLY")
     try:
         yield
     finally:
         # This rolls back a transaction that an error has aborted.
-        con.execute("COMMIT")
+        con.execute(f"COMMIT; SET explain_output = {literal(shown)}")
 
 
 def _load_verdicts(con: duckdb.DuckDBPyConnection) -> set[str]:
@@ -202,7 +200,7 @@ def _load_verdicts(con: duckdb.DuckDBPyConnection) -> set[str]:
     # The rows of one key may have had different verdicts.
     clearing = f"FROM ({verdicts.tied(con)}) WHERE verdict = 'cleared' OR len(confirmed_rows) > 0"
     con.execute(f"CREATE OR REPLACE TEMP TABLE {_CLEARING} AS {clearing}")
-    return {name for (name,) in con.execute(f"SELECT DISTINCT check_name FROM {_CLEARING}").fetchall()}
+    return set(first_column(con, f"SELECT DISTINCT check_name FROM {_CLEARING}"))
 
 
 def _broken(check: Check, error: Exception, values: Mapping[str, Any]) -> Result:

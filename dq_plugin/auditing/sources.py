@@ -2,9 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import duckdb
 
@@ -13,8 +11,7 @@ from dq_plugin.auditing.lineage import READERS, ROW_RULES, Fragment, top, whole
 from dq_plugin.auditing.shares import aggregates, own_nodes, passes_on, scope
 from dq_plugin.auditing.variables import Select
 from dq_plugin.db.errors import DataError
-from dq_plugin.db.fetching import value
-from dq_plugin.db.quoting import literal
+from dq_plugin.db.fetching import first_column
 from dq_plugin.db.relations import find_relation
 from dq_plugin.db.statements import Node, nodes, parse_select, view_query
 from dq_plugin.db.wording import without_secrets
@@ -29,17 +26,6 @@ class Own:
 
     names: set[str]
     watched: Mapping[str, str]
-
-
-@contextmanager
-def unoptimised_plans(con: duckdb.DuckDBPyConnection) -> Iterator[None]:
-    """Make EXPLAIN show the plan from before the optimiser, which drops the scan of an empty table."""
-    before = value(con, "SELECT current_setting('explain_output')")
-    con.execute("SET explain_output = 'all'")
-    try:
-        yield
-    finally:
-        con.execute(f"SET explain_output = {literal(before)}")
 
 
 def empty_sources(
@@ -78,14 +64,8 @@ def empty_sources(
 
 def _tables(con: duckdb.DuckDBPyConnection, select: Select, own: Own) -> list[tuple[str, Select]]:
     """Every table under the query's views and macros, and those that its monitors watch."""
-    tables: dict[str, None] = {}
-
-    def visit(node: dict[str, Any]) -> None:
-        if "Table" in node:
-            tables[node["Table"]] = None
-
     plans = dict(con.execute(f"EXPLAIN (FORMAT json) FROM ({select.text})", select.values).fetchall())
-    json.loads(plans["logical_plan"], object_hook=visit)
+    tables = dict.fromkeys(x["Table"] for x in nodes(json.loads(plans["logical_plan"])) if "Table" in x)
     read = [own.watched.get(_bare_name(con, table), table) for table in tables]
     return [(_bare_name(con, table), whole(con, table)) for table in read]
 
@@ -111,10 +91,8 @@ def _tested(query: Fragment, later: list[Node], is_tested: bool) -> Iterator[tup
         conditions += later if passes_on(node) else []
         while item.node["type"] == "JOIN":
             tests |= item.node["join_type"] == "ANTI"
-            item, conditions = (
-                item.inner(item.node["right" if item.node["join_type"] == "RIGHT" else "left"]),
-                [],
-            )
+            kept = "right" if item.node["join_type"] == "RIGHT" else "left"
+            item, conditions = item.inner(item.node[kept]), []
         if item.function in ROW_RULES and (narrowed := scope(item, conditions)):
             yield _PART + item.tables()[0].name, narrowed
         inner = item.definition()
@@ -139,13 +117,12 @@ def _lists_offenders(item: Fragment) -> bool:
 def _stored_queries(item: Fragment) -> list[str]:
     """The SELECT of each view, or of each table macro of the user's, that has an item's name."""
     if item.node["type"] == "BASE_TABLE":
-        views = item.con.execute("SELECT sql FROM duckdb_views() WHERE lower(view_name) = ?", [item.name])
-        return [view_query(definition) for (definition,) in views.fetchall()]
+        views = "SELECT sql FROM duckdb_views() WHERE lower(view_name) = ?"
+        return [view_query(definition) for definition in first_column(item.con, views, item.name)]
     if item.is_macro or READERS.fullmatch(item.function):
         return []
     macros = "duckdb_functions() WHERE function_type = 'table_macro' AND lower(function_name) = ?"
-    found = item.con.execute(f"SELECT macro_definition FROM {macros}", [item.function])
-    return [text for (text,) in found.fetchall()]
+    return first_column(item.con, f"SELECT macro_definition FROM {macros}", item.function)
 
 
 def _bare_name(con: duckdb.DuckDBPyConnection, table: str) -> str:

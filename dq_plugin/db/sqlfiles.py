@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cache
+from graphlib import TopologicalSorter
 from importlib import import_module
 from pathlib import Path
 from string import Template
@@ -17,6 +18,7 @@ _MACRO = re.compile(
     r"CREATE OR REPLACE MACRO (?P<name>\w+)(?P<definition>\((?s:.*?)\) AS(?P<table> TABLE)?\b(?s:.*?));$",
     re.MULTILINE,
 )
+_CALL = re.compile(r"\b(_?dq_\w+)\(")
 _PATTERNS = {"NUMBER_TEXT": literal(NUMBER_TEXT), "DATE_TEXT": literal(DATE_TEXT)}
 """A macro types text as the loader does, by writing `$NUMBER_TEXT` or `$DATE_TEXT`."""
 
@@ -44,17 +46,11 @@ def macros() -> tuple[MacroSource, ...]:
         for path in sorted(FOLDER.glob("*.sql"))
         for match in _MACRO.finditer(path.read_text(encoding="utf-8"))
     }
-    ordered: dict[str, MacroSource] = {}
-
-    def place(macro: MacroSource) -> None:
-        for called in re.findall(r"\b(_?dq_\w+)\(", re.sub(r"--.*|'[^']*'", "", macro.definition)):
-            if called in found and called not in ordered:
-                place(found[called])
-        ordered[macro.name] = macro
-
-    for macro in found.values():
-        place(macro)
-    return tuple(ordered.values())
+    calls = {
+        name: [x for x in _CALL.findall(re.sub(r"--.*|'[^']*'", "", macro.definition)) if x in found]
+        for name, macro in found.items()
+    }
+    return tuple(found[name] for name in TopologicalSorter(calls).static_order())
 
 
 def query(name: str, /, **fragments: object) -> str:

@@ -45,21 +45,18 @@ class Matrix:
         """The view `NAME_matrix`. A matrix of given probabilities has NULL counts."""
         tables = []
         for each in self.tables:
-            rows = len(each.labels)
             columns: dict[str, Any] = {
-                "diagnosis": list(self.diagnoses) * rows,
-                "sign": [each.sign.name] * each.likelihoods.size,
-                "value": [label for label in each.labels for _ in self.diagnoses],
-                "likelihood": each.likelihoods.ravel(),
-                "prior": np.tile(priors, rows),
+                "diagnosis": np.array(self.diagnoses, dtype=object),
+                "sign": np.array(each.sign.name, dtype=object),
+                "value": np.array(each.labels, dtype=object)[:, None],
+                "likelihood": each.likelihoods,
+                "prior": priors,
             }
             if each.counts is not None and self.cases is not None:
-                columns["n"] = each.counts.ravel()
-                columns["n_examined"] = np.tile(each.counts.sum(axis=0), rows)
-                columns["n_diagnosis"] = np.tile(self.cases, rows)
-                columns["n_total"] = np.full(each.counts.size, self.cases.sum())
-            nulls = [None] * each.likelihoods.size
-            tables.append(pa.table({name: columns.get(name, nulls) for name in _SCHEMA.names}, _SCHEMA))
+                columns |= {"n": each.counts, "n_examined": each.counts.sum(axis=0)}
+                columns |= {"n_diagnosis": self.cases, "n_total": self.cases.sum()}
+            cells = np.broadcast_arrays(*(columns.get(name, np.array(None)) for name in _SCHEMA.names))
+            tables.append(pa.table([x.ravel() for x in cells], schema=_SCHEMA))
         return pa.concat_tables(tables)
 
 

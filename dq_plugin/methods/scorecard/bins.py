@@ -82,7 +82,7 @@ class Prebins(ABC):
         """The best bins: by each run's log likelihood in `fit`, or else with no other feature."""
         if isinstance(self.limits, Partition):
             return Binning(self, self.limits)
-        runs = np.stack([run_sums(each) for each in self.tally[: self.joinable].T], axis=-1)
+        runs = np.moveaxis(run_sums(self.tally[: self.joinable].T), 0, -1)
         credible = self.trust.is_large(runs) | self.trust.is_risky(runs)
         return Binning(self, partition(self.ordered, self.limits, fit, credible))
 

@@ -16,17 +16,12 @@ from dq_plugin.methods.scorecard.selection import Term
 _TEXT, _NUMBER = pa.string(), pa.float64()
 
 
-@dataclass(frozen=True)
 class Scale:
     """`points = offset - factor * logit(pd)`."""
 
-    offset: float
-    factor: float
-
-    @classmethod
-    def of(cls, base_points: float, base_odds: float, pdo: float) -> "Scale":
-        factor = pdo / math.log(2)
-        return cls(base_points - factor * math.log(base_odds), factor)
+    def __init__(self, base_points: float, base_odds: float, pdo: float) -> None:
+        self.factor = pdo / math.log(2)
+        self.offset = base_points - self.factor * math.log(base_odds)
 
 
 @dataclass(frozen=True)

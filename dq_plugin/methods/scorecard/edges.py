@@ -12,11 +12,6 @@ PREBINS = 100
 """The candidate intervals that bins are joined from."""
 
 
-def stored(column: Input, number: float) -> float:
-    """A number as the column would hold it. A FLOAT's 0.7 is below a DOUBLE's, yet must start `[0.7, 1)`."""
-    return float(typed(column, number))
-
-
 def written(column: Input, number: float) -> str:
     """The shortest text that the column reads back as this very number."""
     return str(typed(column, number)).removesuffix(".0")
@@ -37,7 +32,7 @@ def rounded(column: Input, cuts: Sequence[float], values: Floats, weights: Float
 
 
 def typed(column: Input, number: float) -> np.float32 | float:
-    """A number in the column's own precision."""
+    """A number as the column would hold it. A FLOAT's 0.7 is below a DOUBLE's, yet must start `[0.7, 1)`."""
     is_single = column.type == "FLOAT" and abs(number) <= float(np.finfo(np.float32).max)
     return np.float32(number + 0.0) if is_single else float(number) + 0.0
 
@@ -49,7 +44,7 @@ def _roundest(column: Input, low: float, high: float) -> float:
     top = Decimal(written(column, high))
     for digits in range(len(top.as_tuple().digits)):
         step = Decimal(1).scaleb(top.adjusted() - digits)
-        cut = stored(column, float(top.quantize(step, ROUND_FLOOR)))
+        cut = float(typed(column, float(top.quantize(step, ROUND_FLOOR))))
         if low < cut <= high:
             return cut
     return float(high)

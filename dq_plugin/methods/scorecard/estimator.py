@@ -82,7 +82,7 @@ class Scorecard(ClassifierMethod):
     threshold: float | None = None
 
     def _fit(self, data: TrainingData) -> Fitted:
-        settings = dict(zip(data.inputs, column_settings(data, self._settings()), strict=True))
+        settings = column_settings(data, self._settings())
         keep = {column.name for column in settings if settings[column].keep}
         rows = WeightedRows(data)
         prebins: list[Prebins] = []
@@ -108,7 +108,7 @@ class Scorecard(ClassifierMethod):
         data.progress("Fitting the regression")
         terms, estimate, p_values = select(rows, binnings, keep, self.max_p_value)
 
-        scale = card.Scale.of(float(self.base_points), float(self.base_odds), float(self.pdo))
+        scale = card.Scale(float(self.base_points), float(self.base_odds), float(self.pdo))
         lines = card.characteristics(terms, estimate, scale)
         sample = matrix, bad, weights = design(rows, terms, rows.sample)
         scored = pa.table({"bad": bad, "score": estimate.coefficients @ matrix, "w": weights})

@@ -97,7 +97,7 @@ def _suspects(rows: WeightedRows, columns: Sequence[Prebins], strictness: float)
 
 def _pure_regions(prebins: Prebins, strictness: float) -> Iterator[str]:
     """Describe each suspect region, with those of the rarer outcome first."""
-    counts, ordered = prebins.tally[:, 2:4], len(prebins.ordered)
+    counts, ordered = prebins.tally[:, 2:4], prebins.joinable
     totals = counts.sum(axis=0)
     rarer = int(totals[1] <= totals[0])
     for outcome in (rarer, 1 - rarer):

@@ -60,9 +60,9 @@ def log_likelihood(goods: Floats, bads: Floats) -> Floats:
 
 
 def run_sums(prebins: Floats) -> Floats:
-    """Entry [i, j] is the sum of the prebins from i up to j, and 0 unless i < j."""
-    running = np.r_[0.0, prebins.cumsum()]
-    sums: Floats = np.triu(running - running[:, None])
+    """Entry [i, j] is the sum of the prebins from i up to j, and 0 unless i < j. Any earlier axes stay."""
+    running = np.insert(prebins.cumsum(axis=-1, dtype=np.float64), 0, 0.0, axis=-1)
+    sums: Floats = np.triu(running[..., None, :] - running[..., None])
     return sums
 
 
@@ -73,7 +73,7 @@ def partition(
 
     `fit` gives each run's log likelihood, if not its own.
     """
-    goods, bads = map(run_sums, counts.T)
+    goods, bads = run_sums(counts.T)
     size = goods + bads
     allowed = (size >= limits.smallest * (1 - 1e-9)) & (size > 0) & credible
     allowed[0, -1] = True

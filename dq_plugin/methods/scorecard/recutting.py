@@ -8,7 +8,6 @@ is still that of their own counts.
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit
 
 from dq_plugin.methods.scorecard.bins import Binning
@@ -41,7 +40,7 @@ def recut(rows: WeightedRows, binnings: Sequence[Binning]) -> list[Binning]:
         coefficients = fit_sample(terms, sample, coefficients).coefficients
         logit = coefficients @ matrix
         for i, prebins in enumerate((term.binning.prebins for term in terms), 1):
-            if not isinstance(prebins.limits, Limits) or len(prebins.ordered) < 3:
+            if not isinstance(prebins.limits, Limits) or prebins.joinable < 3:
                 continue
             # Near the present fit, a row's log likelihood is pull * u - stiffness * u**2 / 2 in this term, u.
             chance = expit(logit)
@@ -51,12 +50,9 @@ def recut(rows: WeightedRows, binnings: Sequence[Binning]) -> list[Binning]:
             prebin_of_row = unjoined.positions(rows.sample)
             totals = unjoined.counts.sum(axis=0)
 
-            u = min(coefficients[i], _WEAKEST) * _rough_woe(
-                np.array([run_sums(x) for x in prebins.ordered.T]), totals
-            )
-            pulls, stiffnesses = (
-                _run_sums_of(x, prebin_of_row, len(prebins.ordered)) for x in (pull, stiffness)
-            )
+            u = min(coefficients[i], _WEAKEST) * _rough_woe(run_sums(prebins.ordered.T), totals)
+            by_prebin = [np.bincount(prebin_of_row, x, prebins.joinable) for x in (pull, stiffness)]
+            pulls, stiffnesses = run_sums(np.array(by_prebin, np.float64)[:, : prebins.joinable])
             fit = pulls * u - stiffnesses * u**2 / 2
             rival = prebins.binned(fit)
 
@@ -79,10 +75,6 @@ def _rough_woe(counts: Floats, totals: Floats) -> Floats:
     """Close enough to search with."""
     result: Floats = np.log((counts[0] + 0.5) / (counts[1] + 0.5) * totals[1] / totals[0])
     return result
-
-
-def _run_sums_of(values: Floats, prebin_of_row: NDArray[np.integer], ordered: int) -> Floats:
-    return run_sums(np.bincount(prebin_of_row, values, ordered)[:ordered].astype(np.float64))
 
 
 def _refit(woe: Floats, pull: Floats, stiffness: Floats) -> tuple[float, float]:

@@ -33,9 +33,8 @@ class WeightedRows:
         self.data = data
         self.unit, self.weight = 1.0, "1e0"
         if data.has_weight:
-            self.unit = min(
-                1.0, value(data.con, f"SELECT favg({WEIGHT}) FROM {data.rows} WHERE {WEIGHT} > 0")
-            )
+            mean = value(data.con, f"SELECT favg({WEIGHT}) FROM {data.rows} WHERE {data.weighed}")
+            self.unit = min(1.0, mean)
             self.weight = f"({WEIGHT} / {literal(self.unit)})"
         self.sample = data.sample(SAMPLE_ROWS, where=data.weighed)
 
@@ -65,7 +64,7 @@ class WeightedRows:
         goods, bads = np.concatenate(counts).T
         features = np.repeat(np.arange(len(sizes)), sizes)
         table = pa.table({"feature": features, "bin": np.arange(len(goods)), "goods": goods, "bads": bads})
-        return self.run(query(f"scorecard/{name}", counts="_dq_given"), table)
+        return self.run(query(f"scorecard/{name}"), table)
 
     def run(self, sql: str, table: pa.Table) -> pa.Table:
         """Run a query that reads the table as `_dq_given`."""

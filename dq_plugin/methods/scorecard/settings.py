@@ -6,7 +6,7 @@ from typing import Any
 
 from dq_plugin.db.errors import SettingError
 from dq_plugin.graph.signature import Input
-from dq_plugin.methods.scorecard.edges import stored
+from dq_plugin.methods.scorecard.edges import typed
 from dq_plugin.methods.scorecard.partition import SHAPES, Limits
 from dq_plugin.training.data import TrainingData
 from dq_plugin.training.settings import (
@@ -66,25 +66,30 @@ class ColumnSettings:
         return Limits(self.trend, smallest, self.max_bins)
 
 
-def column_settings(data: TrainingData, settings: Mapping[str, Any]) -> list[ColumnSettings]:
+def column_settings(data: TrainingData, settings: Mapping[str, Any]) -> dict[Input, ColumnSettings]:
     """The settings of each input."""
     numbers = [column.name for column in data.inputs if not column.categorical]
     trend, special = settings["trend"], settings["special"]
     trends = _by_column(data, "trend", trend) if isinstance(trend, Mapping) else {}
-    specials = (
-        _by_column(data, "special", special)
-        if isinstance(special, Mapping)
-        else dict.fromkeys(numbers, _listed(special))
-    )
+    special = special if isinstance(special, Mapping) else dict.fromkeys(numbers, special)
+    specials = _by_column(data, "special", special)
     cuts, orders = (_by_column(data, name, settings[name] or {}) for name in ("cuts", "order"))
     raw, keep = (_by_column(data, name, dict.fromkeys(_listed(settings[name]))) for name in ("raw", "keep"))
 
-    found = []
+    found = {}
     for column in data.inputs:
-        name = column.name
+        name, subject = column.name, f'Column "{column.name}"'
         if column.categorical and name in trends and name not in orders:
-            raise SettingError(f'Column "{name}" holds categories, which have no trend. List them in order=.')
-        own = ColumnSettings(
+            raise SettingError(f"{subject} holds categories, which have no trend. List them in order=.")
+        if column.categorical and (name in raw or name in cuts):
+            raise SettingError(f"{subject} holds categories, so it cannot be raw or have cuts. Try order=.")
+        if not column.categorical and name in orders:
+            raise SettingError(
+                f"{subject} holds numbers, which need no order. If they are codes, use --categorical."
+            )
+        if name in raw and name in cuts:
+            raise SettingError(f"{subject} is both raw and cut. Take it out of one of those settings.")
+        found[column] = ColumnSettings(
             trend=trends.get(name, "auto") if isinstance(trend, Mapping) else trend,
             min_bin_size=settings["min_bin_size"],
             max_bins=int(settings["max_bins"]),
@@ -94,21 +99,7 @@ def column_settings(data: TrainingData, settings: Mapping[str, Any]) -> list[Col
             raw=name in raw,
             keep=name in keep,
         )
-        _check(column, own)
-        found.append(own)
     return found
-
-
-def _check(column: Input, settings: ColumnSettings) -> None:
-    name = f'Column "{column.name}"'
-    if column.categorical and (settings.raw or settings.cuts is not None):
-        raise SettingError(f"{name} holds categories, so it cannot be raw or have cuts. Try order=.")
-    if not column.categorical and settings.order is not None:
-        raise SettingError(
-            f"{name} holds numbers, which need no order. If they are codes, use --categorical."
-        )
-    if settings.raw and settings.cuts is not None:
-        raise SettingError(f"{name} is both raw and cut. Take it out of one of those settings.")
 
 
 def _by_column(data: TrainingData, setting: str, given: Mapping[Any, Any]) -> dict[str, Any]:
@@ -131,7 +122,7 @@ def _values(column: Input, setting: str, given: object) -> list[Any]:
     for value in values:
         if not (number() | BOOLEAN).holds(value):
             raise SettingError(f'{setting} for column "{column.name}" must be finite numbers, not {value!r}.')
-    return list(dict.fromkeys(stored(column, float(value)) for value in values))
+    return list(dict.fromkeys(float(typed(column, float(value))) for value in values))
 
 
 def _listed(given: object) -> list[Any]:
