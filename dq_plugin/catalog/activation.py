@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from duckdb import DuckDBPyConnection
 from dq_plugin.catalog import objects, public, shadows, versions
 from dq_plugin.catalog.connection import enable
 from dq_plugin.catalog.objects import Definition, Kind
+from dq_plugin.catalog.private import Compiled
 from dq_plugin.catalog.versions import Model
 from dq_plugin.db.connections import current_file, require_writable
 from dq_plugin.db.defaults import with_default_settings
@@ -21,8 +23,6 @@ from dq_plugin.db.transactions import transaction
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-    from dq_plugin.catalog.private import Compiled
 
 MAX_NAME_LENGTH = 100
 MAX_GRAPH_BYTES = 1 << 30
@@ -58,10 +58,6 @@ def store(
     activate: bool = True,
 ) -> Model:
     """Add a version and its private tables (see `table_name`), and activate it, in one transaction."""
-    import hashlib
-
-    from dq_plugin.catalog.private import Compiled
-
     if len(graph) > MAX_GRAPH_BYTES:
         raise ModelError(
             f'Model "{model.name}" is over the limit of {MAX_GRAPH_BYTES >> 20} MB. Make it smaller.'
@@ -69,11 +65,14 @@ def store(
     compiled = Compiled(model.signature, graph)
     digest = hashlib.sha256(model.name.encode() + b"\0" + graph).hexdigest()[:24]
     model = replace(model, digest=digest, heavy_parts=compiled.heavy_parts())
-    if obstacle := compiled.obstacle():
+    if obstacle := compiled.obstacles.get("apply"):
         model = replace(model, figures={**model.figures, "no_sql_form": obstacle})
     with transaction(con):
         versions.insert(con, model, graph)
-        _store_tables(con, model, tables or {})
+        for key, table in (tables or {}).items():
+            name = versions.table_name(model.name, model.version, key)
+            with arrow_view(con, "_dq_new_table", table):
+                objects.create(con, [Definition("TABLE", name, "AS FROM _dq_new_table")])
         if activate:
             _switch_to(con, model, compiled)
     shadows.refresh(con)
@@ -83,20 +82,11 @@ def store(
 @with_default_settings
 def activate(con: DuckDBPyConnection, name: str, version: int) -> None:
     """Switch a model's functions and views to a stored version."""
-    from dq_plugin.catalog.private import Compiled
-
     require_writable(enable(con))
     with transaction(con):
         model = versions.load(con, name, version)
         _switch_to(con, model, Compiled(model.signature, versions.load_graph(con, model)))
     shadows.refresh(con)
-
-
-def _store_tables(con: DuckDBPyConnection, model: Model, tables: Mapping[str, pa.Table]) -> None:
-    for key, table in tables.items():
-        name = versions.table_name(model.name, model.version, key)
-        with arrow_view(con, "_dq_new_table", table):
-            objects.create(con, [Definition("TABLE", name, "AS FROM _dq_new_table")])
 
 
 def _switch_to(con: DuckDBPyConnection, model: Model, compiled: Compiled) -> None:

@@ -15,6 +15,7 @@ from duckdb import DuckDBPyConnection, Error
 
 from dq_plugin.catalog import objects, public, versions
 from dq_plugin.catalog.objects import Definition, Existing
+from dq_plugin.catalog.private import Compiled
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.connections import is_read_only
 from dq_plugin.db.errors import DatabaseError
@@ -74,8 +75,6 @@ def _rewrite(
     definitions = list(public.definitions(model))
     if not temporary:
         # A plugin connection gets right answers from the old private macros, and saves compiling them.
-        from dq_plugin.catalog.private import Compiled
-
         definitions[:0] = Compiled(model.signature, versions.load_graph(con, model)).macros(model)
     databases = {(each.kind, each.name): each.database for each in found}
     for each in definitions:

@@ -4,65 +4,62 @@
 from a row to a DOUBLE list. Both hold the part's outputs in order, column after column.
 """
 
-import onnx
+from collections.abc import Iterator
 
 from dq_plugin.catalog.objects import Definition
 from dq_plugin.catalog.versions import Model
-from dq_plugin.compiler import NoSqlForm, Program, schedule, translate
+from dq_plugin.compiler.program import Program
 from dq_plugin.db.quoting import literal
 from dq_plugin.graph.signature import Signature
 
 
 class Compiled:
-    """Each part of a graph as a program, or as the reason why it has none."""
+    """Each part of a graph as a program, or in `obstacles` the reason why it has none."""
 
     def __init__(self, signature: Signature, graph: bytes) -> None:
+        # On first use, so that connecting loads neither onnx nor numpy.
+        import onnx
+
+        from dq_plugin.compiler.expressions import NoSqlForm
+        from dq_plugin.compiler.schedule import schedule
+        from dq_plugin.compiler.translate import translate
+
         self._signature = signature
-        self._parts: dict[str, Program | NoSqlForm] = {}
+        self._programs: dict[str, Program] = {}
+        self.obstacles: dict[str, str] = {}
         model = onnx.load_from_string(graph)
         for part, outputs in signature.parts().items():
             try:
-                self._parts[part] = schedule(translate(model, [output.name for output in outputs]))
+                self._programs[part] = schedule(translate(model, [output.name for output in outputs]))
             except NoSqlForm as obstacle:
-                self._parts[part] = obstacle
+                self.obstacles[part] = str(obstacle)
 
     def heavy_parts(self) -> list[str]:
-        return [
-            part
-            for part, form in self._parts.items()
-            if isinstance(form, NoSqlForm) or (form.is_heavy if part == "apply" else not form.suits_lambdas)
-        ]
+        programs = self._programs.items()
+        light = [part for part, x in programs if (not x.is_heavy if part == "apply" else x.suits_lambdas)]
+        return [part for part in self._signature.parts() if part not in light]
 
-    def obstacle(self) -> str | None:
-        """Why the model's view cannot run without the plugin, if it cannot."""
-        form = self._parts.get("apply")
-        return str(form) if isinstance(form, NoSqlForm) else None
+    def macros(self, model: Model) -> Iterator[Definition]:
+        for part in self._signature.parts():
+            if part == "apply":
+                yield Definition("MACRO TABLE", model.macro(part), f"(tbl) AS TABLE {self._table(model)}")
+            elif part in self.obstacles:
+                yield Definition("MACRO", model.macro(part), f"(r) AS [{self._refusal(model, part)}]")
+            else:
+                inputs = {column.name: column.fed_from_row() for column in self._signature.inputs}
+                yield Definition("MACRO", model.macro(part), f"(r) AS {self._programs[part].scalar(inputs)}")
 
-    def macros(self, model: Model) -> list[Definition]:
-        return [
-            Definition("MACRO TABLE", model.macro(part), f"(tbl) AS TABLE {self._table(model, form)}")
-            if part == "apply"
-            else Definition("MACRO", model.macro(part), f"(r) AS {self._scalar(model, form)}")
-            for part, form in self._parts.items()
-        ]
-
-    def _table(self, model: Model, form: Program | NoSqlForm) -> str:
+    def _table(self, model: Model) -> str:
         names = self._signature.apply_columns()
-        if isinstance(form, NoSqlForm):
-            refusals = ", ".join(f"{_refusal(model, form)}::DOUBLE AS {name}" for name in names)
+        if "apply" in self.obstacles:
+            refusals = ", ".join(f"{self._refusal(model, 'apply')} AS {name}" for name in names)
             return f"SELECT *, {refusals} FROM query_table(tbl)"
         inputs = {column.name: column.fed_from_table(model.input_alias) for column in self._signature.inputs}
-        return form.table(f"query_table(tbl) AS {model.input_alias}", inputs, names)
+        return self._programs["apply"].table(f"query_table(tbl) AS {model.input_alias}", inputs, names)
 
-    def _scalar(self, model: Model, form: Program | NoSqlForm) -> str:
-        if isinstance(form, NoSqlForm):
-            return f"[{_refusal(model, form)}::DOUBLE]"
-        return form.scalar({column.name: column.fed_from_row() for column in self._signature.inputs})
-
-
-def _refusal(model: Model, obstacle: NoSqlForm) -> str:
-    message = (
-        f'Model "{model.name}" has no SQL form for this, as {obstacle}. '
-        "Connect through dq_plugin.connect, or store its scores with dq publish."
-    )
-    return f"error({literal(message)})"
+    def _refusal(self, model: Model, part: str) -> str:
+        message = (
+            f'Model "{model.name}" has no SQL form for this, as {self.obstacles[part]}. '
+            "Connect through dq_plugin.connect, or store its scores with dq publish."
+        )
+        return f"error({literal(message)})::DOUBLE"

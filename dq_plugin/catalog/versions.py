@@ -82,11 +82,9 @@ def next_version(con: DuckDBPyConnection, name: str) -> int:
 
 
 def insert(con: DuckDBPyConnection, model: Model, graph: bytes) -> None:
-    signature = asdict(model.signature)
+    nested = asdict(model.signature) | {key: getattr(model, key) for key in _JSON}
     cells = {key: getattr(model, key) for key in _PLAIN} | {"graph": graph}
-    cells |= {
-        key: _json(each) for key, each in (signature | {key: getattr(model, key) for key in _JSON}).items()
-    }
+    cells |= {key: _json(each) for key, each in nested.items()}
     con.execute(
         f"INSERT INTO dq_models (active, trained_at, {', '.join(cells)}) "
         f"VALUES (false, make_timestamp(epoch_us(now())), {', '.join('?' * len(cells))})",

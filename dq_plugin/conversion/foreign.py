@@ -92,7 +92,13 @@ class Foreign:
         self, g: Graph, inputs: Mapping[str, Features], widths: Mapping[str, int]
     ) -> dict[str, Value]:
         """The outputs of these widths, from the graph's own nodes, which only onnxruntime runs."""
-        model = self._at_our_opset()
+        model = self.model
+        try:
+            model = version_converter.convert_version(model, OPSET) if _main_opset(model) < OPSET else model
+        except (RuntimeError, version_converter.ConvertError, onnx.shape_inference.InferenceError) as error:
+            raise ModelError(
+                f"The ONNX model cannot move to opset {OPSET}. Export it at that opset."
+            ) from error
         fed = {}
         for name, features in inputs.items():
             if self.inputs[name].elem_type == TensorProto.STRING:
@@ -116,16 +122,6 @@ class Foreign:
         """The shape that an input wants, from rows of `width` values."""
         _, *rest = [each.dim_value for each in self.inputs[name].shape.dim] or [0, 0]
         return [-1, *rest] if all(rest) else [-1, width]
-
-    def _at_our_opset(self) -> ModelProto:
-        if _main_opset(self.model) >= OPSET:
-            return self.model
-        try:
-            return version_converter.convert_version(self.model, OPSET)
-        except (RuntimeError, version_converter.ConvertError, onnx.shape_inference.InferenceError) as error:
-            raise ModelError(
-                f"The ONNX model cannot move to opset {OPSET}. Export it at that opset."
-            ) from error
 
 
 def adopt(g: Graph, model: ModelProto, inputs: Mapping[str, Value]) -> str:

@@ -313,12 +313,8 @@ def _probe(encoder: Any, g: Graph, features: Features, column: int) -> tuple[Val
         # As Python's own integers, which no missing value turns into doubles.
         encoder.categories_[column] = known = known.astype(object)
     values = pd.Series([*levels, missing, unseen], dtype=object if known.dtype.kind in "OU" else float)
-    frame = pd.DataFrame(
-        {
-            i: values if i == column else pd.Series(np.repeat(each[:1], len(values)), dtype=each.dtype)
-            for i, each in enumerate(encoder.categories_)
-        }
-    )
+    others = (pd.Series(np.repeat(each[:1], len(values)), dtype=each.dtype) for each in encoder.categories_)
+    frame = pd.DataFrame(dict(enumerate(others)) | {column: values})
     frame.columns = getattr(encoder, "feature_names_in_", frame.columns)
     with warnings.catch_warnings(action="ignore"):
         encoded = encoder.set_output(transform="default").transform(frame)

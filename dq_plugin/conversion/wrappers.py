@@ -11,6 +11,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
+from sklearn.isotonic import IsotonicRegression
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
@@ -30,9 +31,7 @@ _LOG_FLOOR = 1e-12
 
 @converts(Pipeline)
 def _pipeline(model: Any, g: Graph, features: Features) -> Prediction:
-    for _, step in model.steps[:-1]:
-        features = transform(step, g, features)
-    return predict(model[-1], g, features)
+    return predict(model[-1], g, transform(Pipeline(model.steps[:-1]), g, features))
 
 
 @converts(BaseSearchCV)
@@ -94,22 +93,17 @@ def _calibrated_fold(fold: Any, g: Graph, features: Features) -> Value:
             scores = g.log(inner.probabilities() + _LOG_FLOOR)
         logits = g.concat([-scores, scores]) if scores.width == 1 else scores
         return g.softmax(logits * float(fold.calibrators[0].beta_))
-    curves = g.concat(
-        [
-            _interpolated(g, scores[i], curve.X_thresholds_, curve.y_thresholds_)
-            if fold.method == "isotonic"
-            else g.sigmoid(-(scores[i] * curve.a_ + curve.b_))
-            for i, curve in enumerate(fold.calibrators)
-        ]
-    )
+    curves = g.concat([_calibration(g, scores[i], curve) for i, curve in enumerate(fold.calibrators)])
     if count == 2:
         return curves
     return _normalised(g, _spread(curves, inner.classes[: curves.width], fold.classes), 1 / count)
 
 
-def _interpolated(g: Graph, x: Value, knots: Any, heights: Any) -> Value:
-    """The line through these points, level beyond its ends."""
-    knots, heights = knots.astype(np.float64), heights.astype(np.float64)
+def _calibration(g: Graph, x: Value, curve: Any) -> Value:
+    """A sigmoid, or the isotonic line through its knots, level beyond its ends."""
+    if not isinstance(curve, IsotonicRegression):
+        return g.sigmoid(-(x * curve.a_ + curve.b_))
+    knots, heights = curve.X_thresholds_.astype(np.float64), curve.y_thresholds_.astype(np.float64)
     slopes = [*(np.diff(heights) / np.diff(knots)), 0]
     x = g.clip(x, knots[0], knots[-1])
     piece = g.take([*zip(knots, heights, slopes, strict=True), [np.nan] * 3], g.bin(x, knots[1:]))
@@ -133,21 +127,13 @@ def _bagging(model: Any, g: Graph, features: Features) -> Prediction:
     if isinstance(members[0], BaseDecisionTree):
         require_inherited(members[0])
         return of_trees(model, g, features, members, columns)
-    inner = [
-        predict(member, g, [features[i] for i in chosen])
-        for member, chosen in zip(members, columns, strict=True)
-    ]
+    inner = [predict(x, g, [features[i] for i in chosen]) for x, chosen in zip(members, columns, strict=True)]
     if not is_classifier(model):
         return of_mean(model, _mean([each.value for each in inner]))
     # A member knows only the classes of its own sample.
-    shares = [
-        _spread(
-            each.probabilities() if hasattr(members[0], "predict_proba") else _votes(g, each),
-            each.classes,
-            range(model.n_classes_),
-        )
-        for each in inner
-    ]
+    has_chances = hasattr(members[0], "predict_proba")
+    own = [each.probabilities() if has_chances else _votes(g, each) for each in inner]
+    shares = [_spread(x, each.classes, range(model.n_classes_)) for x, each in zip(own, inner, strict=True)]
     margins = [each.margins for each in inner if each.margins is not None]
     return replace(of_mean(model, _mean(shares)), margins=_mean(margins) if margins else None)
 

@@ -1,6 +1,6 @@
 """Score large trees by walking each row down, many rows abreast so that the cache misses overlap."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -14,23 +14,20 @@ its target, and the child 0."""
 _BLOCK = 512
 
 
-class Descent:
-    def __init__(self, forest: Forest, trees: Sequence[Array]) -> None:
-        roots = np.array([tree[0] for tree in trees])
-        splits = np.concatenate([tree[tree >= 0] for tree in trees])
-        first_child = np.zeros(len(forest.left), dtype=np.int64)
-        first_child[splits] = len(roots) + 2 * np.arange(len(splits))
-        layout = np.concatenate([roots, np.column_stack([forest.left[splits], forest.right[splits]]).ravel()])
-        is_split, split, leaf = layout >= 0, np.maximum(layout, 0), np.maximum(~layout, 0)
-        self._nodes = np.empty(len(layout), dtype=_NODE)
-        self._nodes["number"] = np.where(is_split, forest.threshold[split], forest.value[leaf])
-        self._nodes["column"] = np.where(is_split, forest.feature[split], forest.target[leaf])
-        self._nodes["missing_right"] = ~forest.missing_left[split]
-        self._nodes["child"] = np.where(is_split, first_child[split], 0)
-        self._trees = len(roots)
-
-    def add(self, x: Array, sums: Array) -> None:
-        _descend(x, self._nodes, self._trees, sums)
+def descent(forest: Forest, trees: Sequence[Array]) -> Callable[[Array, Array], None]:
+    """A function that adds the leaves which the rows reach to their sums."""
+    roots = np.array([tree[0] for tree in trees])
+    splits = np.concatenate([tree[tree >= 0] for tree in trees])
+    first_child = np.zeros(len(forest.left), dtype=np.int64)
+    first_child[splits] = len(roots) + 2 * np.arange(len(splits))
+    layout = np.concatenate([roots, np.column_stack([forest.left[splits], forest.right[splits]]).ravel()])
+    is_split, split, leaf = layout >= 0, np.maximum(layout, 0), np.maximum(~layout, 0)
+    nodes = np.empty(len(layout), dtype=_NODE)
+    nodes["number"] = np.where(is_split, forest.threshold[split], forest.value[leaf])
+    nodes["column"] = np.where(is_split, forest.feature[split], forest.target[leaf])
+    nodes["missing_right"] = ~forest.missing_left[split]
+    nodes["child"] = np.where(is_split, first_child[split], 0)
+    return lambda x, sums: _descend(x, nodes, len(roots), sums)
 
 
 @kernel

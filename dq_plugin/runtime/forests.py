@@ -5,19 +5,19 @@ from collections.abc import Callable
 import numpy as np
 
 from dq_plugin.graph.trees import Forest
-from dq_plugin.runtime.descent import Descent
+from dq_plugin.runtime.descent import descent
 from dq_plugin.runtime.jit import Array, index, kernel
-from dq_plugin.runtime.sweep import MAX_LEAVES, Sweep
+from dq_plugin.runtime.sweep import MAX_LEAVES, sweep
 
 
 def forest_kernel(forest: Forest) -> Callable[[Array], Array]:
     """A function from a matrix of features to the sum of the leaves for each target."""
     small: list[Array] = []
     large: list[Array] = []
-    for tree in _in_preorder(forest.roots, forest.left, forest.right):
+    for tree in np.split(*_in_preorder(forest.roots, forest.left, forest.right))[:-1]:
         has_one_target = len(set(forest.target[~tree[tree < 0]])) == 1
         (small if len(tree) < 2 * MAX_LEAVES and has_one_target else large).append(tree)
-    scorers = [scorer(forest, trees) for scorer, trees in ((Sweep, small), (Descent, large)) if trees]
+    scorers = [scorer(forest, trees) for scorer, trees in ((sweep, small), (descent, large)) if trees]
 
     def score(x: Array) -> Array:
         # One kind of array, so that numba compiles once.
@@ -25,22 +25,17 @@ def forest_kernel(forest: Forest) -> Callable[[Array], Array]:
         x.flags.writeable = False
         sums = np.zeros((forest.width, len(x)))
         for scorer in scorers:
-            scorer.add(x, sums)
+            scorer(x, sums)
         return sums.T
 
     return score
 
 
-def _in_preorder(roots: Array, left: Array, right: Array) -> list[Array]:
-    """Each tree's nodes, in Forest's numbering, with a split before its left and then its right subtree."""
-    nodes = np.empty(2 * len(left) + len(roots), dtype=np.int64)
-    ends = np.empty(len(roots), dtype=np.int64)
-    _walk(roots, left, right, nodes, ends, np.empty_like(nodes))
-    return np.split(nodes[: ends[-1]], ends[:-1])
-
-
 @kernel
-def _walk(roots: Array, left: Array, right: Array, nodes: Array, ends: Array, pending: Array) -> None:
+def _in_preorder(roots: Array, left: Array, right: Array) -> tuple[Array, Array]:
+    """All the nodes, with a split before its left and then its right subtree, and where each tree ends."""
+    nodes, ends = np.empty(2 * len(left) + len(roots), np.int64), np.empty(len(roots), np.int64)
+    pending = np.empty_like(nodes)
     count = 0
     for tree in range(len(roots)):
         pending[0], waiting = roots[tree], 1
@@ -52,3 +47,4 @@ def _walk(roots: Array, left: Array, right: Array, nodes: Array, ends: Array, pe
                 pending[waiting], pending[waiting + 1] = right[index(node)], left[index(node)]
                 waiting += 2
         ends[tree] = count
+    return nodes, ends

@@ -18,15 +18,10 @@ class TextLookups:
         self._columns = columns
         self._keys = _buffers(pa.array([key for _, keys in lookups for key in keys], pa.string()))
         # A row for each look-up: its column, first key, number of keys, first slot and number of slots.
-        plan = []
-        first_key = first_slot = 0
-        for column, keys in lookups:
-            slots = 4 << len(keys).bit_length()
-            plan.append((column, first_key, len(keys), first_slot, slots))
-            first_key += len(keys)
-            first_slot += slots
-        self._plan = np.array(plan)
-        self._slots = np.full(first_slot, -1, dtype=np.int32)
+        read, sizes = np.array([(column, len(keys)) for column, keys in lookups]).T
+        slots = np.array([4 << len(keys).bit_length() for _, keys in lookups])
+        self._plan = np.column_stack([read, sizes.cumsum() - sizes, sizes, slots.cumsum() - slots, slots])
+        self._slots = np.full(slots.sum(), -1, dtype=np.int32)
         _fill(self._plan, self._slots, self._keys)
 
     def __call__(self, texts: pa.Array) -> Array:

@@ -28,7 +28,8 @@ class Ranks:
         self.of_thresholds = np.empty(len(features), dtype=np.int64)
         plans, scales, all_edges, all_starts = [], [], [], []
         edge_count = start_count = 0
-        for column, splits in enumerate(_groups(self.columns)):
+        order, ends = np.argsort(self.columns, kind="stable"), np.bincount(self.columns).cumsum()
+        for column, splits in enumerate(np.split(order, ends[:-1])):
             edges, self.of_thresholds[splits] = np.unique(thresholds[splits], return_inverse=True)
             scale, counts = min(_bucketings(edges), key=lambda each: each[1].max())
             steps = int(counts.max()).bit_length()
@@ -40,10 +41,6 @@ class Ranks:
             start_count += len(counts)
         starts = np.concatenate(all_starts).astype(np.int32)
         self.tables = np.array(plans), np.array(scales), np.concatenate(all_edges), starts
-
-
-def _groups(labels: Array) -> list[Array]:
-    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
 
 
 def _bucketings(edges: Array) -> Iterator[tuple[Array, Array]]:

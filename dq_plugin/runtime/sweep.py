@@ -9,7 +9,7 @@ A row's leaf is kept as a distance from the present split's first leaf, modulo 2
 that split, and past the split's leaves for all the others, so one maximum moves the former and no others.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,32 +23,26 @@ MAX_LEAVES = 256
 _RUN = 255
 
 
-class Sweep:
-    def __init__(self, forest: Forest, trees: Sequence[Array]) -> None:
-        nodes = np.concatenate(trees)
-        splits, leaves = nodes[nodes >= 0], ~nodes[nodes < 0]
-        self._ranks = Ranks(forest.feature[splits], forest.threshold[splits])
-        run, limit = np.divmod(self._ranks.of_thresholds, _RUN)
-        # A lane is a ranked feature, the first rank of a run, and the byte that stands for NaN.
-        keys = np.column_stack(
-            [self._ranks.columns, run * _RUN, np.where(forest.missing_left[splits], 0, 255)]
-        )
-        self._lanes, lane = np.unique(keys, axis=0, return_inverse=True)
+def sweep(forest: Forest, trees: Sequence[Array]) -> Callable[[Array, Array], None]:
+    """A function that adds the leaves which the rows reach to their sums."""
+    nodes = np.concatenate(trees)
+    splits, values = nodes[nodes >= 0], forest.value[~nodes[nodes < 0]]
+    ranks = Ranks(forest.feature[splits], forest.threshold[splits])
+    run, limit = np.divmod(ranks.of_thresholds, _RUN)
+    # A lane is a ranked feature, the first rank of a run, and the byte that stands for NaN.
+    keys = np.column_stack([ranks.columns, run * _RUN, np.where(forest.missing_left[splits], 0, 255)])
+    lanes, lane = np.unique(keys, axis=0, return_inverse=True)
 
-        first_leaf = np.concatenate([np.cumsum(tree < 0) - (tree < 0) for tree in trees])
-        first_leaves = np.zeros(len(forest.left) + len(forest.value), dtype=np.int64)
-        first_leaves[nodes] = first_leaf
-        low, middle = first_leaves[splits], first_leaves[forest.right[splits]]
-        # A root's first leaf is 0, so the shift after a tree's last split leaves the leaf's own number.
-        shift = (np.append(low[1:], 0) - low) % MAX_LEAVES
-        # Every byte is repeated four times: a word can be spread over a vector straight from memory.
-        words = np.column_stack([limit, middle - low, shift]) * 0x01010101
-        self._splits = np.column_stack([lane.ravel() * BLOCK, words]).astype(np.uint32)
-        self._values = forest.value[leaves]
-        self._trees = np.array([(len(tree) // 2, forest.target[~tree[-1]]) for tree in trees])
-
-    def add(self, x: Array, sums: Array) -> None:
-        _sweep(x, self._ranks.tables, self._lanes, self._trees, self._splits, self._values, sums)
+    first_leaves = np.zeros(len(forest.left) + len(forest.value), dtype=np.int64)
+    first_leaves[nodes] = np.concatenate([np.cumsum(tree < 0) - (tree < 0) for tree in trees])
+    low, middle = first_leaves[splits], first_leaves[forest.right[splits]]
+    # A root's first leaf is 0, so the shift after a tree's last split leaves the leaf's own number.
+    shift = (np.append(low[1:], 0) - low) % MAX_LEAVES
+    # Every byte is repeated four times: a word can be spread over a vector straight from memory.
+    words = np.column_stack([limit, middle - low, shift]) * 0x01010101
+    steps = np.column_stack([lane.ravel() * BLOCK, words]).astype(np.uint32)
+    sizes = np.array([(len(tree) // 2, forest.target[~tree[-1]]) for tree in trees])
+    return lambda x, sums: _sweep(x, ranks.tables, lanes, sizes, steps, values, sums)
 
 
 @kernel
