@@ -204,6 +204,5 @@ def _load_verdicts(con: duckdb.DuckDBPyConnection) -> set[str]:
 
 
 def _broken(check: Check, error: Exception, values: Mapping[str, Any]) -> Result:
-    return check.result(
-        "error", message=privacy.message(error, f"{check.query}\n{check.source or ''}", values)
-    )
+    sql = f"{check.query}\n{check.source or ''}"
+    return check.result("error", message=privacy.message(error, sql, values))

@@ -45,15 +45,15 @@ from dq_plugin.graph import Graph, Value
 _NEAR_ZERO = 1e-5
 """Below this, two terms of a series are closer to log1p and expm1 than their plain formulas are."""
 
-_FUNCTIONS: dict[Any, Callable[[Graph, Value], Value]] = {
+_FUNCTIONS: dict[Any, Callable[[Value], Value]] = {
     np.log: Graph.log,
-    np.log2: lambda g, x: g.log(x) / np.log(2),
-    np.log10: lambda g, x: g.log(x) / np.log(10),
-    np.log1p: lambda g, x: g.where(abs(x) < _NEAR_ZERO, x - x * x / 2, g.log(x + 1)),
+    np.log2: lambda x: Graph.log(x) / np.log(2),
+    np.log10: lambda x: Graph.log(x) / np.log(10),
+    np.log1p: lambda x: x.graph.where(abs(x) < _NEAR_ZERO, x - x * x / 2, Graph.log(x + 1)),
     np.exp: Graph.exp,
-    np.expm1: lambda g, x: g.where(abs(x) < _NEAR_ZERO, x + x * x / 2, g.exp(x) - 1),
+    np.expm1: lambda x: x.graph.where(abs(x) < _NEAR_ZERO, x + x * x / 2, Graph.exp(x) - 1),
     np.sqrt: Graph.sqrt,
-    np.abs: lambda g, x: abs(x),
+    np.abs: abs,
 }
 
 _UFUNCS: dict[str, Any] = {
@@ -77,7 +77,7 @@ def untransform(step: Any, x: Value) -> Value:
     """A transformer's `inverse_transform`, as a regressor's target needs it."""
     require_inherited(step)
     if isinstance(step, preprocessing.FunctionTransformer):
-        return x if step.inverse_func is None else _known(step.inverse_func)(x.graph, x)
+        return x if step.inverse_func is None else _known(step.inverse_func)(x)
     if isinstance(
         step, preprocessing.StandardScaler | preprocessing.RobustScaler | preprocessing.MinMaxScaler
     ):
@@ -150,7 +150,7 @@ def _function(step: Any, g: Graph, features: Features) -> Features:
     for feature in stacked(features) if step.validate else features:
         # numpy gives the logarithm of a small integer in float32.
         dtype = np.result_type(common_type([feature]), np.float32)
-        x = _known(step.func)(g, matrix(g, [feature]))
+        x = _known(step.func)(matrix(g, [feature]))
         if step.func is np.abs:
             result += mapped(x, [feature], common_type([feature]))
         else:
@@ -165,7 +165,7 @@ def _along(result: Slice, feature: Feature, rising: Curve) -> Slice:
     return replace(result, exact=False, curve=curve if getattr(source, "exact", True) else None)
 
 
-def _known(function: Any) -> Callable[[Graph, Value], Value]:
+def _known(function: Any) -> Callable[[Value], Value]:
     if function not in _FUNCTIONS:
         raise ModelError(
             f"A FunctionTransformer of {getattr(function, '__name__', function)} has no ONNX form. "

@@ -29,6 +29,10 @@ _TESTS = ("And", "Equal", "Greater", "GreaterOrEqual", "IsNaN", "Less", "LessOrE
 """The operators that give true or false."""
 
 
+def _unary(operator: str) -> Callable[[Value], Value]:
+    return lambda x: x.graph.each(operator, x)
+
+
 def _binary(operator: str, *, reflected: bool = False) -> Callable[[Value, Operand], Value]:
     """The method behind one of Python's operators."""
     return lambda x, other: x.graph.each(operator, *((other, x) if reflected else (x, other)))
@@ -57,15 +61,7 @@ class Value:
     __lt__, __le__ = _binary("Less"), _binary("LessOrEqual")
     __gt__, __ge__ = _binary("Greater"), _binary("GreaterOrEqual")
     __and__, __or__ = _binary("And"), _binary("Or")
-
-    def __neg__(self) -> Value:
-        return self.graph.each("Neg", self)
-
-    def __abs__(self) -> Value:
-        return self.graph.each("Abs", self)
-
-    def __invert__(self) -> Value:
-        return self.graph.each("Not", self)
+    __neg__, __abs__, __invert__ = _unary("Neg"), _unary("Abs"), _unary("Not")
 
     def __matmul__(self, weights: ArrayLike) -> Value:
         """The product with a constant matrix of shape [width, outputs], or with a vector."""
@@ -161,20 +157,8 @@ class Graph:
         """Change the element type; by default, true and false become 1 and 0."""
         return x if x.type == to else self.node("Cast", [x], x.width, to, to=to)
 
-    def log(self, x: Value) -> Value:
-        return self.each("Log", x)
-
-    def exp(self, x: Value) -> Value:
-        return self.each("Exp", x)
-
-    def sqrt(self, x: Value) -> Value:
-        return self.each("Sqrt", x)
-
-    def tanh(self, x: Value) -> Value:
-        return self.each("Tanh", x)
-
-    def sigmoid(self, x: Value) -> Value:
-        return self.each("Sigmoid", x)
+    log, exp, sqrt = staticmethod(_unary("Log")), staticmethod(_unary("Exp")), staticmethod(_unary("Sqrt"))
+    tanh, sigmoid = staticmethod(_unary("Tanh")), staticmethod(_unary("Sigmoid"))
 
     def maximum(self, x: Value, other: Operand) -> Value:
         """The larger of two, or NaN if either is."""

@@ -115,14 +115,10 @@ def _cells(layout: Layout) -> list[str]:
 def _values(layout: Layout, is_sheet: bool, null: tuple[str, ...]) -> Iterator[str]:
     """SQL for the columns of `_dq_cells`."""
     for cell in _cells(layout):
-        texts = {cell: cell}
+        texts, missing = {cell: cell}, is_one_of(cell, null)
         if is_sheet:
-            texts = {
-                name: f"split_part({cell}, '{TYPED}', {part})"
-                for name, part in [(cell, 1), (f"typed_{cell}", -1)]
-            }
-        missing = is_one_of(texts[cell], null)
-        if is_sheet:
+            shown, typed = (f"split_part({cell}, '{TYPED}', {part})" for part in (1, -1))
+            texts, missing = {cell: shown, f"typed_{cell}": typed}, is_one_of(shown, null)
             # Whatever its format shows, -999.00 is the number -999.
             number = f"try_cast(split_part({cell}, '{TYPED}', 2) AS DOUBLE)"
             missing += f" OR list_contains(try_cast({literals(null)} AS DOUBLE[]), {number})"

@@ -127,9 +127,9 @@ class RecordMethod(Method):
 
     def _output(self, X: Any, name: str) -> NDArray[np.float64]:
         check_is_fitted(self)
-        return evaluate(
-            onnx.load_from_string(self.graph_), frames.as_inputs(X, self.signature_.inputs), [name]
-        )[name]
+        with connect() as con:
+            inputs = frames.read_inputs(con.register("X", frames.as_frame(X)), "X", self.signature_.inputs)
+        return evaluate(onnx.load_from_string(self.graph_), inputs, [name])[name]
 
     def _train(self, con: DuckDBPyConnection, name: str, request: Request, *, activate: bool) -> None:
         model, tables = self._learn(con, request)

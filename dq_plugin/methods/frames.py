@@ -11,7 +11,6 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 from numpy.typing import ArrayLike
 
-from dq_plugin.catalog.connection import connect
 from dq_plugin.db.columns import Columns
 from dq_plugin.db.errors import DataError, DqError
 from dq_plugin.db.quoting import identifier
@@ -43,7 +42,7 @@ def as_request(
     con: DuckDBPyConnection, X: Any, y: ArrayLike | None, weight: ArrayLike | None, columns: Mapping[str, Any]
 ) -> Request:
     """Register the frame, with its target and weights, as the table `X`."""
-    frame = _frame(X)
+    frame = as_frame(X)
     roles = {}
     for role, values in (("target", y), ("weight", weight)):
         if values is not None:
@@ -55,13 +54,6 @@ def as_request(
     return Request("X", **roles, **columns)  # type: ignore[arg-type]
 
 
-def as_inputs(X: Any, inputs: Sequence[Input]) -> pa.Table:
-    """The frame's columns as a graph reads them."""
-    with connect() as con:
-        con.register("X", _frame(X))
-        return read_inputs(con, "X", inputs)
-
-
 def read_inputs(con: DuckDBPyConnection, table: str, inputs: Sequence[Input]) -> pa.Table:
     """A registered table's columns as a graph reads them."""
     Columns(con, table, identifier(table)).find_all(column.name for column in inputs)
@@ -69,7 +61,7 @@ def read_inputs(con: DuckDBPyConnection, table: str, inputs: Sequence[Input]) ->
     return con.sql(f"SELECT {', '.join(cells)} FROM {identifier(table)}").to_arrow_table()
 
 
-def _frame(X: Any) -> pd.DataFrame:
+def as_frame(X: Any) -> pd.DataFrame:
     """An array's columns are called x0, x1 and so on, as scikit-learn calls them."""
     frame = X.copy(deep=False) if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
     return frame.rename(columns=lambda name: name if isinstance(name, str) else f"x{name}")

@@ -4,9 +4,11 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import duckdb
+from duckdb import DuckDBPyConnection
 
 from dq_plugin.catalog.connection import separate_connection
 from dq_plugin.db.connections import current_file
@@ -55,7 +57,7 @@ class Snapshot:
 
 @with_default_settings
 def publish(
-    con: duckdb.DuckDBPyConnection,
+    con: DuckDBPyConnection,
     snapshot: str | os.PathLike[str],
     *,
     only: str | Sequence[str] | None = None,
@@ -89,9 +91,14 @@ def publish(
             with transaction(cursor):
                 published_at = value(cursor, "SELECT now()").astimezone(UTC)
                 items = contents.choose(cursor, only)
-                writer = _Writer(cursor, database, files if parquet else None, enums=only is None)
-                tables = {item.label: writer.write(item, item.rows(source)) for item in items}
-                writer.finish(items, access)
+                write = partial(_write, cursor, database, files if parquet else None, enums=only is None)
+                tables = {item.label: write(item, item.rows(source)) for item in items}
+                write(STAMP, "(SELECT now() AS published_at)")
+                names = literals(item.label for item in [*items, STAMP])
+                cursor.execute(f"CREATE TABLE {MANIFEST.path(database)} AS SELECT {names} AS names")
+                if parquet:
+                    files.release(cursor, database, access)
+                contents.copy_comments(cursor, [*items, STAMP], database, "VIEW" if parquet else "TABLE")
             cursor.execute(f"CHECKPOINT {database}")
         # A log left by a client that wrote to the old snapshot would be replayed onto the new one.
         Path(f"{target}.wal").unlink(missing_ok=True)
@@ -99,36 +106,19 @@ def publish(
     return Snapshot(target, published_at, tables, files.folder if parquet else None)
 
 
-@dataclass(frozen=True)
-class _Writer:
-    """Fills the attached database `snapshot` with tables, or with views of new Parquet files."""
-
-    con: duckdb.DuckDBPyConnection
-    snapshot: str
-    files: ParquetFolder | None
-    enums: bool
-
-    def write(self, item: Item, rows: str) -> int:
-        self.con.execute(f"CREATE SCHEMA IF NOT EXISTS {identifier(self.snapshot, item.schema)}")
-        try:
-            columns = contents.portable_columns(self.con, rows, enums=self.enums)
-            if self.files:
-                return self.files.write(self.con, item, rows, columns)
-            cells = ", ".join(f"{text} AS {identifier(name)}" for name, (text, _) in columns.items())
-            return int(
-                value(self.con, f"CREATE TABLE {item.path(self.snapshot)} AS SELECT {cells} FROM {rows}")
-            )
-        except (duckdb.ProgrammingError, duckdb.DataError, duckdb.IOException) as error:
-            raise DataError(
-                f'Cannot publish the {item.kind} "{item.label}": {cause(error)}\n'
-                "Mend that, or name the others with --only. Nothing was published."
-            ) from error
-
-    def finish(self, items: Sequence[Item], access: Access) -> None:
-        self.write(STAMP, "(SELECT now() AS published_at)")
-        items = [*items, STAMP]
-        names = literals(item.label for item in items)
-        self.con.execute(f"CREATE TABLE {MANIFEST.path(self.snapshot)} AS SELECT {names} AS names")
-        if self.files:
-            self.files.release(self.con, self.snapshot, access)
-        contents.copy_comments(self.con, items, self.snapshot, "VIEW" if self.files else "TABLE")
+def _write(
+    con: DuckDBPyConnection, snapshot: str, files: ParquetFolder | None, item: Item, rows: str, enums: bool
+) -> int:
+    """Give the attached database `snapshot` a table, or a view of a new Parquet file, and count its rows."""
+    con.execute(f"CREATE SCHEMA IF NOT EXISTS {identifier(snapshot, item.schema)}")
+    try:
+        columns = contents.portable_columns(con, rows, enums=enums)
+        if files:
+            return files.write(con, item, rows, columns)
+        cells = ", ".join(f"{text} AS {identifier(name)}" for name, (text, _) in columns.items())
+        return int(value(con, f"CREATE TABLE {item.path(snapshot)} AS SELECT {cells} FROM {rows}"))
+    except (duckdb.ProgrammingError, duckdb.DataError, duckdb.IOException) as error:
+        raise DataError(
+            f'Cannot publish the {item.kind} "{item.label}": {cause(error)}\n'
+            "Mend that, or name the others with --only. Nothing was published."
+        ) from error

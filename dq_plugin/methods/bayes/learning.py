@@ -1,6 +1,6 @@
 """Add new cases' counts to a stored model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,10 +9,9 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin import catalog
 from dq_plugin.db.errors import ModelError
-from dq_plugin.graph.signature import Input
 from dq_plugin.methods.bayes.matrix import Counts
 from dq_plugin.methods.bayes.method import Bayes
-from dq_plugin.methods.bayes.signs import Sign, restore_signs
+from dq_plugin.methods.bayes.signs import Part, Sign
 from dq_plugin.training.data import TrainingData
 from dq_plugin.training.drift import with_new_levels
 from dq_plugin.training.prepare import Request
@@ -42,10 +41,8 @@ def add_cases(
     if priors is not None:
         check({"priors": priors}, Bayes.allowed)
         method.priors = priors
-    method.inputs = model.signature.inputs
-    method.signs = restore_signs(model.figures["cuts"], method.inputs)
-    method.earlier = Counts.of_table(stored("matrix"), model.figures["cases"], method.signs)
-    names = [column.name for column in method.inputs]
+    method.earlier, method.stored = model, stored("matrix")
+    names = [column.name for column in model.signature.inputs]
     learned, tables = method._learn(con, Request(table, model.target, names, categorical=names, where=where))
     # A small batch would be a poor reference for drift, so the first training's stays.
     tables["profile"] = with_new_levels(stored("profile"), tables["profile"], model.drift_cuts)
@@ -57,10 +54,13 @@ def add_cases(
 class _Continued(Bayes):
     """A Bayes that starts from a stored model's signs and counts."""
 
-    inputs: Sequence[Input]
-    signs: list[Sign]
-    earlier: Counts
+    earlier: catalog.Model
+    stored: pa.Table
 
     def _count(self, data: TrainingData) -> tuple[list[Sign], Counts]:
-        data.inputs = self.inputs
-        return self.signs, self.earlier + Counts.of_rows(data, self.signs)
+        data.inputs, figures = self.earlier.signature.inputs, self.earlier.figures
+        columns = {column.name: column for column in data.inputs}
+        signs = [Sign([Part(columns[name], cuts) for name, cuts in each.items()]) for each in figures["cuts"]]
+        counts = Counts.of_rows(data, signs)
+        counts.add(self.stored, figures["cases"])
+        return signs, counts

@@ -87,18 +87,11 @@ class Counts:
             cells[names[name].name][names[name].label(key), diagnosis] += n
         return cls(cases, cells)
 
-    @classmethod
-    def of_table(cls, table: pa.Table, cases: Mapping[str, int], signs: Sequence[Sign]) -> Self:
-        """The counts in a stored `NAME_matrix`."""
-        cells: dict[str, Counter[tuple[str, str]]] = {sign.name: Counter() for sign in signs}
-        for row in table.to_pylist():
-            cells[row["sign"]][row["value"], row["diagnosis"]] += row["n"]
-        return cls(Counter(cases), cells)
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(
-            self.cases + other.cases, {name: x + other.cells[name] for name, x in self.cells.items()}
-        )
+    def add(self, stored: pa.Table, cases: Mapping[str, int]) -> None:
+        """Add the counts in a stored `NAME_matrix`."""
+        self.cases.update(cases)
+        for row in stored.to_pylist():
+            self.cells[row["sign"]][row["value"], row["diagnosis"]] += row["n"]
 
     def matrix(self, signs: Sequence[Sign], smoothing: float) -> Matrix:
         # Whole numbers go by size, and other names by the alphabet.

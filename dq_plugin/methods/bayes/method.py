@@ -115,7 +115,8 @@ class Bayes(RecordMethod):
         rows = counts.cases.total()
         examined = [sign for sign in signs if counts.cells[sign.name].total() == rows]
         complete = [part.column.name for sign in examined for part in sign.parts]
-        kept = {"rows": rows, "cases": counts.cases, "cuts": [sign.stored() for sign in signs]}
+        cuts = [{part.column.name: part.cuts for part in sign.parts} for sign in signs]
+        kept = {"rows": rows, "cases": counts.cases, "cuts": cuts}
         return replace(fitted, figures={**fitted.figures, **kept}, complete=complete)
 
     def _count(self, data: TrainingData) -> tuple[list[Sign], Counts]:

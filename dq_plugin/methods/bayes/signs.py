@@ -108,9 +108,6 @@ class Sign:
         found = g.lookup(g.sum(g.concat(digits)), [*keys, np.nan])
         return g.where(g.sum(g.concat(missing)) > 0, len(labels), found)
 
-    def stored(self) -> dict[str, Sequence[float] | None]:
-        return {part.column.name: part.cuts for part in self.parts}
-
     def _split(self, text: str) -> list[str]:
         return [text] if len(self.parts) == 1 else list(json.loads(text))
 
@@ -118,13 +115,6 @@ class Sign:
 def as_text(value: object) -> str:
     """A user's diagnosis or value as the matrix holds it, which for true and false is SQL's spelling."""
     return str(value).lower() if isinstance(value, bool | np.bool_) else str(value)
-
-
-def restore_signs(
-    stored: Sequence[Mapping[str, Sequence[float] | None]], inputs: Sequence[Input]
-) -> list[Sign]:
-    columns = {column.name: column for column in inputs}
-    return [Sign([Part(columns[name], cuts) for name, cuts in sign.items()]) for sign in stored]
 
 
 def choose_signs(

@@ -25,13 +25,8 @@ class Disagreement(Exception):
     """The converted model differs. The message says where."""
 
 
-@dataclass(frozen=True)
-class Answers:
-    """The original's scores, and the position of the class that it predicts. It may lack either."""
-
-    scores: Matrix | None
-    decisions: NDArray[Any] | None
-
+Answers = tuple[Matrix | None, NDArray[Any] | None]
+"""The original's scores, and the position of the class that it predicts. It may lack either."""
 
 Original = Callable[[pd.DataFrame], Answers]
 """It raises ModelError for rows that it does not score."""
@@ -135,7 +130,7 @@ class Comparison:
     def _score(self, batch: Batch) -> Iterator[_Scored]:
         """The original refuses a whole batch for one row, so then each group of rows is tried alone."""
         try:
-            answers = self._original(batch.frame)
+            scores, predicted = self._original(batch.frame)
         except ModelError as refusal:
             self._refusal = str(refusal)
             names, counts = np.unique(batch.groups, return_counts=True)
@@ -144,11 +139,11 @@ class Comparison:
             return
         found = self._ours(batch.frame)
         ours = found["dq_score"]
-        theirs = ours if answers.scores is None else answers.scores
+        theirs = ours if scores is None else scores
         if ours.shape != theirs.shape:
             raise Disagreement(f"it gives {ours.shape[1]} numbers a row, and the original {theirs.shape[1]}")
         answered: Any = np.isfinite(theirs).all(axis=1)
-        decisions = np.where(answered, np.nan if answers.decisions is None else answers.decisions, np.nan)
+        decisions = np.where(answered, np.nan if predicted is None else predicted, np.nan)
         answered |= batch.kind == rows.SAMPLED
         parts = ours, theirs, found["dq_flag"][:, 0], decisions, [batch.kind] * len(ours), batch.places
         yield _Scored(*(np.asarray(part)[answered] for part in parts))

@@ -106,9 +106,7 @@ class RegisteredEstimator(Registered):
                         scores = self.model.predict_proba(frame)[:, -prediction.value.width :]
         except (ValueError, TypeError) as error:
             raise ModelError(cause(error)) from error
-        return Answers(
-            None if scores is None else np.asarray(scores, float).reshape(len(frame), -1), decisions
-        )
+        return None if scores is None else np.asarray(scores, float).reshape(len(frame), -1), decisions
 
     def _frame(self, data: TrainingData, rows: pd.DataFrame, missing: float | None) -> pd.DataFrame:
         """The rows as the model was fitted on them. A column that it drops need not be in the table."""

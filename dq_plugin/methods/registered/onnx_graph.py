@@ -49,7 +49,7 @@ class RegisteredGraph(Registered):
             for column in self._columns[name]:
                 require_type(column, is_text=self._foreign.inputs[name].elem_type == TensorProto.STRING)
         sample = rows.sample(data)
-        outputs = self._read_outputs(data, sample)
+        outputs = Outputs(self._foreign, partial(self._first_results, data, sample))
         for prediction in self._conversions(data, sample, outputs):
             try:
                 comparison = Comparison(data, sample, prediction, partial(self._original, outputs), TOLERANCE)
@@ -66,16 +66,14 @@ class RegisteredGraph(Registered):
         found = {column.name: column for column in data.inputs}
         return [found[str(name)] for name in data.asked]
 
-    def _read_outputs(self, data: TrainingData, sample: pd.DataFrame) -> Outputs:
-        """Learn what the outputs mean, from the first rows that the graph takes."""
-        names, singles = Outputs.candidates(self._foreign), (sample[i : i + 1] for i in range(_TRIED_ALONE))
-        for chosen in filter(len, (sample, sample.dropna(), *singles)):
+    def _first_results(self, data: TrainingData, sample: pd.DataFrame, outputs: Sequence[str]) -> list[Any]:
+        """The outputs for the first rows that the graph takes."""
+        for chosen in (sample, sample.dropna(), *(sample[i : i + 1] for i in range(_TRIED_ALONE))):
             try:
-                results = self._run(chosen, names)
+                if len(chosen):
+                    return self._run(chosen, outputs)
             except ModelError as refusal:
                 problem = refusal
-            else:
-                return Outputs.of(self._foreign, results)
         raise ModelError(f'The model cannot score the rows of "{data.table}". {problem}')
 
     def _conversions(
@@ -131,10 +129,9 @@ class RegisteredGraph(Registered):
         return self._foreign.run(feed, outputs)
 
     def _original(self, outputs: Outputs, frame: pd.DataFrame) -> Answers:
-        answers = outputs.answers(*self._run(frame, [outputs.score, *filter(None, [outputs.label])]))
-        assert answers.scores is not None
-        answers.scores[~np.isfinite(frame[self._whole_columns()].to_numpy(float)).all(axis=1)] = np.nan
-        return answers
+        scores, chosen = outputs.answers(*self._run(frame, [outputs.score, *filter(None, [outputs.label])]))
+        scores[~np.isfinite(frame[self._whole_columns()].to_numpy(float)).all(axis=1)] = np.nan
+        return scores, chosen
 
 
 def require_type(column: Input, *, is_text: bool) -> None:

@@ -57,14 +57,9 @@ class Prebins(ABC):
     limits: Limits | Partition
     span: tuple[float, float] | None = None
 
-    @property
-    def ordered(self) -> Floats:
-        """The goods and bads of the prebins that can be joined."""
-        return self.tally[: self.joinable, :2]
-
     @cached_property
     def trust(self) -> Trust:
-        return Trust.of(self.tally)
+        return Trust(self.tally)
 
     @abstractmethod
     def bins(self, starts: Sequence[int]) -> list[Bin]:
@@ -82,9 +77,10 @@ class Prebins(ABC):
         """The best bins: by each run's log likelihood in `fit`, or else with no other feature."""
         if isinstance(self.limits, Partition):
             return Binning(self, self.limits)
-        runs = np.moveaxis(run_sums(self.tally[: self.joinable].T), 0, -1)
+        ordered = self.tally[: self.joinable]
+        runs = np.moveaxis(run_sums(ordered.T), 0, -1)
         credible = self.trust.is_large(runs) | self.trust.is_risky(runs)
-        return Binning(self, partition(self.ordered, self.limits, fit, credible))
+        return Binning(self, partition(ordered[:, :2], self.limits, fit, credible))
 
     def describe(self, first: int, end: int) -> str:
         """Words for the rows of a run of prebins."""

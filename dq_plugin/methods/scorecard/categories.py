@@ -94,7 +94,7 @@ def count_category(rows: WeightedRows, column: Input, settings: ColumnSettings) 
         levels = [level for level in settings.order if level not in settings.special]
         prebin_of, joinable = np.arange(len(levels)), len(levels)
     else:
-        prebin_of, joinable = _prebins_by_risk(rows, tally_of(levels), Trust.of(counted))
+        prebin_of, joinable = _prebins_by_risk(rows, tally_of(levels), Trust(counted))
         limits = replace(limits, trend="ascending")
     prebins = np.column_stack([np.bincount(prebin_of, each) for each in tally_of(levels).T])
     return CategoryPrebins(

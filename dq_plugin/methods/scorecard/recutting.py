@@ -46,11 +46,10 @@ def recut(rows: WeightedRows, binnings: Sequence[Binning]) -> list[Binning]:
             chance = expit(logit)
             stiffness = weights * chance * (1 - chance) + 1e-12
             pull = weights * (bad - chance) + stiffness * coefficients[i] * matrix[i]
-            unjoined = prebins.unjoined()
-            prebin_of_row = unjoined.positions(rows.sample)
-            totals = unjoined.counts.sum(axis=0)
+            prebin_of_row = prebins.unjoined().positions(rows.sample)
+            counts, totals = prebins.tally[: prebins.joinable, :2], prebins.tally[:, :2].sum(axis=0)
 
-            u = min(coefficients[i], _WEAKEST) * _rough_woe(run_sums(prebins.ordered.T), totals)
+            u = min(coefficients[i], _WEAKEST) * _rough_woe(run_sums(counts.T), totals)
             by_prebin = [np.bincount(prebin_of_row, x, prebins.joinable) for x in (pull, stiffness)]
             pulls, stiffnesses = run_sums(np.array(by_prebin, np.float64)[:, : prebins.joinable])
             fit = pulls * u - stiffnesses * u**2 / 2

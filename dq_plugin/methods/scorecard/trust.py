@@ -4,9 +4,6 @@ A bin that is too small earns no credit, since a few lucky rows would pass every
 Size is judged by the rows themselves: a heavy weight makes a row matter more, but not less lucky.
 """
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import binom
@@ -26,22 +23,17 @@ _AMPLE_SHARE = 0.05
 """The customary smallest bin. It is enough in a table of totals, whose few rows stand for many each."""
 
 
-@dataclass(frozen=True)
 class Trust:
     """`least` rows make a bin large enough. `rate` is the weighted bad rate of all the rows."""
 
-    least: float
-    rate: float
-
-    @classmethod
-    def of(cls, tally: Floats) -> Self:
+    def __init__(self, tally: Floats) -> None:
         goods, bads, good_rows, bad_rows, _ = tally.sum(axis=0)
         rows = good_rows + bad_rows
         expecting = _LEAST_EXPECTED * rows / max(min(good_rows, bad_rows), 1)
         # Even a tiny table must be able to have bins.
         least = min(max(expecting, FEWEST_ROWS), rows / 4)
-        least = min(least, max(least * rows / (goods + bads), _AMPLE_SHARE * rows))
-        return cls(least, bads / (goods + bads))
+        self.least = min(least, max(least * rows / (goods + bads), _AMPLE_SHARE * rows))
+        self.rate = bads / (goods + bads)
 
     def is_large(self, tally: Floats) -> NDArray[np.bool_]:
         """Nor may a few rows hold most of the weight: Kish's effective size must be half of `least`."""
