@@ -1,13 +1,14 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import decomposition, ensemble, linear_model, naive_bayes, neighbors, preprocessing, svm
 from sklearn.compose import make_column_transformer
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import FeatureUnion, make_pipeline
 
 import dq_plugin as dq
 from dq_plugin.compiler import expressions
@@ -81,6 +82,18 @@ def test_trees_route_raw_and_missing_numbers_as_scikit_learn_does(con, estimator
     store(con, "t", awkward_rows(0))
     dq.register(con, "m", model, table="t")
     np.testing.assert_allclose(scores(con), original_scores(model, awkward_rows(0)[NUMBERS]), atol=1e-9)
+
+
+@pytest.mark.parametrize("function", [np.log1p, np.expm1, np.log2, np.log10, np.sqrt, np.abs])
+def test_a_weighted_union_of_functions_equals_scikit_learn(con, function):
+    frame = pd.DataFrame(np.random.default_rng(0).uniform(0.1, 3, (60, 2)), columns=["a", "b"])
+    members = [("f", preprocessing.FunctionTransformer(function)), ("same", "passthrough"), ("no", "drop")]
+    bagging = ensemble.BaggingRegressor(linear_model.Ridge(), 3, random_state=0)
+    model = make_pipeline(FeatureUnion(members, transformer_weights={"f": 3}), bagging)
+    model.fit(frame, frame["a"] * frame["b"])
+    store(con, "t", frame)
+    dq.register(con, "m", model, table="t")
+    np.testing.assert_allclose(scores(con), model.predict(frame), atol=1e-9)
 
 
 @given(st.floats(-1e30, 1e30))
