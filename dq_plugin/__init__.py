@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from dq_plugin.monitoring.refreshing import refresh
     from dq_plugin.publishing import publish
     from dq_plugin.reporting import report
+    from dq_plugin.reporting.file_scan import scan_file
     from dq_plugin.scanning import scan
     from dq_plugin.scanning.learning import learn
 
@@ -47,6 +48,7 @@ _MODULES = {
     "monitoring.refreshing": ("refresh",),
     "publishing": ("publish",),
     "reporting": ("report",),
+    "reporting.file_scan": ("scan_file",),
     "scanning": ("scan",),
     "scanning.learning": ("learn",),
 }
@@ -54,7 +56,7 @@ _MODULES = {
 __all__ = [
     "Bayes", "Cade", "DqError", "ForestNet", "Isolation", "Mismatch", "Monitor", "Scorecard", "activate",
     "audit", "connect", "create_engine", "enable", "export", "export_failures", "import_verdicts", "learn",
-    "load", "prune", "publish", "refresh", "register", "report", "scan", "train", "uninstall",
+    "load", "prune", "publish", "refresh", "register", "report", "scan", "scan_file", "train", "uninstall",
 ]  # fmt: skip
 
 

@@ -71,6 +71,16 @@ def own_relations(con: DuckDBPyConnection) -> dict[str, Existing]:
     return {each.name.lower(): each for each in existing(con, macros=False) if each.owner is not None}
 
 
+def users_relations(con: DuckDBPyConnection) -> list[str]:
+    """The current database's other tables and views, each with its schema unless that is `main`."""
+    own = own_relations(con)
+    return sorted(
+        name if schema == "main" else f"{schema}.{name}"
+        for _, schema, name, is_here, *_ in con.execute(query("db/relations")).fetchall()
+        if is_here and not (schema == "main" and name.lower() in own)
+    )
+
+
 def check_free(found: Iterable[Existing], names: Iterable[tuple[Kind, str]], owner: str) -> None:
     """Refuse to take a name that a user, DuckDB or another owner has."""
     wanted = {_key(kind, name) for kind, name in names}

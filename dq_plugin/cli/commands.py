@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from dq_plugin.cli import audit, demo, load, models, queries, sharing
+from dq_plugin.cli import audit, demo, load, models, queries, scan, sharing
 from dq_plugin.db.wording import without_secrets
 
 
@@ -29,6 +29,7 @@ app = typer.Typer(
 )
 
 for command in (
+    scan.scan,
     demo.demo,
     load.load,
     queries.sql,

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import csv
+import os
+import shlex
+import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import dq_plugin as dq
+from dq_plugin.db import NO_DOWNLOADS
 from dq_plugin.db.errors import DatabaseError
 
 if TYPE_CHECKING:
@@ -20,8 +24,7 @@ if TYPE_CHECKING:
 WAIT = 5.0
 """How many seconds a command waits for a locked file, unless it has a --wait of its own."""
 
-CONFIG = {"autoinstall_known_extensions": False}
-"""DuckDB would otherwise download an extension that a query or a file seems to need."""
+CONFIG = NO_DOWNLOADS
 
 Database = Annotated[Path, typer.Argument(metavar="DB", help="The DuckDB file.")]
 Wait = Annotated[float, typer.Option(metavar="SECONDS", min=0, help="How long to wait for a locked file.")]
@@ -41,6 +44,12 @@ def existing(db: Path) -> Path:
     if not db.exists():
         raise DatabaseError(f'There is no database "{db}". Check the path, or make one with dq load.')
     return db
+
+
+def command_line(*arguments: str | Path) -> str:
+    """A `dq` command that can be pasted into this system's shell."""
+    words = ["dq", *(f"./{x}" if isinstance(x, Path) and str(x)[0] == "-" else str(x) for x in arguments)]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def column_list(options: Sequence[str] | None) -> list[str]:

@@ -2,9 +2,9 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option, echo
+from typer import Argument, Context, Option, echo
 
 import dq_plugin as dq
 from dq_plugin.cli.common import CONFIG, WAIT, column_list
@@ -14,9 +14,16 @@ Sheet = Annotated[str | None, Option(help="The workbook's sheet. Default: the fi
 Separator = Annotated[str | None, Option(help="The character between fields. Default: , ; | or tab.")]
 Header = Annotated[int | None, Option(help="The row with the column names, from 1; 0 if none has.")]
 Footer = Annotated[int | None, Option(help="Leave out this many rows at the end, such as a total.")]
+Decimal = Annotated[str | None, Option(help="The decimal mark of numbers like 1,234: . or ,")]
+DateFormat = Annotated[
+    list[str] | None, Option(help="The form of dates like 01/02/2024: %d/%m/%Y. Repeatable.")
+]
+Text = Annotated[list[str] | None, Option(help="Columns to keep as text: a,b")]
+Null = Annotated[list[str] | None, Option(help="A text that means a missing value. Repeatable.")]
 
 
 def load(
+    context: Context,
     db: Annotated[Path, Argument(metavar="DB", help="The DuckDB file. It is created if it does not exist.")],
     table: Annotated[str, Argument(metavar="TABLE", help="The name of the new table.")],
     file: Annotated[
@@ -28,29 +35,22 @@ def load(
     separator: Separator = None,
     header: Header = None,
     footer: Footer = None,
-    decimal: Annotated[str | None, Option(help="The decimal mark of numbers like 1,234: . or ,")] = None,
-    date_format: Annotated[
-        list[str] | None, Option(help="The form of dates like 01/02/2024: %d/%m/%Y. Repeatable.")
-    ] = None,
-    text: Annotated[list[str] | None, Option(help="Columns to keep as text: a,b")] = None,
-    null: Annotated[list[str] | None, Option(help="A text that means a missing value. Repeatable.")] = None,
+    decimal: Decimal = None,
+    date_format: DateFormat = None,
+    text: Text = None,
+    null: Null = None,
 ) -> None:
     """Load a file into a table."""
     from dq_plugin.loading.databases import write_database
 
-    work = partial(
-        dq.load,
-        table=table,
-        file=file,
-        replace=replace,
-        encoding=encoding,
-        sheet=sheet,
-        separator=separator,
-        header=header,
-        footer=footer,
-        decimal=decimal,
-        date_format=date_format,
-        text=column_list(text),
-        null=null,
-    )
+    work = partial(dq.load, table=table, file=file, replace=replace, **reading_options(context))
     echo(write_database(db, work, CONFIG, WAIT))
+
+
+def reading_options(context: Context) -> dict[str, Any]:
+    """Those of a command's options that say how to read a file, and differ from their defaults."""
+    from dq_plugin.loading import Options
+
+    given = context.params | {"text": column_list(context.params["text"])}
+    usual = vars(Options())
+    return {name: given[name] for name in usual if given[name] not in (usual[name], None, [], ())}

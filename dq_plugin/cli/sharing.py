@@ -8,13 +8,16 @@ from typer import Argument, Option, echo
 import dq_plugin as dq
 from dq_plugin.cli.common import WAIT, Database, Wait, column_list, opened
 
+Rows = Annotated[
+    int,
+    Option(metavar="N", min=0, help="Show up to N records in the report for each problem, check and model."),
+]
+
 
 def report(
     db: Database,
     out: Annotated[Path, Argument(metavar="OUT.html", help="The page to write.")],
-    rows: Annotated[
-        int, Option(metavar="N", min=0, help="Show up to N records for each check and model.")
-    ] = 0,
+    rows: Rows = 0,
     wait: Wait = WAIT,
 ) -> None:
     """Write one HTML page with the checks, their history, and each model's plots."""

@@ -16,6 +16,7 @@ from dq_plugin.db.wording import cause, without_secrets
 
 STORAGE_VERSION = "v1.4.0"
 """New files are written for DuckDB 1.4, which BI drivers still ship."""
+DATABASE_MARK = rb".{8}DUCK.\0"
 
 
 def open_database(
@@ -55,6 +56,14 @@ def refuse_url(path: str | os.PathLike[str]) -> None:
     if (scheme or text != without_secrets(text)) and not os.path.exists(text):  # noqa: PTH110 (may be too long)
         shown = f"{scheme[0]}//***" if scheme else "***"
         raise SettingError(f'"{shown}" is an address, not a file. Give the path of a file on this machine.')
+
+
+def is_database(path: Path) -> bool:
+    """Whether a file starts as a DuckDB database does. A pipe is not read."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return re.match(DATABASE_MARK, file.read(16), re.DOTALL) is not None
 
 
 def use(con: DuckDBPyConnection, database: str) -> None:

@@ -3,8 +3,8 @@
 import os
 import shutil
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
@@ -30,6 +30,44 @@ def new_file(con: DuckDBPyConnection, target: Path, *, private: bool = False) ->
         flush(new)
         new.replace(target)
         flush(target.parent)
+
+
+@contextmanager
+def new_files(source: Path | None, targets: Sequence[Path]) -> Iterator[list[Path]]:
+    """Private paths with the targets' names. When the block ends, all become their targets, or none does.
+
+    They replace nothing, and are no more readable than the `source` file. Without one, only the owner reads.
+    """
+    targets = [each.resolve() for each in targets]
+    with ExitStack() as stack:
+        drafts = [stack.enter_context(_staging(each)) / each.name for each in targets]
+        yield drafts
+        with ExitStack() as undo:
+            for draft, target in zip(drafts, targets, strict=True):
+                Access(str(source) if source else None, target, draft).apply(draft)
+                draft.chmod(draft.stat().st_mode | _OWNER_ONLY)  # The source may be read-only.
+                flush(draft)
+                undo.callback(_take_back, target, draft.stat())
+                _place(draft, target)
+                flush(target.parent)
+            undo.pop_all()
+
+
+def require_new(*targets: Path) -> None:
+    """Refuse paths that cannot each become a new file."""
+    for i, target in enumerate(targets):
+        require_folder(target)
+        if os.path.lexists(target):
+            raise SettingError(f'"{target}" exists already, so it stays. Give another path.')
+        if not is_writable(target.parent):
+            raise SettingError(f'The folder of "{target}" may not be written. Give another path.')
+        if target.resolve() in (each.resolve() for each in targets[:i]):
+            raise SettingError(f'"{target}" is given for two files. Give each a path of its own.')
+
+
+def is_writable(folder: Path) -> bool:
+    """A folder that is marked read-only for all counts as such for an administrator too."""
+    return os.access(folder, os.W_OK | os.X_OK) and bool(folder.stat().st_mode & 0o222)
 
 
 def require_folder(target: Path) -> None:
@@ -73,6 +111,21 @@ def flush(path: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def _place(draft: Path, target: Path) -> None:
+    """A hard link fails where a rename would replace a file, but not every file system has links."""
+    try:
+        target.hardlink_to(draft)
+    except OSError:
+        require_new(target)
+        draft.rename(target)
+
+
+def _take_back(target: Path, ours: os.stat_result) -> None:
+    with suppress(FileNotFoundError):
+        if os.path.samestat(target.lstat(), ours):
+            target.unlink()
 
 
 def _readers(source: Path, target: Path) -> int:

@@ -27,6 +27,15 @@ def listed(names: Iterable[str], most: int = _MOST_LISTED) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
+def printable(text: str) -> str:
+    r"""Text with its control characters spelt out, so that they do not act on a terminal.
+
+    >>> print(printable("a\x1b[2J"))
+    a\x1b[2J
+    """
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+
+
 def did_you_mean(name: str, known: Iterable[str], otherwise: str = "") -> str:
     """A hint for a name that was not found. By default it falls back on listing the known ones.
 

@@ -16,7 +16,7 @@ from tempfile import TemporaryFile
 from typing import IO, Any, Literal
 from zipfile import BadZipFile, ZipFile
 
-from dq_plugin.db.connections import refuse_url
+from dq_plugin.db.connections import DATABASE_MARK, refuse_url
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.wording import cause, listed
 
@@ -28,6 +28,7 @@ _SUFFIXES: dict[str, Format] = {
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     **dict.fromkeys((".xlsx", ".xlsm"), "workbook"),
 }
+PACKED = (".gz", ".bz2", ".xz", ".zip")
 _OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
 _ZIP = (b"PK\3\4", b"PK\5\6")
 _PARQUET = b"PAR1\x15"
@@ -50,7 +51,7 @@ _OTHER_FORMATS = {
     rb"%PDF-": ("a PDF document", _EXPORT),
     rb"(\xef\xbb\xbf)?\s*<(?i:\?xml|!doctype|html|table)\b": ("an XML or HTML document", _EXPORT),
     rb"SQLite format 3\0": ("an SQLite database", _EXPORT),
-    rb".{8}DUCK.\0": ("a DuckDB database", _EXPORT),
+    DATABASE_MARK: ("a DuckDB database", _EXPORT),
     rb"ARROW1\0|FEA1\0": ("an Arrow or Feather file", _EXPORT),
     rb"Obj\x01": ("an Avro file", _EXPORT),
     rb"ORC[\0-\x08\x0a-\x1f]": ("an ORC file", _EXPORT),
@@ -104,7 +105,7 @@ def _unpack(path: Path, stack: ExitStack) -> Source:
     notes: list[str] = []
     for layer in range(_MOST_LAYERS + 1):
         head = content.peek(_HEAD_BYTES)[:_HEAD_BYTES]
-        if name.suffix in (".gz", ".bz2", ".xz", ".zip"):
+        if name.suffix in PACKED:
             name = name.with_suffix("")
         if name.suffix in _OTHER_WORKBOOKS:
             raise DataError(f"{path} is a kind of workbook that cannot be read. Save it as .xlsx or CSV.")

@@ -41,7 +41,7 @@ def report(con: DuckDBPyConnection, path: str | os.PathLike[str], *, rows: int =
         rows: How many records to show for each check and model. With 0, the page also leaves out rare
             categories' names, series' names, and errors that may quote a value.
     """
-    check({"rows": rows}, {"rows": whole(0, MAX_ROWS)}, "--")
+    check_rows(rows)
     path = Path(path).expanduser()
     _check_replaceable(path)
     privacy = Privacy(int(rows))
@@ -66,6 +66,10 @@ def report(con: DuckDBPyConnection, path: str | os.PathLike[str], *, rows: int =
     with new_file(con, path, private=rows > 0) as new:
         new.write_text(page, encoding="utf-8")
     return path
+
+
+def check_rows(rows: int) -> None:
+    check({"rows": rows}, {"rows": whole(0, MAX_ROWS)}, "--")
 
 
 def _check_replaceable(path: Path) -> None:
