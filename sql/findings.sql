@@ -25,7 +25,7 @@ _dq_weighed AS (
 _dq_blamed AS (
     FROM _dq_weighed
     QUALIFY rank() OVER (
-        PARTITION BY _dq_key, _dq_rule ORDER BY _dq_evidence DESC NULLS LAST, _dq_place ASC NULLS LAST
+        PARTITION BY _dq_key, _dq_rule ORDER BY _dq_evidence DESC NULLS LAST, _dq_name ASC NULLS LAST
     ) = 1
 )
 SELECT
@@ -46,8 +46,8 @@ FROM _dq_blamed
 WINDOW _dq_surest AS (
     PARTITION BY _dq_key, _dq_name, _dq_value
     ORDER BY
-        _dq_sure >= 0.5 DESC NULLS LAST, _dq_place ASC NULLS LAST, _dq_among ASC NULLS LAST, _dq_sure DESC NULLS LAST,
-        _dq_rule ASC NULLS LAST, _dq_note ASC NULLS LAST
+        _dq_sure >= 0.5 DESC NULLS LAST, _dq_place ASC NULLS LAST, _dq_among ASC NULLS LAST, _dq_order ASC NULLS LAST,
+        _dq_note ASC NULLS LAST
     ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING
 )
 QUALIFY row_number() OVER _dq_surest = 1;

@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Iterable
+from functools import cache
+
+import duckdb
 
 
 def identifier(*parts: str) -> str:
@@ -36,5 +39,17 @@ def literals(values: Iterable[str | float | bool | None]) -> str:
 
 
 def shown(name: str) -> str:
-    """A name for a person to copy into a query: quoted, unless it is plainly a word with an underscore."""
-    return name if name.isascii() and name.isidentifier() and "_" in name else identifier(name)
+    """A name for a person to read or copy into a query: quoted, unless it is a plain word and no keyword."""
+    return (
+        name
+        if name.isascii() and name.isidentifier() and name.lower() not in _keywords()
+        else identifier(name)
+    )
+
+
+@cache
+def _keywords() -> frozenset[str]:
+    with duckdb.connect() as con:
+        return frozenset(
+            word for (word,) in con.execute("SELECT keyword_name FROM duckdb_keywords()").fetchall()
+        )

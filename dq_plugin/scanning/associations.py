@@ -27,8 +27,12 @@ class Associations:
             pairs = np.flatnonzero((np.diff(given.codes[order]) == 0) & (given.codes[order[1:]] >= 0))
             pairs = pairs[:: len(pairs) // _PAIRS + 1]
             first, second = codes[order[pairs]], codes[order[pairs + 1]]
-            # Copies of a row agree in everything but their key, and prove nothing.
-            is_copy = ((first != second).sum(axis=1) <= 1) & (len(columns) > 4)
+            # Where a value seldom repeats but in copies of its row, those prove nothing.
+            is_copy = (
+                ((first != second).sum(axis=1) <= 1)
+                & (len(given.texts) > len(codes) / 3)
+                & (len(columns) > 4)
+            )
             known = (first >= 0) & (second >= 0) & ~is_copy[:, None]
             n = known.sum(axis=0)
             beyond, room = ((first == second) & known).sum(axis=0) - chance * n, (1 - chance) * n

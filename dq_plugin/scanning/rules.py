@@ -9,6 +9,8 @@ from dq_plugin.scanning.table import KEY, ROWS, Column
 
 FLAGGED = 0.5
 """The confidence from which a finding is flagged: it is then more likely wrong than right."""
+SECOND = 0.9
+"""The weight of a cell that is as likely to be wrong as the first suspect. It only settles a tie."""
 _QUOTED_LENGTH = 80
 
 
@@ -23,7 +25,7 @@ class Suspect:
 
     column: Column
     suggestion: str = "NULL"
-    weight: str = "1"
+    weight: float | str = 1
 
 
 @dataclass(frozen=True)
@@ -66,10 +68,11 @@ class Rule:
     lookup: Lookup | None = None
     most_share: float = 1
     name: str = field(default="", init=False)
+    order: int = field(default=0, init=False)
 
     def query(self, scan: str, table: str, *, suggesting: bool = False) -> str:
         """The rows of `table`, which is a quoted name, that break the rule."""
-        rows = table
+        rows = shown(plain) if (plain := _unquoted(table)) != table else table
         if self.macro:
             rows = f"{self.macro[0]}({', '.join([literal(_unquoted(table)), *self.macro[1:]])})"
         if self.lookup and (self.lookup.decides or suggesting):
@@ -88,7 +91,8 @@ class Rule:
             for name, value, suggestion, weight in cells or [("NULL", "NULL", "NULL", "1")]
         )
         return (
-            f"SELECT {KEY}, {literal(self.name)} AS _dq_rule, {literal(self.kind)} AS _dq_kind, "
+            f"SELECT {KEY}, {literal(self.name)} AS _dq_rule, {self.order} AS _dq_order, "
+            f"{literal(self.kind)} AS _dq_kind, "
             f"({self.sure})::DOUBLE AS _dq_sure, {self.note} AS _dq_note, [{suspects}] AS _dq_suspects "
             f"{self.query(scan, ROWS, suggesting=True)}"
         )
@@ -111,6 +115,7 @@ def cell_rule(
     macro: tuple[str, ...] = (),
     where: str = "",
     lookup: Lookup | None = None,
+    most_share: float = 1,
 ) -> Rule:
     """A rule on one column. `holds` and `fails` follow the column's name, and `why` ends a finding's note."""
     return Rule(
@@ -124,6 +129,7 @@ def cell_rule(
         macro=macro,
         where=where,
         lookup=lookup,
+        most_share=most_share,
     )
 
 
@@ -152,9 +158,13 @@ def percent(share: float) -> str:
 
 
 def name_rules(rules: Sequence[Rule]) -> None:
-    """Name each by its columns and kind, so that the next scan gives the same rule the same name."""
+    """Name each by its columns and kind, so that the next scan gives the same rule the same name.
+
+    Where several rules find one cell, the first in this order describes it.
+    """
     taken: set[str] = set()
-    for rule in rules:
+    for order, rule in enumerate(rules, 1):
+        rule.order = order
         words = [each.name for each in rule.columns[:3]] if rule.suspects else []
         rule.name = stem = re.sub(r"\W+", "_", " ".join([*words, rule.kind]).lower()).strip("_")
         while rule.name in taken:

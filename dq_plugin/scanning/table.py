@@ -36,6 +36,7 @@ class Column:
         family: "number" or "date" if the cells are or can be read as such, and otherwise "text".
         mended: The texts that a rule has found wrong, with the right one: "" for blank, None if not known.
         absent: Texts that honestly mean "no value" among numbers or dates, as 9999-12-31 for an open end.
+        is_derived: Whether a rule has found that other columns determine it.
     """
 
     profile: ColumnProfile
@@ -47,6 +48,7 @@ class Column:
     converted: np.ndarray = field(default_factory=lambda: np.empty(0))
     mended: dict[str, str | None] = field(default_factory=dict)
     absent: list[str] = field(default_factory=list)
+    is_derived: bool = False
 
     @property
     def name(self) -> str:

@@ -26,27 +26,27 @@ from dq_plugin.scanning.kinds import (
     references,
     shapes,
     spelling,
+    spreadsheet,
     units,
 )
 from dq_plugin.scanning.rules import Rule
 from dq_plugin.scanning.table import Table
 
-KINDS: tuple[Callable[[Table], Iterable[Rule]], ...] = tuple(
-    each.learn
-    for each in (
-        *(
-            garbled,
-            placeholders,
-            units,
-            conversion,
-            misplaced,
-            spelling,
-            shapes,
-            check_digits,
-            accepted,
-            ranges,
-        ),
-        *(references, filled, dependencies, order, gaps, arithmetic, context),
-        *(keys, duplicates, overlaps),
-    )
+_BY_ITS_TEXT = (
+    garbled,
+    placeholders,
+    spreadsheet,
+    units,
+    conversion,
+    misplaced,
+    spelling,
+    shapes,
+    check_digits,
 )
+_BY_ITS_COLUMN = (accepted, ranges, references)
+_BY_ITS_ROW = (filled, dependencies, order, gaps, arithmetic, context)
+_BY_OTHER_ROWS = (keys, duplicates, overlaps)
+
+KINDS: list[Callable[[Table], Iterable[Rule]]] = [
+    each.learn for each in (*_BY_ITS_TEXT, *_BY_ITS_COLUMN, *_BY_ITS_ROW, *_BY_OTHER_ROWS)
+]

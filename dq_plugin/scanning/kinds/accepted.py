@@ -43,7 +43,7 @@ def learn(table: Table) -> Iterator[Rule]:
                 f"is one of its {values}" if len(accepted) > 1 else "has its one usual value",
                 f"is none of its {values}" if len(accepted) > 1 else "differs from its one usual value",
                 _CONFIDENCE,
-                why=f"{percent(1 - sum(counts[text] for text in strays) / total)} of its cells are"
+                why=f"{percent(1 - sum(counts[text] for text in strays) / total)} of its cells are one of them"
                 if len(accepted) > 1
                 else "",
                 suggestion=literals(accepted)[1:-1] if len(accepted) == 1 else "NULL",

@@ -4,14 +4,15 @@ A least-squares fit on the well-behaved rows proposes the terms, and a product i
 The formula is then tried on every sampled row.
 """
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
 
 from dq_plugin.db.quoting import literal
-from dq_plugin.scanning.rules import Rule, Suspect, percent, sentence
+from dq_plugin.scanning.rules import SECOND, Rule, Suspect, percent, sentence
 from dq_plugin.scanning.table import BLANK, Column, Table
 from dq_plugin.scanning.tails import LEAST_ROWS
 
@@ -91,9 +92,17 @@ def learn(table: Table) -> Iterator[Rule]:
     columns = [
         x for x in table.columns if x.family == "number" and x.role in ("amount", "flag") and len(x.texts) > 1
     ]
-    for formula in [*_sums(columns), *_products(columns)]:
-        if len(formula.terms) > 1 and (share := formula.share()) >= _HOLDS:
-            yield _rule(formula, share)
+    found = (
+        replace(each, terms=tuple(sorted(each.terms, key=lambda term: columns.index(term[0]))))
+        for each in [*_sums(columns), *_products(columns)]
+    )
+    shares = {each: each.share() for each in found if len(each.terms) > 1}
+    formulas = [each for each, share in shares.items() if share >= _HOLDS]
+    # A wrong cell breaks all the formulas that it is in, so one that holds vouches for it.
+    uses = Counter(x for each in formulas for x in (each.total, *(term for term, _ in each.terms)))
+    for formula in formulas:
+        formula.total.is_derived = True
+        yield _rule(formula, shares[formula], uses)
 
 
 def _sums(columns: list[Column]) -> Iterator[_Formula]:
@@ -205,7 +214,7 @@ def _decimals(column: Column) -> int:
     return next((n for n, each in enumerate(exact) if each), 6)
 
 
-def _rule(formula: _Formula, share: float) -> Rule:
+def _rule(formula: _Formula, share: float, uses: Counter[Column]) -> Rule:
     total, terms = formula.total, [x for x, _ in formula.terms]
     said = formula.written({x: x.name for x in terms})
     sql = {
@@ -218,13 +227,9 @@ def _rule(formula: _Formula, share: float) -> Rule:
             sql[x] = f"CASE WHEN {x.sql} IS NULL THEN 0 ELSE {sql[x]} END"
     computed = formula.written(sql)
     right = f"printf('%.{_decimals(total)}f', {computed})"
-    relative = " + ".join(
-        [
-            f"{_RELATIVE:g}",
-            *(f"{half:g} / abs(nullif({x.value}, 0))" for x, half in formula.rounding().items()),
-        ]
-    )
-    allowed = f"{formula.tolerance:g} + coalesce({relative}, 0) * abs({total.value})"
+    halves = [f"{half:g} / abs(nullif({x.value}, 0))" for x, half in formula.rounding().items()]
+    relative = f"coalesce({' + '.join(halves)} + {_RELATIVE:g}, 0)" if halves else f"{_RELATIVE:g}"
+    allowed = f"{formula.tolerance:g} + {relative} * abs({total.value})"
     return Rule(
         kind="product" if formula.is_product else "sum",
         columns=[total, *terms],
@@ -238,7 +243,10 @@ def _rule(formula: _Formula, share: float) -> Rule:
             literal(percent(share)),
         ),
         confidence=0.95 - 4 * (1 - share),
-        suspects=[Suspect(total, right), *(Suspect(x, weight="0.9") for x in terms)],
+        suspects=[
+            Suspect(total, right, 1 / uses[total]),
+            *(Suspect(x, weight=SECOND / uses[x]) for x in terms),
+        ],
         where=f"abs({total.value} - ({computed})) > {allowed}",
         most_share=2 * (1 - _HOLDS),
     )

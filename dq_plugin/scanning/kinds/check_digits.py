@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dq_plugin.db.quoting import literal
-from dq_plugin.scanning.rules import Rule, cell_rule, percent
+from dq_plugin.scanning.rules import Rule, cell_rule
 from dq_plugin.scanning.table import Table, compute
 
 _CONFIDENCE = 0.97
@@ -22,14 +22,13 @@ def learn(table: Table) -> Iterator[Rule]:
         tests = ", ".join(f"_dq_check_digit_ok(cell, {literal(each)})" for each in _SCHEMES)
         passed = zip(*compute(table.con, f"[{tests}]", texts).to_pylist(), strict=True)
         for (scheme, wording), each in zip(_SCHEMES.items(), passed, strict=True):
-            if (share := each.count(True) / len(texts)) >= _PASSING:
+            if each.count(True) >= _PASSING * len(texts):
                 yield cell_rule(
                     "check digit",
                     column,
                     f"has the check digit of {wording}",
                     f"fails the check digit of {wording}",
                     _CONFIDENCE,
-                    why=f"about {percent(share)} of its values pass",
                     macro=("dq_check_digit", column.sql, literal(scheme)),
                 )
                 break

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dq_plugin.db.quoting import literal
-from dq_plugin.scanning.rules import Lookup, Rule, Suspect, sentence
+from dq_plugin.scanning.rules import SECOND, Lookup, Rule, Suspect, sentence
 from dq_plugin.scanning.table import Column, Table
 
 _CONFIDENCE = 0.65
@@ -22,6 +22,7 @@ _DOUBT, _STEPS = 4, 30
 """The honest rows that a tail is taken to have in its first step, even if the sample shows none."""
 _LEAST_FACTOR = 4
 """Prices honestly differ by less."""
+_REMAINDER = 100
 _MOST_CODES = 20
 
 
@@ -67,7 +68,8 @@ def _left_by_code(logs: np.ndarray, codes: np.ndarray) -> float:
 def _limits(deviations: np.ndarray) -> tuple[float, float]:
     """The factors below and above the usual, beyond which the honest tail explains few of the rows."""
     low, high = (float(f"{np.exp(_reach(side * deviations)):.2g}") for side in (-1, 1))
-    return low, high
+    # Where amounts honestly go down to a hundredth, as a remainder does, they go down to a cent.
+    return (low if low < _REMAINDER else np.inf), high
 
 
 def _reach(deviations: np.ndarray) -> float:
@@ -98,13 +100,13 @@ def _by_code(column: Column, logs: np.ndarray, code: Column) -> Iterator[Rule]:
     yield Rule(
         kind="context",
         columns=[column, code],
-        description=f"{column.name} is from 1/{low:g} to {high:g} times the median for its {code.name}",
+        description=f"{column.name} is {1 / low:.2g} to {high:g} times the median for its {code.name}",
         problem=f"{column.name} is far from what is usual for its {code.name}",
         note=sentence("{} is far from the {} that is usual for {}", column, "dq_expected", code),
         confidence=_CONFIDENCE,
-        suspects=[Suspect(column), Suspect(code, weight="0.6")],
+        suspects=[Suspect(column), Suspect(code, weight=0.6)],
         lookup=Lookup(code.text, entries),
-        where=f"{column.value} > 0 AND {ratio} NOT BETWEEN 1 / {low:g} AND {high:g}",
+        where=f"{column.value} > 0 AND {ratio} NOT BETWEEN {1 / low:.2g} AND {high:g}",
     )
 
 
@@ -125,7 +127,7 @@ def _by_amount(column: Column, other: Column, deviations: np.ndarray) -> Iterato
             literal(f"{float(f'{np.exp(middle):.2g}'):,g}"),
         ),
         confidence=_CONFIDENCE,
-        suspects=[Suspect(column), Suspect(other)],
+        suspects=[Suspect(column), Suspect(other, weight=SECOND)],
         where=f"{column.value} > 0 AND {other.value} > 0 "
         f"AND {column.value} / nullif({other.value}, 0) NOT BETWEEN {low} AND {high}",
     )

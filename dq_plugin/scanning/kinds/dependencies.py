@@ -15,7 +15,7 @@ from dq_plugin.db.quoting import literal, literals
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.scanning.associations import LEAST_PAIRS, Associations
 from dq_plugin.scanning.collisions import count_pairs
-from dq_plugin.scanning.rules import FLAGGED, Lookup, Rule, Suspect, percent, sentence
+from dq_plugin.scanning.rules import FLAGGED, SECOND, Lookup, Rule, Suspect, percent, sentence
 from dq_plugin.scanning.sources import commonest, weigh_sources
 from dq_plugin.scanning.table import BLANK, ROWS, Column, Table
 
@@ -75,7 +75,9 @@ def learn(table: Table) -> Iterator[Rule]:
                 dependency.trust, dependency.blames_given, dependency.vote = _SUREST, False, vote
     for each in found.values():
         each.sort(key=lambda x: -x.trust * (x.agrees | x.differs).sum())
-        yield from (_rule(table, x) for x in each[:_KEPT] if x.trust >= _LISTED)
+        for dependency in (x for x in each[:_KEPT] if x.trust >= _LISTED):
+            dependency.column.is_derived |= not dependency.given.is_derived
+            yield _rule(table, dependency)
 
 
 def _likeliest(associations: Associations) -> dict[Column, list[Column]]:
@@ -153,6 +155,8 @@ def _rule(table: Table, dependency: _Dependency) -> Rule:
         f"CASE WHEN dq_confidence >= {max(_CLEAR * dependency.trust, FLAGGED):.3f} THEN dq_expected END"
     )
     weights = (_OTHER_WEIGHT, 1) if dependency.blames_given else (1, 0 if dependency.vote else _OTHER_WEIGHT)
+    # Where each of two columns determines the other, the earlier is mostly the code and the later its text.
+    own = weights[0] * (1 if table.columns.index(column) > table.columns.index(given) else SECOND)
     return Rule(
         kind="dependency",
         columns=[column, given],
@@ -168,7 +172,7 @@ def _rule(table: Table, dependency: _Dependency) -> Rule:
         ),
         confidence="dq_confidence",
         suspects=[
-            Suspect(column, suggestion, str(weights[0])),
+            Suspect(column, suggestion, own),
             Suspect(given, weight=f"CASE WHEN {blank} THEN 0 ELSE {weights[1]} END"),
         ],
         lookup=Lookup(given.text, majorities),

@@ -16,15 +16,19 @@ _DAYS = 3
 _MOST_NEAR = 0.05
 """More rows than this that repeat within days are a course of treatment, or a schedule."""
 _TRIED = 3
+_TELLING = 0.002
+"""The chance that two rows agree in all but the most varied column, were the columns independent."""
+_CROWDED = 1.5
+"""Pairs for each row. A file that was loaded four times has so many."""
 
 
 def learn(table: Table) -> Iterator[Rule]:
     keyless = [x for x in table.columns if not x.is_identifier and x.name != table.key]
-    # Where the other columns are too few to tell rows apart, a copy must have the key too.
-    for columns in (keyless, table.columns):
-        if columns and (sure := _EXACT * _unlikely(table, columns)) >= FLAGGED:
-            yield _rule(columns, sure, but_for="its key" if len(columns) < len(table.columns) else "")
-            break
+    if keyless and (sure := _EXACT * _unlikely(table, keyless)) >= FLAGGED:
+        yield _rule(keyless, sure, but_for="its key" if len(keyless) < len(table.columns) else "")
+    elif len(keyless) < len(table.columns):
+        # The other columns are too few to tell rows apart, so a copy must have the key too.
+        yield _rule(table.columns, _EXACT, but_for="")
     dates = [x for x in keyless if x.role == "date" and x.family == "date"]
     if dates and (rest := [x for x in keyless if x not in dates]):
         day = max(dates, key=lambda each: np.isfinite(each.numbers).sum())
@@ -48,6 +52,10 @@ def _unlikely(table: Table, columns: list[Column]) -> float:
         by_chance = max(by_chance, nearly * shares[column] / max(1 - shares[column], 1e-9))
     if is_enforced(found, by_chance):
         return 1
+    # Beside the most varied column, the others must tell enough. Rows that come in crowds are kinds, not copies.
+    telling = sorted(share for x, share in shares.items() if not x.is_derived)[1:]
+    if prod(telling) > _TELLING or found > _CROWDED * len(table.keys):
+        return 0
     # A sample holds both rows of a pair as seldom as it holds a pair that is equal by chance.
     seen = found + 1 / table.unsampled**2
     return seen / (seen + 5 * by_chance)

@@ -89,7 +89,7 @@ def _rule(column: Column, condition: _Condition, share: float, *, is_filled: boo
             "{} {}", column, literal(f"{problem}; in {percent(1 - share)} of such rows it is {state}")
         ),
         confidence=0.9 - 50 * share,
-        suspects=[Suspect(column), Suspect(condition.column, weight="0.5")],
+        suspects=[Suspect(column), Suspect(condition.column, weight=0.5)],
         where=f"{condition.sql} AND {column.sql} IS {'NULL' if is_filled else 'NOT NULL'}",
         most_share=2 * _SELDOM,
     )

@@ -11,13 +11,10 @@ from dq_plugin.scanning.table import Table
 
 _CONFIDENCE = 0.9
 _INVISIBLE = "\x01-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\ufeff"
-_CONTINUATION = "".join(
-    each for each in bytes(range(0x80, 0xC0)).decode("cp1252", "ignore") if each != "\xa0"
-)
 _GARBLED = (
     f"[\ufffd{_INVISIBLE}]"
     # UTF-8 that was read as Windows-1252: Ã© for é.
-    f"|[ÂÃÄÅÐÑ][{_CONTINUATION}]|â€"
+    "|[\xc2-\xc5\xd0\xd1][\xa1-\xbf\u0152-\u0192\u2013-\u2122]|\xe2\u20ac"
     # An accent that forms no letter with what it stands on.
     "|[ -~][\u0316-\u0322\u0324-\u036f]"
 )

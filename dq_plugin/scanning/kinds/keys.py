@@ -7,7 +7,7 @@ import numpy as np
 
 from dq_plugin.db.quoting import literal
 from dq_plugin.scanning.collisions import chance_pairs, equal_pairs, is_enforced
-from dq_plugin.scanning.rules import Rule, Suspect, sentence
+from dq_plugin.scanning.rules import SECOND, Rule, Suspect, sentence
 from dq_plugin.scanning.table import Column, Table
 
 _CONFIDENCE = 0.8
@@ -40,7 +40,7 @@ def _rule(columns: list[Column], most_share: float) -> Rule:
         problem=f"{names} {repeats}",
         note=sentence(" and ".join(["{}"] * len(columns)) + " {}", *columns, literal(repeats)),
         confidence=_CONFIDENCE,
-        suspects=[Suspect(each) for each in columns],
+        suspects=[Suspect(columns[0]), *(Suspect(each, weight=SECOND) for each in columns[1:])],
         macro=("dq_unique", columns[0].sql if one else f"({', '.join(each.sql for each in columns)})"),
         most_share=most_share,
     )

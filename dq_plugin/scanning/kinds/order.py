@@ -6,7 +6,7 @@ import numpy as np
 
 from dq_plugin.db.quoting import literal
 from dq_plugin.scanning.pairs import Pair, close_pairs
-from dq_plugin.scanning.rules import Rule, Suspect, percent, sentence
+from dq_plugin.scanning.rules import SECOND, Rule, Suspect, percent, sentence
 from dq_plugin.scanning.table import Table
 
 _MOST_DATES, _MOST_AMOUNTS = 0.08, 0.02
@@ -63,7 +63,7 @@ def _ordered(pair: Pair, share: float, slack: float) -> Rule:
         problem=f"{blamed.name} is {word} {other.name}",
         note=sentence(f"{{}} is {word} {{}}; in {percent(1 - share)} of rows it is not", blamed, other),
         confidence=0.92 - 4 * share if is_date else 0.85 - 25 * share,
-        suspects=[Suspect(blamed), Suspect(other)],
+        suspects=[Suspect(blamed), Suspect(other, weight=SECOND)],
         where=f"{pair.sql[1]} < {pair.sql[0]}"
         if is_date
         else f"{pair.sql[0]} > {pair.sql[1]}{f' + {slack}' * bool(slack)}",
@@ -83,7 +83,10 @@ def _equal(pair: Pair, share: float) -> Rule:
             "{} differs from {}; in {} of rows they are equal", second, first, literal(percent(share))
         ),
         confidence=_UNFLAGGED,
-        suspects=[Suspect(a, b.text if is_alike else "NULL") for a, b in ((second, first), (first, second))],
+        suspects=[
+            Suspect(second, first.text if is_alike else "NULL"),
+            Suspect(first, second.text if is_alike else "NULL", SECOND),
+        ],
         where=f"{pair.sql[0]} <> {pair.sql[1]}",
         most_share=2 * (1 - _SAME),
     )

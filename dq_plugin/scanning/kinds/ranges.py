@@ -33,7 +33,7 @@ def learn(table: Table) -> Iterator[Rule]:
         span = " ".join(
             f"{'from' if name == 'low' else 'up to'} {said}" for name, (_, said) in bounds.items()
         )
-        rule = cell_rule(
+        yield cell_rule(
             "range",
             column,
             f"is in the range {span}",
@@ -44,9 +44,8 @@ def learn(table: Table) -> Iterator[Rule]:
                 column.value if column.is_amount else column.day,
                 *(f"{name} := {sql}" for name, (sql, _) in bounds.items()),
             ),
+            most_share=_MOST_SHARE,
         )
-        rule.most_share = _MOST_SHARE
-        yield rule
 
 
 Bound = tuple[str, str] | None

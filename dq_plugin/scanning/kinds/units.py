@@ -31,7 +31,7 @@ def learn(table: Table) -> Iterator[Rule]:
             continue
         usual = _letters(units.most_common(1)[0][0])[:1]
         wrong = {
-            text: _bare(column, match[1] or match[2], unit) if _letters(unit)[:1] == usual else None
+            text: _bare(column, match[1] or match[2], unit, is_usual=_letters(unit)[:1] == usual)
             for text, match in found.items()
             for unit in [match[3] or text[0]]
         }
@@ -57,16 +57,16 @@ def _letters(unit: str) -> str:
     return re.sub(r"[\s.]", "", unit.lower())
 
 
-def _bare(column: Column, number: str, unit: str) -> str | None:
-    """The number alone. Among fractions, 5% is 0.05."""
-    if _FACTORS.match(unit):
-        return None
-    value = float(number)
-    if "%" in unit and np.isfinite(column.numbers).any() and value:
-        usual = np.nanmedian(abs(column.numbers)) or 1
-        value = min(value, value / 100, key=lambda each: abs(np.log(abs(each) / usual)))
-    return (
-        f"{value:.15g}"
-        if f"{value:.15g}" in column.counts or "." in number or value != float(number)
-        else number
+def _bare(column: Column, number: str, unit: str, *, is_usual: bool) -> str | None:
+    """The number alone, if its unit is the column's. Among fractions, 5% is 0.05."""
+    value, plain = (
+        float(number),
+        abs(column.numbers[np.isfinite(column.numbers)] if column.reading else np.empty(0)),
     )
+    if len(plain):
+        if "%" in unit and value:
+            value = min(value, value / 100, key=lambda each: abs(np.log(abs(each) / (np.median(plain) or 1))))
+        is_usual = plain.min() / 2 <= abs(value) <= 2 * plain.max()
+    if not is_usual or _FACTORS.match(unit):
+        return None
+    return f"{value:.15g}" if "." in number or value != float(number) else number

@@ -2,6 +2,7 @@
 (
     _dq_key VARCHAR,
     _dq_rule VARCHAR,
+    _dq_order INTEGER,
     _dq_kind VARCHAR,
     _dq_sure DOUBLE,
     _dq_note VARCHAR,
