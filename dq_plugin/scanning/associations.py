@@ -1,15 +1,25 @@
 """How the columns of a sample go together, and whether some rows' cells fit the rest of their row."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from dq_plugin.scanning.table import Column
+from dq_plugin.scanning.columns import Column
 
 LEAST_PAIRS = 15
 _PAIRS = 2000
 """Pairs of rows with one value of a column, on which every other column is tried at once."""
 _WITNESSES = 4
+_WORSE_FIT = 0.3
+"""The dependant is taken to be wrong, unless its determinant fits so much worse."""
+
+
+class Fits(NamedTuple):
+    """`honest` is how well the worse of two cells fits its row, from 0 to 1."""
+
+    honest: float
+    blames_given: bool
 
 
 class Associations:
@@ -18,6 +28,7 @@ class Associations:
     def __init__(self, columns: Sequence[Column]) -> None:
         self.strengths: dict[Column, dict[Column, float]] = {}
         self._supports: dict[tuple[Column, Column], np.ndarray] = {}
+        columns = [each for each in columns if (each.codes >= 0).sum() >= LEAST_PAIRS]
         if not columns:
             return
         codes = np.column_stack([each.codes.astype(np.int32) for each in columns])
@@ -41,7 +52,15 @@ class Associations:
                 columns[i]: beyond[i] / room[i] for i in shown.tolist() if columns[i] is not given
             }
 
-    def fit(self, column: Column, rows: np.ndarray, usual: np.ndarray, without: Column) -> float | None:
+    def fits(self, given: Column, column: Column, rows: np.ndarray, usual: np.ndarray) -> Fits:
+        """Judge the `rows` in which two columns conflict, by their other cells."""
+        given_fit, fit = self._fit(given, rows, usual, column), self._fit(column, rows, usual, given)
+        return Fits(
+            honest=min(fit or 0, 1 if given_fit is None else given_fit),
+            blames_given=given_fit is not None and given_fit < (1 if fit is None else fit) - _WORSE_FIT,
+        )
+
+    def _fit(self, column: Column, rows: np.ndarray, usual: np.ndarray, without: Column) -> float | None:
         """How well a column goes with the other cells of `rows`: 0 for chance, 1 for as in `usual` rows.
 
         It is None if no other column tells enough about this one.

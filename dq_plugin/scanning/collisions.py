@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dq_plugin.scanning.table import Column
+from dq_plugin.scanning.columns import Column
 
 
 def row_hashes(columns: Sequence[Column]) -> np.ndarray:

@@ -12,9 +12,10 @@ from rapidfuzz.distance import OSA
 
 from dq_plugin.db.quoting import literal
 from dq_plugin.scanning.answers import Answer
+from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.kinds.shapes import outline, pattern
 from dq_plugin.scanning.rules import FLAGGED, Lookup, Rule, cell_rule
-from dq_plugin.scanning.table import Column, Table
+from dq_plugin.scanning.table import Table
 
 KIND = "learned"
 _RULE_PRIOR_CELLS = 2

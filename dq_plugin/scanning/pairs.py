@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dq_plugin.scanning.table import Column
+from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.tails import LEAST_ROWS
 
 _SCREENED = 500

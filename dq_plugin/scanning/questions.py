@@ -7,10 +7,11 @@ import numpy as np
 
 from dq_plugin.db.quoting import literals
 from dq_plugin.scanning.answers import Answer
+from dq_plugin.scanning.columns import BLANK
 from dq_plugin.scanning.kinds.shapes import outline
 from dq_plugin.scanning.lessons import BLANK_PRIOR, KIND, UNSUSPECTED
 from dq_plugin.scanning.registry import Subject
-from dq_plugin.scanning.table import BLANK, Table
+from dq_plugin.scanning.table import Table
 
 QUESTIONS = 200
 _CANDIDATES = 2000

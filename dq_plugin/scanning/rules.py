@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dq_plugin.db.quoting import identifier, literal, shown
-from dq_plugin.scanning.table import KEY, ROWS, Column
+from dq_plugin.scanning.columns import Column
+from dq_plugin.scanning.table import KEY, ROWS
 
 FLAGGED = 0.5
 """The confidence from which a finding is flagged: it is then more likely wrong than right."""

@@ -14,7 +14,7 @@ from dq_plugin.db.fetching import arrow_view, value
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.db.transactions import transaction
-from dq_plugin.scanning import answers, checks_file, lessons, store
+from dq_plugin.scanning import answers, checks_file, lessons, peers, store
 from dq_plugin.scanning.kinds import KINDS
 from dq_plugin.scanning.questions import choose_questions
 from dq_plugin.scanning.registry import Subject, register
@@ -70,6 +70,9 @@ def scan(
             rules = [each for each in rules if each.name in violations]
             progress("Storing the findings")
             store.results(con, subject, sample, rules, violations, choose_questions(sample, subject, taught))
+            if compared := peers.comparison(sample, subject):
+                progress("Comparing peers")
+                store.peers(con, subject, compared)
         register(con, subject, sample.rows)
         if checks is not None:
             checks_file.write(con, subject, Path(checks))

@@ -9,7 +9,8 @@ import numpy as np
 
 from dq_plugin.db.quoting import literal
 from dq_plugin.scanning.collisions import chance_pairs, equal_pairs, is_enforced
-from dq_plugin.scanning.table import Column, Table
+from dq_plugin.scanning.columns import Column
+from dq_plugin.scanning.table import Table
 
 _MOST_SOURCES, _LEAST_ROWS = 200, 20
 _SEVERAL, _REPORTS = 3, 3

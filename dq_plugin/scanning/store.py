@@ -12,14 +12,15 @@ from dq_plugin.db.fetching import arrow_view, column_types
 from dq_plugin.db.quoting import identifier, literal, literals
 from dq_plugin.db.relations import find_relation
 from dq_plugin.db.sqlfiles import query
+from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.registry import Subject
 from dq_plugin.scanning.rules import Rule
-from dq_plugin.scanning.table import KEY, Column, Table
+from dq_plugin.scanning.table import KEY, Table
 
 ROW_NUMBER = "dq_row"
 """Where the rows are numbered, `NAME_questions` has this column, and corrected rows need it."""
 _PUBLIC: dict[str, Kind] = {
-    **dict.fromkeys(("columns", "rules", "findings"), "TABLE"),
+    **dict.fromkeys(("columns", "rules", "findings", "peers"), "TABLE"),
     **dict.fromkeys(("repaired", "questions"), "VIEW"),
     **dict.fromkeys(("check", "expected"), "MACRO TABLE"),
 }
@@ -52,6 +53,10 @@ def findings(con: DuckDBPyConnection, subject: Subject, select: str) -> None:
         subject,
         _public(subject, "findings", f"AS FROM ({select}) ORDER BY {order}", "The suspect cells."),
     )
+
+
+def peers(con: DuckDBPyConnection, subject: Subject, select: str) -> None:
+    _define(con, subject, _public(subject, "peers", f"AS {select}", "Each entity against its peers."))
 
 
 def results(

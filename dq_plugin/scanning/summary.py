@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from duckdb import DuckDBPyConnection
 
+from dq_plugin.catalog import objects
 from dq_plugin.db.fetching import row
 from dq_plugin.db.quoting import literal, shown
 from dq_plugin.db.sqlfiles import query
@@ -26,7 +27,10 @@ class Problem:
 
 @dataclass(frozen=True)
 class Scan:
-    """What a scan found. `findings` counts the flagged ones, and `unflagged` the less likely ones."""
+    """What a scan found. `findings` counts the flagged ones, and `unflagged` the less likely ones.
+
+    `standing_out` tells of the providers or branches that differ from their peers, if any do.
+    """
 
     name: str
     key: str | None
@@ -37,6 +41,7 @@ class Scan:
     flagged_rows: int
     unflagged: int
     problems: list[Problem]
+    standing_out: str | None
 
     def __str__(self) -> str:
         lines = [
@@ -64,11 +69,27 @@ class Scan:
                 "",
                 f"  And {sum(x.findings for x in rest):,} more, from {counted(len(rest), 'other rule')}.",
             ]
+        if self.standing_out:
+            lines += ["", self.standing_out]
         if self.findings or self.unflagged:
             doubtful = f", with {counted(self.unflagged, 'less likely one')}" if self.unflagged else ""
             lines += ["", f"The findings are in {shown(f'{self.name}_findings')}{doubtful}."]
         # A cell's control characters must not reach a terminal.
         return "\n".join("".join(x if x.isprintable() else repr(x)[1:-1] for x in line) for line in lines)
+
+
+def _standing_out(con: DuckDBPyConnection, subject: Subject) -> str | None:
+    if f"{subject.name}_peers".lower() not in objects.own_relations(con):
+        return None
+    n, column, entity, note = row(
+        con,
+        "SELECT count(DISTINCT entity), min(entity_column), arg_max(entity, z), arg_max(note, z) "
+        f"FROM {subject.public('peers')} WHERE dq_flag",
+    )
+    if not n:
+        return None
+    stand = f"{counted(n, 'value')} of {column} stand{'s' * (n == 1)} out in {shown(f'{subject.name}_peers')}"
+    return f"{stand}, most of all {entity}. {note}"
 
 
 def summarise(con: DuckDBPyConnection, subject: Subject) -> Scan:
@@ -84,4 +105,11 @@ def summarise(con: DuckDBPyConnection, subject: Subject) -> Scan:
         f"count(*) FILTER (NOT dq_flag) FROM {findings}",
     )
     problems = con.execute(query("scanning/problems", findings=findings, rules=rules)).fetchall()
-    return Scan(subject.name, subject.key, *sizes, *counts, [Problem(*each) for each in problems])  # type: ignore[call-arg]
+    return Scan(
+        subject.name,
+        subject.key,
+        *sizes,
+        *counts,
+        [Problem(*each) for each in problems],
+        _standing_out(con, subject),
+    )  # type: ignore[call-arg]

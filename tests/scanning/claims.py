@@ -8,8 +8,8 @@ import pandas as pd
 import dq_plugin as dq
 
 TOWNS = {
-    "Springfield": "IL", "Madison": "WI", "Portland": "OR", "Richmond": "VA", "Columbus": "OH", "Sacramento": "CA",
-    "Tallahassee": "FL", "Albuquerque": "NM", "Minneapolis": "MN", "Louisville": "KY",
+    "Springfield": "IL", "Madison": "WI", "Portland": "OR", "Richmond": "VA", "Columbus": "OH",
+    "Sacramento": "CA", "Tallahassee": "FL", "Albuquerque": "NM", "Minneapolis": "MN", "Louisville": "KY",
 }  # fmt: skip
 PRICES = {f"S{100 + 7 * i}": 20 * 1.35**i for i in range(20)}
 

@@ -184,6 +184,24 @@ def test_exceptions_that_fit_the_rest_of_their_row_are_honest(found):
     assert found(**{name: [f"X{x}" for x in each] for name, each in columns.items()}) == {}
 
 
+def test_a_combination_that_occurs_once_among_honest_exceptions(found):
+    rng = np.random.default_rng(0)
+    regions = rng.integers(0, 40, 8000)
+    # Each region reaches into the next state.
+    states = regions // 2 + (rng.random(8000) < 0.15)
+    states[:25], regions[:25] = np.arange(25) // 2 + 5, np.arange(25)
+    cells = found(region=[f"R{100 + x}" for x in regions], state=[f"S{100 + x}" for x in states])
+    assert cells == {(i, "state"): ("combination", None) for i in range(25)}
+
+
+def test_providers_are_compared_with_their_peers(con):
+    frame = claims()[["claim_id", "service_code", "price"]].rename(columns={"price": "paid"})
+    frame["provider"] = [f"PRV{x}" for x in draw(range(100, 120), len(frame))]
+    frame.loc[frame.provider == "PRV107", "paid"] *= 1.6
+    assert "most of all PRV107" in str(scanned(con, frame))
+    assert con.sql("SELECT entity, measure FROM t_peers WHERE dq_flag").fetchall() == [("PRV107", "price")]
+
+
 def test_careful_sources_outvote_many_careless_ones(found):
     rng, rows = np.random.default_rng(0), []
     for thing in range(60):

@@ -221,9 +221,8 @@ def test_any_table_can_be_scanned(data):
         dtype=object,
     )
     with dq.connect() as con:
-        con.execute(
-            f'CREATE TABLE "a t" ({", ".join(f"{identifier(x)} {y}" for x, y in zip(names, types, strict=True))})'
-        )
+        columns = ", ".join(f"{identifier(x)} {y}" for x, y in zip(names, types, strict=True))
+        con.execute(f'CREATE TABLE "a t" ({columns})')
         con.register("frame", frame.map(lambda x: None if x is None else str(x)).astype("string"))
         con.execute('INSERT INTO "a t" FROM frame')
         assert str(dq.scan(con, "a t"))

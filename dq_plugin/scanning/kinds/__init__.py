@@ -10,6 +10,7 @@ from dq_plugin.scanning.kinds import (
     accepted,
     arithmetic,
     check_digits,
+    combinations,
     context,
     conversion,
     dependencies,
@@ -44,7 +45,7 @@ _BY_ITS_TEXT = (
     check_digits,
 )
 _BY_ITS_COLUMN = (accepted, ranges, references)
-_BY_ITS_ROW = (filled, dependencies, order, gaps, arithmetic, context)
+_BY_ITS_ROW = (filled, dependencies, combinations, order, gaps, arithmetic, context)
 _BY_OTHER_ROWS = (keys, duplicates, overlaps)
 
 KINDS: list[Callable[[Table], Iterable[Rule]]] = [

@@ -12,8 +12,9 @@ from math import prod
 import numpy as np
 
 from dq_plugin.db.quoting import literal
+from dq_plugin.scanning.columns import BLANK, Column
 from dq_plugin.scanning.rules import SECOND, Rule, Suspect, percent, sentence
-from dq_plugin.scanning.table import BLANK, Column, Table
+from dq_plugin.scanning.table import Table
 from dq_plugin.scanning.tails import LEAST_ROWS
 
 _FITTED = 3000

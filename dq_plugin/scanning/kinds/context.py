@@ -8,8 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from dq_plugin.db.quoting import literal
+from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.rules import SECOND, Lookup, Rule, Suspect, sentence
-from dq_plugin.scanning.table import Column, Table
+from dq_plugin.scanning.table import Table
 
 _CONFIDENCE = 0.65
 _LEAST_ROWS, _GROUP_ROWS = 200, 6
@@ -24,21 +25,19 @@ _LEAST_FACTOR = 4
 """Prices honestly differ by less."""
 _REMAINDER = 100
 _MOST_CODES = 20
+_FEW = 10
+"""An amount with no more values than this is a count or a rating, whose ratios mean little."""
 
 
 def learn(table: Table) -> Iterator[Rule]:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        logs = {
-            x: np.where(x.numbers > 0, np.log(x.numbers), np.nan)
-            for x in table.amounts()
-            if len(x.texts) > 10
-        }
-    logs = {x: each for x, each in logs.items() if np.isfinite(each).sum() >= _LEAST_ROWS}
+    logs = {
+        x: x.logs for x in table.amounts() if len(x.texts) > _FEW and np.isfinite(x.logs).sum() >= _LEAST_ROWS
+    }
     codes = [x for x in table.columns if x.role in ("code", "entity", "flag")][:_MOST_CODES]
     related: set[frozenset[Column]] = set()
     for column, own in logs.items():
-        best = min(codes, key=lambda x: _left_by_code(own, x.codes), default=None)
-        if best and _left_by_code(own, best.codes) <= _LEFT:
+        best = min(codes, key=lambda x: left_by_code(own, x.codes), default=None)
+        if best and left_by_code(own, best.codes) <= _LEFT:
             yield from _by_code(column, own, best)
         others = (x for x in logs if x is not column)
         other = min(others, key=lambda x: _left(own[:_SCREENED], logs[x][:_SCREENED]), default=None)
@@ -55,7 +54,7 @@ def _left(logs: np.ndarray, expected: np.ndarray) -> float:
     return float(np.std((logs - expected)[known]) / (np.std(logs[known]) + 1e-9))
 
 
-def _left_by_code(logs: np.ndarray, codes: np.ndarray) -> float:
+def left_by_code(logs: np.ndarray, codes: np.ndarray) -> float:
     """By each group's mean, leave-one-out."""
     known = np.isfinite(logs) & (codes >= 0)
     logs, codes = logs[known], codes[known]

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from dq_plugin.db.parsers import Parser
 from dq_plugin.db.quoting import literal
 from dq_plugin.loading.markers import is_one_of
+from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.readings import DATES, NUMBERS, converted
 from dq_plugin.scanning.rules import Rule, cell_rule, percent, suggestions
-from dq_plugin.scanning.table import Column, Table, compute
+from dq_plugin.scanning.table import Table, compute
 
 _CONFIDENCE, _TWO_WAYS = 0.92, 0.6
 _MEANT_ROWS, _MEANT_SHARE = 10, 0.02

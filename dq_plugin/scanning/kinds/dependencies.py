@@ -15,9 +15,10 @@ from dq_plugin.db.quoting import literal, literals
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.scanning.associations import LEAST_PAIRS, Associations
 from dq_plugin.scanning.collisions import count_pairs
+from dq_plugin.scanning.columns import BLANK, Column
 from dq_plugin.scanning.rules import FLAGGED, SECOND, Lookup, Rule, Suspect, percent, sentence
 from dq_plugin.scanning.sources import commonest, weigh_sources
-from dq_plugin.scanning.table import BLANK, ROWS, Column, Table
+from dq_plugin.scanning.table import ROWS, Table
 
 _STRONG, _WEAK = 0.8, 0.35
 """Agreement beyond chance. A weak dependency counts only where unreliable sources explain its exceptions."""
@@ -33,7 +34,6 @@ _CLEAR = 0.78
 """The commonest value is suggested if it is this sure: two votes against one are."""
 _OTHER_WEIGHT = 0.6
 """Of the less likely cell. Two dependants that disagree with a key outweigh it, and one does not."""
-_WORSE_FIT = 0.3
 
 
 @dataclass
@@ -58,7 +58,7 @@ class _Dependency:
 
 
 def learn(table: Table) -> Iterator[Rule]:
-    associations = Associations([each for each in table.columns if (each.codes >= 0).sum() >= LEAST_PAIRS])
+    associations = table.associations
     found = {
         column: [_measure(x, column) for x in givens] for column, givens in _likeliest(associations).items()
     }
@@ -110,14 +110,9 @@ def _judge(dependency: _Dependency, associations: Associations, slips: float) ->
         slips += _NOISE
     elif dependency.strength < _STRONG:
         return
-    given, column, rows = dependency.given, dependency.column, (dependency.differs, dependency.agrees)
-    given_fit, fit = (
-        associations.fit(given, *rows, without=column),
-        associations.fit(column, *rows, without=given),
-    )
-    honest = min(fit or 0, 1 if given_fit is None else given_fit)
-    dependency.trust = _SUREST / (1 + (dependency.exceptions / slips) ** 3) * (1 - honest**2)
-    dependency.blames_given = given_fit is not None and given_fit < (1 if fit is None else fit) - _WORSE_FIT
+    fits = associations.fits(dependency.given, dependency.column, dependency.differs, dependency.agrees)
+    dependency.trust = _SUREST / (1 + (dependency.exceptions / slips) ** 3) * (1 - fits.honest**2)
+    dependency.blames_given = fits.blames_given
 
 
 def _is_noise(dependency: _Dependency) -> bool:

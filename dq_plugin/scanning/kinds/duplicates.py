@@ -7,8 +7,9 @@ import numpy as np
 
 from dq_plugin.db.quoting import literal
 from dq_plugin.scanning.collisions import equal_pairs, is_enforced, row_hashes
+from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.rules import FLAGGED, Rule, sentence
-from dq_plugin.scanning.table import KEY, Column, Table
+from dq_plugin.scanning.table import KEY, Table
 
 _EXACT, _NEAR = 0.95, 0.75
 _DAYS = 3
@@ -52,7 +53,7 @@ def _unlikely(table: Table, columns: list[Column]) -> float:
         by_chance = max(by_chance, nearly * shares[column] / max(1 - shares[column], 1e-9))
     if is_enforced(found, by_chance):
         return 1
-    # Beside the most varied column, the others must tell enough. Rows that come in crowds are kinds, not copies.
+    # Beside the most varied column, the others must tell enough. Crowds of equal rows are no copies.
     telling = sorted(share for x, share in shares.items() if not x.is_derived)[1:]
     if prod(telling) > _TELLING or found > _CROWDED * len(table.keys):
         return 0

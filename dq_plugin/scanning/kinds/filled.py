@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dq_plugin.db.quoting import literal
+from dq_plugin.scanning.columns import BLANK, Column
 from dq_plugin.scanning.rules import Rule, Suspect, cell_rule, percent, sentence
-from dq_plugin.scanning.table import BLANK, Column, Table
+from dq_plugin.scanning.table import Table
 
 _LEAST_ROWS = 50
 _NEVER, _SELDOM = 0.001, 0.01

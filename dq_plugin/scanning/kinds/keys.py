@@ -7,8 +7,9 @@ import numpy as np
 
 from dq_plugin.db.quoting import literal
 from dq_plugin.scanning.collisions import chance_pairs, equal_pairs, is_enforced
+from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.rules import SECOND, Rule, Suspect, sentence
-from dq_plugin.scanning.table import Column, Table
+from dq_plugin.scanning.table import Table
 
 _CONFIDENCE = 0.8
 _REPEATED = 0.02

@@ -6,8 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from dq_plugin.db.quoting import literal
+from dq_plugin.scanning.columns import BLANK, Column
 from dq_plugin.scanning.rules import Rule, Suspect, sentence
-from dq_plugin.scanning.table import BLANK, Column, Table
+from dq_plugin.scanning.table import Table
 
 _CONFIDENCE = 0.9
 _LAST_WORD = r"^(.*[^\s,;])[\s,;]+([^\s,;]+)$"

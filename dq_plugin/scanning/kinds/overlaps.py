@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.pairs import Pair, close_pairs
 from dq_plugin.scanning.rules import Rule, sentence
-from dq_plugin.scanning.table import ROWS, Column, Table
+from dq_plugin.scanning.table import ROWS, Table
 from dq_plugin.scanning.tails import LEAST_ROWS
 
 _MOST_SHARE = 0.1

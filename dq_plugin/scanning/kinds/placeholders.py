@@ -7,8 +7,9 @@ import numpy as np
 
 from dq_plugin.db.quoting import literal
 from dq_plugin.loading.markers import MARKERS, is_one_of
+from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.rules import Rule, cell_rule
-from dq_plugin.scanning.table import Column, Table
+from dq_plugin.scanning.table import Table
 from dq_plugin.scanning.tails import LEAST_ROWS
 
 _CONFIDENCE = 0.95

@@ -7,8 +7,9 @@ from dq_plugin.catalog import objects
 from dq_plugin.db.fetching import column_types, row
 from dq_plugin.db.quoting import identifier, literal, literals, shown
 from dq_plugin.db.types import is_text
+from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.rules import Rule, cell_rule, percent
-from dq_plugin.scanning.table import Column, Table
+from dq_plugin.scanning.table import Table
 
 _CONFIDENCE = 0.9
 _TRIED = 300

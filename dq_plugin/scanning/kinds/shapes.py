@@ -8,8 +8,9 @@ from itertools import groupby
 from rapidfuzz.distance import OSA
 
 from dq_plugin.db.quoting import literal
+from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.rules import Rule, cell_rule, percent, suggestions
-from dq_plugin.scanning.table import Column, Table
+from dq_plugin.scanning.table import Table
 from dq_plugin.scanning.tails import LEAST_ROWS
 
 _CONFIDENCE, _DOUBTFUL = 0.85, 0.35

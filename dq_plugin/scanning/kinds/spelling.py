@@ -12,8 +12,9 @@ import numpy as np
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import cdist
 
+from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.rules import FLAGGED, Lookup, Rule, Suspect, sentence
-from dq_plugin.scanning.table import Column, Table
+from dq_plugin.scanning.table import Table
 
 _TIMES_ONCE, _TIMES_REPEATED = 4, 8
 """The right spelling is so many times as common as a variant that occurs once, and as one that repeats."""

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from dq_plugin.db.quoting import literal
+from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.rules import Rule, cell_rule, suggestions
-from dq_plugin.scanning.table import Column, Table
+from dq_plugin.scanning.table import Table
 
 _CONFIDENCE = 0.9
 _WITH_UNIT = r"(?:[$€£] ?(-?\d+(?:\.\d+)?))|(-?\d+(?:\.\d+)?)( ?[%$€£°].*| [A-Za-z][^0-9]*|[a-z]{2,}\.?)"
