@@ -20,7 +20,7 @@ def report(
     rows: Rows = 0,
     wait: Wait = WAIT,
 ) -> None:
-    """Write one HTML page with the checks, their history, and each model's plots."""
+    """Write one HTML page with what scans found, the checks, their history, and each model's plots."""
     with opened(db, read_only=True, wait=wait) as con:
         echo(f"Wrote {dq.report(con, out, rows=rows)}{', which holds records' if rows else ''}.")
 

@@ -5,12 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import groupby
-from typing import Self, TypeGuard
+from typing import ClassVar, Protocol, Self, TypeGuard
 
 Point = tuple[float, float]
 
 _DAY = 86_400
 _TIME_STEPS = (1, 5, 15, 60, 300, 900, 3600, 10_800, 21_600, _DAY, 2 * _DAY, 7 * _DAY, 14 * _DAY)
+_LABEL_ROOM = 12
+"""A label is left out if another is within so many pixels."""
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -59,12 +61,14 @@ class Axis:
 class Plot:
     """Marks on two axes. Each is an SVG path with its CSS classes. A point that is not finite is a gap."""
 
+    macro: ClassVar[str] = "plot"
     x: Axis
     y: Axis
     width: int = 340
     height: int = 240
     marks: list[tuple[str, str]] = field(default_factory=list)
     legend: dict[str, str] = field(default_factory=dict)
+    labels: list[tuple[float, float, str]] = field(default_factory=list)
 
     left, top, right = 52, 8, 16
 
@@ -83,7 +87,13 @@ class Plot:
         self._add(f"line {style}", (f"M{self._joined(run)}h0" for run in _runs(points)), label)
 
     def dots(self, points: Iterable[Point], style: str, label: str = "") -> None:
-        self._add(f"dots {style}", (f"M{self._joined([p])}h0" for run in _runs(points) for p in run), label)
+        shapes = dict.fromkeys(f"M{self._joined([p])}h0" for run in _runs(points) for p in run)
+        self._add(f"dots {style}", shapes, label)
+
+    def label(self, point: Point, text: str) -> None:
+        x, y = self.across(point[0]), self.down(point[1])
+        if all(max(abs(x - other[0]), abs(y - other[1])) >= _LABEL_ROOM for other in self.labels):
+            self.labels.append((x, y, text))
 
     def band(self, spans: Iterable[tuple[float, float, float]], style: str, label: str = "") -> None:
         """The area between a lower and an upper value at each x."""
@@ -95,11 +105,15 @@ class Plot:
 
     def columns(self, bins: Iterable[tuple[float, float, float]], style: str, label: str = "") -> None:
         """A rectangle for each start, end and height. However low, it stays visible."""
-        base = self.down(0)
+        self.boxes(((start, end, 0, height) for start, end, height in bins), style, label)
+
+    def boxes(self, boxes: Iterable[tuple[float, float, float, float]], style: str, label: str = "") -> None:
+        """Columns that each have a start, an end, a base and a top."""
         shapes = (
-            f"M{self.across(start)} {base}V{min(self.down(height), base - 1)}H{self.across(end)}V{base}z"
-            for start, end, height in bins
-            if height
+            f"M{self.across(start)} {self.down(base)}V{min(self.down(top), self.down(base) - 1)}"
+            f"H{self.across(end)}V{self.down(base)}z"
+            for start, end, base, top in boxes
+            if top != base
         )
         self._add(f"area {style}", shapes, label)
 
@@ -125,6 +139,7 @@ class Bar:
 
 @dataclass(frozen=True)
 class Bars:
+    macro: ClassVar[str] = "bars"
     axis: Axis
     headings: Sequence[str]
     rows: Sequence[Bar]
@@ -137,8 +152,20 @@ class Bars:
 
 @dataclass(frozen=True)
 class Table:
+    macro: ClassVar[str] = "records"
     headings: Sequence[str]
     rows: Sequence[Sequence[object]]
+
+
+class Figures(Table):
+    """Each row is a name and its figures."""
+
+    macro = "figures"
+
+
+class Chart(Protocol):
+    macro: ClassVar[str]
+    """The template macro that draws it."""
 
 
 @dataclass(frozen=True)
@@ -147,7 +174,7 @@ class Card:
 
     title: str
     note: str
-    chart: Plot | Bars | Table
+    chart: Chart
     wide: bool = False
 
 

@@ -17,7 +17,11 @@ from dq_plugin.db.files import new_file, require_folder
 from dq_plugin.db.wording import counted
 from dq_plugin.reporting.checks import HISTORY, read_checks
 from dq_plugin.reporting.privacy import Privacy
+from dq_plugin.reporting.reviews import Review
+from dq_plugin.reporting.scan_cards import share
+from dq_plugin.reporting.scans import ScanSection
 from dq_plugin.reporting.sections import Section
+from dq_plugin.scanning.registry import stored_scans
 from dq_plugin.training.settings import check, whole
 
 MAX_ROWS = 10_000
@@ -33,13 +37,13 @@ _TEMPLATES = jinja2.Environment(
 
 @with_default_settings
 def report(con: DuckDBPyConnection, path: str | os.PathLike[str], *, rows: int = 0) -> Path:
-    """Write one self-contained HTML page with the checks, their history, and each active model's plots.
+    """Write one self-contained HTML page with what scans found, the checks, and each active model's plots.
 
     Args:
         con: Its current database's committed data is shown. It may be read-only.
         path: It replaces nothing but an HTML file.
-        rows: How many records to show for each check and model. With 0, the page also leaves out rare
-            categories' names, series' names, and errors that may quote a value.
+        rows: How many records to show for each problem, check and model. With 0, the page also leaves out
+            the names of rare categories, series and entities, and all else that may tell of one record.
     """
     check_rows(rows)
     path = Path(path).expanduser()
@@ -47,7 +51,9 @@ def report(con: DuckDBPyConnection, path: str | os.PathLike[str], *, rows: int =
     privacy = Privacy(int(rows))
     with separate_connection(con) as cursor:
         name, file = current_file(cursor)
+        scans = [ScanSection(cursor, privacy, each) for each in stored_scans(cursor)]
         checks = read_checks(cursor, privacy)
+        review = Review(cursor, privacy, [each.name for each in checks])
         trained = dict(cursor.execute("SELECT name, trained_at FROM dq_models WHERE active").fetchall())
         sections = [
             Section(cursor, privacy, model, trained[model.name]) for model in catalog.active_models(cursor)
@@ -57,7 +63,10 @@ def report(con: DuckDBPyConnection, path: str | os.PathLike[str], *, rows: int =
         database=Path(file).name if file else name,
         written_at=datetime.now(UTC),
         rows=rows,
+        scans=scans,
         checks=checks,
+        review=review,
+        share=share,
         statuses=Counter(each.latest.status for each in checks),
         history=HISTORY,
         sections=sections,

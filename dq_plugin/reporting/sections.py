@@ -1,16 +1,14 @@
 """A section of the page for each active model: which facts and cards its kind gets."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
 
 import duckdb
 
 from dq_plugin.catalog import Model
-from dq_plugin.db.errors import DqError
 from dq_plugin.db.wording import counted
 from dq_plugin.reporting import cards
 from dq_plugin.reporting.charts import Card, Table, figure
+from dq_plugin.reporting.parts import Part
 from dq_plugin.reporting.privacy import Privacy
 from dq_plugin.reporting.queries import ModelQueries
 
@@ -18,24 +16,16 @@ MOST_SERIES = 4
 MOST_POINTS = 1000
 
 
-class Section:
-    """What the page says of a model.
-
-    Attributes:
-        facts: Headline figures, by their labels.
-        drifted: Whether `NAME_drift` flags any input or the score.
-        problems: What could not be drawn, and why.
-    """
+class Section(Part):
+    """What the page says of a model. It has `drifted` if `NAME_drift` flags any input or the score."""
 
     def __init__(
         self, con: duckdb.DuckDBPyConnection, privacy: Privacy, model: Model, trained_at: datetime
     ) -> None:
+        super().__init__(privacy)
         self.model, self.trained_at = model, trained_at
-        self.facts: dict[str, str] = {}
-        self.cards: list[Card] = []
-        self.problems: list[str] = []
         self.drifted = False
-        self._queries, self._privacy = ModelQueries(con, model), privacy
+        self._queries = ModelQueries(con, model)
         with self._attempt(f"the scores of {model.source}"):
             (self._add_series if model.kind == "series" else self._add_scores)()
         if "sensitivity" in model.views:
@@ -67,9 +57,11 @@ class Section:
         if model.kind == "diagnosis":
             self.cards.append(cards.diagnoses(queries.diagnoses(), self._privacy))
         drift = queries.drift(f"({trained}) IS NOT true" if held_out else "true", weight)
-        self.facts["Largest PSI"] = f"{max(each.psi for each in drift):.3f}"
         self.drifted = any(each.flag for each in drift)
-        self.cards.append(cards.drift(drift, "outside training" if held_out else "of the table"))
+        # With no rows held out, the table is compared with itself, unless it has changed since.
+        if held_out or self.drifted:
+            self.facts["Largest PSI"] = f"{max(each.psi for each in drift):.3f}"
+            self.cards.append(cards.drift(drift, "outside training" if held_out else "of the table"))
         self._add_records("Highest scores", "scored", "dq_score")
 
     def _add_outcomes(self) -> None:
@@ -106,11 +98,3 @@ class Section:
     def _add_records(self, title: str, view: str, largest: str) -> None:
         if rows := self._privacy.rows:
             self.cards.append(Card(title, "", Table(*self._queries.records(view, largest, rows)), wide=True))
-
-    @contextmanager
-    def _attempt(self, what: str) -> Iterator[None]:
-        """A table or column that has gone since training costs one part of the page, not the page."""
-        try:
-            yield
-        except (duckdb.ProgrammingError, duckdb.DataError, duckdb.IOException, DqError) as error:
-            self.problems.append(f"Cannot show {what}. {self._privacy.message(str(error))}")

@@ -1,10 +1,5 @@
-import html
-import json
-import os
 import re
-import shutil
 import stat
-import subprocess
 
 import numpy as np
 import pytest
@@ -12,36 +7,11 @@ from sklearn.metrics import roc_auc_score
 
 import dq_plugin as dq
 from tests.reporting.conftest import CHECKS, MARKUP
+from tests.reporting.pages import inspected, words, written
 from tests.support import load_fixture, run_dq
 
 # One test process builds the database for all of them.
 pytestmark = pytest.mark.xdist_group("report")
-
-# The report may run no script, so a page around it does the measuring.
-INSPECTOR = """<!DOCTYPE html>
-<iframe src="report.html" width="1280"></iframe><iframe src="report.html" width="390"></iframe><pre></pre>
-<script>
-onload = () => document.querySelector("pre").textContent = JSON.stringify(Array.from(frames, frame => {
-  const page = frame.document, all = selector => [...page.querySelectorAll(selector)];
-  const marks = card => [...card.querySelectorAll("path.line, path.area, .track, td")];
-  return {
-    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
-    titles: all("h3").map(title => title.textContent),
-    headings: all("h2").map(title => title.firstChild.textContent.trim()),
-    blank: all("figure").filter(card => !marks(card).some(x => x.getBoundingClientRect().width > 10)).length,
-    foreign: all("img, script, link").length + frame.performance.getEntriesByType("resource").length,
-    colour: frame.getComputedStyle(page.querySelector("path.line.first")).stroke,
-  };
-}));
-</script>"""
-
-
-def written(con, folder, **options):
-    return dq.report(con, folder / "report.html", **options).read_text(encoding="utf-8")
-
-
-def words(page):
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split())
 
 
 @pytest.fixture(scope="module")
@@ -55,20 +25,9 @@ def page(audited, tmp_path_factory):
 def test_a_browser_draws_every_plot_and_keeps_text_as_text(audited, tmp_path):
     with dq.connect(audited, read_only=True) as con:
         written(con, tmp_path, rows=500)
-    (tmp_path / "inspector.html").write_text(INSPECTOR)
-    command = [
-        shutil.which("chromium") or pytest.skip("The report is drawn by Chromium, which is not on PATH"),
-        *["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"],
-        *["--disable-background-networking", "--disable-component-update", "--allow-file-access-from-files"],
-        *["--no-sandbox"] * (os.geteuid() == 0),
-        f"--user-data-dir={tmp_path / 'profile'}",
-        "--dump-dom",
-        (tmp_path / "inspector.html").as_uri(),
-    ]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
-    desktop, phone = json.loads(html.unescape(re.search("<pre>(.*?)</pre>", dom)[1]))
+    desktop, phone = inspected(tmp_path)
     for seen in (desktop, phone):
-        assert (seen["overflow"], seen["blank"], seen["foreign"]) == (0, 0, 0)
+        assert (seen["overflow"], seen["blank"], seen["foreign"], seen["brokenNames"]) == (0, 0, 0, 0)
     plots = {"ROC curve", "Calibration", "Score distribution", "Drift", "WOE of grade", "Sensitivity"}
     assert plots | {"Diagnoses", "claims, region SECRET-north"} <= set(desktop["titles"])
     assert MARKUP in desktop["headings"]
@@ -193,3 +152,11 @@ def test_a_personal_feature_that_was_asked_for_is_still_not_named(con, tmp_path)
     dq.train(con, "m", dq.Scorecard(), "t", target="bad", features=["patient_id"])
     page = written(con, tmp_path)
     assert "WOE of patient_id" in page and "SECRET" not in page
+
+
+def test_a_table_is_compared_with_its_training_rows_only_once_it_has_changed(con, tmp_path):
+    load_fixture(con, "loans")
+    dq.train(con, "m", dq.Scorecard(), "loans", target="defaulted", features=["grade"])
+    assert "PSI" not in words(written(con, tmp_path))
+    con.execute("UPDATE loans SET grade = 'A'")
+    assert "PSI NULL Unseen" in words(written(con, tmp_path))
