@@ -1,4 +1,4 @@
-"""A tour of the product on synthetic data: build a database, train each method, audit and report."""
+"""A tour of the product on synthetic data: scan a table, train each method, audit and report."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import dq_plugin as dq
+from dq_plugin.cli.common import command_line
 from dq_plugin.db.errors import SettingError
 from dq_plugin.db.sqlfiles import query
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 _FIXTURES = Path(import_module("dq_plugin.fixtures").__path__[0])
 _COPIED = ("loans.csv", "services.csv", "checks.toml")
-_WRITTEN = (*_COPIED, "demo.duckdb", "demo.duckdb.wal", "report.html")
+_WRITTEN = (*_COPIED, "visits.csv", "demo.duckdb", "demo.duckdb.wal", "report.html")
 _TRAINING = "split = 'train'"
 
 
@@ -27,7 +28,7 @@ def demo(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where the demo's files go.")] = Path("dq-demo"),
     replace: Annotated[bool, Option("--replace", help="Replace an earlier demo's files there.")] = False,
 ) -> None:
-    """Build a database of synthetic records, train every kind of model, audit it and write a report."""
+    """Scan synthetic records, train every kind of model on them, audit them and write a report."""
     for path in (folder / name for name in _WRITTEN):
         if path.exists() and not replace:
             raise SettingError(f'"{path}" exists already. Give another folder, or pass --replace.')
@@ -37,9 +38,12 @@ def demo(
         shutil.copyfile(_FIXTURES / name, folder / name)
 
     with dq.connect(folder / "demo.duckdb") as con:
+        loaded = [dq.load(con, table, folder / f"{table}.csv") for table in ("loans", "services")]
+        _heading("Scan synthetic medical visits with planted errors, given no rules and no labels")
+        con.execute(query("demo/visits")).table("visits").write_csv(str(folder / "visits.csv"))
+        print(dq.scan(con, "visits"))
         _heading("Load synthetic loans and medical services")
-        for table in ("loans", "services"):
-            print(dq.load(con, table, folder / f"{table}.csv"))
+        print(*loaded, sep="\n")
         for step in (_scorecard, _challenger, _boosting, _mismatch, _reviews, _bayes, _monitor):
             _heading(str(step.__doc__))
             step(con)
@@ -49,7 +53,9 @@ def demo(
         dq.report(con, folder / "report.html")
     _heading("Next")
     print(f"Open {folder / 'report.html'}, or ask your own question:")
-    print(f'  dq sql {folder / "demo.duckdb"} "FROM loan_pd_scorecard"')
+    print(f"  {command_line('sql', folder / 'demo.duckdb', 'FROM visits_findings WHERE dq_flag')}")
+    print("To scan a CSV file or a workbook of your own, name it in place of this one:")
+    print(f"  {command_line('scan', folder / 'visits.csv')}")
 
 
 def _scorecard(con: DuckDBPyConnection) -> None:

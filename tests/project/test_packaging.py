@@ -29,6 +29,8 @@ def test_the_demo_from_the_wheel_catches_its_planted_faults(demo):
         "known_codes",
         "loan_inputs_stable",
     ]
+    assert "invoiced is before served" in printed.split("\n== ")[1]
+    assert "What is wrong in visits" in (folder / "report.html").read_text()
     assert "service_check" in (folder / "report.html").read_text()
     assert agreed_rows(folder / "demo.duckdb", "SELECT count(DISTINCT method) FROM dq_models") == [(6,)]
 
