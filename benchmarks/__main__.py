@@ -7,13 +7,14 @@ from benchmarks.harness import DATA, ROOT, THREADS
 
 SPEED = (
     "registered", "plain_sql", "scorecard", "gini", "scorecard_memory", "bayes", "anomalies", "audit",
-    "peers", "monitor", "everywhere",
+    "peers", "monitor", "everywhere", "scan_scale",
 )  # fmt: skip
-QUALITY = ("scorecard_quality", "anomalies_quality", "monitor_quality")
+QUALITY = ("scorecard_quality", "anomalies_quality", "monitor_quality", "scan_quality", "scan_raha")
+GROUPS = {"scan": ("scan_quality", "scan_raha", "scan_scale")}
 
 failed = []
 print(f"{THREADS} threads. A ratio is the quickest peer's time over ours.")
-for job in sys.argv[1:] or SPEED + QUALITY:
+for job in [job for name in sys.argv[1:] for job in GROUPS.get(name, [name])] or SPEED + QUALITY:
     print(f"\n# {job}", flush=True)
     if job in QUALITY and not DATA.is_dir():
         print("Skipped: set DQ_DATA to a folder of the public data sets.")
