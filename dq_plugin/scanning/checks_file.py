@@ -6,8 +6,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from dq_plugin.db.errors import SettingError
-from dq_plugin.db.files import new_file, require_folder
+from dq_plugin.db.files import new_file
 from dq_plugin.db.wording import counted
 from dq_plugin.scanning.registry import Subject
 from dq_plugin.scanning.rules import FLAGGED
@@ -17,12 +16,6 @@ _HEADER = """\
 # max_failures is the number of rows that broke a rule then. Lower it as they are mended.
 # Edit or delete any check. One that calls {name}_expected needs the database that holds the scan.
 """
-
-
-def check_new(path: Path) -> None:
-    require_folder(path := path.expanduser())
-    if path.exists():
-        raise SettingError(f'"{path}" exists, and may have been edited, so it stays. Give another path.')
 
 
 def write(con: DuckDBPyConnection, subject: Subject, path: Path) -> None:

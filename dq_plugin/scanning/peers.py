@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from dq_plugin.db.quoting import literal
+from dq_plugin.profiling import main_amount
 from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.kinds.context import left_by_code
 from dq_plugin.scanning.registry import Subject
@@ -13,7 +14,6 @@ from dq_plugin.scanning.table import KEY, ROWS, Table, compute
 _LEAST_ROWS, _LEAST_ENTITIES = 30, 5
 """With fewer, `dq_peers` judges nobody."""
 _OUTLETS = re.compile("(?i)branch|clinic|hospital|facility|pharmacy|store|shop|office|dealer|agency")
-_MONEY = ("paid", "billed", "charge", "amount|amnt|amt", "payment|pymnt", "cost", "total", "price")
 _OWN = 0.5
 """A code that goes with the entity so strongly, as its state does, would explain away what sets it apart."""
 _EXPLAINS = 0.99
@@ -21,7 +21,8 @@ _EXPLAINS = 0.99
 
 def comparison(table: Table, subject: Subject) -> str | None:
     """A query that compares the entities, if the table has them and an amount, less the flagged ones."""
-    amount = _amount(table)
+    amounts = {each.name: each for each in table.amounts()}
+    amount = amounts.get(main_amount(table.con, list(amounts)) or "")
     if amount is None or (entity := _entity(table)) is None:
         return None
     arguments = [entity.sql, f"amount := {amount.value}"]
@@ -46,11 +47,6 @@ def comparison(table: Table, subject: Subject) -> str | None:
         f"SELECT *, {literal(entity.name)} AS entity_column, {literal(amount.name)} AS amount_column "
         f"FROM dq_peers('_dq_compared', {', '.join(arguments)})"
     )
-
-
-def _amount(table: Table) -> Column | None:
-    named = (x for words in _MONEY for x in table.amounts() if re.search(words, x.name.lower()))
-    return next(named, None)
 
 
 def _entity(table: Table) -> Column | None:

@@ -62,8 +62,8 @@ def _groups(
     for column in table.columns:
         raw = column.raw[:_CANDIDATES].tolist()
         outlines = {code: "" if code == BLANK else outline(column.texts[code]) for code in set(raw)}
-        for name, n in Counter(map(outlines.get, raw)).items():
-            group = column.name, name or ""
+        for name, n in Counter(outlines[code] for code in raw).items():
+            group = column.name, name
             sizes[group] = n * table.rows // len(keys)
             chances[group] = BLANK_PRIOR if not name or n < _ODD_SHAPE * len(keys) else UNSUSPECTED / 2
         for key, code in zip(keys, raw, strict=True):

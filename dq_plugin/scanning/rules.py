@@ -45,7 +45,9 @@ class Lookup:
 
 @dataclass(kw_only=True)
 class Rule:
-    """The rows that break a rule are those that `macro` returns, or the table's, which also meet `where`.
+    """The rows that break a rule are those that meet `where`, or that `macro` returns.
+
+    A rule with both shows people the macro. The scan runs the condition, which plans twenty times as fast.
 
     Attributes:
         description: What holds. Like `problem`, it quotes no record, so that any report can show it.
@@ -71,17 +73,21 @@ class Rule:
     name: str = field(default="", init=False)
     order: int = field(default=0, init=False)
 
-    def query(self, scan: str, table: str, *, suggesting: bool = False) -> str:
-        """The rows of `table`, which is a quoted name, that break the rule."""
-        rows = shown(plain) if (plain := _unquoted(table)) != table else table
+    def query(self, scan: str, table: str) -> str:
+        """The rows of `table`, which is a quoted name, that break the rule, as people would ask."""
         if self.macro:
-            rows = f"{self.macro[0]}({', '.join([literal(_unquoted(table)), *self.macro[1:]])})"
-        if self.lookup and (self.lookup.decides or suggesting):
-            join = "JOIN" if self.lookup.decides else "LEFT JOIN"
-            rows += (
-                f" {join} {shown(f'{scan}_expected')}({literal(self.name)}) ON dq_given = {self.lookup.on}"
-            )
-        return f"FROM {rows}{f' WHERE {self.where}' if self.where else ''}"
+            return f"FROM {self._call(table)}"
+        name = shown(plain) if (plain := _unquoted(table)) != table else table
+        return self._rows(scan, name, self.lookup if self.lookup and self.lookup.decides else None)
+
+    def _call(self, table: str) -> str:
+        return f"{self.macro[0]}({', '.join([literal(_unquoted(table)), *self.macro[1:]])})"
+
+    def _rows(self, scan: str, table: str, lookup: Lookup | None) -> str:
+        if lookup:
+            expected = f"{shown(f'{scan}_expected')}({literal(self.name)})"
+            table += f" {'JOIN' if lookup.decides else 'LEFT JOIN'} {expected} ON dq_given = {lookup.on}"
+        return f"FROM {table}{f' WHERE {self.where}' if self.where else ''}"
 
     def violations(self, scan: str) -> str:
         """A row for each row of `ROWS` that breaks the rule, as the macro `_dq_blame` takes them."""
@@ -91,11 +97,12 @@ class Rule:
             f"'weight': ({weight})::DOUBLE}}"
             for name, value, suggestion, weight in cells or [("NULL", "NULL", "NULL", "1")]
         )
+        rows = self._call(ROWS) if self.macro and not self.where else ROWS
         return (
             f"SELECT {KEY}, {literal(self.name)} AS _dq_rule, {self.order} AS _dq_order, "
             f"{literal(self.kind)} AS _dq_kind, "
             f"({self.sure})::DOUBLE AS _dq_sure, {self.note} AS _dq_note, [{suspects}] AS _dq_suspects "
-            f"{self.query(scan, ROWS, suggesting=True)}"
+            f"{self._rows(scan, rows, self.lookup)}"
         )
 
     @property

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
+from threadpoolctl import threadpool_limits
 
 from dq_plugin.catalog.connection import enable
 from dq_plugin.db.connections import require_writable
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.fetching import arrow_view, value
+from dq_plugin.db.files import require_new
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.db.transactions import transaction
@@ -52,7 +54,7 @@ def scan(
     """
     require_writable(enable(con))
     if checks is not None:
-        checks_file.check_new(Path(checks))
+        require_new(Path(checks).expanduser())
     with transaction(con):
         progress("Profiling the columns")
         subject, profiles = choose_subject(con, table, name, key, exclude, where)
@@ -62,7 +64,9 @@ def scan(
             taught = answers.stored(con, subject)
             sample.reviewed = answers.as_rows(taught)
             progress("Learning the rules")
-            rules = [rule for learn in KINDS for rule in learn(sample)]
+            # The matrices are small, and threads that wait for each other would cost more than they save.
+            with threadpool_limits(1):
+                rules = [rule for learn in KINDS for rule in learn(sample)]
             rules += lessons.new_rules(sample, taught)
             name_rules(rules)
             lessons.reweigh(rules, taught)

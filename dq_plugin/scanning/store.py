@@ -160,7 +160,7 @@ def _repairs(table: Table) -> str:
 
 
 def _check(subject: Subject, table: Table, rules: Sequence[Rule], types: Mapping[str, str]) -> str:
-    """The rules are kept as text, so that they cost nothing when the file opens, and are not materialised."""
+    """The rules are kept as text, so that they cost nothing when the file opens."""
     casts = {x.name: "VARCHAR" if x.holds_text else x.profile.type for x in table.columns}
     typed = [name for name, each in casts.items() if each != "VARCHAR"]
     branches = [query("scanning/misfits", cells=", ".join(_misfit(x, casts[x]) for x in typed))] * bool(typed)

@@ -8,7 +8,7 @@ from dq_plugin.catalog import objects
 from dq_plugin.db.fetching import row
 from dq_plugin.db.quoting import literal, shown
 from dq_plugin.db.sqlfiles import query
-from dq_plugin.db.wording import counted
+from dq_plugin.db.wording import counted, printable
 from dq_plugin.scanning.registry import Subject
 
 _PRINTED = 12
@@ -58,11 +58,8 @@ class Scan:
         for problem in self.problems[:_PRINTED]:
             lines += ["", f"  {problem.findings:{width},}  {problem.sentence}."]
             key, note, suggestion = problem.examples[0]
-            advice = (
-                ""
-                if suggestion is None or (suggestion in note and suggestion)
-                else f" Suggested: {suggestion or 'blank'}"
-            )
+            is_said = suggestion is None or f'"{suggestion}"' in note or f"which is {suggestion}" in note
+            advice = "" if is_said else f" Suggested: {suggestion or 'blank'}"
             lines.append(f"  {'':{width}}  {self.key or 'Row'} {key}: {note}.{advice}")
         if rest := self.problems[_PRINTED:]:
             lines += [
@@ -75,7 +72,7 @@ class Scan:
             doubtful = f", with {counted(self.unflagged, 'less likely one')}" if self.unflagged else ""
             lines += ["", f"The findings are in {shown(f'{self.name}_findings')}{doubtful}."]
         # A cell's control characters must not reach a terminal.
-        return "\n".join("".join(x if x.isprintable() else repr(x)[1:-1] for x in line) for line in lines)
+        return "\n".join(map(printable, lines))
 
 
 def _standing_out(con: DuckDBPyConnection, subject: Subject) -> str | None:
@@ -88,8 +85,10 @@ def _standing_out(con: DuckDBPyConnection, subject: Subject) -> str | None:
     )
     if not n:
         return None
-    stand = f"{counted(n, 'value')} of {column} stand{'s' * (n == 1)} out in {shown(f'{subject.name}_peers')}"
-    return f"{stand}, most of all {entity}. {note}"
+    others = f", as do {n - 1:,} more" * (n > 1)
+    return (
+        f"{column} {entity} stands out from its peers{others} (see {shown(f'{subject.name}_peers')}). {note}"
+    )
 
 
 def summarise(con: DuckDBPyConnection, subject: Subject) -> Scan:

@@ -198,7 +198,7 @@ def test_providers_are_compared_with_their_peers(con):
     frame = claims()[["claim_id", "service_code", "price"]].rename(columns={"price": "paid"})
     frame["provider"] = [f"PRV{x}" for x in draw(range(100, 120), len(frame))]
     frame.loc[frame.provider == "PRV107", "paid"] *= 1.6
-    assert "most of all PRV107" in str(scanned(con, frame))
+    assert "provider PRV107 stands out from its peers" in str(scanned(con, frame))
     assert con.sql("SELECT entity, measure FROM t_peers WHERE dq_flag").fetchall() == [("PRV107", "price")]
 
 

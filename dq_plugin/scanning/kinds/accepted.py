@@ -6,6 +6,7 @@ import numpy as np
 
 from dq_plugin.db.quoting import literals
 from dq_plugin.db.wording import counted
+from dq_plugin.loading.markers import is_one_of
 from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.rules import Rule, cell_rule, percent
 from dq_plugin.scanning.table import Table
@@ -46,6 +47,7 @@ def learn(table: Table) -> Iterator[Rule]:
                 _CONFIDENCE,
                 why=f"{percent(1 - sum(map(counts.__getitem__, strays)) / total)} of its cells are usual",
                 suggestion=literals(accepted)[1:-1] if len(accepted) == 1 else "NULL",
+                where=f"NOT {is_one_of(column.text, sorted(accepted))}",
                 macro=("dq_accepted_values", column.text, literals(sorted(accepted))),
             )
 
@@ -66,7 +68,12 @@ def _strays(column: Column, counts: dict[str, int]) -> set[str]:
         core, rest = numbers[:size], numbers[size:]
         is_year = bool(np.all((core > 1900) & (core < 2100)))
         # Counts thin out one by one, and amounts pile up at 0, at a default or at a cap.
-        is_run = size >= 3 and core.min() in (0, 1) and np.ptp(core) < 2 * size
+        is_run = (
+            size >= 3
+            and core.min() in (0, 1)
+            and np.ptp(core) < 2 * size
+            and ns[0] < 2 * _DROP * ns[size - 1]
+        )
         is_outside = (rest < core.min()) | (rest > core.max())
         is_tail = (
             column.role == "amount" and abs(rest[0] - core).min() == 1 and ns[size] >= ns[size:].sum() / 4

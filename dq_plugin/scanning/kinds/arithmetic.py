@@ -22,6 +22,7 @@ _HOLDS = 0.9
 _MOST_TERMS = 12
 _TRIMS, _KEPT = 3, 0.88
 """A wrong row stands out from the others' subspace, so the fit drops such rows, in rounds."""
+_RIDGE = 1e-10
 _EXPLAINED = 0.02
 """The share of a column's spread that the fit may leave, as rounding does."""
 _RELATIVE = 1e-6
@@ -181,7 +182,8 @@ def _relations(values: np.ndarray, *, centred: bool = False) -> Iterator[tuple[i
         return
     for _ in range(_TRIMS):
         scaled = values / (abs(values).max(axis=0) + 1e-300)
-        leverage = np.square(np.linalg.qr(scaled)[0]).sum(axis=1)
+        gram = scaled.T @ scaled
+        leverage = np.sum(scaled @ np.linalg.inv(gram + _RIDGE * np.eye(len(gram))) * scaled, axis=1)
         values = values[leverage <= np.quantile(leverage, _KEPT)]
         values = values - centred * values.mean(axis=0)
     gram = values.T @ values

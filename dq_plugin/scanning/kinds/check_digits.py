@@ -29,6 +29,7 @@ def learn(table: Table) -> Iterator[Rule]:
                     f"has the check digit of {wording}",
                     f"fails the check digit of {wording}",
                     _CONFIDENCE,
+                    where=f"NOT _dq_check_digit_ok({column.sql}, {literal(scheme)})",
                     macro=("dq_check_digit", column.sql, literal(scheme)),
                 )
                 break

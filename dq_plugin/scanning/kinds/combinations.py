@@ -17,8 +17,8 @@ from dq_plugin.scanning.table import ROWS, Table
 _NARROWS = 0.4
 _GROUP_ROWS = 30
 """A code with fewer rows has not yet shown all that goes with it."""
-_ONCE_FOR_TWICE = 6
-"""Even in a long tail, no more than so many honest combinations occur once for each that occurs twice."""
+_ONCE_FOR_TWICE = 2, 6
+"""The least and most honest combinations that occur once for each that occurs twice, as the tail is steep."""
 _MOST_SHARE, _SUREST = 0.02, 0.85
 _OTHER_WEIGHT = 0.6
 
@@ -36,7 +36,9 @@ def learn(table: Table) -> Iterator[Rule]:
         pairs = np.where(known, given.codes * len(column.texts) + column.codes, -1)
         _, pair, counts = np.unique(pairs, return_inverse=True, return_counts=True)
         alone = known & (counts[pair] == 1)
-        sure = _SUREST * (1 - _ONCE_FOR_TWICE * (np.sum(counts == 2) + 1) / max(alone.sum(), 1))
+        twice, thrice = (np.sum(counts == n) + 1 for n in (2, 3))
+        honest = twice * np.clip(2 * twice / thrice, *_ONCE_FOR_TWICE)
+        sure = _SUREST * (1 - honest / max(alone.sum(), 1))
         if sure >= FLAGGED and alone.sum() <= _MOST_SHARE * known.sum():
             taken.add(frozenset((given, column)))
             blames_given = table.associations.fits(given, column, alone, known & ~alone).blames_given

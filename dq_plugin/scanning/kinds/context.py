@@ -25,13 +25,13 @@ _LEAST_FACTOR = 4
 """Prices honestly differ by less."""
 _REMAINDER = 100
 _MOST_CODES = 20
-_FEW = 10
-"""An amount with no more values than this is a count or a rating, whose ratios mean little."""
+_FEW, _SMALL = 10, 100
+"""Ratios mean little for an amount with so few values, or for whole numbers this small, such as ages."""
 
 
 def learn(table: Table) -> Iterator[Rule]:
     logs = {
-        x: x.logs for x in table.amounts() if len(x.texts) > _FEW and np.isfinite(x.logs).sum() >= _LEAST_ROWS
+        x: x.logs for x in table.amounts() if not _is_count(x) and np.isfinite(x.logs).sum() >= _LEAST_ROWS
     }
     codes = [x for x in table.columns if x.role in ("code", "entity", "flag")][:_MOST_CODES]
     related: set[frozenset[Column]] = set()
@@ -44,6 +44,11 @@ def learn(table: Table) -> Iterator[Rule]:
         if other and frozenset((column, other)) not in related and _left(own, logs[other]) <= _LEFT / 2:
             related.add(frozenset((column, other)))
             yield from _by_amount(column, other, own - logs[other])
+
+
+def _is_count(column: Column) -> bool:
+    values = column.converted[np.isfinite(column.converted)]
+    return len(values) <= _FEW or bool(np.all(values % 1 == 0) and np.median(values) < _SMALL)
 
 
 def _left(logs: np.ndarray, expected: np.ndarray) -> float:

@@ -33,14 +33,15 @@ def learn(table: Table) -> Iterator[Rule]:
         ]
         wrong = dict.fromkeys(failed) | _rewritten(table, column, failed[:_MOST_SUGGESTED])
         column.mend(wrong)
+        share = (total - sum(counts[text] for text in failed)) / sum(column.counts.values())
         allowed = [*meant, *column.absent]
         yield cell_rule(
             "type",
             column,
             f"reads as a {column.family}",
-            f"does not read as a {column.family} as the other cells do",
+            f"does not read as a {column.family}",
             _CONFIDENCE,
-            why=f"{percent(1 - sum(counts[text] for text in failed) / max(total, 1))} of them do",
+            why=f"{percent(share)} of its cells do",
             where=f"{column.text} IS NOT NULL AND {column.value} IS NULL"
             + (f" AND NOT {is_one_of(column.text, allowed)}" if allowed else ""),
             lookup=suggestions(column, wrong),

@@ -42,6 +42,7 @@ def learn(table: Table) -> Iterator[Rule]:
                 "is blank",
                 _CONFIDENCE if is_needed else _LISTED,
                 why=f"it is filled in {percent(1 - share)} of rows",
+                where=f"{column.sql} IS NULL",
                 macro=("dq_not_null", column.sql),
             )
         elif conditions and share < 1:

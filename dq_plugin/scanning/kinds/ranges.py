@@ -14,6 +14,7 @@ _CONFIDENCE = 0.8
 _RARE = 0.005
 """Negative amounts, or zeros, in no more than this share of the rows are mistakes, not refunds or waivers."""
 _MOST_SHARE = 0.2
+_BEYOND = {"low": "<", "high": ">"}
 _YEAR = 366
 _EPOCH = date(1970, 1, 1).toordinal()
 
@@ -33,17 +34,15 @@ def learn(table: Table) -> Iterator[Rule]:
         span = " ".join(
             f"{'from' if name == 'low' else 'up to'} {said}" for name, (_, said) in bounds.items()
         )
+        value = column.value if column.is_amount else column.day
         yield cell_rule(
             "range",
             column,
             f"is in the range {span}",
             f"is far outside its usual range, {span}",
             _CONFIDENCE,
-            macro=(
-                "dq_range",
-                column.value if column.is_amount else column.day,
-                *(f"{name} := {sql}" for name, (sql, _) in bounds.items()),
-            ),
+            where=" OR ".join(f"{value} {_BEYOND[name]} {sql}" for name, (sql, _) in bounds.items()),
+            macro=("dq_range", value, *(f"{name} := {sql}" for name, (sql, _) in bounds.items())),
             most_share=_MOST_SHARE,
         )
 
@@ -70,9 +69,16 @@ def _of_date(values: np.ndarray, low: Fence, high: Fence) -> tuple[list[float], 
     today = date.today().toordinal() - _EPOCH
     first = low.at if low.is_crossed else min(low.at, values.min() - _YEAR)
     first = min(first, np.quantile(values, 0.05) - _YEAR / 2)
+    if np.isfinite(first):
+        # The start of a year tells nothing of the earliest row.
+        first = float(
+            np.datetime64(int(first), "D").astype("datetime64[Y]").astype("datetime64[D]").astype(int)
+        )
     last = max(high.at, np.quantile(values, 0.95) + _YEAR / 2)
     if high.is_crossed and last < today:
         return [first, last], [_day(first), _day(last)]
+    if np.mean(values > today + _YEAR) <= _RARE:
+        last = today
     if not np.isfinite(last) or last - today > 100 * _YEAR:
         return [first, np.inf], [_day(first), None]
     ahead = int(max(last - today, _YEAR))

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import groupby
 
 from rapidfuzz.distance import OSA
@@ -40,7 +41,12 @@ def outline(text: str) -> str:
     >>> outline("PRV-51001")
     'A-9'
     """
-    return re.sub(r"([9Aa])\1+", r"\1", shape(text))
+    return _outline(shape(text))
+
+
+@lru_cache(maxsize=10_000)
+def _outline(form: str) -> str:
+    return re.sub(r"([9Aa])\1+", r"\1", form)
 
 
 def pattern(shapes: list[str], *, any_length: bool = False) -> str:
@@ -129,6 +135,7 @@ def _rule(column: Column, counts: dict[str, int], rows: Counter[str], honest: li
         f"has no shape such as {shown}",
         _CONFIDENCE if is_sure else _DOUBTFUL,
         why=f"{percent(covered)} of its cells have",
+        where=f"NOT regexp_full_match({column.text}, {literal(expression)})",
         macro=("dq_pattern", column.text, literal(expression)),
         lookup=suggestions(column, wrong),
     )

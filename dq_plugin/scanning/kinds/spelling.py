@@ -5,23 +5,22 @@ neighbours are far more frequent than among the common values, or where its row'
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 from rapidfuzz.distance import OSA
-from rapidfuzz.process import cdist
 
 from dq_plugin.scanning.columns import Column
+from dq_plugin.scanning.kinds.shapes import outline, shape
+from dq_plugin.scanning.neighbours import neighbours
 from dq_plugin.scanning.rules import FLAGGED, Lookup, Rule, Suspect, sentence
 from dq_plugin.scanning.table import Table
 
 _TIMES_ONCE, _TIMES_REPEATED = 4, 8
 """The right spelling is so many times as common as a variant that occurs once, and as one that repeats."""
-_EDITS_PER_CHARACTER = 0.2
-_MOST_PAIRS = 4_000_000
-"""Every value is compared with as many of the commonest as this allows. One edit is found among all."""
 _LONGEST = 200
+_USUAL_SHAPE = 0.005
 _CHANCE = {1: 1.0, 2: 0.3, 3: 0.2, 4: 0.08, 5: 0.04, 6: 0.03, 7: 0.02}
 _LEAST_CHANCE = 0.01
 """How often an honest value lies an edit from another, by the characters that they share for each edit."""
@@ -74,12 +73,15 @@ def _misspelt(table: Table, column: Column, counts: dict[str, int]) -> dict[str,
     if not common:
         return {}
     near = defaultdict(list)
-    for text, right, edits in _neighbours(list(counts), common):
-        near[text].append((edits, -counts[right], right))
+    for text, right, edits in neighbours(_suspects(counts), common):
+        if not _is_another(text, right, edits):
+            near[text].append((edits, -counts[right], right))
     variants: dict[str, tuple[str, int]] = {}
     nearest_honest = []
     # The commonest come first, so it is known by then which of a value's neighbours are variants themselves.
     for text, n in counts.items():
+        if n < _TIMES_ONCE and text not in near:
+            continue
         times = _TIMES_ONCE if n == 1 else _TIMES_REPEATED
         others = [each for each in near.get(text, ()) if each[2] not in variants and counts[each[2]] >= n]
         if rights := [each for each in others if counts[each[2]] >= n * times]:
@@ -108,38 +110,25 @@ def _misspelt(table: Table, column: Column, counts: dict[str, int]) -> dict[str,
     return found
 
 
+def _suspects(counts: dict[str, int]) -> list[str]:
+    """The texts, less the codes of a usual shape: V4581 is no misspelt 4581."""
+    shapes = {text: shape(text) for text in counts}
+    rows: Counter[str] = Counter()
+    for text, form in shapes.items():
+        rows[form] += counts[text]
+    outlines: Counter[str] = Counter()
+    for form, n in rows.items():
+        outlines[outline(form)] += n
+    least = _USUAL_SHAPE * rows.total()
+    codes = {form for form in rows if 2 * form.count("9") > len(form) and outlines[outline(form)] >= least}
+    return [text for text, form in shapes.items() if form not in codes]
+
+
 def _chance(text: str, right: str, edits: int) -> float:
     length = min(len(text), len(right))
     if len(right) <= 3 and len(text) == len(right) and sorted(text) != sorted(right):
         return 1.0  # US and UK.
     return _CHANCE.get(max(length // edits, min(len(right), 2)), _LEAST_CHANCE)
-
-
-def _neighbours(texts: Sequence[str], common: Sequence[str]) -> Iterator[tuple[str, str, int]]:
-    """Each text with each common one that is a few edits from it. Time grows in step with the texts."""
-    top = common[: max(_MOST_PAIRS // len(texts), 1)]
-    near = cdist(
-        texts, top, scorer=OSA.normalized_distance, score_cutoff=_EDITS_PER_CHARACTER, dtype=np.float32
-    )
-    pairs = {(texts[i], top[j]) for i, j in np.argwhere(near < 1)}
-    # Two texts that are one edit apart become equal when a character is taken from either or both.
-    shortened = defaultdict(list)
-    for right in common:
-        for each in _deletions(right):
-            shortened[each].append(right)
-    for text in texts:
-        for each in _deletions(text) & shortened.keys():
-            pairs.update((text, right) for right in shortened[each][:_TIMES_REPEATED])
-    for text, right in sorted(pairs):
-        edits = OSA.distance(text, right)
-        is_near = 0 < edits <= max(1, _EDITS_PER_CHARACTER * max(len(text), len(right)))
-        if is_near and not _is_another(text, right, edits):
-            yield text, right, edits
-
-
-def _deletions(text: str) -> set[str]:
-    """Digits are not taken out, as a difference in them alone is no slip."""
-    return {text, *(text[:i] + text[i + 1 :] for i, each in enumerate(text) if not each.isdigit())}
 
 
 def _is_another(text: str, right: str, edits: int) -> bool:

@@ -1,5 +1,5 @@
 -- The findings in _dq_new, whose columns are first given the types of the scanned table's.
-WITH _dq_rows AS NOT MATERIALIZED (SELECT _dq_exact(_dq_key) AS _dq_key, $cells FROM _dq_new),
+WITH _dq_rows AS MATERIALIZED (SELECT _dq_exact(_dq_key) AS _dq_key, $cells FROM _dq_new),
 _dq_violations AS ($violations)
 FROM _dq_blame('_dq_violations')
 -- A cell that lost its value to the cast has no other finding.
