@@ -11,6 +11,7 @@ LEAST_PAIRS = 15
 _PAIRS = 2000
 """Pairs of rows with one value of a column, on which every other column is tried at once."""
 _WITNESSES = 4
+_VOUCHES = 0.3
 _WORSE_FIT = 0.3
 """The dependant is taken to be wrong, unless its determinant fits so much worse."""
 
@@ -55,6 +56,9 @@ class Associations:
     def fits(self, given: Column, column: Column, rows: np.ndarray, usual: np.ndarray) -> Fits:
         """Judge the `rows` in which two columns conflict, by their other cells."""
         given_fit, fit = self._fit(given, rows, usual, column), self._fit(column, rows, usual, given)
+        # A wrong value may well go with a weak witness, so only a strong one can vouch for it.
+        if not any(x is not given and each >= _VOUCHES for x, each in self.strengths.get(column, {}).items()):
+            fit = None
         return Fits(
             honest=min(fit or 0, 1 if given_fit is None else given_fit),
             blames_given=given_fit is not None and given_fit < (1 if fit is None else fit) - _WORSE_FIT,

@@ -119,6 +119,11 @@ def _by_amount(column: Column, other: Column, deviations: np.ndarray) -> Iterato
     middle = float(np.median(deviations))
     below, above = _limits(deviations - middle)
     low, high = (f"{np.exp(middle) * each:.2g}" for each in (1 / below, above))
+    # The one that is further from its own median is the likelier mistake.
+    far = [
+        f"abs(ln(greatest({x.value}, 1e-300) / {literal(float(np.exp(np.nanmedian(x.logs))))}))"
+        for x in (column, other)
+    ]
     yield Rule(
         kind="proportion",
         columns=[column, other],
@@ -131,7 +136,10 @@ def _by_amount(column: Column, other: Column, deviations: np.ndarray) -> Iterato
             literal(f"{float(f'{np.exp(middle):.2g}'):,g}"),
         ),
         confidence=_CONFIDENCE,
-        suspects=[Suspect(column), Suspect(other, weight=SECOND)],
+        suspects=[
+            Suspect(column),
+            Suspect(other, weight=f"CASE WHEN {far[1]} > {far[0]} THEN 1 / {SECOND} ELSE {SECOND} END"),
+        ],
         where=f"{column.value} > 0 AND {other.value} > 0 "
         f"AND {column.value} / nullif({other.value}, 0) NOT BETWEEN {low} AND {high}",
     )

@@ -44,7 +44,7 @@ def learn(table: Table) -> Iterator[Rule]:
                 "placeholder",
                 column,
                 "holds no placeholder",
-                "stands for a missing value",
+                "is a placeholder for a missing value",
                 _CONFIDENCE,
                 suggestion=literal(""),
                 where=is_one_of(column.text, found),
