@@ -13,14 +13,16 @@ import duckdb
 import dq_plugin as dq
 from benchmarks.harness import figure, scaled, timed
 
-# Twenty mixed columns, with an error of each of six kinds in about one row of 2,000.
+# Twenty mixed columns, with an error of each of six kinds in about one row of 2,000. A member has four stays,
+# which do not overlap.
 CLAIMS = """
 WITH draws AS (
     SELECT
-        i, hash(i, 'fault') % 2000 AS fault, hash(i, 'member') % ({rows} // 4) AS member,
+        i, hash(i, 'fault') % 2000 AS fault, i % ({rows} // 4) AS member,
         floor(5000 * (hash(i, 'who') / 2 ** 64) ** 2)::INT AS who,
         floor(800 * (hash(i, 'what') / 2 ** 64) ** 3)::INT AS what,
-        DATE '2023-01-01' + (hash(i, 'day') % 1000)::INT AS day, (hash(i, 'stay') % 12)::INT AS stay,
+        DATE '2023-01-01' + (250 * (i // ({rows} // 4)) + hash(i, 'day') % 235)::INT AS day,
+        (hash(i, 'stay') % 12)::INT AS stay,
         round((50 + hash(what) % 900) * exp(hash(i, 'price') / 2 ** 64), 2) AS price,
         round(price * (0.6 + hash(i, 'share') % 30 / 100), 2) AS allowed,
         5 * (hash(i, 'own') % 5)::INT AS copay,
