@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
-    from dq_plugin.auditing import audit, export_failures, import_verdicts, prune
+    from dq_plugin.auditing import audit, prune
     from dq_plugin.catalog import activate, uninstall
     from dq_plugin.catalog.connection import connect, enable
     from dq_plugin.catalog.exporting import export
@@ -28,11 +28,12 @@ if TYPE_CHECKING:
     from dq_plugin.publishing import publish
     from dq_plugin.reporting import report
     from dq_plugin.reporting.file_scan import scan_file
+    from dq_plugin.reviewing import export_failures, import_verdicts
     from dq_plugin.scanning import scan
     from dq_plugin.scanning.learning import learn
 
 _MODULES = {
-    "auditing": ("audit", "export_failures", "import_verdicts", "prune"),
+    "auditing": ("audit", "prune"),
     "catalog": ("activate", "uninstall"),
     "catalog.connection": ("connect", "enable"),
     "catalog.exporting": ("export",),
@@ -49,6 +50,7 @@ _MODULES = {
     "publishing": ("publish",),
     "reporting": ("report",),
     "reporting.file_scan": ("scan_file",),
+    "reviewing": ("export_failures", "import_verdicts"),
     "scanning": ("scan",),
     "scanning.learning": ("learn",),
 }

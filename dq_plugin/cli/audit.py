@@ -38,23 +38,36 @@ def audit(
 
 def failures(
     db: Database,
-    file: Annotated[Path, Argument(metavar="FILE", help="The CSV file to write.")],
-    run: Annotated[int | None, Option(help="The run's id. Default: the latest.")] = None,
+    file: Annotated[Path, Argument(metavar="FILE", help="The .xlsx workbook or the CSV file to write.")],
+    run: Annotated[int | None, Option(help="The audit's run id. Default: the latest.")] = None,
     only: Only = None,
-    separator: Annotated[str, Option(help='"," or ";", as the reviewers\' spreadsheet expects.')] = ",",
-    replace: Annotated[bool, Option("--replace", help="Replace an existing file.")] = False,
+    scan: Annotated[list[str] | None, Option(metavar="NAME", help="Only this scan. Repeat for more.")] = None,
+    questions: Annotated[
+        int | None, Option(metavar="N", help="So many questions of each scan. Default: 20.")
+    ] = None,
+    limit: Annotated[int | None, Option(metavar="N", help="Only the first N rows of each sheet.")] = None,
+    separator: Annotated[
+        str, Option(help='For CSV: "," or ";", as the reviewers\' spreadsheet expects.')
+    ] = ",",
+    replace: Annotated[
+        bool,
+        Option("--replace", help="Replace an existing file, unless it is a workbook with unread verdicts."),
+    ] = False,
 ) -> None:
-    """Write an audit's failing rows as CSV, for reviewers."""
+    """Write failing rows, and a scan's findings and questions, for reviewers."""
+    from dq_plugin.reviewing.exporting import export_review
+
     with opened(db, read_only=True) as con:
-        rows = dq.export_failures(con, file, run=run, only=only or (), separator=separator, replace=replace)
-    typer.echo(f"Wrote {counted(rows, 'failing row')} to {file}.")
-    if rows:
-        typer.echo("Write cleared or confirmed in the column verdict, then import it with dq verdicts.")
+        exported = export_review(con, file, run, only or (), scan or (), questions, limit, separator, replace)
+    typer.echo(exported)
 
 
 def verdicts(
     db: Database,
-    file: Annotated[Path, Argument(metavar="FILE", help="CSV or .xlsx with check_name, key and verdict.")],
+    file: Annotated[
+        Path,
+        Argument(metavar="FILE", help="A file from dq failures, or a table of check_name, key and verdict."),
+    ],
     encoding: Encoding = "utf-8",
     sheet: Sheet = None,
     separator: Separator = None,
@@ -62,7 +75,7 @@ def verdicts(
     footer: Footer = None,
     run: Annotated[int | None, Option(help="The run that was reviewed, for a file without dq_row.")] = None,
 ) -> None:
-    """Import reviewers' verdicts. A cleared row stops failing."""
+    """Import reviewers' verdicts. A cleared row stops failing, and a scan learns from them."""
     with opened(db) as con:
         imported = dq.import_verdicts(
             con,

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime, time, timedelta
 from itertools import islice
 from pathlib import Path
@@ -28,18 +29,24 @@ _FORMULA = re.compile(
 
 def copy_sheet(source: Source, wanted: str | None, copy: IO[bytes]) -> list[str]:
     """Write one sheet's values, and return notes for the user."""
+    with workbook_reader(source) as reader:
+        sheet, *others = pick_sheets(reader.wb, source.path, wanted)
+        out = csv.writer(codecs.getwriter("utf-8")(copy), lineterminator="\n", quoting=csv.QUOTE_ALL)
+        out.writerows(sheet_rows(reader, sheet, source.path))
+    copy.flush()
+    if others:
+        return [f'Read sheet "{sheet.title}" and not {_titles(others)}. --sheet picks another.']
+    return []
+
+
+@contextmanager
+def workbook_reader(source: Source) -> Iterator[Any]:
+    """openpyxl's reader. Damage that shows while the block reads is reported as the file's."""
     try:
         with warnings.catch_warnings():
             # It warns of styles and validations that it would lose on saving, which we never do.
             warnings.filterwarnings("ignore", module="openpyxl")
-            reader = _read(source.content)
-            sheet, *others = _sheets(reader.wb, source.path, wanted)
-            # Reading row by row, openpyxl tells of neither merged cells nor formulas.
-            xml = reader.archive.read(sheet._worksheet_path)
-            _require_results(source.path, xml, reader.archive.read(reader.parser.workbook_part_name))
-            rows = ([_text(cell) for cell in row] for row in sheet.rows)
-            out = csv.writer(codecs.getwriter("utf-8")(copy), lineterminator="\n", quoting=csv.QUOTE_ALL)
-            out.writerows(_unmerged(rows, _MERGED.findall(xml)))
+            yield _read(source.content)
     except DataError:
         raise
     except (BadZipFile, LookupError, OSError, ParseError, ValueError) as error:
@@ -48,10 +55,14 @@ def copy_sheet(source: Source, wanted: str | None, copy: IO[bytes]) -> list[str]
         raise DataError(
             f"{source.path} is damaged, or is no .xlsx workbook. Save it as .xlsx or CSV."
         ) from None
-    copy.flush()
-    if others:
-        return [f'Read sheet "{sheet.title}" and not {_titles(others)}. --sheet picks another.']
-    return []
+
+
+def sheet_rows(reader: Any, sheet: Any, path: Path) -> Iterator[list[str]]:
+    """Every row of a sheet as texts, the empty ones too. A number has a second spelling after `TYPED`."""
+    # Reading row by row, openpyxl tells of neither merged cells nor formulas.
+    xml = reader.archive.read(sheet._worksheet_path)
+    _require_results(path, xml, reader.archive.read(reader.parser.workbook_part_name))
+    return _unmerged(([_text(cell) for cell in row] for row in sheet.rows), _MERGED.findall(xml))
 
 
 def _read(content: IO[bytes]) -> Any:
@@ -70,14 +81,14 @@ def _read(content: IO[bytes]) -> Any:
     reader = ExcelReader(content, read_only=True, data_only=True, keep_links=False)
     reader.read_strings = read_strings
     reader.read()
+    for sheet in reader.wb.worksheets:
+        # Some writers state a wrong size, and rows past it would be dropped.
+        sheet.reset_dimensions()
     return reader
 
 
-def _sheets(book: Any, path: Path, wanted: str | None) -> list[Any]:
+def pick_sheets(book: Any, path: Path, wanted: str | None) -> list[Any]:
     """The sheet asked for, or else every visible one that holds a value, the likeliest first."""
-    for sheet in book.worksheets:
-        # Some writers state a wrong size, and rows past it would be dropped.
-        sheet.reset_dimensions()
     if wanted is not None:
         if named := [s for s in book.worksheets if s.title.casefold() == wanted.casefold()]:
             return named

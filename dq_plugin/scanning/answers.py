@@ -51,6 +51,16 @@ def stored(con: DuckDBPyConnection, subject: Subject) -> list[Answer]:
     ]
 
 
+def unanswered(subject: Subject) -> str:
+    """A query for the findings that no reviewer has judged."""
+    names = _names(subject)
+    return (
+        f"SELECT f.*, f.rowid AS place FROM {subject.public('findings')} AS f "
+        f"ANTI JOIN {names['answers']} AS a ON (a.key_column, a.key, a.column_name, a.value) "
+        f"IS NOT DISTINCT FROM ({names['key_column']}::VARCHAR, f.key, f.column_name, f.value)"
+    )
+
+
 def as_rows(answers: Sequence[Answer]) -> list[dict[str, str | None]]:
     """Each reviewed row's cells as they should be, where that is known."""
     rows: dict[object, dict[str, str | None]] = defaultdict(dict)

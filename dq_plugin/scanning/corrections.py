@@ -59,13 +59,15 @@ def rescan(con: DuckDBPyConnection, subject: Subject) -> Scan:
     return scan(con, subject.source, name=subject.name, exclude=subject.exclude, where=subject.where)
 
 
+def as_text(cell: str) -> str:
+    """SQL for a cell as findings and answers hold it: text, or NULL if it is blank."""
+    return f"CASE WHEN trim({cell}::VARCHAR) <> '' AND _dq_known({cell}) IS NOT NULL THEN {cell}::VARCHAR END"
+
+
 def _compared(name: str, sql_type: str, read_as: str, new: str, new_type: str) -> str:
     """A cell is right if it is equal as text, or as a value: a spreadsheet writes 12.0 as 12."""
     old = identifier(name)
-    before, after = (
-        f"CASE WHEN trim({x}::VARCHAR) <> '' AND _dq_known({x}) IS NOT NULL THEN {x}::VARCHAR END"
-        for x in (old, new)
-    )
+    before, after = as_text(old), as_text(new)
     same = f"{before} IS NOT DISTINCT FROM {after}"
     if not is_text(sql_type):
         # Numbers meet as they are, since a cast to the column's type might round the correction away.

@@ -10,7 +10,7 @@ LAYERS = [
     "__main__",
     "cli",
     "dbt spark",
-    "reporting publishing",
+    "reporting publishing reviewing",
     "auditing",
     "scanning",
     "loading monitoring",

@@ -1,0 +1,127 @@
+"""A sheet for each check's failing rows, and the verdicts that come back on it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from dq_plugin.auditing import verdicts
+from dq_plugin.auditing.evaluate import MAX_STORED_ROWS
+from dq_plugin.auditing.verdicts import Verdict
+from dq_plugin.catalog import objects
+from dq_plugin.db.errors import DataError
+from dq_plugin.db.fetching import row, value
+from dq_plugin.db.quoting import literal
+from dq_plugin.db.sqlfiles import query
+from dq_plugin.reviewing.cells import Cell, correction, key_cell, plain
+from dq_plugin.reviewing.reading import Returned, Skipped
+from dq_plugin.reviewing.reasons import Number, as_text, check_reason, is_reason, row_reason
+from dq_plugin.reviewing.stamps import Origin, Stamp, headings
+from dq_plugin.reviewing.xlsx import Row, Sheet
+
+VERDICTS = ("confirmed", "cleared")
+_DECODER = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=Number)
+_SAMPLED = 100
+"""The first rows show which fields hold reasons, and whether those suggest values."""
+
+
+def failures_sheet(con: DuckDBPyConnection, run: int, check: str, limit: int) -> Sheet:
+    which = f"WHERE run_id = {run} AND check_name = {literal(check)}"
+    size, keyed = row(con, f"SELECT count(*), count(key) FROM dq_failures {which}")
+    shared = check_reason(con, check, *row(con, f"SELECT description, query FROM dq_results {which}"))
+    sample = con.execute(f"SELECT record FROM dq_failures {which} LIMIT {_SAMPLED}").fetchall()
+    records = [_DECODER.decode(each) for (each,) in sample]
+    worded = {name for record in records for name, each in record.items() if is_reason(name, each)}
+    columns = [name for record in records[:1] for name in record if name not in worded]
+    suggests = any(row_reason(each, shared).suggestion for each in records)
+    own = ["key", "verdict", "reason", *["suggestion"] * suggests, "reviewer", "note"]
+    origin = Origin("failures", check, run, None, headings(own, columns), columns)
+    places = {name.lower(): i for i, name in enumerate(columns, start=len(own))}
+
+    def rows() -> Iterator[Row]:
+        for key, row_id, record, verdict, reviewer, note in _stored(con, origin, limit):
+            reason = row_reason(record := _DECODER.decode(record), shared)
+            cells = [key_cell(key), (verdict, "text"), (reason.words, "text")]
+            cells += [(reason.suggestion, "float")] * suggests
+            cells += [(reviewer, "text"), (note, "text"), *_cells(record, columns)]
+            yield Row(
+                cells, [places[x] for x in reason.suspects if x in places], Stamp(origin.id, key, row_id)
+            )
+
+    instruction = [
+        f'These rows fail the check "{check}". '
+        + (
+            "In the column verdict, choose confirmed if a row is wrong, or cleared if it is right."
+            if keyed
+            else "They have no key, so they cannot be given a verdict."
+        ),
+        "Leave the verdict empty if you are not sure. Your name and a note are optional.",
+    ]
+    return Sheet(
+        check, instruction[: 1 + bool(keyed)], VERDICTS * bool(keyed), origin, min(size, limit), rows()
+    )
+
+
+def read_failures(con: DuckDBPyConnection, rows: Sequence[Returned], skipped: Skipped) -> list[Verdict]:
+    """The verdicts on one check's rows. An audit stores no corrections, so they are added to the note."""
+    origin = rows[0].origin
+    records = {row_id: record for _, row_id, record, *_ in _stored(con, origin)}
+    given: dict[str | None, tuple[Verdict, Returned]] = {}
+    for each in rows:
+        verdict, key, row_id = each.verdict(VERDICTS), each.stamp.key, each.stamp.row
+        written = _cells(_DECODER.decode(records[row_id]), origin.columns) if row_id in records else []
+        edits = list(each.edits(enumerate(written, start=origin.first_column)))
+        reviewer, note = (plain(each.read(origin.first_column + i) or "") for i in (-2, -1))
+        if verdict is None:
+            skipped.undecided += [each] * bool(edits or note)
+        elif key is None:
+            skipped.keyless.append(each)
+        else:
+            corrected = "; ".join(
+                f"{origin.headings[i]} = {correction(cell, read, each.address(i)) or 'blank'}"
+                for i, cell, read in edits
+            )
+            note = f"{note} (corrected: {corrected})".lstrip() if corrected else note
+            new = Verdict(origin.name, key, verdict, reviewer or None, note or None, row_id)
+            earlier, other = given.setdefault(row_id, (new, each))
+            if earlier.verdict != verdict:
+                raise DataError(f"The verdicts in {other} and {each} contradict each other. Keep one.")
+    return [verdict for verdict, _ in given.values()]
+
+
+def unstored(con: DuckDBPyConnection, given: Sequence[Verdict]) -> list[Verdict]:
+    """The verdicts that the database does not have."""
+    if not given or "dq_verdicts" not in objects.own_relations(con):
+        return list(given)
+    found = con.execute(
+        f"SELECT check_name, cleared_rows, confirmed_rows FROM ({verdicts.tied(con)})"
+    ).fetchall()
+    known = {
+        (check, row_id, verdict)
+        for check, cleared, confirmed in found
+        for verdict, ids in (("cleared", cleared), ("confirmed", confirmed))
+        for row_id in ids or ()
+    }
+    return [each for each in given if (each.check, each.row_id, each.verdict) not in known]
+
+
+def _stored(con: DuckDBPyConnection, origin: Origin, limit: int = MAX_STORED_ROWS) -> list[Any]:
+    """The failing rows of a sheet, unless their run has been pruned."""
+    which = f"run_id = {literal(origin.run)} AND check_name = {literal(origin.name)}"
+    if "dq_results" not in objects.own_relations(con) or not value(
+        con, f"SELECT count(*) FROM dq_results WHERE {which}"
+    ):
+        return []
+    rows = verdicts.stored_rows(con, [(int(origin.run or 0), origin.name)])
+    return con.execute(
+        query("reviewing/failures", rows=rows, verdicts=verdicts.tied(con), limit=limit)
+    ).fetchall()
+
+
+def _cells(record: dict[str, Any], columns: Sequence[str]) -> list[Cell]:
+    """A stored row has lost its types. A number with many digits stays text, unless it is a score."""
+    return [
+        (as_text(x), ("float" if name.startswith("dq_") else "number") if isinstance(x, Number) else "text")
+        for name, x in zip(columns, map(record.get, columns), strict=True)
+    ]
