@@ -91,19 +91,22 @@ def read_failures(con: DuckDBPyConnection, rows: Sequence[Returned], skipped: Sk
 
 
 def unstored(con: DuckDBPyConnection, given: Sequence[Verdict]) -> list[Verdict]:
-    """The verdicts that the database does not have."""
+    """The verdicts that the database does not have, or has with another note."""
     if not given or "dq_verdicts" not in objects.own_relations(con):
         return list(given)
-    found = con.execute(
-        f"SELECT check_name, cleared_rows, confirmed_rows FROM ({verdicts.tied(con)})"
-    ).fetchall()
-    known = {
-        (check, row_id, verdict)
-        for check, cleared, confirmed in found
-        for verdict, ids in (("cleared", cleared), ("confirmed", confirmed))
-        for row_id in ids or ()
-    }
-    return [each for each in given if (each.check, each.row_id, each.verdict) not in known]
+    columns = "check_name, key, note, cleared_rows, confirmed_rows"
+    known, notes = set(), {}
+    for check, key, note, *rows in con.execute(f"SELECT {columns} FROM ({verdicts.tied(con)})").fetchall():
+        notes[check, key] = note
+        for verdict, ids in zip(("cleared", "confirmed"), rows, strict=True):
+            known |= {(check, row_id, verdict) for row_id in ids or ()}
+    # A key keeps the note of only one of its rows.
+    noted = {(x.check, x.key) for x in given if x.note == notes.get((x.check, x.key))}
+    return [
+        x
+        for x in given
+        if (x.check, x.row_id, x.verdict) not in known or (x.note and (x.check, x.key) not in noted)
+    ]
 
 
 def _stored(con: DuckDBPyConnection, origin: Origin, limit: int = MAX_STORED_ROWS) -> list[Any]:

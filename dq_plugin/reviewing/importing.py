@@ -13,7 +13,7 @@ from dq_plugin.catalog.connection import enable
 from dq_plugin.db.connections import require_writable
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.transactions import transaction
-from dq_plugin.db.wording import counted
+from dq_plugin.db.wording import counted, printable
 from dq_plugin.loading import Options
 from dq_plugin.reviewing import answers
 from dq_plugin.reviewing.reading import read_workbook
@@ -57,7 +57,7 @@ class Learned:
         sentences = {x.rule: x.sentence for x in [*self.before.problems, *self.after.problems]}
         changed = sorted((x for x in sentences if old[x] != new[x]), key=lambda x: -abs(new[x] - old[x]))
         for rule in changed[:_PRINTED]:
-            yield f"  {old[rule]:,} -> {new[rule]:,}  {sentences[rule]}."
+            yield f"  {old[rule]:,} -> {new[rule]:,}  {printable(sentences[rule])}."
         if rest := changed[_PRINTED:]:
             yield f"  And {counted(len(rest), 'other rule')} changed."
 
@@ -76,9 +76,7 @@ class Imported:
         total = counted(self.cleared + self.confirmed + self.checked, "verdict")
         checked = f", {self.checked:,} checked" if self.checked else ""
         first = f"Imported {total}: {self.cleared:,} cleared, {self.confirmed:,} confirmed{checked}."
-        text = "\n".join([first, *self.notes, *map(str, self.learned)])
-        # A name's control characters must not reach a terminal.
-        return "".join(x if x.isprintable() or x == "\n" else repr(x)[1:-1] for x in text)
+        return "\n".join([first, *map(printable, self.notes), *map(str, self.learned)])
 
 
 @with_default_settings

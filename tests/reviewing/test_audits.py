@@ -48,6 +48,11 @@ def test_a_cleared_row_stops_failing_until_it_changes(con, path):
         ("7", "cleared", None, None),
         ("8", "confirmed", None, "(corrected: amount = 3)"),
     ]
+    with reviewing(path) as sheets:
+        sheets["negative"].set(6, note="a late refund")
+    with pytest.raises(SettingError, match="in 1 row"):
+        dq.export_failures(con, path, replace=True)
+    dq.import_verdicts(con, path)
     dq.audit(con, CHECKS)
     dq.prune(con, 0)
     dq.export_failures(con, path, replace=True)
