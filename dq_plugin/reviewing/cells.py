@@ -97,8 +97,10 @@ def is_unchanged(cell: Cell, read: str) -> bool:
             return False
         is_rounded = kind == "float" or len(old.normalize().as_tuple().digits) > DIGITS
         return old == new or (is_rounded and abs(old - new) <= Decimal(1).scaleb(old.adjusted() + 1 - DIGITS))
+    if kind not in ("date", "moment", "instant"):
+        return False
     try:
-        return kind in ("moment", "instant") and datetime.fromisoformat(text) == datetime.fromisoformat(shown)
+        return datetime.fromisoformat(text) == datetime.fromisoformat(shown.replace("/", "-"))
     except ValueError:
         return False
 

@@ -108,9 +108,12 @@ def _stamped(
 ) -> Iterator[Returned]:
     # A sort may have taken the headings along, so they can be anywhere.
     numbered = list(enumerate(rows, start=1))
-    header = next((row for _, row in numbered if {STAMP, "verdict"} <= set(map(folded, row))), None)
+    header = next((row for _, row in numbered if {folded(STAMP), "verdict"} <= set(map(folded, row))), None)
     if header is None:
-        if any(folded(text) == "verdict" or unpack(text) for _, row in numbered for text in row):
+        # Any other sheet is the reviewers' own, such as a count of the verdicts.
+        if any(
+            {"verdict", "reason"} <= set(map(folded, row)) or any(map(unpack, row)) for _, row in numbered
+        ):
             raise DataError(
                 f'Sheet "{title}" needs its columns verdict and {STAMP}, under those headings. Put them back.'
             )
@@ -118,7 +121,7 @@ def _stamped(
     found = defaultdict(list)
     for place, heading in enumerate(header):
         found[folded(plain(heading))].append(place)
-    at_stamp, at_verdict = found[STAMP][0], found["verdict"][0]
+    at_stamp, at_verdict = found[folded(STAMP)][0], found["verdict"][0]
     places: dict[int, list[int | None]] = {}
     is_below = False
     for number, row in numbered:

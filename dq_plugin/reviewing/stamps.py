@@ -86,7 +86,7 @@ def headings(own: list[str], columns: list[str]) -> list[str]:
     >>> headings(["key", "verdict"], ["Verdict", "age"])
     ['key', 'verdict', 'record.Verdict', 'age']
     """
-    found, taken = [], {STAMP}
+    found, taken = [], {folded(STAMP)}
     for name in [*own, *columns]:
         while folded(name) in taken or not folded(name):
             name = f"record.{name}"
@@ -96,5 +96,5 @@ def headings(own: list[str], columns: list[str]) -> list[str]:
 
 
 def folded(heading: str) -> str:
-    """A heading as it is matched."""
-    return " ".join(as_shown(heading).split()).casefold()
+    """A heading as it is matched, whatever its case and spacing."""
+    return " ".join(as_shown(heading).replace("_", " ").split()).casefold()

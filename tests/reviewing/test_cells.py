@@ -79,7 +79,7 @@ def test_another_spelling_of_the_same_value_is_no_correction(table, tmp_path):
     with reviewing(path) as sheets:
         sheet = sheets["t questions"]
         sheet.fill("checked")
-        sheet.set(0, text=39, decimal="1.50", date="2026-03-31", boolean=True, time=datetime.time(12, 30))
+        sheet.set(0, text=39, decimal="1.50", date="2026/03/31", boolean=True, time=datetime.time(12, 30))
         sheet.set(1, text=1.23456789012346e18, timestamptz=" ")
         sheet.set(2, text="1-2 ")
     dq.import_verdicts(table, path)

@@ -118,6 +118,8 @@ def test_a_verdict_on_a_finding_is_about_its_cell_and_the_edited_ones(claims, pa
         sheet.sheet.row_dimensions[sheet.row(1003)["verdict"].row].hidden = True
         sheet.sheet.insert_cols(3)
         sheet.sheet.title = "done"
+        sheet.sheet.cell(sheet.top, sheet.sheet.max_column, "DQ Row")
+        sheet.sheet.parent.create_sheet("counts").append(["verdict", "rows"])
     imported = dq.import_verdicts(claims, path)
     assert answers(claims) == [
         (1003, "region", True, "Northern"),
