@@ -1,5 +1,6 @@
 """How well the anomaly methods find errors, beside their peers. Ours score through their views."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.neighbors import LocalOutlierFactor
 
 import dq_plugin as dq
+from benchmarks import planted
 from benchmarks.harness import DATA, figure
 from dq_plugin.methods.base import Method
 
@@ -19,6 +21,8 @@ Error = Callable[[pd.Series, np.random.Generator], dict[str, float]]
 
 AMOUNTS = ["covered_charges", "total_payments", "medicare_payments"]
 NOISE_COLUMNS = 20
+SEEDS = range(10, 15)
+VERDICTS, NEXT_ROWS = 500, 150
 REVIEWED_SETS = (
     "annthyroid", "cardio", "Cardiotocography", "mammography", "PageBlocks", "satellite", "thyroid", "vowels",
     "Waveform", "Wilt",
@@ -167,6 +171,71 @@ def verdicts() -> None:
     )
 
 
+def wild_values(name: str, rows: pd.DataFrame, cases: Sequence[tuple[str, float, int]]) -> None:
+    """Each case is a column, a wild value, and the number of rows that get it."""
+    for seed, (column, value, count) in enumerate(cases, SEEDS[0]):
+        spoilt, wild = planted.with_wild_values(rows, column, value, count, seed)
+        method = dq.Mismatch(seed=seed).fit(spoilt)
+        scores = method.decision_function(spoilt)
+        figure(
+            f"Mismatch, {column} {value:,} in {count} of {len(rows):,} {name}",
+            f"{np.mean(scores[wild] >= method.threshold_):.1%} flagged; {quality(wild, scores)}",
+        )
+
+
+def next_errors(
+    rows: pd.DataFrame, bad: Array, given: Array, top: int, **settings: Any
+) -> tuple[int, int, Any]:
+    """Review the top of a given score and a random slice, and train a ForestNet with these settings.
+
+    Returns:
+        The errors among the next rows by the given score and by the ForestNet, and that model.
+    """
+    falling = np.argsort(-given, kind="stable")
+    drawn = np.random.default_rng(settings["seed"]).choice(falling[top:], VERDICTS - top, replace=False)
+    reviewed = np.isin(np.arange(len(rows)), [*falling[:top], *drawn])
+    rows = rows.assign(mismatch=given)
+    method = dq.ForestNet(**settings).fit(rows, np.where(reviewed, bad, np.array(None)))
+    theirs, ours = (
+        int(bad[~reviewed][np.argsort(-scores[~reviewed], kind="stable")[:NEXT_ROWS]].sum())
+        for scores in (given, method.decision_function(rows))
+    )
+    return theirs, ours, method
+
+
+def corrections(name: str, rows: pd.DataFrame, truths: Mapping[str, pd.Series]) -> None:
+    """For each seed, a new Mismatch, queue and ForestNet. `truths` are what different reviewers confirm."""
+    given = {seed: dq.Mismatch(seed=seed).fit(rows).decision_function(rows) for seed in SEEDS}
+    for (reviewers, bad), top in itertools.product(truths.items(), (100, 250)):
+        runs = [next_errors(rows, bad.to_numpy(), given[seed], top, seed=seed) for seed in SEEDS]
+        theirs, ours, _ = zip(*runs, strict=True)
+        figure(
+            f"ForestNet, {name}{reviewers}, top {top} and {VERDICTS - top} at random",
+            f"errors in the next {NEXT_ROWS} rows {ours}; Mismatch {theirs}",
+        )
+
+
+def real_columns() -> None:
+    claims = planted.real_claims()
+    # With its second pair of dates, a claim would give a wrong stay away.
+    clean = claims[claims["planted"].isna()].drop(columns=["planted", "started", "ended"])
+    stays = [("discharged", days, count) for days in (3650, 365) for count in (30, 300)]
+    wild_values("claims", clean, [*stays, ("discharged", 120, 30), ("paid", 9_999_999, 100)])
+    for n in (1000, 5000, 50_000):
+        cases = [("discharged", 3650), ("discharged", 365), ("age", 209), ("paid", 9_999_999), ("paid", 0.01)]
+        wild_values("synthetic stays", planted.synthetic_stays(n, SEEDS[0]), [(*x, n // 200) for x in cases])
+
+
+def reviews(table: pd.DataFrame, rows: pd.DataFrame) -> None:
+    bad = table["planted"]
+    corrections("inpatient", rows, {"": bad, ", states cleared": bad & (table["planted_column"] != "state")})
+    shared = planted.with_an_honest_kind(rows, "medicare_payments", ~bad, SEEDS[0])
+    corrections("inpatient", shared, {", small payments cleared": bad})
+    claims = planted.real_claims()
+    kinds = claims.pop("planted")
+    corrections("claims", claims, {"": kinds.notna() & (kinds != "original of a copy")})
+
+
 def main() -> None:
     table = pd.read_parquet(DATA / "medical" / "inpatient_planted.parquet")
     rows = table.drop(columns=["id", "planted", "planted_column"])
@@ -175,6 +244,8 @@ def main() -> None:
     other_errors(rows[~table["planted"]], UNFAMILIAR)
     densities()
     verdicts()
+    real_columns()
+    reviews(table, rows)
 
 
 if __name__ == "__main__":

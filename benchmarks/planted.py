@@ -54,3 +54,9 @@ def with_wild_values(
         return rows.assign(**{column: rows[column].mask(wild, value)}), wild
     admitted, discharged = (pd.to_datetime(rows[name]) for name in ("admitted", "discharged"))
     return rows.assign(discharged=discharged.mask(wild, admitted + pd.Timedelta(days=value))), wild
+
+
+def with_an_honest_kind(rows: pd.DataFrame, column: str, among: pd.Series, seed: int) -> pd.DataFrame:
+    """Cut an amount to a tenth in one row in seventy, as where another insurer pays first: no error."""
+    honest = among & (np.random.default_rng(seed).random(len(rows)) < 1 / 70)
+    return rows.assign(**{column: rows[column].mask(honest, rows[column] / 10)})

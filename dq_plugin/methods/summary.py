@@ -38,6 +38,7 @@ def summarise(model: Model, *, active: bool) -> str:
         for key, figure in figures.items()
         if isinstance(figure, int | float | str) and key not in _TOLD_APART
     )
+    lines["Notes"] = "\n".join(figures.get("notes", ()))
     if "no_sql_form" in figures:
         lines["Clients"] = (
             f"The model has no SQL form, as {figures['no_sql_form']}. It runs on plugin connections; "
@@ -63,8 +64,8 @@ def _query_to_try(model: Model) -> str:
     worst = f"FROM {shown(model.name + '_scored')} ORDER BY dq_score DESC LIMIT 10"
     if not (outputs := model.signature.parts().get("reasons")):
         return worst
-    reason = f"{shown(model.name + '_reasons')}(dq_row)[1].{'note' if len(outputs) > 1 else 'feature'}"
-    return f"SELECT {reason} AS reason, *\nFROM ({worst}) AS dq_row"
+    reason = f"{shown(model.name + '_reasons')}(dq_worst)[1].{'note' if len(outputs) > 1 else 'feature'}"
+    return f"SELECT {reason} AS reason, *\nFROM ({worst}) AS dq_worst"
 
 
 def _figure(figure: Any) -> str:

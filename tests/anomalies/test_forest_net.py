@@ -5,19 +5,27 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.optimize import approx_fprime
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 from statsmodels.robust.norms import TukeyBiweight, estimate_location
 
 import dq_plugin as dq
-from dq_plugin.db.errors import DataError
+from benchmarks.anomalies_quality import next_errors
+from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.methods.anomalies.network import Network
 from dq_plugin.methods.anomalies.sensitivity import factor_loads, tukey_mean
+from tests.support import agreed_rows
 
 seeds = st.integers(0, 10_000)
 
 
 def network(random, steepness):
-    return Network(random.normal(0, steepness, (5, 8)), random.normal(size=8), random.normal(size=8), 0.3)
+    return Network(
+        random.normal(0, steepness, (5, 8)),
+        random.normal(size=8),
+        random.normal(size=8),
+        0.3,
+        random.random(5),
+    )
 
 
 @given(seeds, st.sampled_from([0.01, 0.5, 3, 10]))
@@ -30,7 +38,7 @@ def test_the_loads_satisfy_lagranges_identity(seed, steepness):
 
 
 def test_the_loads_are_the_derivatives_at_a_point_between_the_rows():
-    net = Network(np.array([[1.0], [2.0]]), np.zeros(1), np.ones(1), 0)
+    net = Network(np.array([[1.0], [2.0]]), np.zeros(1), np.ones(1), 0, np.zeros(2))
     # Along the step the function is tanh(3 * alpha), whose slope at the point is tanh(3).
     np.testing.assert_allclose(
         factor_loads(net, np.array([[0.0, 0], [1, 1]])), [np.tanh(3) / 3 * np.array([1, 2])]
@@ -120,3 +128,73 @@ def test_the_forest_is_kept_where_reviewers_confirm_whatever_is_extreme(con):
 def test_too_few_verdicts_are_refused():
     with pytest.raises(DataError, match="2 confirmed and 48 cleared rows"):
         dq.ForestNet().fit(pd.DataFrame({"x": np.linspace(0, 1, 50)}), np.arange(50) < 2)
+
+
+QUICK = {"seed": 0, "trees": 10, "hidden": 4, "folds": 3}
+
+
+def scored_claims(cleared):
+    """Synthetic rows, the errors among them, and a score that also ranks a `cleared` share of them high.
+
+    The errors with the highest scores are large amounts. Those that come next show in no column.
+    """
+    random, n = np.random.default_rng(0), 10_000
+    kind = random.choice(["large", "hidden", "honest", ""], n, p=[0.008, 0.012, cleared, 0.98 - cleared])
+    rows = pd.DataFrame({"ward": random.choice(list("abcdef"), n), "age": random.normal(60, 9, n)})
+    rows["paid"] = random.lognormal(np.select([kind == "large", kind == "honest"], [9, 3], 6), 0.5)
+    given = random.normal(np.select([kind == "large", kind == "hidden", kind == "honest"], [7, 4, 5.5], 0))
+    return rows, np.isin(kind, ["large", "hidden"]), given
+
+
+def test_it_keeps_the_order_of_a_given_score_that_it_cannot_improve():
+    rows, bad, given = scored_claims(cleared=0)
+    theirs, ours, method = next_errors(rows, bad, given, 100, **QUICK)
+    assert ours == theirs > 50
+    assert list(method.feature_names_in_) == ["mismatch"]
+    assert (np.diff(method.decision_function(pd.DataFrame({"mismatch": np.linspace(-9, 30, 99)}))) > 0).all()
+    (figures,) = method.tables_["quality"].to_dict("records")
+    assert figures["start"] == "mismatch"
+    for name in ("precision", "recall", "f1", "auc"):
+        assert figures[name] == pytest.approx(figures[f"start_{name}"])
+
+
+@pytest.mark.parametrize("top", [150, 500])
+def test_it_lowers_a_kind_that_gets_cleared_and_spares_kinds_that_nobody_saw(top):
+    rows, bad, given = scored_claims(cleared=0.07)
+    theirs, ours, method = next_errors(rows, bad, given, top, **QUICK)
+    assert ours > 2 * theirs
+    assert set(method.tables_["sensitivity"].query("kept")["input"]) == {"mismatch", "paid"}
+    assert any("review a random slice" in note for note in method.figures_["notes"]) == (top == 500)
+
+
+def test_a_corrected_score_is_the_same_in_every_client(db):
+    rows, bad, given = scored_claims(cleared=0.07)
+    with dq.connect(db) as con:
+        con.from_df(rows.assign(given=given, bad=bad)[:3000].reset_index()).create("t")
+        con.execute("""
+            CREATE VIEW judged AS SELECT t.* EXCLUDE (bad), dq_pick, q.bad AS confirmed
+            FROM t LEFT JOIN dq_review_queue('t', given, 150, random_rows := 150) AS q USING (index)
+        """)
+        method = dq.train(con, "m", dq.ForestNet(start="GIVEN", **QUICK), "judged", target="confirmed")
+        assert method.figures_["correction"] == "discounts"
+        assert method.figures_["covered"] == pytest.approx(1)
+        with pytest.raises(SettingError, match='start "ward" is no number'):
+            dq.train(con, "m", dq.ForestNet(start="ward", **QUICK), "judged", target="confirmed")
+    agreed_rows(db, "SELECT dq_score, dq_flag, m_reasons(r) FROM m_scored r WHERE index < 50 ORDER BY index")
+
+
+@pytest.mark.parametrize("has_picks", [True, False])
+def test_weighted_verdicts_give_the_figures_of_the_whole_table(con, has_picks):
+    random, n = np.random.default_rng(0), 20_000
+    given = random.normal(size=n)
+    bad = random.random(n) < 1 / (1 + np.exp(4 - 2 * given))
+    pick = np.select([given > 2, random.random(n) < 0.15], ["top", "random"], "")
+    rows = pd.DataFrame({"given": given, "confirmed": pd.Series(bad, dtype="boolean").mask(pick == "")})
+    con.from_df(rows.assign(dq_pick=pick) if has_picks else rows).create("t")
+    method = dq.train(con, "m", dq.ForestNet(sample=5000, **QUICK), "t", target="confirmed")
+    flagged, figures = method.predict(rows) == 1, method.figures_
+    assert figures["precision"] == pytest.approx(bad[flagged].mean(), abs=0.05)
+    assert figures["recall"] == pytest.approx(flagged[bad].mean(), abs=0.06)
+    assert figures["recall_lower"] < flagged[bad].mean() < flagged[bad & (pick != "")].mean() - 0.15
+    assert figures["auc"] == pytest.approx(roc_auc_score(bad, given), abs=0.02)
+    assert con.sql("SELECT max(tp + fp) FROM m_roc").fetchall() == [(pytest.approx(n, rel=0.01),)]

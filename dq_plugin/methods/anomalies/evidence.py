@@ -14,7 +14,7 @@ from dq_plugin.methods.anomalies.wild import beyond
 MAX_DETAILED = 20
 """So many numbers, ratios, categories and pairs get features of their own. The rest count through maxima."""
 
-_BULK, _RIDGE = 0.97, 1e-4
+BULK, RIDGE = 0.97, 1e-4
 _FAR, _TAIL = 3, 0.01
 _LEAST_TAIL = 1
 """In deviations. Honest residuals have heavier tails than their middle suggests: spreads differ by code."""
@@ -41,7 +41,6 @@ class Evidence:
         self._effects = list(rarities)
         # For each input, the evidence that it clashes with another, and that other's position.
         self._clashes: list[list[tuple[Value, int]]] = [[] for _ in frame.inputs]
-        self._pair_clashes: list[tuple[tuple[int, int], Value]] = []
         self._expectation: tuple[Value, Value] | None = None
 
         categories = list(frame.categories)
@@ -51,29 +50,26 @@ class Evidence:
             self._weigh_numbers(amounts, contamination)
             gappy = np.flatnonzero(np.isnan(frame.values).any(axis=0) | amounts.zero_is_absent)
             categories += [presence(frame, j, amounts.zero_is_absent[j]) for j in gappy.tolist()]
-        pairs = related_pairs(frame, categories)
+        self._pairs = pairs = related_pairs(frame, categories)
         for pair in pairs:
-            # Two rare values are not expected to meet by chance, so only their rarity can tell.
-            clash = g.maximum(pair.shortfall, pair.rarity - (pair.usual_rarity + _FAR))
-            self._pair_clashes.append((pair.owners, clash))
             for owner, other in itertools.permutations(pair.owners):
-                self._clashes[owner].append((clash, other))
+                self._clashes[owner].append((pair.clash, other))
         for kind in ([pair.shortfall for pair in pairs], [pair.rarity for pair in pairs]):
             self.against += kind[:MAX_DETAILED] + ([g.max(g.concat(kind))] if len(kind) > 1 else [])
         rarest = g.max(joined(rarities)[1])
-        others = [value for _, value in self._effects[len(rarities) :]] + [x for _, x in self._pair_clashes]
+        others = [value for _, value in self._effects[len(rarities) :]] + [pair.clash for pair in pairs]
         self.against += [rarest, g.max(g.concat([rarest, *others]))]
 
     def _weigh_numbers(self, amounts: Amounts, contamination: float) -> None:
         frame, g = self._frame, self._frame.g
-        ellipse = Ellipse.fit(frame.run(amounts.z), _BULK, _RIDGE, amounts.least_z)
+        ellipse = Ellipse.fit(frame.run(amounts.z), BULK, RIDGE, amounts.least_z)
         misfit = ellipse.misfit(amounts.z)
         sizes = abs(misfit.residuals)
         local_z = amounts.local_z()
         distances = g.concat([misfit.residuals, g.fill(local_z, 0)])
         rows = np.where(np.tile(np.isnan(frame.run(amounts.logs)), 2), np.nan, frame.run(distances))
         if contamination:
-            self.wild = _wild_rows(frame, amounts, rows[:, : sizes.width], max(contamination, 1 - _BULK))
+            self.wild = _wild_rows(frame, amounts, rows[:, : sizes.width], max(contamination, 1 - BULK))
         # Each side has its own yardstick: a long tail of young patients must not excuse an age of 200.
         low, high = np.transpose([np.quantile(known(x), [_TAIL, 1 - _TAIL]) for x in rows[~self.wild].T])
         self.excess = g.max(g.maximum(distances / high.clip(min=1), distances / low.clip(max=-1)))
@@ -101,7 +97,7 @@ class Evidence:
             residuals = amounts.logs - amounts.expected + shift
             rows = frame.run(residuals)
             spread, least = amounts.spreads(rows)
-            without = Ellipse.fit(rows / spread, _BULK, _RIDGE, least).misfit(residuals / spread)
+            without = Ellipse.fit(rows / spread, BULK, RIDGE, least).misfit(residuals / spread)
             stretch = g.sum(g.where(g.is_missing(residuals), 0, g.log(amounts.spread / spread)))
             found.append(surprise + stretch - without.student_surprise())
             owner = context.category.owner
@@ -115,9 +111,9 @@ class Evidence:
         absent = {category.owner: g.equal(category.rank, 0) for category in frame.categories}
         absent |= {owner: g.is_missing(frame.x[j]) for j, owner in enumerate(frame.numbers)}
         effects = list(self._effects)
-        for owners, clash in self._pair_clashes:
-            for owner, other in itertools.permutations(owners):
-                effects.append(([owner], g.where(absent[other] & ~absent[owner], 0, clash)))
+        for pair in self._pairs:
+            for owner, other in itertools.permutations(pair.owners):
+                effects.append(([owner], g.where(absent[other] & ~absent[owner], 0, pair.clash)))
         contexts: list[Owned] = []
         for owner in (category.owner for category in frame.categories):
             if self._clashes[owner]:

@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ _MAX_CELLS = 100_000
 _LEAST_INFORMATION = 0.01
 _SURVEY_CELLS = 20_000_000
 _USUAL_ROWS = 2000
+_FAR = 3
 
 _Two = tuple[Category, Category]
 
@@ -36,6 +38,11 @@ class Pair:
     shortfall: Value
     rarity: Value
     usual_rarity: float
+
+    @cached_property
+    def clash(self) -> Value:
+        """The stronger of the two. Rare values seldom meet by chance, so only their rarity can tell."""
+        return self.rarity.graph.maximum(self.shortfall, self.rarity - (self.usual_rarity + _FAR))
 
 
 def related_pairs(frame: Frame, categories: list[Category]) -> list[Pair]:

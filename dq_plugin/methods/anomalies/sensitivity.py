@@ -25,7 +25,9 @@ def factor_loads(network: Network, rows: Array) -> Array:
 
     That is the `x + alpha * d`, with `alpha` in (0, 1), where `gradient @ d = f(x + d) - f(x)`.
     """
-    starts, steps, change = rows[:-1], np.diff(rows, axis=0), np.diff(network.log_odds(rows))
+    starts, steps = rows[:-1], np.diff(rows, axis=0)
+    # The linear part has the same gradient everywhere, so only the hidden layer's change places the point.
+    change = np.diff(network.log_odds(rows)) - steps @ network.slopes
     sums, slopes = starts @ network.weights + network.biases, steps @ network.weights
 
     def gap(alpha: Array) -> Array:
