@@ -11,7 +11,8 @@ LEAST_PAIRS = 15
 _PAIRS = 2000
 """Pairs of rows with one value of a column, on which every other column is tried at once."""
 _WITNESSES = 4
-_VOUCHES = 0.3
+_VOUCHES, _VARIED = 0.3, 0.15
+"""The least strength of a witness that can vouch for a value, and the most chance that two rows share it."""
 _WORSE_FIT = 0.3
 """The dependant is taken to be wrong, unless its determinant fits so much worse."""
 
@@ -34,6 +35,7 @@ class Associations:
             return
         codes = np.column_stack([each.codes.astype(np.int32) for each in columns])
         chance = np.array([np.square(np.bincount(x[x >= 0]) / (x >= 0).sum()).sum() for x in codes.T])
+        self._varied = {x for x, each in zip(columns, chance, strict=True) if each <= _VARIED}
         for given in (each for each in columns if not each.is_amount):
             order = np.argsort(given.codes, kind="stable")
             pairs = np.flatnonzero((np.diff(given.codes[order]) == 0) & (given.codes[order[1:]] >= 0))
@@ -56,8 +58,9 @@ class Associations:
     def fits(self, given: Column, column: Column, rows: np.ndarray, usual: np.ndarray) -> Fits:
         """Judge the `rows` in which two columns conflict, by their other cells."""
         given_fit, fit = self._fit(given, rows, usual, column), self._fit(column, rows, usual, given)
-        # A wrong value may well go with a weak witness, so only a strong one can vouch for it.
-        if not any(x is not given and each >= _VOUCHES for x, each in self.strengths.get(column, {}).items()):
+        # A wrong value may well go with a weak witness, so only a strong and varied one can vouch for it.
+        strong = (x for x, each in self.strengths.get(column, {}).items() if each >= _VOUCHES)
+        if not any(x is not given and x in self._varied for x in strong):
             fit = None
         return Fits(
             honest=min(fit or 0, 1 if given_fit is None else given_fit),

@@ -12,6 +12,8 @@ FLAGGED = 0.5
 """The confidence from which a finding is flagged: it is then more likely wrong than right."""
 SECOND = 0.9
 """The weight of a cell that is as likely to be wrong as the first suspect. It only settles a tie."""
+LESS_LIKELY = 0.6
+"""The weight of the less likely of two cells. Two such rules outweigh the other cell, and one does not."""
 _QUOTED_LENGTH = 80
 
 

@@ -29,7 +29,8 @@ MOST_VALUES = 600_000
 class Table:
     """`rows` counts all the rows, and `keys` names the sampled ones. `key` is the column that they come from.
 
-    `reviewed` holds the rows that a person has checked, as they should be.
+    `reviewed` holds the rows that a person has checked, as they should be. `slips` counts the cells
+    that have been found misspelt.
     """
 
     con: DuckDBPyConnection
@@ -39,6 +40,7 @@ class Table:
     keys: list[str]
     columns: list[Column]
     reviewed: Sequence[Mapping[str, str | None]] = ()
+    slips: int = 0
 
     @property
     def unsampled(self) -> float:

@@ -139,6 +139,15 @@ def test_a_variant_with_a_group_of_its_own_is_spared(found):
     ) == {(3, "town"): ("spelling", "Denver")}
 
 
+def test_a_rare_name_is_respelt_only_in_a_table_with_many_slips(found):
+    streets = ["Mayfair", "Lakeside", "Halsted", "Ashland", "Kedzie", "Western"]
+    names = ["Pilsen Cmmons", *(f"{x} Commons" for x in streets), *draw(["Oak Towers", "Elm Court"], 193)]
+    towns = draw(["Springfield", "Sacramento", "Minneapolis"], 200)
+    assert found(building=names, town=towns) == {}
+    towns[-10:] = [x[: 1 + i % 8] + x[2 + i % 8 :] for i, x in enumerate(towns[-10:])]
+    assert found(building=names, town=towns)[0, "building"] == ("spelling", "Pilsen Commons")
+
+
 def test_a_value_typed_into_the_cell_before(found):
     places = {"Dallas": "TX", "San Diego": "CA", "Boise": "ID"}
     towns = draw(list(places))
@@ -182,6 +191,14 @@ def test_exceptions_that_fit_the_rest_of_their_row_are_honest(found):
         "region_code": hospitals // 2 + 10,
     }
     assert found(**{name: [f"X{x}" for x in each] for name, each in columns.items()}) == {}
+
+
+def test_one_payer_may_have_its_own_tariff(found):
+    services, payers = draw(range(20), 1000), draw(["public", "private"], 1000, seed=1, p=[0.98, 0.02])
+    tariffs = [f"T{100 + x + 50 * (payer == 'private')}" for x, payer in zip(services, payers, strict=True)]
+    tariffs[0] = f"T{100 + (services[0] + 1) % 20}"
+    cells = found(service_code=[f"S{100 + x}" for x in services], payer=payers, tariff_code=tariffs)
+    assert {row for row, _ in cells} == {0}
 
 
 def test_a_combination_that_occurs_once_among_honest_exceptions(found):

@@ -11,7 +11,7 @@ import numpy as np
 from dq_plugin.db.quoting import literal
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.scanning.columns import Column
-from dq_plugin.scanning.rules import FLAGGED, Lookup, Rule, Suspect, sentence
+from dq_plugin.scanning.rules import FLAGGED, LESS_LIKELY, Lookup, Rule, Suspect, sentence
 from dq_plugin.scanning.table import ROWS, Table
 
 _NARROWS = 0.4
@@ -20,7 +20,6 @@ _GROUP_ROWS = 30
 _ONCE_FOR_TWICE = 2, 6
 """The least and most honest combinations that occur once for each that occurs twice, as the tail is steep."""
 _MOST_SHARE, _SUREST = 0.02, 0.85
-_OTHER_WEIGHT = 0.6
 
 
 def learn(table: Table) -> Iterator[Rule]:
@@ -55,7 +54,7 @@ def _rule(table: Table, given: Column, column: Column, confidence: float, *, bla
         least=literal(2 * table.unsampled**0.5),
         group_rows=_GROUP_ROWS * round(table.unsampled),
     )
-    weights = (_OTHER_WEIGHT, 1) if blames_given else (1, _OTHER_WEIGHT)
+    weights = (LESS_LIKELY, 1) if blames_given else (1, LESS_LIKELY)
     return Rule(
         kind="combination",
         columns=[column, given],

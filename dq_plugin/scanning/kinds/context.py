@@ -9,7 +9,7 @@ import numpy as np
 
 from dq_plugin.db.quoting import literal
 from dq_plugin.scanning.columns import Column
-from dq_plugin.scanning.rules import SECOND, Lookup, Rule, Suspect, sentence
+from dq_plugin.scanning.rules import LESS_LIKELY, SECOND, Lookup, Rule, Suspect, sentence
 from dq_plugin.scanning.table import Table
 
 _CONFIDENCE = 0.65
@@ -108,7 +108,7 @@ def _by_code(column: Column, logs: np.ndarray, code: Column) -> Iterator[Rule]:
         problem=f"{column.name} is far from what is usual for its {code.name}",
         note=sentence("{} is far from the {} that is usual for {}", column, "dq_expected", code),
         confidence=_CONFIDENCE,
-        suspects=[Suspect(column), Suspect(code, weight=0.6)],
+        suspects=[Suspect(column), Suspect(code, weight=LESS_LIKELY)],
         lookup=Lookup(code.text, entries),
         where=f"{column.value} > 0 AND {ratio} NOT BETWEEN {1 / low:.2g} AND {high:g}",
     )

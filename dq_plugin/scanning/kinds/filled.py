@@ -7,7 +7,7 @@ import numpy as np
 
 from dq_plugin.db.quoting import literal
 from dq_plugin.scanning.columns import BLANK, Column
-from dq_plugin.scanning.rules import Rule, Suspect, cell_rule, percent, sentence
+from dq_plugin.scanning.rules import LESS_LIKELY, Rule, Suspect, cell_rule, percent, sentence
 from dq_plugin.scanning.table import Table
 
 _LEAST_ROWS = 50
@@ -91,7 +91,7 @@ def _rule(column: Column, condition: _Condition, share: float, *, is_filled: boo
             "{} {}", column, literal(f"{problem}; in {percent(1 - share)} of such rows it is {state}")
         ),
         confidence=0.9 - 50 * share,
-        suspects=[Suspect(column), Suspect(condition.column, weight=0.5)],
+        suspects=[Suspect(column), Suspect(condition.column, weight=LESS_LIKELY)],
         where=f"{condition.sql} AND {column.sql} IS {'NULL' if is_filled else 'NOT NULL'}",
         most_share=2 * _SELDOM,
     )

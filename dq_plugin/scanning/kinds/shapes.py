@@ -15,7 +15,7 @@ from dq_plugin.scanning.table import Table
 from dq_plugin.scanning.tails import LEAST_ROWS
 
 _CONFIDENCE, _DOUBTFUL = 0.85, 0.35
-_MOST_SHAPES = 12
+_MOST_SHAPES, _MOST_WORDINGS = 12, 3
 _COMMON = 0.05
 """A shape with this share of the rows is honest."""
 _REPEATS, _REPEATED_ROWS = 3, 10
@@ -102,6 +102,9 @@ def _rule(column: Column, counts: dict[str, int], rows: Counter[str], honest: li
     outlines = defaultdict(list)
     for form in honest:
         outlines[outline(form)].append(form)
+    # An address has digits too, but its words vary.
+    if sum("a " in name or " a" in name.lower() for name in outlines) > _MOST_WORDINGS:
+        return None
     # Dates that are not padded have every length, and whether they convert is another kind's matter.
     if len(outlines) > _MOST_SHAPES or (column.family == "date" and len(honest) > 1):
         return None
