@@ -117,15 +117,17 @@ def _refuse_database(file: Path) -> None:
 
 
 def _next_steps(found: Scan, db: Path, report: Path | None, checks: Path | None) -> list[str]:
+    from dq_plugin.loading.destinations import free_stem, stem
+
     if found.findings:
         query = f"SELECT key, note, suggestion FROM {shown(f'{found.name}_findings')} WHERE dq_flag"
     else:
         query = f"SELECT description FROM {shown(f'{found.name}_rules')}"
     steps = [command_line("sql", db, query)]
+    if found.findings:
+        steps.append(command_line("failures", db, Path(f"{free_stem(Path(), 'review', ['.xlsx'])}.xlsx")))
     if checks:
         steps.append(command_line("audit", db, checks))
     elif not report:
-        from dq_plugin.loading.destinations import free_stem, stem
-
         steps.append(command_line("report", db, Path(f"{free_stem(Path(), stem(db), ['.html'])}.html")))
     return steps

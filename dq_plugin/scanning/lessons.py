@@ -21,7 +21,7 @@ KIND = "learned"
 _RULE_PRIOR_CELLS = 2
 """A rule's own confidence counts as so many answers."""
 _OF_ITS_KIND = 0.25
-"""What an answer about another rule of the same kind counts, up to two answers' worth."""
+"""What an answer about another rule of its kind counts. Together they count as half an answer at most."""
 _GRADED = 0.7
 """The prior of a rule whose confidence differs from cell to cell."""
 UNSUSPECTED, BLANK_PRIOR = 0.1, 0.25
@@ -40,7 +40,7 @@ def reweigh(rules: Sequence[Rule], answers: Sequence[Answer]) -> None:
             continue
         prior = _GRADED if isinstance(rule.confidence, str) else rule.confidence
         own, others = ([x for x in alike if (x.rule == rule.name) == is_own] for is_own in (True, False))
-        lent = min(_OF_ITS_KIND * len(others), _RULE_PRIOR_CELLS / 2)
+        lent = min(_OF_ITS_KIND * len(others), 0.5)
         pooled = posterior(prior, _RULE_PRIOR_CELLS * len(others) / lent, others) if others else prior
         after = posterior(pooled, _RULE_PRIOR_CELLS, own)
         if isinstance(rule.confidence, str):

@@ -12,7 +12,7 @@ SELECT
     coalesce(f.key, a.key) AS key,
     coalesce(f.column_name, a.column_name) AS column_name,
     coalesce(f.value, a.value) AS value,
-    coalesce(a.corrected, f.suggestion) AS suggestion,
+    CASE WHEN a.wrong THEN a.corrected ELSE f.suggestion END AS suggestion,
     coalesce(f.kind, 'reviewed') AS kind,
     coalesce(f.rule, 'reviewed') AS rule,
     CASE WHEN a.wrong THEN 1 ELSE f.confidence END AS confidence,
