@@ -55,13 +55,26 @@ class Associations:
                 columns[i]: beyond[i] / room[i] for i in shown.tolist() if columns[i] is not given
             }
 
-    def fits(self, given: Column, column: Column, rows: np.ndarray, usual: np.ndarray) -> Fits:
-        """Judge the `rows` in which two columns conflict, by their other cells."""
+    def fits(
+        self,
+        given: Column,
+        column: Column,
+        rows: np.ndarray,
+        usual: np.ndarray,
+        backed: Sequence[float] = (0, 0),
+    ) -> Fits:
+        """Judge the `rows` in which two columns conflict, by their other cells.
+
+        `backed` is how well other rules have shown each of the two to fit.
+        """
         given_fit, fit = self._fit(given, rows, usual, column), self._fit(column, rows, usual, given)
         # A wrong value may well go with a weak witness, so only a strong and varied one can vouch for it.
         strong = (x for x, each in self.strengths.get(column, {}).items() if each >= _VOUCHES)
         if not any(x is not given and x in self._varied for x in strong):
             fit = None
+        given_fit, fit = (
+            max(x or 0, least) if least else x for x, least in zip((given_fit, fit), backed, strict=True)
+        )
         return Fits(
             honest=min(fit or 0, 1 if given_fit is None else given_fit),
             blames_given=given_fit is not None and given_fit < (1 if fit is None else fit) - _WORSE_FIT,

@@ -5,6 +5,7 @@ the exceptions count as mistakes only as far as mistakes are that frequent in th
 two cells does not fit the rest of its row.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,7 +26,8 @@ _NOISE, _OWN = 0.12, 0.1
 """So much more may be wrong if under `_OWN` of the exceptions are their group's own."""
 SEVERAL_VALUES = 6
 """In a column with fewer, all exceptions look alike."""
-_EXEMPT_ROWS, _EXEMPT_GROUPS = 10, 3
+_CLOCKS, _LONG_GROUP = 3, 4
+"""The dates that are tried as a group's order. In a shorter group, one mistake often looks like a change."""
 
 
 @dataclass
@@ -34,7 +36,6 @@ class Dependency:
 
     Attributes:
         exceptions: The share of the rows that differ.
-        exempt: A third column's value, whose rows go their own way, as one payer may have its own prices.
         trust: How likely it is that an exception is a mistake.
         blames_given: Whether that is in the determinant.
         vote: SQL for the weight of a row, if its source counts.
@@ -46,7 +47,6 @@ class Dependency:
     differs: np.ndarray
     exceptions: float
     strength: float
-    exempt: tuple[Column, str] | None = None
     trust: float = 0
     blames_given: bool = False
     vote: str | None = None
@@ -67,16 +67,19 @@ def measure(given: Column, column: Column) -> Dependency:
     )
 
 
-def judge(table: Table, dependency: Dependency, slips: float) -> None:
+def judge(table: Table, dependency: Dependency, slips: float, others: Sequence[Dependency]) -> None:
     """Set its trust, given the share of a column that may be wrong in this table."""
     if _is_noise(dependency):
         slips += _NOISE
     elif dependency.strength < STRONG and not _are_slips(dependency):
         return
-    fits = table.associations.fits(dependency.given, dependency.column, dependency.differs, dependency.agrees)
+    if _are_changes(table, dependency):
+        return
+    given, column = dependency.given, dependency.column
+    backed = _backed(dependency, given, others), _backed(dependency, column, others)
+    fits = table.associations.fits(given, column, dependency.differs, dependency.agrees, backed)
     dependency.trust = SUREST / (1 + (dependency.exceptions / slips) ** 3) * (1 - fits.honest**2)
     dependency.blames_given = fits.blames_given
-    dependency.exempt = _exempt(table, dependency)
 
 
 def _is_noise(dependency: Dependency) -> bool:
@@ -102,18 +105,29 @@ def _are_slips(dependency: Dependency) -> bool:
     return bool(np.mean([not honest[x] and OSA.distance(column.texts[x], usual) == 1 for x in odd]) >= STRONG)
 
 
-def _exempt(table: Table, dependency: Dependency) -> tuple[Column, str] | None:
-    """A code that half of the exceptions have, and that nearly no agreeing row has."""
-    differs = dependency.differs
-    if differs.sum() < _EXEMPT_ROWS:
-        return None
-    for third in table.columns:
-        if third.role in ("code", "flag") and third not in (dependency.given, dependency.column):
-            code = np.bincount(third.codes[differs].clip(-1) + 1).argmax() - 1
-            own = differs & (third.codes == code)
-            is_most = own.sum() >= max(
-                differs.sum() / 2, STRONG * np.sum((third.codes == code) & (differs | dependency.agrees))
-            )
-            if code >= 0 and is_most and len(np.unique(dependency.given.codes[own])) >= _EXEMPT_GROUPS:
-                return third, third.texts[code]
-    return None
+def _backed(dependency: Dependency, column: Column, others: Sequence[Dependency]) -> float:
+    """The share of the exceptions in which better dependencies agree with this cell, and none differs."""
+    better = [
+        each
+        for each in others
+        if column in (each.given, each.column)
+        and each.strength >= STRONG
+        and each.exceptions < dependency.exceptions / 2
+    ]
+    agrees, differs = (np.any([getattr(each, x) for each in better], axis=0) for x in ("agrees", "differs"))
+    judged = dependency.differs & (agrees | differs)
+    return float(np.sum(judged & ~differs) / max(judged.sum(), dependency.differs.sum() / 2, 1))
+
+
+def _are_changes(table: Table, dependency: Dependency) -> bool:
+    """Whether a group's value changes once in time and then stays, as a rate does when a loan is repriced."""
+    given, column = dependency.given.codes, dependency.column.codes
+    mixed = np.flatnonzero(np.isin(given, given[dependency.differs]) & (column >= 0))
+    for day in [each for each in table.dates() if each.role == "date"][:_CLOCKS]:
+        rows = mixed[np.lexsort((day.numbers[mixed], given[mixed]))]
+        switches = (np.diff(given[rows]) == 0) & (np.diff(column[rows]) != 0)
+        is_long = np.bincount(given[rows]) >= _LONG_GROUP
+        counts = np.bincount(given[rows][1:], switches, len(is_long))[is_long]
+        if len(counts) >= _LONG_GROUP and np.mean(counts == 1) >= STRONG:
+            return True
+    return False

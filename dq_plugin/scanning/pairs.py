@@ -5,10 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dq_plugin.db.quoting import literal
 from dq_plugin.scanning.columns import Column
+from dq_plugin.scanning.rules import SECOND
 from dq_plugin.scanning.tails import LEAST_ROWS
 
 _SCREENED = 500
+_EXTREME = 0.01
 _PARTNERS = 6
 """A column is compared with so many others, the closest, so that rules grow in step with columns."""
 
@@ -22,6 +25,16 @@ class Pair:
     sql: tuple[str, str]
     values: tuple[np.ndarray, np.ndarray]
     by_day: bool
+
+    def stranger(self) -> str:
+        """SQL for the first's weight as a suspect. It outweighs the second if it alone is among its column's
+        most extreme values."""
+        first, second = (
+            f"{f'epoch({sql}) / 86400' if self.first.family == 'date' else sql} NOT BETWEEN "
+            + " AND ".join(literal(float(f"{x:.6g}")) for x in np.quantile(values, [_EXTREME, 1 - _EXTREME]))
+            for sql, values in zip(self.sql, self.values, strict=True)
+        )
+        return f"CASE WHEN {first} AND NOT {second} THEN 1 / {SECOND} ELSE {SECOND} END"
 
     def reversed(self) -> "Pair":
         return Pair(self.second, self.first, self.sql[::-1], self.values[::-1], self.by_day)

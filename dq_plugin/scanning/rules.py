@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from dq_plugin.db.quoting import identifier, literal, shown
 from dq_plugin.scanning.columns import Column
@@ -31,7 +31,7 @@ class Suspect:
     weight: float | str = 1
 
 
-@dataclass(frozen=True)
+@dataclass
 class Lookup:
     """What a rule expects for each value of `on`. Its SQL reads it as `dq_expected` and `dq_confidence`.
 
@@ -43,6 +43,7 @@ class Lookup:
     on: str
     entries: Mapping[str, tuple[str | None, float]] | str
     decides: bool = True
+    name: str = ""
 
 
 @dataclass(kw_only=True)
@@ -59,6 +60,8 @@ class Rule:
         suspects: The cells that may be to blame, the likeliest first. With none, it is the whole row.
         macro: A rule macro's name, and its arguments after the table.
         most_share: A rule that a larger share of all the rows breaks was an accident of the sample.
+        has_kinds: Whether some kinds of row may honestly break it: see `exemptions`.
+        only: SQL that picks the rows to which it applies.
     """
 
     kind: str
@@ -72,13 +75,15 @@ class Rule:
     where: str = ""
     lookup: Lookup | None = None
     most_share: float = 1
-    name: str = field(default="", init=False)
-    order: int = field(default=0, init=False)
+    has_kinds: bool = False
+    only: str = ""
+    name: str = ""
+    order: int = 0
 
     def query(self, scan: str, table: str) -> str:
         """The rows of `table`, which is a quoted name, that break the rule, as people would ask."""
         if self.macro:
-            return f"FROM {self._call(table)}"
+            return f"FROM {self._call(table)}{f' WHERE {self.only}' if self.only else ''}"
         name = shown(plain) if (plain := _unquoted(table)) != table else table
         return self._rows(scan, name, self.lookup if self.lookup and self.lookup.decides else None)
 
@@ -87,9 +92,10 @@ class Rule:
 
     def _rows(self, scan: str, table: str, lookup: Lookup | None) -> str:
         if lookup:
-            expected = f"{shown(f'{scan}_expected')}({literal(self.name)})"
+            expected = f"{shown(f'{scan}_expected')}({literal(lookup.name)})"
             table += f" {'JOIN' if lookup.decides else 'LEFT JOIN'} {expected} ON dq_given = {lookup.on}"
-        return f"FROM {table}{f' WHERE {self.where}' if self.where else ''}"
+        where = f"({self.where}) AND {self.only}" if self.where and self.only else self.where or self.only
+        return f"FROM {table}{f' WHERE {where}' if where else ''}"
 
     def violations(self, scan: str) -> str:
         """A row for each row of `ROWS` that breaks the rule, as the macro `_dq_blame` takes them."""
@@ -126,6 +132,7 @@ def cell_rule(
     where: str = "",
     lookup: Lookup | None = None,
     most_share: float = 1,
+    has_kinds: bool = False,
 ) -> Rule:
     """A rule on one column. `holds` and `fails` follow the column's name, and `why` ends a finding's note."""
     return Rule(
@@ -140,6 +147,7 @@ def cell_rule(
         where=where,
         lookup=lookup,
         most_share=most_share,
+        has_kinds=has_kinds,
     )
 
 
@@ -180,6 +188,8 @@ def name_rules(rules: Sequence[Rule]) -> None:
         while rule.name in taken:
             rule.name = f"{stem}_{sum(each.startswith(stem) for each in taken) + 1}"
         taken.add(rule.name)
+        if rule.lookup:
+            rule.lookup.name = rule.name
 
 
 def _cell(column: Column) -> str:

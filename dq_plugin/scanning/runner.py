@@ -16,14 +16,14 @@ from dq_plugin.db.files import require_new
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.db.transactions import transaction
-from dq_plugin.scanning import answers, checks_file, lessons, peers, store
+from dq_plugin.scanning import answers, checks_file, exemptions, lessons, peers, store
 from dq_plugin.scanning.kinds import KINDS
 from dq_plugin.scanning.questions import choose_questions
 from dq_plugin.scanning.registry import Subject, register
 from dq_plugin.scanning.rules import Rule, name_rules
 from dq_plugin.scanning.subject import choose_subject, scanned_rows, temporary
 from dq_plugin.scanning.summary import Scan, summarise
-from dq_plugin.scanning.table import Table, read_table
+from dq_plugin.scanning.table import KEY, Table, read_table
 
 
 @with_default_settings
@@ -70,10 +70,9 @@ def scan(
             rules += lessons.new_rules(sample, taught)
             name_rules(rules)
             lessons.reweigh(rules, taught)
-            violations = _apply(sample, subject, rules, progress)
-            rules = [each for each in rules if each.name in violations]
+            checked = _apply(sample, subject, rules, progress)
             progress("Storing the findings")
-            store.results(con, subject, sample, rules, violations, choose_questions(sample, subject, taught))
+            store.results(con, subject, sample, checked, choose_questions(sample, subject, taught))
             if compared := peers.comparison(sample, subject):
                 progress("Comparing peers")
                 store.peers(con, subject, compared)
@@ -85,20 +84,30 @@ def scan(
 
 def _apply(
     table: Table, subject: Subject, rules: Sequence[Rule], progress: Callable[[str], None]
-) -> dict[str, int]:
-    """Store the findings. Gives the number of rows that break each rule that holds in the whole table."""
-    con, counts = table.con, {}
+) -> list[tuple[Rule, int]]:
+    """Store the findings. Gives the rules that hold in the whole table, with the rows that break each."""
     _store_lookups(table, subject, rules)
-    with temporary(con, "_dq_violations", query("scanning/violations")):
+    kept = []
+    with temporary(table.con, "_dq_violations", query("scanning/violations")):
         for done, rule in enumerate(rules, 1):
             progress(f"Checking rule {done} of {len(rules)}")
-            n = value(con, f"INSERT INTO _dq_violations {rule.violations(subject.name)}")
-            if n > max(rule.most_share * table.rows, 2):
-                con.execute(f"DELETE FROM _dq_violations WHERE _dq_rule = {literal(rule.name)}")
-            else:
-                counts[rule.name] = n
-        store.findings(con, subject, answers.applied(subject, table, "_dq_blame('_dq_violations')"))
-    return counts
+            kept += _check(table, subject, rule)
+        store.findings(table.con, subject, answers.applied(subject, table, "_dq_blame('_dq_violations')"))
+    return kept
+
+
+def _check(table: Table, subject: Subject, rule: Rule) -> list[tuple[Rule, int]]:
+    con, own = table.con, f"FROM _dq_violations WHERE _dq_rule = {literal(rule.name)}"
+    n = value(con, f"INSERT INTO _dq_violations {rule.violations(subject.name)}")
+    if rule.has_kinds and not rule.only and n >= exemptions.LEAST_ROWS:
+        keys = con.execute(f"SELECT {KEY} {own} AND {table.is_sampled}").fetchall()
+        if parts := exemptions.split(table, rule, {key for (key,) in keys}):
+            con.execute(f"DELETE {own}")
+            return [each for part in parts for each in _check(table, subject, part)]
+    if n > max(rule.most_share * table.rows, 2):
+        con.execute(f"DELETE {own}")
+        return []
+    return [(rule, n)]
 
 
 def _store_lookups(table: Table, subject: Subject, rules: Sequence[Rule]) -> None:

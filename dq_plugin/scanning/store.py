@@ -63,11 +63,10 @@ def results(
     con: DuckDBPyConnection,
     subject: Subject,
     table: Table,
-    rules: Sequence[Rule],
-    violations: Mapping[str, int],
+    checked: Sequence[tuple[Rule, int]],
     questions: Sequence[str],
 ) -> None:
-    """All that is made from the findings and the rules."""
+    """All that is made from the findings, and from the rules with their numbers of violations."""
     with arrow_view(
         con, "_dq_new", pa.Table.from_pylist([_described(each) for each in table.columns], _COLUMNS)
     ):
@@ -79,10 +78,10 @@ def results(
             [c.name for c in x.columns],
             x.description,
             x.problem,
-            violations[x.name],
+            violations,
             _query(con, subject, x),
         )
-        for x in rules
+        for x, violations in checked
     ]
     with arrow_view(
         con, "_dq_new", pa.Table.from_pylist([dict(zip(_RULES.names, x, strict=True)) for x in rows], _RULES)
@@ -111,7 +110,12 @@ def results(
             "The table with the flagged suggestions in place.",
             is_temporary,
         ),
-        _public(subject, "check", _check(subject, table, rules, types), "Another table's suspect cells."),
+        _public(
+            subject,
+            "check",
+            _check(subject, table, [rule for rule, _ in checked], types),
+            "Another table's suspect cells.",
+        ),
     )
 
 

@@ -29,6 +29,7 @@ MOST_VALUES = 600_000
 class Table:
     """`rows` counts all the rows, and `keys` names the sampled ones. `key` is the column that they come from.
 
+    `is_sampled` is the SQL condition that picked them.
     `reviewed` holds the rows that a person has checked, as they should be. `slips` counts the cells
     that have been found misspelt.
     """
@@ -38,6 +39,7 @@ class Table:
     rows: int
     key: str | None
     keys: list[str]
+    is_sampled: str
     columns: list[Column]
     reviewed: Sequence[Mapping[str, str | None]] = ()
     slips: int = 0
@@ -68,10 +70,10 @@ def read_table(
     """Sample the relation `ROWS`. A hash of the key picks the rows, so their order plays no part."""
     rows = profiles[0].n
     size = int(np.clip(_MOST_CELLS // len(profiles), _LEAST_ROWS, _MOST_ROWS))
+    is_sampled = f"hash({KEY}) / 2 ** 64 <= {literal(size / rows)}"
     cells = ", ".join(f"{shown(each.name)}::VARCHAR" for each in profiles)
     keys, *sample = con.sql(
-        f"SELECT {KEY}, {cells} FROM {ROWS} WHERE hash({KEY}) / 2 ** 64 <= {literal(size / rows)} "
-        f"ORDER BY hash({cells}), {KEY}"
+        f"SELECT {KEY}, {cells} FROM {ROWS} WHERE {is_sampled} ORDER BY hash({cells}), {KEY}"
     ).to_arrow_table()
     columns = [_encode(profile, each) for profile, each in zip(profiles, sample, strict=True)]
     for column in columns:
@@ -81,7 +83,7 @@ def read_table(
         column.reading = readings.get(column.name)
         if column.family != "text":
             column.converted = _convert(con, column)
-    return Table(con, source, rows, key, keys.to_pylist(), columns)
+    return Table(con, source, rows, key, keys.to_pylist(), is_sampled, columns)
 
 
 def _encode(profile: ColumnProfile, cells: pa.ChunkedArray) -> Column:

@@ -57,7 +57,9 @@ def _reach(offsets: np.ndarray, usual: float, unsampled: float) -> Fence:
     if usual:
         logs = np.append(logs, np.log(usual / 3))
     # From the middle outwards, so that the wildest values do not hide the others.
-    for last in np.flatnonzero(-np.diff(logs[: int(_MOST_BEYOND * len(offsets)) + 2]) > _LEAST_GAP)[::-1]:
+    for last in np.flatnonzero(
+        -np.diff(logs[: int(_MOST_BEYOND * (len(offsets) if usual else len(logs))) + 3]) > _LEAST_GAP
+    )[::-1]:
         inner = max(logs[last + 1], np.log(usual or 1e-300))
         gap = logs[last] - inner
         if gap > _LEAST_GAP and (last + 1) * gap > _SURPRISE * _scale(logs[last + 1 :]):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.scanning.claims import claims, dirty, flagged, scanned
+from tests.scanning.claims import PRICES, claims, dirty, flagged, scanned
 
 N = 400
 
@@ -199,6 +199,66 @@ def test_one_payer_may_have_its_own_tariff(found):
     tariffs[0] = f"T{100 + (services[0] + 1) % 20}"
     cells = found(service_code=[f"S{100 + x}" for x in services], payer=payers, tariff_code=tariffs)
     assert {row for row, _ in cells} == {0}
+
+
+@pytest.mark.parametrize("rows", [1, 8])
+def test_a_wrong_code_is_told_from_its_description_by_the_amount(con, rows):
+    frame = claims()[["claim_id", "service_code", "price"]]
+    frame["service"] = ["Care " + chr(65 + list(PRICES).index(x)) * 4 for x in frame.service_code]
+    wrong = frame.index[frame.service_code == "S100"][:rows]
+    frame.loc[wrong, "service_code"] = "S233"
+    scanned(con, frame)
+    assert flagged(con) == {(key, "service_code"): ("dependency", "S100") for key in frame.claim_id[wrong]}
+
+
+def test_people_may_share_a_birthday(found):
+    members = np.array(draw(range(400), 2000))
+    born, sex = np.array(days(400))[members], np.array(draw(["F", "M"], 400))[members]
+    assert found(member_id=[f"M{5000 + x}" for x in members], dob=born, sex=sex) == {}
+
+
+def test_a_value_that_changes_once_and_stays_is_no_mistake(found):
+    loans, months = np.divmod(np.arange(2400), 12)
+    rates = np.array(amounts(200))[loans] / 20 + (loans % 20 == 0) * (months > 1 + loans % 9)
+    as_of = [dt.date(2025, 1 + x, 1) for x in months]
+    assert found(loan_id=[f"L{1000 + x}" for x in loans], as_of=as_of, rate=rates.round(2)) == {}
+
+
+def test_a_kind_of_row_that_breaks_rules_is_listed_and_not_flagged(con):
+    frame = claims()
+    frame.loc[:6, "status"], frame.loc[:6, "denial_reason"] = "reversed", None
+    frame.loc[:6, ["billed", "paid", "owed", "quantity"]] *= -1
+    assert scanned(con, frame).findings == 0
+    assert con.sql("SELECT count(DISTINCT key) FROM t_findings").fetchall() == [(7,)]
+
+
+def test_prices_that_end_in_nines_are_no_placeholders(found):
+    prices = draw([4.99, 9.99, 19.99, 49.99, 99.99], p=[0.3, 0.3, 0.2, 0.15, 0.05])
+    assert found(price=prices, total=np.round(np.array(prices) * draw([1, 2, 3], seed=1), 2)) == {}
+
+
+def test_a_word_of_its_own_is_no_misspelling_and_a_repeated_slip_is(found):
+    rare = ["Iceland", "Hepatology", "Daniela", "Cardiolgy"] * 4
+    cells = found(label=[*rare, *draw(["Ireland", "Hematology", "Daniel", "Cardiology"])])
+    assert cells == {(i, "label"): ("spelling", "Cardiology") for i in (3, 7, 11, 15)}
+
+
+def test_a_broken_sum_blames_the_odd_term_and_suggests_only_what_is_sure(found):
+    billed = np.array(amounts())
+    fee, rest = (billed * 0.1).round(2), np.array(amounts(seed=1))
+    paid = (billed - fee).round(2)
+    fee[0] += 9
+    assert found(billed=billed, fee=fee, paid=paid) == {(0, "fee"): ("sum", None)}
+    total = (billed + rest).round(2)
+    total[0] += 9
+    assert found(first_amount=billed, second_amount=rest, total=total) == {(0, "total"): ("sum", None)}
+
+
+def test_last_years_date_is_blamed_and_not_its_partner(con):
+    frame = claims()[["claim_id", "admitted", "discharged"]]
+    frame.loc[0, "admitted"] -= dt.timedelta(365)
+    scanned(con, frame)
+    assert list(flagged(con)) == [("C100000", "admitted")]
 
 
 def test_a_combination_that_occurs_once_among_honest_exceptions(found):

@@ -24,7 +24,7 @@ _DOUBT, _STEPS = 4, 30
 _LEAST_FACTOR = 4
 """Prices honestly differ by less."""
 _REMAINDER = 100
-_MOST_CODES = 20
+_MOST_CODES, _TWINS = 20, 0.8
 _FEW, _SMALL = 10, 100
 """Ratios mean little for an amount with so few values, or for whole numbers this small, such as ages."""
 
@@ -34,11 +34,19 @@ def learn(table: Table) -> Iterator[Rule]:
         x: x.logs for x in table.amounts() if not _is_count(x) and np.isfinite(x.logs).sum() >= _LEAST_ROWS
     }
     codes = [x for x in table.columns if x.role in ("code", "entity", "flag")][:_MOST_CODES]
+    strengths = table.associations.strengths
     related: set[frozenset[Column]] = set()
     for column, own in logs.items():
         best = min(codes, key=lambda x: left_by_code(own, x.codes), default=None)
         if best and left_by_code(own, best.codes) <= _LEFT:
-            yield from _by_code(column, own, best)
+            # A code and its description each have a rule, so that the amount can tell which of them is wrong.
+            twins = [
+                x
+                for x in codes
+                if min(strengths.get(a, {}).get(b, 0) for a, b in ((x, best), (best, x))) > _TWINS
+            ]
+            for code in (best, *twins[:1]):
+                yield from _by_code(column, own, code)
         others = (x for x in logs if x is not column)
         other = min(others, key=lambda x: _left(own[:_SCREENED], logs[x][:_SCREENED]), default=None)
         if other and frozenset((column, other)) not in related and _left(own, logs[other]) <= _LEFT / 2:
@@ -110,6 +118,7 @@ def _by_code(column: Column, logs: np.ndarray, code: Column) -> Iterator[Rule]:
         confidence=_CONFIDENCE,
         suspects=[Suspect(column), Suspect(code, weight=LESS_LIKELY)],
         lookup=Lookup(code.text, entries),
+        has_kinds=True,
         where=f"{column.value} > 0 AND {ratio} NOT BETWEEN {1 / low:.2g} AND {high:g}",
     )
 
@@ -142,4 +151,5 @@ def _by_amount(column: Column, other: Column, deviations: np.ndarray) -> Iterato
         ],
         where=f"{column.value} > 0 AND {other.value} > 0 "
         f"AND {column.value} / nullif({other.value}, 0) NOT BETWEEN {low} AND {high}",
+        has_kinds=True,
     )

@@ -38,14 +38,15 @@ def learn(table: Table) -> Iterator[Rule]:
     # The median, as a unit in every cell of one column says nothing of the others.
     slips = USUAL_SLIPS + float(np.median([np.mean(each.codes != each.raw) for each in table.columns]))
     reported = defaultdict(list)
-    for dependency in (x for each in found for x in each if x.strength > 0):
-        judge(table, dependency, slips)
+    measured = [x for each in found for x in each if x.strength > 0]
+    for dependency in measured:
+        judge(table, dependency, slips, measured)
         if dependency.strength >= _WEAK and len(dependency.column.texts) >= SEVERAL_VALUES:
             reported[dependency.given].append(dependency)
     for given, each in reported.items():
         if given.role != "date" and (vote := weigh_sources(table, given, [x.column for x in each])):
             for x in each:
-                x.trust, x.blames_given, x.exempt, x.vote = SUREST, False, None, vote
+                x.trust, x.blames_given, x.vote = SUREST, False, vote
     for each in found:
         each.sort(key=lambda x: -x.trust * (x.agrees | x.differs).sum())
         for dependency in (x for x in each[:_KEPT] if x.trust >= _LISTED):
@@ -58,7 +59,9 @@ def _likeliest(associations: Associations) -> dict[Column, list[Column]]:
     for given, strengths in associations.strengths.items():
         for column, strength in strengths.items():
             # Two rows agree if both are right.
-            if strength >= _WEAK**2 and not given.family == column.family == "date":
+            if strength >= _WEAK**2 and not (
+                given.family == "date" and (column.family == "date" or given.role == "personal")
+            ):
                 scores[column].append((strength, given))
     return {
         column: [x for _, x in sorted(each, key=lambda x: -x[0])[:_TRIED]] for column, each in scores.items()
@@ -93,8 +96,6 @@ def _rule(table: Table, dependency: Dependency) -> Rule:
     # Where each of two columns determines the other, the earlier is mostly the code and the later its text.
     own = weights[0] * (1 if table.columns.index(column) > table.columns.index(given) else SECOND)
     where = f"{column.text} {'IS DISTINCT FROM' if _blanks_count(dependency) else '<>'} dq_expected"
-    if dependency.exempt:
-        where += f" AND {dependency.exempt[0].text} IS DISTINCT FROM {literal(dependency.exempt[1])}"
     return Rule(
         kind="dependency",
         columns=[column, given],
@@ -116,6 +117,7 @@ def _rule(table: Table, dependency: Dependency) -> Rule:
         ],
         lookup=Lookup(given.text, majorities),
         where=where,
+        has_kinds=dependency.vote is None,
     )
 
 

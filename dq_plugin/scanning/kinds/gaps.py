@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dq_plugin.scanning.pairs import close_pairs
-from dq_plugin.scanning.rules import SECOND, Rule, Suspect, sentence
+from dq_plugin.scanning.rules import Rule, Suspect, sentence
 from dq_plugin.scanning.table import Table
 from dq_plugin.scanning.tails import fences, rounded
 
@@ -44,9 +44,10 @@ def learn(table: Table) -> Iterator[Rule]:
                     first,
                 ),
                 confidence=_CONFIDENCE,
-                suspects=[Suspect(second), Suspect(first, weight=SECOND)],
+                suspects=[Suspect(second), Suspect(first, weight=pair.stranger())],
                 where=" OR ".join(tests),
                 most_share=0.1,
+                has_kinds=True,
             )
 
 

@@ -63,11 +63,12 @@ def _ordered(pair: Pair, share: float, slack: float) -> Rule:
         problem=f"{blamed.name} is {word} {other.name}",
         note=sentence(f"{{}} is {word} {{}}; in {percent(1 - share)} of rows it is not", blamed, other),
         confidence=0.92 - 4 * share if is_date else 0.85 - 25 * share,
-        suspects=[Suspect(blamed), Suspect(other, weight=SECOND)],
+        suspects=[Suspect(blamed), Suspect(other, weight=(pair if is_date else pair.reversed()).stranger())],
         where=f"{pair.sql[1]} < {pair.sql[0]}"
         if is_date
         else f"{pair.sql[0]} > {pair.sql[1]}{f' + {slack}' * bool(slack)}",
         most_share=2 * (_MOST_DATES if is_date else _MOST_AMOUNTS),
+        has_kinds=not is_date,
     )
 
 

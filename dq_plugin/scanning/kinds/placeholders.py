@@ -22,8 +22,9 @@ _WORDS = {each.lower() for each in MARKERS} | {
 }
 _CATEGORIES = {"na", "none", "nil", "unknown", "missing", "not known", "not applicable", "-"}
 """Among text, these may be honest answers. NA is also Namibia."""
-_NUMBERS = re.compile(r"(-?9{3,}[0-9]?|-?9[6-9]|-[1-9]|-?8{3,}|2147483647|65535|32767)(\.0*|\.9+)?")
+_NUMBERS = re.compile(r"(-?9{3,}[0-9]?|-?9[6-9]|-[1-9]|-?8{3,}|2147483647|65535|32767)(\.0*)?|-?9{4,}\.9+")
 _DAYS = re.compile(r"(000[01]|1[0-9]00|1753|1901|1970)-01-01|(1899-12-3.|(2099|2999|9999|4712)-12-31)")
+_NEAR_ROWS = 5
 _APART = 2
 """A placeholder lies so many times as far from the median as any other value on its side."""
 
@@ -31,6 +32,7 @@ _APART = 2
 def learn(table: Table) -> Iterator[Rule]:
     for column in table.columns:
         found = _words(column) if column.holds_text else []
+        extremes: list[str] = []
         most = _CONVENTION * sum(column.counts.values())
         if column.family == "text":
             found = [text for text in found if column.counts[text] <= most]
@@ -48,6 +50,7 @@ def learn(table: Table) -> Iterator[Rule]:
                 _CONFIDENCE,
                 suggestion=literal(""),
                 where=is_one_of(column.text, found),
+                has_kinds=bool(extremes),
             )
 
 
@@ -77,5 +80,7 @@ def _extremes(column: Column) -> list[str]:
     apart = abs(values - middle) > reach
     if column.family == "number":
         is_only_negative = np.count_nonzero(values < 0) == 1 and (high > 1 or np.ptp(others) < 1)
-        apart = np.where(values < 0, is_only_negative | (apart & (values < -9)), apart)
+        # 999 is a price where others come near it.
+        apart &= len(others) - np.searchsorted(np.sort(others), values / _APART) <= _NEAR_ROWS
+        apart = np.where(values < 0, is_only_negative | ((middle - values > reach) & (values < -9)), apart)
     return [column.texts[i] for i in np.flatnonzero(likely & apart) if column.texts[i] in column.counts]

@@ -14,6 +14,7 @@ _CONFIDENCE = 0.8
 _RARE = 0.005
 """Negative amounts, or zeros, in no more than this share of the rows are mistakes, not refunds or waivers."""
 _MOST_SHARE = 0.2
+_LISTED_VALUES = 10
 _BEYOND = {"low": "<", "high": ">"}
 _YEAR = 366
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -22,7 +23,12 @@ _EPOCH = date(1970, 1, 1).toordinal()
 def learn(table: Table) -> Iterator[Rule]:
     for column in [*table.amounts(), *table.dates()]:
         values = column.numbers[np.isfinite(column.numbers)]
-        if len(values) < LEAST_ROWS:
+        # A few values that all repeat are a list, such as terms of payment.
+        is_list = (
+            len(column.counts) <= _LISTED_VALUES
+            and min(column.trusted().values(), default=0) >= _LISTED_VALUES
+        )
+        if len(values) < LEAST_ROWS or (is_list and column.is_amount and fences(values)[1].is_crossed):
             continue
         low, high = fences(values, table.unsampled)
         limits, words = (_of_amount if column.is_amount else _of_date)(values, low, high)
@@ -44,6 +50,7 @@ def learn(table: Table) -> Iterator[Rule]:
             where=" OR ".join(f"{value} {_BEYOND[name]} {sql}" for name, (sql, _) in bounds.items()),
             macro=("dq_range", value, *(f"{name} := {sql}" for name, (sql, _) in bounds.items())),
             most_share=_MOST_SHARE,
+            has_kinds=column.is_amount,
         )
 
 
@@ -70,9 +77,9 @@ def _of_date(values: np.ndarray, low: Fence, high: Fence) -> tuple[list[float], 
     first = low.at if low.is_crossed else min(low.at, values.min() - _YEAR)
     first = min(first, np.quantile(values, 0.05) - _YEAR / 2)
     if np.isfinite(first):
-        # The start of a year tells nothing of the earliest row.
+        # The start of a month tells nothing of the earliest row.
         first = float(
-            np.datetime64(int(first), "D").astype("datetime64[Y]").astype("datetime64[D]").astype(int)
+            np.datetime64(int(first), "D").astype("datetime64[M]").astype("datetime64[D]").astype(int)
         )
     last = max(high.at, np.quantile(values, 0.95) + _YEAR / 2)
     if high.is_crossed and last < today:

@@ -29,8 +29,12 @@ _LEAST_CHANCE = 0.01
 """How often an honest value lies an edit from another, by the characters that they share for each edit."""
 _FORMATTING = 0.9
 """The confidence in a variant that differs only in case, spaces or punctuation."""
-_RIVAL = 4
+_RIVAL = 20
 """No spelling is suggested if another is as near, and at least one in so many times as common."""
+_SHOWN_SLIPS, _DOUBTFUL_ODDS = 3, 0.6
+"""Until a column shows so many one-off slips, what may be a word of its own needs its row to speak against
+it. So does a person's name, always."""
+_LONG_WORD = 9
 _LISTED, _SUREST = 0.3, 0.98
 _RIGHT = """coalesce('"' || dq_expected || '"', 'one of several common values')"""
 
@@ -106,11 +110,15 @@ def _misspelt(table: Table, column: Column, counts: dict[str, int]) -> Entries:
     share = len(variants) / sum(
         n <= min(limit, _TIMES_ONCE) or text in variants for text, n in counts.items()
     )
+    once = sum(counts[text] == 1 for text in variants)
     witnesses = Witnesses(table, column)
     found: Entries = {}
     for text, (right, edits) in variants.items():
         chance = max(crowding[edits], _chance(text, right, edits))
-        odds = max(share / chance - 1, 0.1 * (chance < 0.3)) * witnesses.odds(text, right)
+        odds = max(share / chance - 1, 0.1 * (chance < 0.3))
+        if column.profile.is_personal or (once < _SHOWN_SLIPS and _may_be_a_word(text, right, counts[text])):
+            odds = min(odds, _DOUBTFUL_ODDS)
+        odds *= witnesses.odds(text, right)
         if (sure := min(odds / (1 + odds), _SUREST)) >= _LISTED:
             rivals = (x for n, _, x in near[text] if n == edits and x != right and x not in variants)
             is_open = any(_RIVAL * counts[each] >= counts[right] for each in rivals)
@@ -140,6 +148,13 @@ def _chance(text: str, right: str, edits: int) -> float:
         if all(len(word) == len(other) < _SHORT for word, other in pairs if word != other):
             return _CHANCE[2]  # US-East and UK-East.
     return _CHANCE.get(max(min(len(text), len(right)) // edits, min(len(right), 2)), _LEAST_CHANCE)
+
+
+def _may_be_a_word(text: str, right: str, rows: int) -> bool:
+    """Iceland and Daniela are words. A letter that is dropped, doubled or out of place seldom makes one."""
+    is_slip = OSA.distance(text, right) == 1 and (len(text) != len(right) or sorted(text) == sorted(right))
+    is_ending = text.startswith(right) and text[-1] != right[-1]
+    return (not is_slip or is_ending) and (rows > 2 or len(right) < _LONG_WORD)
 
 
 def is_another(text: str, right: str, edits: int) -> bool:

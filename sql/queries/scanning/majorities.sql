@@ -53,4 +53,5 @@ SELECT
 FROM (SELECT DISTINCT _dq_raw, _dq_group FROM _dq_votes WHERE _dq_raw IS NOT NULL)
 JOIN _dq_groups USING (_dq_group)
 -- A second value that is far too common for slips is honest, as Portland is in both Oregon and Maine.
-WHERE _dq_expected IS NOT NULL AND _dq_answers <= 1 AND _dq_second <= 2 + _dq_slips + 3 * sqrt(_dq_slips);
+WHERE _dq_expected IS NOT NULL AND _dq_answers <= 1
+    AND _dq_second <= greatest(2 + _dq_slips + 3 * sqrt(_dq_slips), 0.15 * _dq_first);
