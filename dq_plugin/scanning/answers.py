@@ -8,10 +8,14 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin.catalog import objects
 from dq_plugin.catalog.objects import Definition
+from dq_plugin.db.fetching import column_types, value
 from dq_plugin.db.quoting import identifier, literal, literals
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.scanning.registry import Subject
 from dq_plugin.scanning.table import ROWS, Table
+
+LEARNED = "learned"
+"""The kind of the rules that answers have taught."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Answer:
         key: The row's key, or None if the scan now has another key column.
         corrected: The right text of a wrong cell. It is "" for a blank, and None if it was not given.
         rule, kind: Of the finding that the cell had when it was reviewed.
+        asked: "random" or "doubtful" if the row was among the first questions, and None if people picked it.
     """
 
     row: tuple[str | None, str]
@@ -32,23 +37,31 @@ class Answer:
     corrected: str | None
     rule: str | None
     kind: str | None
+    asked: str | None
 
 
 def record(con: DuckDBPyConnection, subject: Subject, given: str) -> None:
     """Store the answers of a query with the columns key, column_name, value, wrong and corrected."""
-    con.execute(query("scanning/record", **_names(subject), findings=subject.public("findings"), given=given))
+    tables = {"findings": subject.public("findings"), "questions": identifier(subject.private("questions"))}
+    con.execute(query("scanning/record", **_names(subject), **_rows(con, subject), **tables, given=given))
 
 
 def stored(con: DuckDBPyConnection, subject: Subject) -> list[Answer]:
-    objects.create(
-        con, [Definition("TABLE", subject.private("answers"), query("scanning/answers"))], subject.owner
-    )
     found = con.execute(
-        f"SELECT * EXCLUDE (answered_at) FROM {_names(subject)['answers']} ORDER BY ALL"
+        f"SELECT * EXCLUDE (digest, answered_at) FROM {_names(subject)['answers']} ORDER BY ALL"
     ).fetchall()
     return [
         Answer((column, key), key if column == subject.key else None, *rest) for column, key, *rest in found
     ]
+
+
+def follow(con: DuckDBPyConnection, subject: Subject) -> None:
+    """Create the table of answers, or bring it up to date with the rows."""
+    table = Definition("TABLE", subject.private("answers"), query("scanning/answers"))
+    objects.create(con, [table], subject.owner)
+    if value(con, f"SELECT count(*) FROM {identifier(table.name)}"):
+        wanted = "digest" if subject.key is None else "key"
+        con.execute(query("scanning/follow", **_names(subject), **_rows(con, subject), wanted=wanted))
 
 
 def unanswered(subject: Subject) -> str:
@@ -80,6 +93,23 @@ def applied(subject: Subject, table: Table, findings: str) -> str:
         names=literals(each.name for each in table.columns),
         cells=", ".join(each.text for each in table.columns),
     )
+
+
+def _rows(con: DuckDBPyConnection, subject: Subject) -> dict[str, str]:
+    """SQL for the table, a row's key, and a digest of its cells that no time zone changes."""
+    types = column_types(con, subject.source)
+    cells = (
+        f"epoch_us({identifier(name)})::VARCHAR"
+        if each.endswith("TIME ZONE")
+        else f"{identifier(name)}::VARCHAR"
+        for name, each in sorted(types.items())
+        if not name.lower().startswith("dq_")
+    )
+    return {
+        "source": subject.source,
+        "key": subject.row_key(list(types)),
+        "digest": f"md5([{', '.join(cells)}]::VARCHAR)",
+    }
 
 
 def _names(subject: Subject) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """A scanned column: its SQL forms, its cells in the sample, and what the rules have learned of it so far."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,6 +15,9 @@ from dq_plugin.scanning.readings import Reading, converted
 
 BLANK, UNKNOWN = -1, -2
 """The codes of a blank cell, and of a wrong one whose right value is not known."""
+_CALENDAR = re.compile(
+    "(?i)(year|month|quarter|week|period|vintage|cohort|batch|yyyy)(?!s|ly)|(^|_)(yr|fy|qtr|mon|ym|file|run)($|_)"
+)
 
 
 @dataclass(eq=False)
@@ -27,6 +31,7 @@ class Column:
         mended: The texts that a rule has found wrong, with the right one: "" for blank, None if not known.
         absent: Texts that honestly mean "no value" among numbers or dates, as 9999-12-31 for an open end.
         is_derived: Whether a rule has found that other columns determine it.
+        has_parent: Whether another table lists its values.
     """
 
     profile: ColumnProfile
@@ -39,6 +44,7 @@ class Column:
     mended: dict[str, str | None] = field(default_factory=dict)
     absent: list[str] = field(default_factory=list)
     is_derived: bool = False
+    has_parent: bool = False
 
     @property
     def name(self) -> str:
@@ -63,6 +69,11 @@ class Column:
     @property
     def is_amount(self) -> bool:
         return self.family == "number" and self.role == "amount"
+
+    @property
+    def follows_calendar(self) -> bool:
+        """Whether its values go on with time, so that next month honestly brings new ones."""
+        return self.family == "date" or bool(_CALENDAR.search(self.name))
 
     @property
     def is_identifier(self) -> bool:

@@ -19,7 +19,8 @@ _SELDOM = 0.02
 _MOST_TERMS = 12
 _TRIMS, _KEPT = 3, 0.88
 """A wrong row stands out from the others' subspace, so the fit drops such rows, in rounds."""
-_RIDGE = 1e-10
+_RIDGE, _EXACT = 1e-10, 1e-12
+_NEARLY_ONE = 0.25
 _EXPLAINED = 0.02
 """The share of a column's spread that the fit may leave, as rounding does."""
 RELATIVE = 1e-6
@@ -28,7 +29,7 @@ RELATIVE = 1e-6
 
 @dataclass(frozen=True)
 class Formula:
-    """Each term has the sign, or the exponent, 1 or -1. A product may have a power of ten as its `factor`."""
+    """Each term has the sign, or the exponent, 1 or -1. A product may have a constant `factor`."""
 
     total: Column
     terms: tuple[tuple[Column, int], ...]
@@ -79,17 +80,16 @@ class Formula:
         marks = {1: " * ", -1: " / "} if self.is_product else {1: " + ", -1: " - "}
         terms = sorted(self.terms, key=lambda each: -each[1])
         text = "".join(marks[sign] + words[x] for x, sign in terms)[3:]
-        return (
-            text
-            if self.factor == 1
-            else f"{text}{marks[1 if self.factor > 1 else -1]}{max(self.factor, 1 / self.factor):.0f}"
-        )
+        if self.factor == 1:
+            return text
+        is_over = self.factor < 1 and round(1 / self.factor, 6) % 1 == 0
+        return f"{text} / {1 / self.factor:.0f}" if is_over else f"{text} * {self.factor:.10g}"
 
 
 def proposed(columns: list[Column]) -> Iterator[Formula]:
     """Formulas that may hold, with their terms in the columns' order."""
     for each in [*_sums(columns), *_products(columns)]:
-        if len(each.terms) > 1:
+        if len(each.terms) > 1 or each.factor != 1:
             yield replace(each, terms=tuple(sorted(each.terms, key=lambda term: columns.index(term[0]))))
 
 
@@ -129,16 +129,22 @@ def _products(columns: list[Column]) -> Iterator[Formula]:
         if (left := rows & (column.numbers > 0)).sum() >= max(LEAST_ROWS, 5 * len(chosen)):
             rows = left
             chosen.append(column)
-    if len(chosen) < 3:
+    if len(chosen) < 2:
         return
     logs = np.log(np.column_stack([each.numbers[rows][:_FITTED] for each in chosen]))
     order = np.argsort(logs.std(axis=0), kind="stable")
     logs, chosen = logs[:, order], [chosen[i] for i in order]
     for total, weights in _relations(logs - logs.mean(axis=0), centred=True):
         if signs := _signs(chosen, weights):
-            power = np.median(logs[:, total] - logs @ weights.round()) / np.log(10)
-            forms = _forms(_completed(Formula(chosen[total], signs, True, 10.0 ** round(power)), columns))
+            factor = _plain(np.exp(np.median(logs[:, total] - logs @ weights.round())))
+            forms = _forms(_completed(Formula(chosen[total], signs, True, factor), columns))
             yield max(forms, key=lambda each: (round(each.share(), 2), _lateness(each, table_order=columns)))
+
+
+def _plain(factor: float) -> float:
+    """A rate such as 0.19, or one over a whole number such as 1200."""
+    short, over = float(f"{factor:.3g}"), 1 / float(f"{1 / factor:.3g}")
+    return min(short, over, key=lambda each: abs(each - factor))
 
 
 def _forms(formula: Formula) -> Iterator[Formula]:
@@ -171,16 +177,20 @@ def _relations(values: np.ndarray, *, centred: bool = False) -> Iterator[tuple[i
     for place in np.flatnonzero(np.diag(gram) > 0).tolist():
         weights = np.zeros(len(gram))
         weights[basis] = np.linalg.solve(gram[np.ix_(basis, basis)], gram[basis, place])
-        if gram[place, place] - weights @ gram[place] <= _EXPLAINED**2 * gram[place, place]:
-            # A term counts by what it adds, as the weight of a small column is mostly noise.
-            yield place, weights * (weights**2 * np.diag(gram) > (_EXPLAINED / 20) ** 2 * gram[place, place])
-        else:
+        left = 1 - weights @ gram[place] / gram[place, place]
+        # A term counts by what it adds, as the weight of a small column is mostly noise.
+        weights *= weights**2 * np.diag(gram) > (_EXPLAINED / 20) ** 2 * gram[place, place]
+        is_formula = left <= _EXPLAINED**2 and np.all(abs(abs(weights[weights != 0]) - 1) < _NEARLY_ONE)
+        if left <= _EXPLAINED**2:
+            yield place, weights
+        # Tax at one rate follows from the net amount but for its rounding, and is still a term of the gross.
+        if not is_formula and left > _EXACT:
             basis.append(place)
 
 
 def _signs(columns: list[Column], weights: np.ndarray) -> tuple[tuple[Column, int], ...]:
     signs = tuple(
-        (columns[i], int(np.sign(weights[i]))) for i in np.flatnonzero(abs(abs(weights) - 1) < 0.25)
+        (columns[i], int(np.sign(weights[i]))) for i in np.flatnonzero(abs(abs(weights) - 1) < _NEARLY_ONE)
     )
     return signs if len(signs) <= _MOST_TERMS else ()
 

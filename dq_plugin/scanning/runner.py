@@ -24,6 +24,7 @@ from dq_plugin.scanning.rules import Rule, name_rules
 from dq_plugin.scanning.subject import choose_subject, scanned_rows, temporary
 from dq_plugin.scanning.summary import Scan, summarise
 from dq_plugin.scanning.table import KEY, Table, read_table
+from dq_plugin.scanning.taught import new_rules
 
 
 @with_default_settings
@@ -61,13 +62,14 @@ def scan(
         store.clear(con, subject)
         with scanned_rows(con, subject):
             sample = read_table(con, subject.source, subject.key, profiles)
+            answers.follow(con, subject)
             taught = answers.stored(con, subject)
             sample.reviewed = answers.as_rows(taught)
             progress("Learning the rules")
             # The matrices are small, and threads that wait for each other would cost more than they save.
             with threadpool_limits(1):
                 rules = [rule for learn in KINDS for rule in learn(sample)]
-            rules += lessons.new_rules(sample, taught)
+            rules += new_rules(sample, taught)
             name_rules(rules)
             lessons.reweigh(rules, taught)
             checked = _apply(sample, subject, rules, progress)

@@ -64,7 +64,7 @@ def results(
     subject: Subject,
     table: Table,
     checked: Sequence[tuple[Rule, int]],
-    questions: Sequence[str],
+    questions: Mapping[str, str],
 ) -> None:
     """All that is made from the findings, and from the rules with their numbers of violations."""
     with arrow_view(
@@ -89,7 +89,10 @@ def results(
         select = query("scanning/rules", findings=subject.public("findings"), rows=table.rows)
         _define(con, subject, _public(subject, "rules", f"AS {select}", "The rules that the scan learned."))
     asked = subject.private("questions")
-    select = f"AS FROM unnest({literals(questions)}::VARCHAR[]) WITH ORDINALITY AS t ({KEY}, _dq_rank)"
+    select = (
+        f"AS SELECT *, ({literals(questions.values())}::VARCHAR[])[_dq_rank] AS _dq_why "
+        f"FROM unnest({literals(questions)}::VARCHAR[]) WITH ORDINALITY AS t ({KEY}, _dq_rank)"
+    )
     types = column_types(con, subject.source)
     shared = {"source": literal(f"FROM {subject.source}"), "key": subject.row_key(list(types))}
     number = f"{KEY}::BIGINT AS {ROW_NUMBER}, " if subject.key is None else ""

@@ -39,6 +39,17 @@ def fences(values: np.ndarray, unsampled: float = 1) -> tuple[Fence, Fence]:
     return Fence(middle - low.at, low.is_crossed), Fence(middle + high.at, high.is_crossed)
 
 
+def tiny_fence(values: np.ndarray) -> float | None:
+    """A low limit for positive amounts that stay within a few times each other, if some are a hundredth."""
+    if values.min() <= 0:
+        return None
+    logs = np.sort(np.log(values))
+    gaps = np.diff(logs[: int(_MOST_BEYOND * len(logs)) + 2])
+    last = int(gaps.argmax())
+    is_apart = gaps[last] > max(2 * _LEAST_GAP, logs[int(0.9 * len(logs))] - logs[last + 1])
+    return float(np.exp(logs[last] + gaps[last] / 2)) if is_apart else None
+
+
 def rounded(limit: float, towards: float) -> float:
     """A limit with few digits, no nearer to the values, which lie `towards`.
 

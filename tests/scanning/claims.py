@@ -91,7 +91,7 @@ def dirty(seed=0):
     plant("status", lambda x: "N/A", "placeholder", lambda old: "")
     plant("status", lambda x: "reopened", "accepted values")
     plant("state", lambda x: "CA" if x != "CA" else "OR", "dependency", str)
-    plant("patient_id", lambda x: x.replace("P1", "P") + "-B", "shape", str)
+    plant("patient_id", lambda x: x.replace("P1", "P") + "-B", "shape")
     plant("card_number", lambda x: x[:-1] + str((int(x[-1]) + 1) % 10), "check digit")
     plant("born", lambda x: dt.date(1800, 1, 1), "placeholder", str)
     plant("discharged", lambda x: x + year, "range")

@@ -248,7 +248,7 @@ def test_a_broken_sum_blames_the_odd_term_and_suggests_only_what_is_sure(found):
     fee, rest = (billed * 0.1).round(2), np.array(amounts(seed=1))
     paid = (billed - fee).round(2)
     fee[0] += 9
-    assert found(billed=billed, fee=fee, paid=paid) == {(0, "fee"): ("sum", None)}
+    assert found(billed=billed, fee=fee, paid=paid) == {(0, "fee"): ("product", None)}
     total = (billed + rest).round(2)
     total[0] += 9
     assert found(first_amount=billed, second_amount=rest, total=total) == {(0, "total"): ("sum", None)}
@@ -259,6 +259,21 @@ def test_last_years_date_is_blamed_and_not_its_partner(con):
     frame.loc[0, "admitted"] -= dt.timedelta(365)
     scanned(con, frame)
     assert list(flagged(con)) == [("C100000", "admitted")]
+
+
+def test_postcodes_that_lost_their_zeros(found):
+    cells = found(zip=["2108"] * 20 + draw(["75201", "77002", "80202", "60601"], N - 20))
+    assert cells == {(i, "zip"): ("spreadsheet", "02108") for i in range(20)}
+
+
+def test_mistakes_in_several_rows_of_a_hundred_do_not_hide_each_other(found):
+    loans = np.random.default_rng(0).lognormal(9, 0.8, 3000).round(2)
+    instalments = (loans * np.random.default_rng(1).uniform(0.02, 0.04, 3000)).round(2)
+    rates = np.random.default_rng(2).uniform(0.05, 0.2, 3000).round(4)
+    instalments[:120] *= 100
+    rates[200:260] /= 100
+    rows = {row for row, _ in found(loan_amount=loans, instalment=instalments, rate=rates)}
+    assert rows == {*range(120), *range(200, 260)}
 
 
 def test_a_combination_that_occurs_once_among_honest_exceptions(found):
@@ -299,12 +314,21 @@ def test_a_sum_with_a_seldom_used_term_and_a_percentage(con, found):
     tax = (net * rate / 100).round(2)
     fee = np.where(np.arange(N) % 25 == 1, np.array(amounts(seed=1)) / 10, 0).round(2)
     gross = (net + tax + fee).round(2)
-    right, gross[0] = gross[0], gross[0] + 3
+    right, gross[0] = gross[0], gross[0] * 10
     assert found(net=net, tax_rate=rate, tax=tax, fee=fee, gross=gross) == {
         (0, "gross"): ("sum", f"{right:.2f}")
     }
     rules = con.sql("SELECT description FROM t_rules WHERE kind IN ('sum', 'product') ORDER BY 1").fetchall()
     assert rules == [("gross = net + tax + fee",), ("tax = net * tax_rate / 100",)]
+
+
+def test_tax_at_one_rate(con, found):
+    net = np.array(amounts())
+    tax = (net * 0.19).round(2)
+    tax[0] = round(net[0] * 0.16, 2)
+    assert [row for row, _ in found(net=net, tax=tax, gross=(net + tax).round(2))] == [0]
+    rules = con.sql("SELECT description FROM t_rules WHERE kind IN ('sum', 'product') ORDER BY 1").fetchall()
+    assert {("gross = net + tax",), ("tax = net * 0.19",)} <= set(rules)
 
 
 def test_unrelated_amounts_are_in_no_order(con, found):

@@ -107,6 +107,21 @@ def test_check_judges_a_few_new_rows_by_the_stored_rules(copy):
     }
 
 
+def test_next_years_rows_bring_new_periods_and_longer_counters(con):
+    def month_by_month(first, start):
+        return (
+            f"SELECT 'T' || (range + {first}) AS ticket_id, DATE '{start}' + (range % 170)::INT AS opened, "
+            "year(opened) AS year, monthname(opened) AS month_name, 'Q' || quarter(opened) AS quarter, "
+            "strftime(opened, '%Y-%m') AS period, strftime(opened, '%Y%m')::INT AS yyyymm, "
+            "hash(range) % 999983 / 7 AS amount FROM range(600)"
+        )
+
+    con.execute(f"CREATE TABLE t AS {month_by_month(9300, '2025-01-01')}")
+    con.execute(f"CREATE TABLE new AS {month_by_month(9900, '2025-10-01')}")
+    assert dq.scan(con, "t").findings == 0
+    assert flagged(con, "t_check('new')") == {}
+
+
 def test_the_order_of_the_rows_plays_no_part(copy, con):
     scanned(con, dirty()[0].sample(frac=1, random_state=1))
     for part in ("findings", "rules", "questions"):

@@ -30,12 +30,13 @@ from dq_plugin.scanning.kinds import (
     spreadsheet,
     typos,
     units,
+    zeros,
 )
 from dq_plugin.scanning.rules import Rule
 from dq_plugin.scanning.table import Table
 
-_BY_ITS_TEXT = (garbled, placeholders, spreadsheet, units, conversion, misplaced)
-_BY_ITS_COLUMN = (spelling, typos, shapes, check_digits, accepted, ranges, references)
+_BY_ITS_TEXT = (garbled, placeholders, spreadsheet, zeros, units, conversion, misplaced)
+_BY_ITS_COLUMN = (spelling, typos, shapes, check_digits, references, accepted, ranges)
 _BY_ITS_ROW = (filled, dependencies, combinations, order, gaps, arithmetic, context)
 _BY_OTHER_ROWS = (keys, duplicates, overlaps)
 

@@ -1,10 +1,11 @@
 """Columns with a closed list of values."""
 
 from collections.abc import Iterator
+from datetime import date
 
 import numpy as np
 
-from dq_plugin.db.quoting import literals
+from dq_plugin.db.quoting import literal, literals
 from dq_plugin.db.wording import counted
 from dq_plugin.loading.markers import is_one_of
 from dq_plugin.scanning.columns import Column
@@ -27,18 +28,24 @@ def learn(table: Table) -> Iterator[Rule]:
     for column in table.columns:
         if column.profile.is_personal or column.profile.type == "BOOLEAN" or column.family == "date":
             continue
-        counts = column.trusted()
+        counts = {} if column.has_parent else column.trusted()
         total = sum(counts.values())
         if total < _LEAST_ROWS:
             continue
         strays = _strays(column, counts)
         accepted = [text for text in counts if text not in strays]
         once = sum(counts[text] == 1 for text in accepted)
-        is_closed = column.role in ("code", "flag", "constant") and once <= _UNSEEN * total
+        is_closed = (
+            column.role in ("code", "flag", "constant")
+            and once <= _UNSEEN * total
+            and not column.follows_calendar
+        )
         is_counted = column.holds_text or len(table.keys) == table.rows or len(accepted) <= 2
         if len(accepted) <= _MOST_VALUES and (strays or (is_closed and is_counted)):
             column.mend(dict.fromkeys(strays, accepted[0] if len(accepted) == 1 else None))
+            usual = accepted[0] if len(accepted) == 1 else None
             values = counted(len(accepted), "usual value")
+            allowed = sorted([*accepted, *_next_years(accepted, strays)])
             yield cell_rule(
                 "accepted values",
                 column,
@@ -46,9 +53,10 @@ def learn(table: Table) -> Iterator[Rule]:
                 f"is none of its {values}" if len(accepted) > 1 else "differs from its one usual value",
                 _CONFIDENCE,
                 why=f"{percent(1 - sum(map(counts.__getitem__, strays)) / total)} of its cells are usual",
-                suggestion=literals(accepted)[1:-1] if len(accepted) == 1 else "NULL",
-                where=f"NOT {is_one_of(column.text, sorted(accepted))}",
-                macro=("dq_accepted_values", column.text, literals(sorted(accepted))),
+                has_kinds=column.family == "number",
+                suggestion=literal(usual),
+                where=f"NOT {is_one_of(column.text, allowed)}",
+                macro=("dq_accepted_values", column.text, literals(allowed)),
             )
 
 
@@ -83,6 +91,16 @@ def _strays(column: Column, counts: dict[str, int]) -> set[str]:
         if is_list and is_outside.all() and is_scattered and not is_tail:
             return set(texts[size:])
     return set()
+
+
+def _next_years(accepted: list[str], strays: set[str]) -> list[str]:
+    """A list of recent years goes on."""
+    numbers, now = _whole_numbers(accepted), date.today().year
+    if numbers is None or not np.all((numbers > 1900) & (numbers <= now + 1)):
+        return []
+    last = accepted[int(numbers.argmax())]
+    years = (f"{year}{last[4:]}" for year in range(int(numbers.max()) + 1, int(numbers.max()) + 3))
+    return [each for each in years if each not in strays]
 
 
 def _whole_numbers(texts: list[str]) -> np.ndarray | None:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dq_plugin.db.parsers import PLAIN_NUMBERS
 from dq_plugin.db.quoting import literal
 from dq_plugin.scanning.columns import BLANK, Column
 from dq_plugin.scanning.formulas import RELATIVE, Formula, decimals, or_zero, proposed
@@ -46,6 +47,8 @@ def _rule(formula: Formula, share: float, uses: Counter[Column]) -> Rule:
         for x, each in possible.items()
     }
     # A term that is in another formula too has been ruled out if that one holds, and is blamed if not.
+    # A suggestion must read as the column's other cells do.
+    is_plain = total.reading is None or total.reading.parser is PLAIN_NUMBERS
     doubts = " OR ".join(possible[x] for x in sql if uses[x] <= uses[total]) or "false"
     return Rule(
         kind="product" if formula.is_product else "sum",
@@ -61,7 +64,11 @@ def _rule(formula: Formula, share: float, uses: Counter[Column]) -> Rule:
         ),
         confidence=0.95 - 4 * (1 - share),
         suspects=[
-            Suspect(total, f"CASE WHEN ({doubts}) IS NOT TRUE THEN {right} END", weights[total]),
+            Suspect(
+                total,
+                f"CASE WHEN ({doubts}) IS NOT TRUE THEN {right} END" if is_plain else "NULL",
+                weights[total],
+            ),
             *(Suspect(x, weight=weights[x]) for x in sql),
         ],
         where=f"abs({total.value} - ({computed})) > {formula.tolerance:g} + {relative} * abs({total.value})",

@@ -64,7 +64,10 @@ def _left(logs: np.ndarray, expected: np.ndarray) -> float:
     known = np.isfinite(logs - expected)
     if known.sum() < _LEAST_ROWS / 2:
         return 1
-    return float(np.std((logs - expected)[known]) / (np.std(logs[known]) + 1e-9))
+    # Mistakes count as no more than twice what nine rows in ten stay within.
+    left, whole = (abs(x - np.median(x)) for x in ((logs - expected)[known], logs[known]))
+    left, whole = (np.sqrt(np.mean(x.clip(max=2 * np.quantile(x, 0.9)) ** 2)) for x in (left, whole))
+    return float(left / whole) if whole else 1
 
 
 def left_by_code(logs: np.ndarray, codes: np.ndarray) -> float:
@@ -86,7 +89,9 @@ def _limits(deviations: np.ndarray) -> tuple[float, float]:
 
 def _reach(deviations: np.ndarray) -> float:
     """Go outwards in steps. An honest tail shrinks by one ratio at each, and the rest are mistakes."""
-    inner, outer = np.quantile(deviations, [0.8, 0.98])
+    inner, middle, outer = np.quantile(deviations, [0.8, 0.9, 0.98])
+    # With mistakes in over 2% of the rows, the last quantile is theirs.
+    outer = min(outer, max(middle + 6 * (middle - inner), np.log(_LEAST_FACTOR)))
     step = max(outer - inner, np.log(_LEAST_FACTOR) / 4) / 2
     edges = outer + step * np.arange(-1, _STEPS)
     beyond = np.array([np.sum(deviations > each) for each in edges])

@@ -59,8 +59,10 @@ def _likeliest(associations: Associations) -> dict[Column, list[Column]]:
     for given, strengths in associations.strengths.items():
         for column, strength in strengths.items():
             # Two rows agree if both are right.
-            if strength >= _WEAK**2 and not (
-                given.family == "date" and (column.family == "date" or given.role == "personal")
+            if (
+                strength >= _WEAK**2
+                and not (given.follows_calendar and column.follows_calendar and given.family != "date")
+                and not (given.family == "date" and (column.family == "date" or given.role == "personal"))
             ):
                 scores[column].append((strength, given))
     return {

@@ -55,7 +55,9 @@ def _unlikely(table: Table, columns: list[Column]) -> float:
         return 1
     # Beside the most varied column, the others must tell enough. Crowds of equal rows are no copies.
     telling = sorted(share for x, share in shares.items() if not x.is_derived)[1:]
-    if prod(telling) > _TELLING or found > _CROWDED * len(table.keys):
+    # Of a few amounts, one is often computed from another in a way that no rule has found.
+    is_arithmetic = len(columns) <= _TRIED and all(each.is_amount for each in columns)
+    if is_arithmetic or prod(telling) > _TELLING or found > _CROWDED * len(table.keys):
         return 0
     # A sample holds both rows of a pair as seldom as it holds a pair that is equal by chance.
     seen = found + 1 / table.unsampled**2
@@ -75,7 +77,7 @@ def _rule(columns: list[Column], confidence: float, but_for: str, day: Column | 
         note=sentence(
             "the row repeats row {}{}",
             f"CASE WHEN {KEY} = {first} THEN {last} ELSE {first} END",
-            literal(but),
+            literal(but if day else ""),
         ),
         confidence=confidence,
         macro=("dq_duplicates", f"({cells})", *near),

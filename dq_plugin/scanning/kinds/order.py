@@ -9,7 +9,7 @@ from dq_plugin.scanning.pairs import Pair, close_pairs
 from dq_plugin.scanning.rules import SECOND, Rule, Suspect, percent, sentence
 from dq_plugin.scanning.table import Table
 
-_MOST_DATES, _MOST_AMOUNTS = 0.08, 0.02
+_MOST_DATES, _MOST_AMOUNTS = 0.12, 0.02
 """The share of rows that may be out of order. Amounts are in order by accident more often than dates are."""
 _LIFT = 4
 """Were the columns unrelated, so many times more rows would be out of order."""
@@ -42,7 +42,7 @@ def learn(table: Table) -> Iterator[Rule]:
 
 def _is_sharp(gaps: np.ndarray, out: int) -> bool:
     nearest = gaps[np.argsort(abs(gaps), kind="stable")[: 4 * out + 10]]
-    return bool(np.mean(nearest < 0) <= _SHARP)
+    return bool(np.mean(nearest < 0) <= max(_SHARP, 1.4 * out / len(gaps)))
 
 
 def _is_limit(low: np.ndarray, high: np.ndarray, by_chance: int) -> bool:
@@ -62,7 +62,7 @@ def _ordered(pair: Pair, share: float, slack: float) -> Rule:
         description=f"{blamed.name} is not {word} {other.name}",
         problem=f"{blamed.name} is {word} {other.name}",
         note=sentence(f"{{}} is {word} {{}}; in {percent(1 - share)} of rows it is not", blamed, other),
-        confidence=0.92 - 4 * share if is_date else 0.85 - 25 * share,
+        confidence=0.92 - 3 * share if is_date else 0.85 - 25 * share,
         suspects=[Suspect(blamed), Suspect(other, weight=(pair if is_date else pair.reversed()).stranger())],
         where=f"{pair.sql[1]} < {pair.sql[0]}"
         if is_date

@@ -16,6 +16,8 @@ _CONFIDENCE = 0.95
 _CONVENTION = 0.1
 """A placeholder in a larger share of the rows is the table's way of saying "none" or "still open". Only a
 word among amounts or dates is flagged even then, as it keeps the whole column from having its type."""
+_NEVER, _OPEN_ENDED = re.compile(r".*(2099|2999|9999|4712)[-/.]|.*[-/.](2099|2999|9999)"), 0.1
+"""A day in the far future is a convention from a tenth of that share."""
 _WORDS = {each.lower() for each in MARKERS} | {
     *("nan", "n.a.", "n/d", "nil", "undefined", "not available", "tbd", "-", "--", "---", ".", "??", "???"),
     *("unknown", "missing", "not known", "not applicable", "xxx"),
@@ -38,7 +40,9 @@ def learn(table: Table) -> Iterator[Rule]:
             found = [text for text in found if column.counts[text] <= most]
         elif column.role in ("amount", "date", "personal"):
             extremes = _extremes(column)
-            column.absent = [text for text in extremes if column.counts[text] > most]
+            column.absent = [
+                x for x in extremes if column.counts[x] > most * (_OPEN_ENDED if _NEVER.match(x) else 1)
+            ]
             found += [text for text in extremes if text not in column.absent]
         column.mend(dict.fromkeys([*found, *column.absent], ""))
         if found:

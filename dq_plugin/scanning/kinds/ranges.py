@@ -8,7 +8,7 @@ import numpy as np
 from dq_plugin.db.quoting import literal
 from dq_plugin.scanning.rules import Rule, cell_rule
 from dq_plugin.scanning.table import Table
-from dq_plugin.scanning.tails import LEAST_ROWS, Fence, fences, rounded
+from dq_plugin.scanning.tails import LEAST_ROWS, Fence, fences, rounded, tiny_fence
 
 _CONFIDENCE = 0.8
 _RARE = 0.005
@@ -32,6 +32,8 @@ def learn(table: Table) -> Iterator[Rule]:
             continue
         low, high = fences(values, table.unsampled)
         limits, words = (_of_amount if column.is_amount else _of_date)(values, low, high)
+        if column.is_amount and column.follows_calendar and not high.is_crossed:
+            limits[1], words[1] = np.inf, None
         bounds = {name: each for name, each in zip(("low", "high"), words, strict=True) if each}
         if not bounds:
             continue
@@ -60,7 +62,10 @@ Bound = tuple[str, str] | None
 
 def _of_amount(values: np.ndarray, low: Fence, high: Fence) -> tuple[list[float], list[Bound]]:
     middle = float(np.median(values))
+    tiny = tiny_fence(values)
     limits = [rounded(each.at, middle) if np.isfinite(each.at) else each.at for each in (low, high)]
+    if tiny:
+        limits[0] = float(f"{tiny:.2g}")
     if np.mean(values == 0) > _RARE:
         limits[0] = min(limits[0], 0)
     # Values that merely cross zero, as temperatures do, are no larger below it than they are near it above.

@@ -36,6 +36,7 @@ def learn(table: Table) -> Iterator[Rule]:
         if column.role in ("key", "entity", "personal", "code", "flag") and column.family != "date":
             found = (_rule(table, column, parent, types) for parent, types in parents.items())
             if rule := next(filter(None, found), None):
+                column.has_parent = True
                 yield rule
 
 

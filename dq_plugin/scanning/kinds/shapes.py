@@ -116,6 +116,9 @@ def _rule(column: Column, counts: dict[str, int], rows: Counter[str], honest: li
         )
         for name, forms in outlines.items()
     )
+    if column.is_identifier:
+        # A counter goes from 9999 to 10000.
+        expression = re.sub(r"(?<!\\d)(\\d\{\d+\})$", r"1?\1", expression)
     matches = re.compile(expression, re.ASCII).fullmatch
     odd = {form: n for form, n in rows.items() if not matches(form)}
     covered = 1 - sum(odd.values()) / rows.total()

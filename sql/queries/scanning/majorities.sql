@@ -27,7 +27,9 @@ _dq_tallies AS (
         _dq_vote,
         CASE WHEN _dq_vote IS NULL THEN 0 ELSE sum(_dq_weight)::DOUBLE END AS _dq_for,
         sum(_dq_n)::BIGINT AS _dq_all,
-        bool_or(_dq_reviewed AND _dq_vote IS NOT NULL) AS _dq_known
+        -- One reviewed row does not overturn dozens, unless those come from sources that are often wrong.
+        bool_or(_dq_reviewed AND _dq_vote IS NOT NULL)
+            AND ($exceptions = 1 OR 5 * (sum(_dq_n) + 1) >= sum(sum(_dq_n)) OVER (PARTITION BY _dq_group)) AS _dq_known
     FROM _dq_votes
     GROUP BY _dq_group, _dq_vote
 ),
