@@ -15,48 +15,71 @@ def peers(rows: pd.DataFrame, min_rows: int = 30) -> pd.DataFrame:
         gap = each.level - each.level.median()
         between = ((gap / 0.6745) ** 2 - each.variance).median() * (1 + 6 / (len(each) - 1)) ** 2
         z = gap / np.sqrt(each.variance + max(between, 0.03**2))
+        if measure == "mix":
+            each = each.assign(observed=judged["price"].expected.to_numpy())
         found = each[["n", "observed"]].assign(expected=each.observed / np.exp(gap), z=z)
         judged[measure] = found.set_axis(names[found.index])
     return pd.concat(judged, names=["measure", "entity"])
 
 
+def _cells(rows: pd.DataFrame) -> pd.DataFrame:
+    cell = ["code", "entity"]
+    credits = rows.loc[rows.amount < 0, [*cell, "amount"]].assign(amount=lambda x: -x.amount)
+    rows = rows.loc[rows.amount > 0, [*cell, "amount"]]
+    rows = rows.assign(total=np.minimum(rows.amount, 5 * rows.groupby("code").amount.transform("median")))
+    rows = rows.assign(square=rows.total**2)
+    groups = rows.groupby(cell, sort=False)
+    cells = groups.sum().assign(n=groups.size())
+    if len(credits):
+        charges, credits = (
+            x.assign(copy=x.groupby([*cell, "amount"]).cumcount())
+            for x in (rows[rows.amount.isin(credits.amount)], credits)
+        )
+        credits = credits.merge(charges, how="left")
+        pairs, refunds = (credits[x].groupby(cell) for x in (credits.total.notna(), credits.total.isna()))
+        cells = cells.sub(pairs[["amount", "total", "square"]].sum().assign(n=pairs.size()), fill_value=0)
+        refunded = np.minimum(
+            refunds.amount.sum().reindex(cells.index, fill_value=0),
+            refunds.size().reindex(cells.index, fill_value=0) * groups.amount.max().reindex(cells.index),
+        )
+        kept = np.minimum(1, (cells.amount - refunded) / cells.total)
+        cells = cells.assign(total=cells.total * kept, square=cells.square * kept**2)
+        cells = cells[(cells.n > 0) & (kept > 1e-9)]
+    return cells.reset_index()
+
+
 def _amounts(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    rows = rows.loc[rows.amount > 0, ["entity", "code", "amount"]]
-    median = rows.groupby("code").amount.transform("median")
-    amount = np.clip(rows.amount.to_numpy(), median.to_numpy() / 5, median.to_numpy() * 5)
-    log = np.log(amount)
-    groups = rows.assign(amount=amount, log=log, square=log**2).groupby(["code", "entity"], sort=False)
-    cells = groups.sum().assign(n=groups.size()).reset_index()
+    cells = _cells(rows)
     cells = cells[cells.duplicated("code", keep=False)]
-    n, mean = cells.n, cells.log / cells.n
+    n = cells.n
     weight = n / (1 + n / 10)
-    own = pd.DataFrame({"weight": weight, "log": weight * mean, "noise": weight**2 / n})
+    own = pd.DataFrame({"weight": weight, "mean": weight * cells.total / n, "noise": weight**2 / n})
     others = own.groupby(cells.code).transform("sum") - own
-    usual, noise = others.log / others.weight, others.noise / others.weight**2
-    precision = 1 / (1 / n + noise)
+    usual, noise = others["mean"] / others.weight, others.noise / others.weight**2
     terms = {
         "n": n,
-        "amount": cells.amount,
+        "observed": cells.total,
         "weight": weight,
-        "precision": precision,
-        "weighted": precision * (mean - usual),
-        "gaps": cells.log - n * usual,
-        "gaps2": cells.square - 2 * usual * cells.log + n * usual**2,
-        "usual": n * usual,
-        "usual2": n * usual**2,
-        "noise": n**2 * noise,
+        "square": cells.square,
+        "cross": cells.total * usual,
+        "due": n * usual,
+        "due2": n * usual**2,
+        "noise": (n * usual) ** 2 * noise,
     }
     sums = pd.DataFrame(terms).groupby(cells.entity).sum()
-    n, price, freedom = sums.n, sums.weighted / sums.precision, (sums.n - 1).sum()
-    squares = sums.gaps2 - sums.gaps**2 / n
+    n, price, freedom = sums.n, sums.observed / sums.due, (sums.n - 1).sum()
+    squares = n * (sums.square / price**2 - 2 * sums.cross / price + sums.due2) / sums.due2
     spread = np.maximum(squares / (n - 1).clip(lower=1), squares.sum() / freedom)
-    mix_variance = (sums.usual2 - sums.usual**2 / n).sum() / freedom / n + spread * sums.noise / n**2
-    net = 1 - sums.weight / sums.weight.sum()
+    mix_spread = (n * (n * sums.due2 / sums.due**2 - 1)).sum() / freedom
+    share = sums.weight / sums.weight.sum()
     return {
         "price": sums.assign(
-            observed=sums.amount, level=net * price, variance=net**2 * spread / sums.precision
+            level=np.log(price / (1 - share + share * price)),
+            variance=(1 - share) ** 2 * spread * (sums.due2 + sums.noise) / sums.due**2,
         ),
-        "mix": sums.assign(observed=sums.amount / np.exp(price), level=sums.usual / n, variance=mix_variance),
+        "mix": sums.assign(
+            level=np.log(sums.due / n), variance=mix_spread / n + spread * sums.noise / sums.due**2
+        ),
     }
 
 

@@ -14,7 +14,8 @@ END;
 -- high are its limits, which allow for chance and for honest differences. dq_flag is a ratio above high, where z is 3.
 -- An entity is listed for a measure if min_rows of its rows count for it, and is judged if its peer group lists
 -- five. Otherwise z and the limits are NULL. Rows with a NULL entity count for nothing. Nor do amounts that are
--- NULL, zero or negative, codes that no peer uses, and NULL days. A NULL code or peer group is one like any other.
+-- NULL or zero, codes that no peer uses, and NULL days. A NULL code or peer group is one like any other.
+-- A negative amount cancels an equal one of the same entity and code, or else is taken off as a refund.
 -- Columns: entity, peer_group, measure, n, observed, expected, ratio, low, high, z, excess, day, dq_flag, note.
 -- Example: FROM dq_peers('services', region, amount := billed, code := service_code, day := served, min_rows := 10);
 CREATE OR REPLACE MACRO dq_peers(
@@ -34,7 +35,7 @@ WITH _dq_given_as AS (
 _dq_measured AS (
     FROM _dq_peer_amounts(tbl, entity, amount, code, peer_group)
     WHERE _dq_measure = 'price' OR (SELECT _dq_has_code FROM _dq_given_as)
-    UNION ALL
+    UNION ALL BY NAME
     FROM _dq_peer_days(tbl, entity, day, peer_group)
 ),
 _dq_centred AS (
@@ -69,6 +70,12 @@ _dq_judged AS (
         CASE WHEN _dq_is_judged THEN sqrt(_dq_variance + greatest(_dq_between, 0.03 ** 2)) END AS _dq_error,
         _dq_gap / _dq_error AS _dq_z,
         exp(_dq_gap) AS _dq_ratio,
+        -- Mix starts from the money that price expects, so that the two excesses add up.
+        CASE
+            WHEN _dq_measure = 'mix'
+                THEN _dq_sum / exp(max(CASE WHEN _dq_measure = 'price' THEN _dq_gap END) OVER (PARTITION BY _dq_group, _dq_entity))
+            ELSE _dq_sum
+        END AS _dq_observed,
         _dq_observed / _dq_ratio AS _dq_expected
     FROM _dq_dispersed
 ),
@@ -89,7 +96,14 @@ _dq_worded AS (
                 abs(_dq_observed - _dq_expected), CASE WHEN _dq_ratio < 1 THEN 'less' ELSE 'more' END,
                 _dq_n, CASE WHEN _dq_n = 1 THEN 'row' ELSE 'rows' END
             )
-        END || CASE WHEN _dq_is_judged THEN '' ELSE ' It has too few peers to be judged.' END AS _dq_note
+        END
+        || CASE WHEN _dq_measure = 'price' AND _dq_has_credits THEN ' Reversals and refunds are taken off.' ELSE '' END
+        || CASE
+            WHEN _dq_measure = 'price' AND _dq_left_out >= 1
+                THEN format(' That leaves out another {:,.0f}, by which amounts exceed 5 times the median.', _dq_left_out)
+            ELSE ''
+        END
+        || CASE WHEN _dq_is_judged THEN '' ELSE ' It has too few peers to be judged.' END AS _dq_note
     FROM _dq_judged
 )
 SELECT

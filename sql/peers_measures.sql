@@ -1,64 +1,17 @@
--- The rows of entities, under private names. An amount that is not above zero is NULL: a refund or a denied claim
--- tells nothing of a price.
-CREATE OR REPLACE MACRO _dq_peer_rows(_dq_table, _dq_who, _dq_money, _dq_what, _dq_when, _dq_among) AS TABLE
-SELECT _dq_group, _dq_entity, _dq_code, CASE WHEN _dq_amount > 0 AND isfinite(_dq_amount) THEN _dq_amount END AS _dq_amount, _dq_day
-FROM (
-    SELECT
-        _dq_exact(_dq_among) AS _dq_group,
-        _dq_exact(_dq_who) AS _dq_entity,
-        _dq_exact(_dq_what) AS _dq_code,
-        _dq_number(_dq_money) AS _dq_amount,
-        CASE
-            WHEN typeof(_dq_when) = 'DATE' THEN try_cast(replace_type(_dq_when, NULL::TIMESTAMPTZ, NULL::VARCHAR) AS DATE)
-            ELSE _dq_moment(_dq_when)::DATE
-        END AS _dq_day
-    FROM query_table(_dq_table)
-)
-WHERE _dq_entity IS NOT NULL;
-
 -- Price and mix for each entity: the log of its ratio to its peers, up to a constant of the peer group, and the
--- sampling variance of that. A cell is one entity's rows with one code.
+-- sampling variance of that. Both are ratios of money, so a dear row weighs more than a cheap one.
 CREATE OR REPLACE MACRO _dq_peer_amounts(_dq_table, _dq_who, _dq_money, _dq_what, _dq_among) AS TABLE
-WITH _dq_medians AS (
-    SELECT _dq_group, _dq_code, median(_dq_amount) AS _dq_median
-    FROM _dq_peer_rows(_dq_table, _dq_who, _dq_money, _dq_what, NULL, _dq_among)
-    WHERE _dq_amount IS NOT NULL
-    GROUP BY _dq_group, _dq_code
-),
-_dq_codes AS MATERIALIZED (
-    SELECT *, (row_number() OVER ())::INTEGER AS _dq_code_id FROM _dq_medians
-),
--- An amount counts as at most 5 times its code's median, and at least a fifth. That is more than a habit usually
--- adds, and less than a slipped decimal point.
-_dq_capped AS (
-    SELECT
-        _dq_code_id,
-        _dq_entity,
-        least(greatest(_dq_amount, _dq_median * 0.2), _dq_median * 5) AS _dq_counted,
-        ln(_dq_counted) AS _dq_log
-    FROM _dq_peer_rows(_dq_table, _dq_who, _dq_money, _dq_what, NULL, _dq_among) AS _dq_rows
-    JOIN _dq_codes ON _dq_rows._dq_group IS NOT DISTINCT FROM _dq_codes._dq_group
-        AND _dq_rows._dq_code IS NOT DISTINCT FROM _dq_codes._dq_code
-    WHERE _dq_amount IS NOT NULL
-),
-_dq_cells AS MATERIALIZED (
-    SELECT
-        _dq_code_id,
-        _dq_entity,
-        count(*)::DOUBLE AS _dq_n,
-        sum(_dq_counted) AS _dq_total,
-        sum(_dq_log) / _dq_n AS _dq_mean,
-        sum(_dq_log * _dq_log) / _dq_n - _dq_mean * _dq_mean AS _dq_scatter,
-        -- A peer weighs as 10 rows at most, so that no large one sets a code's price alone.
-        _dq_n / (1 + _dq_n / 10) AS _dq_weight
-    FROM _dq_capped
-    GROUP BY _dq_code_id, _dq_entity
+WITH _dq_cells AS MATERIALIZED (
+    -- A peer weighs as 10 rows at most, so that no large one sets a code's price alone.
+    SELECT *, _dq_total / _dq_n AS _dq_mean, _dq_n / (1 + _dq_n / 10) AS _dq_weight
+    FROM _dq_peer_cells(_dq_table, _dq_who, _dq_money, _dq_what, _dq_among)
 ),
 _dq_shared_codes AS (
     SELECT
         _dq_code_id,
         sum(_dq_weight) AS _dq_weights,
         sum(_dq_weight * _dq_mean) AS _dq_means,
+        min(_dq_mean) AS _dq_lowest,
         sum(_dq_weight * _dq_weight / _dq_n) AS _dq_noises
     FROM _dq_cells
     GROUP BY _dq_code_id
@@ -67,13 +20,11 @@ _dq_shared_codes AS (
 -- A code's usual amount leaves the entity's own rows out. Its variance is _dq_noise times that of one row.
 _dq_compared AS (
     SELECT
-        _dq_group,
         _dq_cells.*,
-        (_dq_means - _dq_weight * _dq_mean) / (_dq_weights - _dq_weight) AS _dq_usual,
-        (_dq_noises - _dq_weight * _dq_weight / _dq_n) / ((_dq_weights - _dq_weight) * (_dq_weights - _dq_weight)) AS _dq_noise,
-        _dq_mean - _dq_usual AS _dq_gap,
-        1 / (1 / _dq_n + _dq_noise) AS _dq_precision
-    FROM _dq_cells JOIN (FROM _dq_shared_codes JOIN _dq_codes USING (_dq_code_id)) USING (_dq_code_id)
+        -- The difference could be rounded to nothing.
+        greatest((_dq_means - _dq_weight * _dq_mean) / (_dq_weights - _dq_weight), _dq_lowest) AS _dq_usual,
+        (_dq_noises - _dq_weight * _dq_weight / _dq_n) / ((_dq_weights - _dq_weight) * (_dq_weights - _dq_weight)) AS _dq_noise
+    FROM _dq_cells JOIN _dq_shared_codes USING (_dq_code_id)
 ),
 _dq_entities AS (
     SELECT
@@ -81,13 +32,16 @@ _dq_entities AS (
         _dq_entity,
         sum(_dq_n) AS _dq_rows,
         sum(_dq_total) AS _dq_money_in_all,
+        sum(_dq_beyond) AS _dq_left_out,
+        bool_or(_dq_is_net) AS _dq_has_credits,
         sum(_dq_weight) AS _dq_influence,
-        sum(_dq_precision) AS _dq_precisions,
-        sum(_dq_precision * _dq_gap) / _dq_precisions AS _dq_price,
-        sum(_dq_n * (_dq_scatter + _dq_gap * _dq_gap)) - sum(_dq_n * _dq_gap) ** 2 / _dq_rows AS _dq_price_squares,
-        sum(_dq_n * _dq_usual) / _dq_rows AS _dq_mix,
-        sum(_dq_n * _dq_usual * _dq_usual) - _dq_rows * _dq_mix ** 2 AS _dq_mix_squares,
-        sum(_dq_n * _dq_n * _dq_noise) / _dq_rows ** 2 AS _dq_mix_noise
+        sum(_dq_n * _dq_usual) AS _dq_due,
+        sum(_dq_n * _dq_usual * _dq_usual) AS _dq_due_squares,
+        sum(_dq_n * _dq_n * _dq_usual * _dq_usual * _dq_noise) / _dq_due ** 2 AS _dq_due_noise,
+        _dq_money_in_all / _dq_due AS _dq_price,
+        -- How far its amounts lie from the usual ones times _dq_price, and those from their mean, as shares.
+        _dq_rows * ((sum(_dq_squares) / _dq_price ** 2 - 2 * sum(_dq_total * _dq_usual) / _dq_price) / _dq_due_squares + 1) AS _dq_price_squares,
+        _dq_rows * (_dq_rows * _dq_due_squares / _dq_due ** 2 - 1) AS _dq_mix_squares
     FROM _dq_compared
     GROUP BY _dq_group, _dq_entity
 ),
@@ -95,10 +49,11 @@ _dq_spreads AS (
     SELECT
         *,
         -- A dear entity makes each of its peers look cheaper, by its share of the weights. That must not count twice.
-        1 - _dq_influence / sum(_dq_influence) OVER _dq_peers AS _dq_net,
+        _dq_influence / sum(_dq_influence) OVER _dq_peers AS _dq_share,
         greatest(sum(_dq_rows - 1) OVER _dq_peers, 1) AS _dq_freedom,
         -- An entity's own codes may vary more in price than most.
-        greatest(sum(_dq_price_squares) OVER _dq_peers / _dq_freedom, _dq_price_squares / greatest(_dq_rows - 1, 1), 0) AS _dq_price_spread,
+        greatest(_dq_price_squares / greatest(_dq_rows - 1, 1), 0) AS _dq_own_spread,
+        greatest(sum(_dq_price_squares) OVER _dq_peers / _dq_freedom, _dq_own_spread) AS _dq_price_spread,
         greatest(sum(_dq_mix_squares) OVER _dq_peers / _dq_freedom, 0) AS _dq_mix_spread
     FROM _dq_entities
     WINDOW _dq_peers AS (PARTITION BY _dq_group)
@@ -108,12 +63,14 @@ SELECT
     _dq_entity,
     unnest(['price', 'mix']) AS _dq_measure,
     _dq_rows::BIGINT AS _dq_n,
-    unnest([_dq_money_in_all, _dq_money_in_all * exp(-_dq_price)]) AS _dq_observed,
-    unnest([_dq_net * _dq_price, _dq_mix]) AS _dq_level,
+    _dq_money_in_all AS _dq_sum,
+    unnest([ln(_dq_price / (1 - _dq_share + _dq_share * _dq_price)), ln(_dq_due / _dq_rows)]) AS _dq_level,
     unnest([
-        _dq_net ** 2 * _dq_price_spread / _dq_precisions, _dq_mix_spread / _dq_rows + _dq_price_spread * _dq_mix_noise
+        (1 - _dq_share) ** 2 * _dq_price_spread * (_dq_due_squares / _dq_due ** 2 + _dq_due_noise),
+        _dq_mix_spread / _dq_rows + _dq_price_spread * _dq_due_noise
     ]) AS _dq_variance,
-    NULL::DATE AS _dq_day
+    _dq_left_out,
+    _dq_has_credits
 FROM _dq_spreads;
 
 -- The same for each entity's busiest day, against the busiest that its other days predict. Only the days on which
@@ -205,7 +162,7 @@ SELECT
     _dq_entity,
     'busiest day' AS _dq_measure,
     _dq_n,
-    _dq_most::DOUBLE AS _dq_observed,
+    _dq_most::DOUBLE AS _dq_sum,
     ln(_dq_most / _dq_likely) AS _dq_level,
     (_dq_error / _dq_likely) ** 2 AS _dq_variance,
     _dq_busiest AS _dq_day

@@ -63,9 +63,61 @@ def test_the_sums_agree_with_pandas(con):
     rows.loc[::23, "day"] = None
     rows.loc[::29, "code"] += rows.index[::29] // 50
     rows.loc[rows.entity < 5, "day"] = rows.day.dt.floor("7D")
+    credits = [rows[::step].assign(amount=rows.amount * -by) for step, by in ((7, 1), (21, 1), (11, 0.3))]
+    rows = pd.concat([rows, rows[::14], *credits], ignore_index=True)
     expected, found = peers(rows, 70), compare(con, rows, ALL + ", min_rows := 70")
     assert len(found) == len(expected) < 180
     np.testing.assert_allclose(found.loc[expected.index, expected.columns], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(("cheap", "dear"), [(1.6, 0.5), (1, 2), (3, 1)])
+def test_the_sums_are_money_at_a_fixed_tariff(con, cheap, dear):
+    rows = claims().assign(amount=lambda x: PRICES[x.code])
+    own = rows.entity == 4
+    fair = rows.amount[own].sum()
+    rows.loc[own, "amount"] *= np.where(rows.code[own] < 14, cheap, dear)
+    billed = rows.amount[own].sum()
+    found = compare(con, rows)
+    assert found.observed["price", 4] == pytest.approx(billed)
+    assert found.expected["price", 4] == pytest.approx(fair, rel=0.005)
+    assert found.observed["mix", 4] == pytest.approx(found.expected["price", 4])
+    usual_row = rows.assign(amount=PRICES[rows.code]).groupby("entity").amount.mean().median()
+    assert found.expected["mix", 4] == pytest.approx(own.sum() * usual_row, rel=0.02)
+    assert flagged(found.loc["price"]) == ({4} if billed > fair else set())
+
+
+def test_doubling_only_the_dearest_code_stands_out(con):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"entity": rng.integers(0, 30, 12_000), "code": rng.integers(0, 8, 12_000)})
+    rows["amount"] = 100 * 1.5**rows.code * rng.lognormal(0, 0.3, len(rows))
+    doubled = (rows.entity == 7) & (rows.code == 7)
+    added = rows.amount[doubled].sum()
+    rows.loc[doubled, "amount"] *= 2
+    found = compare(con, rows, "amount := amount, code := code")
+    assert flagged(found) == {("price", 7)}
+    assert found.excess["price", 7] == pytest.approx(added, rel=0.15)
+
+
+def test_reversals_and_refunds_are_taken_off(con):
+    rows = claims()
+    own = rows[rows.entity == 0]
+    before = compare(con, rows).loc["price"]
+    tripled, negative = (own.assign(amount=by * own.amount) for by in (3, -3))
+    reversed_twice = [rows, tripled, tripled, negative, negative]
+    refunded = [rows[rows.entity != 0], tripled, own.assign(amount=-2 * own.amount)]
+    for parts in (reversed_twice, refunded):
+        found = compare(con, pd.concat(parts)).loc["price"]
+        for column in ("n", "observed", "expected"):
+            assert found[column][0] == pytest.approx(before[column][0], rel=1e-3)
+        assert found.note[0].endswith("Reversals and refunds are taken off.")
+
+
+def test_the_note_gives_the_money_above_the_cap(con):
+    rows = claims().assign(amount=100.0)
+    rows.loc[rows.entity == 0, "amount"] = 1000
+    found = compare(con, rows).loc["price"]
+    assert found.excess[0] == pytest.approx(400 * found.n[0], rel=0.01)
+    assert f"leaves out another {500 * found.n[0]:,}," in found.note[0]
 
 
 def test_wild_amounts_and_a_code_of_its_own_are_no_habit(con):
@@ -157,6 +209,7 @@ def test_duckdb_14_gives_the_same(db):
         con.execute(
             "INSERT INTO t VALUES (77, NULL, 5, 'infinity'), (78, NULL, 5, '2026-01-05'), (NULL, 1, 5, NULL)"
         )
+        con.execute("INSERT INTO t SELECT * REPLACE (-amount / (1 + entity % 2) AS amount) FROM t WHERE code = 7")
         expected = [con.execute(query).fetchall() for query in queries]
     assert_close(duckdb14(db, *queries), expected, 1e-7)
 
