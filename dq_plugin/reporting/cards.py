@@ -72,11 +72,11 @@ def distribution(
     return Card("Score distribution", note, plot)
 
 
-def diagnoses(found: Tuples, privacy: Privacy) -> Card:
+def diagnoses(found: Tuples, privacy: Privacy, *, are_people: bool = False) -> Card:
     total = sum(n for _, n in found)
     counts: dict[str, int] = defaultdict(int)
     for rank, (diagnosis, n) in enumerate(found):
-        named = rank < MOST_BARS and privacy.may_name(n, n / total)
+        named = rank < MOST_BARS and privacy.may_name(n, n / total) and (privacy.rows or not are_people)
         counts["(undecided)" if diagnosis is None else diagnosis if named else "(others)"] += n
     bars = [
         Bar(label, n, "warn" if label == "(undecided)" else "first", (f"{n:,}", f"{n / total:.1%}"))

@@ -1,5 +1,6 @@
 """What the page needs to know of a model, as plain rows. `cards` draws them."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -20,6 +21,15 @@ _CURVE_STEPS = 400
 """A ROC curve is thinned to its last point in each of so many steps along it, which is finer than a pixel."""
 _BAND_P_VALUE = 0.005
 """Ten bands are ten tests, so one is off only at a tenth of the usual 5%."""
+
+
+def named_for_people(con: DuckDBPyConnection, columns: Sequence[str]) -> set[str]:
+    """Columns such as `doctor` or `seen_by`. With few values they count as codes, yet name people."""
+    select = (
+        "SELECT name FROM unnest(?::VARCHAR[]) AS t (name) "
+        "WHERE regexp_matches(_dq_name_hint(_dq_words(name)), 'person|party|^name$')"
+    )
+    return {name for (name,) in con.execute(select, [list(columns)]).fetchall()}
 
 
 class Ranking(NamedTuple):
@@ -105,11 +115,11 @@ class ModelQueries:
 
     def profile(self) -> Tuples:
         """The training bins, but for those of columns that identify a person."""
-        personal = set()
+        categories = [column.name for column in self.model.signature.inputs if column.categorical]
+        personal = named_for_people(self.con, categories)
         with suppress(CatalogException, BinderException):  # The table may have gone.
-            categories = [column.name for column in self.model.signature.inputs if column.categorical]
             roles = profile(self.con, f"(FROM {self.model.source} LIMIT {_PROFILED_ROWS})", categories)
-            personal = {name for name in roles if roles[name].is_personal}
+            personal |= {name for name in roles if roles[name].is_personal}
         return [each for each in self._rows(f"FROM {self._named('profile')}") if each[0] not in personal]
 
     def woe(self) -> Tuples:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
+from dq_plugin.db.wording import counted
 from dq_plugin.reporting.charts import Axis, Card, Figures, Plot, figure
 from dq_plugin.reporting.privacy import Privacy
 from dq_plugin.reporting.review_queries import Money, Tally
@@ -40,6 +41,8 @@ def by_check(latest: Mapping[str, Tally], money: Mapping[str, Money | None], pri
         total += (
             f" in {found.n:,} rows" if found and privacy.may_sum(found.n) and found.n < tally.open else ""
         )
+        if found and found.placeholders:
+            total += f", without {counted(found.placeholders, 'placeholder')}"
         rows.append([check, *(f"{n:,}" for n in tally[1:]), total or "\N{EN DASH}"])
     note = "Money is the sum of the named column. A row can fail several checks, so the sums do not add up."
     return Card("By check", note, Figures(("Check", "Open", "Confirmed", "Cleared", "Money open"), rows))

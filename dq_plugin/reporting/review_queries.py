@@ -7,10 +7,12 @@ from typing import NamedTuple
 from duckdb import DuckDBPyConnection
 
 from dq_plugin.auditing import verdicts
+from dq_plugin.catalog import objects
 from dq_plugin.db.fetching import row
 from dq_plugin.db.quoting import literal, literals
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.profiling import main_amount
+from dq_plugin.scanning.registry import stored_scans
 
 DAYS = 30
 """So many days with an audit or a review are drawn."""
@@ -26,11 +28,12 @@ class Tally(NamedTuple):
 
 
 class Money(NamedTuple):
-    """The sum of a column over `n` open rows."""
+    """The sum of a column over `n` open rows, and how many more hold a placeholder."""
 
     column: str
     total: float
     n: int
+    placeholders: int = 0
 
 
 class ReviewQueries:
@@ -61,8 +64,20 @@ class ReviewQueries:
             return None
         pointer = literal("/" + column.replace("~", "~0").replace("/", "~1"))
         cells = f"SELECT try_cast(record ->> {pointer} AS DOUBLE) AS x FROM ({rows})"
-        total, n = row(self._con, f"SELECT sum(x), count(x) FROM ({cells}) WHERE isfinite(x)")
-        return Money(column, total, n) if n else None
+        # A check's rows are too few and too extreme to show what is a placeholder. A scan has seen them all.
+        flagged = [
+            f"SELECT try_cast(value AS DOUBLE) FROM {scan.public('findings')} "
+            f"WHERE dq_flag AND kind = 'placeholder' AND column_name = {literal(column)}"
+            for scan in stored_scans(self._con)
+            if f"{scan.name}_findings".lower() in objects.own_relations(self._con)
+        ]
+        is_money = f"(x IN ({' UNION '.join(flagged)})) IS NOT true" if flagged else "true"
+        total, n, others = row(
+            self._con,
+            "SELECT sum(x) FILTER (is_money), count(*) FILTER (is_money), count(*) FILTER (NOT is_money) "
+            f"FROM (SELECT x, {is_money} AS is_money FROM ({cells}) WHERE isfinite(x))",
+        )
+        return Money(column, total, n, others) if n else None
 
     def _create(self, name: str, select: str) -> None:
         self._con.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS {select}")

@@ -3,8 +3,9 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import ClassVar
 
 from dq_plugin.reporting.charts import Card, Table, figure
@@ -59,8 +60,10 @@ class Profiles:
     rows: Sequence[ProfileRow]
 
 
-def problems(found: Sequence[Problem], columns: Sequence[Profile], key: str | None, privacy: Privacy) -> Card:
-    personal = {each.name for each in columns if each.is_personal}
+def problems(
+    found: Sequence[Problem], columns: Sequence[Profile], people: Set[str], key: str | None, privacy: Privacy
+) -> Card:
+    personal = {x.name for x in columns if x.is_personal or (x.name in people and x.role != "amount")}
     dates = {each.name for each in columns if each.role == "date"}
     rows = []
     for each in found:
@@ -107,7 +110,7 @@ def profiles(
         for x in columns
     ]
     note = (
-        f"A usual range is rounded, and holds the middle {1 - 2 * TAIL:.0%} of the values. "
+        f"A usual range is rounded outwards, and holds at least the middle {1 - 2 * TAIL:.0%} of the values. "
         "In a shape, '9' is a digit, 'A' a capital and 'a' a small letter."
     )
     return Card("Columns", note, Profiles(rows), wide=True)
@@ -146,10 +149,12 @@ def _around_names(sentence: str, names: Sequence[str]) -> list[str]:
 
 
 def _rounded(ends: Sequence[str], role: str) -> list[str]:
-    """Dates' months, or numbers' first two digits. Text that was not read as either gives nothing.
+    """Dates' months, or numbers' first two digits, outwards. Text that was not read as either gives nothing.
 
     >>> _rounded(["2013", "31456.5"], "amount"), _rounded(["1995", "2013"], "amount"), _rounded(["x"], "date")
-    (['2,000', '31,000'], ['1995', '2013'], [])
+    (['2,000', '32,000'], ['1995', '2013'], [])
+    >>> _rounded(["95.6", "104.9"], "amount"), _rounded(["0.129", "0.57"], "amount")
+    (['95', '110'], ['0.12', '0.57'])
     """
     if role == "date":
         return [each[:7] for each in ends] if all(re.match(r"\d{4}-\d\d-\d\d", x) for x in ends) else []
@@ -159,7 +164,10 @@ def _rounded(ends: Sequence[str], role: str) -> list[str]:
         return []
     if all(each.is_integer() and each in _YEARS for each in numbers):
         return [f"{each:.0f}" for each in numbers]
-    return [figure(float(f"{each:.2g}"), ",.12g") for each in numbers]
+    return [
+        figure(float(Context(prec=2, rounding=way).create_decimal(repr(each))), ",.12g")
+        for each, way in zip(numbers, (ROUND_FLOOR, ROUND_CEILING), strict=False)
+    ]
 
 
 def _span(ends: Sequence[str | None]) -> str:

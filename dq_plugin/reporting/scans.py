@@ -7,6 +7,7 @@ from dq_plugin.reporting import funnels, review_cards, scan_cards
 from dq_plugin.reporting.charts import Card
 from dq_plugin.reporting.parts import Part
 from dq_plugin.reporting.privacy import Privacy
+from dq_plugin.reporting.queries import named_for_people
 from dq_plugin.reporting.review_queries import DAYS, Tally
 from dq_plugin.reporting.scan_queries import Profile, ScanQueries, Totals
 from dq_plugin.scanning.registry import Subject
@@ -32,7 +33,10 @@ class ScanSection(Part):
         overview = queries.overview()
         if totals.flagged:
             problems = queries.problems(privacy.rows)
-            self.opening.append(scan_cards.problems(problems, self.columns, self.subject.key, privacy))
+            people = named_for_people(queries.con, [each.name for each in self.columns])
+            self.opening.append(
+                scan_cards.problems(problems, self.columns, people, self.subject.key, privacy)
+            )
             self.opening.append(scan_cards.overview(overview))
         with self._attempt("the review"):
             self._add_review(totals.rows)

@@ -10,7 +10,7 @@ from dq_plugin.reporting import cards
 from dq_plugin.reporting.charts import Card, Table, figure
 from dq_plugin.reporting.parts import Part
 from dq_plugin.reporting.privacy import Privacy
-from dq_plugin.reporting.queries import ModelQueries
+from dq_plugin.reporting.queries import ModelQueries, named_for_people
 
 MOST_SERIES = 4
 MOST_POINTS = 1000
@@ -55,7 +55,8 @@ class Section(Part):
             self._add_outcomes()
         self.cards.append(cards.distribution(queries.score_range(), queries.histogram, model.threshold))
         if model.kind == "diagnosis":
-            self.cards.append(cards.diagnoses(queries.diagnoses(), self._privacy))
+            are_people = bool(named_for_people(queries.con, [model.target or ""]))
+            self.cards.append(cards.diagnoses(queries.diagnoses(), self._privacy, are_people=are_people))
         drift = queries.drift(f"({trained}) IS NOT true" if held_out else "true", weight)
         self.drifted = any(each.flag for each in drift)
         # With no rows held out, the table is compared with itself, unless it has changed since.

@@ -154,6 +154,18 @@ def test_a_personal_feature_that_was_asked_for_is_still_not_named(con, tmp_path)
     assert "WOE of patient_id" in page and "SECRET" not in page
 
 
+@pytest.mark.parametrize("column", ["doctor", "seen_by", "broker"])
+def test_a_few_people_are_not_named_as_categories(con, tmp_path, column):
+    con.execute(
+        f"""CREATE TABLE t AS SELECT ['Zoe Kim', 'Yan Wu', 'Vera Low'][1 + i % 3] AS {column},
+        hash(i) % 6 <= i % 3 AS bad FROM range(2000) r(i)"""
+    )
+    dq.train(con, "m", dq.Scorecard(), "t", target="bad", features=[column])
+    page = written(con, tmp_path)
+    assert f"WOE of {column}" in page and "Zoe" not in page
+    assert "Zoe" in written(con, tmp_path, rows=1)
+
+
 def test_a_table_is_compared_with_its_training_rows_only_once_it_has_changed(con, tmp_path):
     load_fixture(con, "loans")
     dq.train(con, "m", dq.Scorecard(), "loans", target="defaulted", features=["grade"])

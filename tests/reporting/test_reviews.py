@@ -1,6 +1,6 @@
 """The manager's view of the checks."""
 
-from dq_plugin import audit, import_verdicts
+from dq_plugin import audit, import_verdicts, scan
 from dq_plugin.reporting.review_queries import ReviewQueries
 from tests.reporting.pages import words, written
 
@@ -34,3 +34,14 @@ def test_rows_are_counted_by_their_state_on_each_day(con, tmp_path):
     assert [each[1:] for each in tallies["large"]] == [(30, 0, 0), (27, 1, 2), (28, 0, 2)]
     assert [each[1:] for each in tallies["few"]] == [(1, 0, 0)] * 3
     assert "few 1 0 0 paid 70" in words(written(con, tmp_path, rows=1))
+
+
+def test_a_placeholder_that_a_scan_has_found_is_no_money(con, tmp_path):
+    con.execute(
+        "CREATE TABLE claims AS "
+        "SELECT i AS id, if(i < 3, 9999999, 600 + i % 150) AS paid FROM range(600) t (i)"
+    )
+    audit(con, CHECKS)
+    scan(con, "claims", key="id")
+    total = 4 * sum(range(701, 750))
+    assert f"paid {total:,} in 196 rows, without 3 placeholders" in words(written(con, tmp_path))
