@@ -9,7 +9,7 @@ def peers(rows: pd.DataFrame, min_rows: int = 30) -> pd.DataFrame:
     # Text is hashed once, and not in every grouping.
     numbers, names = pd.factorize(rows.entity)
     rows = rows.assign(entity=numbers, code=pd.factorize(rows.code)[0])
-    judged = {}
+    judged: dict[str, pd.DataFrame] = {}
     for measure, each in {**_amounts(rows), "busiest day": _days(rows)}.items():
         each = each[each.n >= min_rows]
         gap = each.level - each.level.median()

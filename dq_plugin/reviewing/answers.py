@@ -10,7 +10,10 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import arrow_view
+from dq_plugin.db.quoting import identifier
+from dq_plugin.db.sqlfiles import query
 from dq_plugin.reviewing.cells import Cell, correction, kind_of
+from dq_plugin.reviewing.deliveries import Deliveries
 from dq_plugin.reviewing.failures import VERDICTS
 from dq_plugin.reviewing.findings import (
     BLANK,
@@ -41,7 +44,7 @@ _HINTS = {"date": "Write a date as 2026-03-31.", "moment": "Write a time as 2026
 class Basis(IntEnum):
     """What an answer rests on. A cell may be in several rows of a workbook, and the highest basis counts."""
 
-    LEFT_ALONE, VERDICT, EDIT = 1, 2, 3
+    WITHDRAWN, LEFT_ALONE, VERDICT, EDIT = 0, 1, 2, 3
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class Said:
     corrected: str | None
     basis: Basis
     row: Returned
+    values: Values
     position: int = 0
 
     @property
@@ -101,16 +105,65 @@ def settled(said: Sequence[Said]) -> list[Said]:
     return list(kept.values())
 
 
-def unstored(con: DuckDBPyConnection, subject: Subject, said: Sequence[Said]) -> list[Said]:
-    """The answers that the scan does not have."""
+def news(
+    con: DuckDBPyConnection, subject: Subject, said: Sequence[Said], deliveries: Deliveries
+) -> list[Said]:
+    """The answers that the scan does not have. A row that comes again replaces nothing that was said since.
+
+    A row that has changed takes back the corrections that it no longer has.
+    """
     known = {(x.key, x.column, x.value): (x.wrong, x.corrected) for x in answers.stored(con, subject)}
-    return [each for each in said if known.get(each.cell) != (each.wrong, each.corrected)]
+    by_row = defaultdict(list)
+    for each in said:
+        by_row[_row(each)].append(each)
+    repeated, withdrawn = set(), []
+    for row, own in by_row.items():
+        before, edited = deliveries.edited(row), [x.column for x in own if x.basis == Basis.EDIT and x.column]
+        if deliveries.is_new(row, [[x.column, x.wrong, x.corrected] for x in own], edited=edited):
+            # A column that was deleted from the sheet takes nothing back.
+            origin = own[0].row.origin
+            read = {
+                x for i, x in enumerate(origin.columns, origin.first_column) if own[0].row.read(i) is not None
+            }
+            cells = [replace(own[0], column=x, value=own[0].values[x]) for x in before if x in read]
+            withdrawn += [
+                replace(x, wrong=False, corrected=None, basis=Basis.WITHDRAWN)
+                for x in cells
+                if x.cell in known
+            ]
+        else:
+            repeated.add(row)
+    new = []
+    for each in settled([*said, *withdrawn]):
+        key, stored = each.row.stamp.key or "", known.get(each.cell)
+        if stored == (each.wrong, each.corrected):
+            continue
+        if stored and _row(each) in repeated:
+            deliveries.overruled.append(key)
+            continue
+        if each.basis == Basis.WITHDRAWN:
+            deliveries.withdrawn.append(f"{each.column} of {key}")
+        elif stored and stored[0] != each.wrong:
+            deliveries.reversing.append(key)
+        new.append(each)
+    return new
 
 
 def record(con: DuckDBPyConnection, subject: Subject, said: Sequence[Said]) -> None:
     rows = [dict(zip(_GIVEN.names, (*x.cell, x.wrong, x.corrected), strict=True)) for x in said]
-    with arrow_view(con, "_dq_said", pa.Table.from_pylist(rows, _GIVEN)):
+    table = pa.Table.from_pylist(rows, _GIVEN)
+    with arrow_view(con, "_dq_said", table.filter([x.basis != Basis.WITHDRAWN for x in said])):
         answers.record(con, subject, "FROM _dq_said")
+    with arrow_view(con, "_dq_said", table.filter([x.basis == Basis.WITHDRAWN for x in said])):
+        con.execute(
+            query("reviewing/withdraw", answers=identifier(subject.private("answers"))), [subject.key]
+        )
+
+
+def _row(said: Said) -> tuple[str | None, ...]:
+    """What names a finding or a question in every copy of every workbook."""
+    origin, stamp = said.row.origin, said.row.stamp
+    return origin.kind, origin.name, stamp.key, stamp.row, stamp.column
 
 
 def _written(table: Scanned, row: Returned, values: Values) -> list[tuple[int, Cell]]:
@@ -141,14 +194,16 @@ def _said(table: Scanned, row: Returned, values: Values, verdict: str) -> Iterat
             )
         else:
             corrected = None if text == UNKNOWN else "" if text == BLANK else text
-            yield Said(column, values[column], True, corrected, Basis.EDIT, row, position)
+            yield Said(column, values[column], True, corrected, Basis.EDIT, row, values, position)
     if row.origin.kind == "findings":
         wrong = verdict == "confirmed"
-        yield Said(suspect, values.get(suspect), wrong, suggestion if wrong else None, Basis.VERDICT, row)
+        yield Said(
+            suspect, values.get(suspect), wrong, suggestion if wrong else None, Basis.VERDICT, row, values
+        )
     else:
         for position, column in enumerate(table.columns, start=first):
             if row.read(position) is not None:
-                yield Said(column, values[column], False, None, Basis.LEFT_ALONE, row)
+                yield Said(column, values[column], False, None, Basis.LEFT_ALONE, row, values)
 
 
 def _typed(table: Scanned, said: Sequence[Said]) -> list[Said]:

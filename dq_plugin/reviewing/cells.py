@@ -46,6 +46,12 @@ def kind_of(sql_type: str) -> Kind:
     return "date" if sql_type == "DATE" else "text"
 
 
+def time_kind(value: object) -> Kind | None:
+    """The kind of a value that is spelt as DuckDB spells a date, or a time with no zone."""
+    found = re.fullmatch(rf"{_MOMENT.pattern}(\.\d+)?", value) if isinstance(value, str) else None
+    return None if found is None else "moment" if found[1] else "date"
+
+
 def key_cell(key: str | None) -> Cell:
     """A plain whole number is written as one, so that it sorts as one."""
     return key, "number" if re.fullmatch("0|[1-9][0-9]*", key or "") else "text"

@@ -18,6 +18,7 @@ from dq_plugin.db.transactions import transaction
 from dq_plugin.db.wording import counted
 from dq_plugin.reviewing import failures
 from dq_plugin.reviewing.cells import MAX_LENGTH
+from dq_plugin.reviewing.deliveries import Deliveries
 from dq_plugin.reviewing.findings import Scanned, findings_sheet, questions_sheet
 from dq_plugin.reviewing.reading import read_workbook
 from dq_plugin.reviewing.review import read_review
@@ -195,7 +196,7 @@ def _protect(con: DuckDBPyConnection, path: Path) -> None:
     try:
         if (workbook := read_workbook(path)) is None:
             raise DataError("It is no workbook from dq failures.")
-        review = read_review(con, workbook[0])
+        review = read_review(con, workbook[0], Deliveries(con, path))
     except DataError as error:
         raise SettingError(
             f"{path} may hold verdicts, but cannot be read. {error}\nMend it, {remedy}"

@@ -15,7 +15,8 @@ from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.transactions import transaction
 from dq_plugin.db.wording import counted, printable
 from dq_plugin.loading import Options
-from dq_plugin.reviewing import answers
+from dq_plugin.reviewing import answers, failures
+from dq_plugin.reviewing.deliveries import Deliveries
 from dq_plugin.reviewing.reading import read_workbook
 from dq_plugin.reviewing.review import read_review
 from dq_plugin.scanning.corrections import rescan
@@ -93,6 +94,8 @@ def import_verdicts(
 ) -> Imported:
     """Store the verdicts in a CSV or .xlsx file, all or none. A later verdict replaces an earlier one.
 
+    A verdict that was imported before does not replace one that was given since.
+
     A row with no verdict is not reviewed yet. From a workbook that `export_failures` wrote, every sheet is
     read, or only `sheet`. Each scan that gets new answers is run again.
 
@@ -106,20 +109,22 @@ def import_verdicts(
     options = Options(encoding, sheet, separator, header, footer)
     workbook = read_workbook(path, sheet)
     with history.WRITING, transaction(con):
+        deliveries = Deliveries(con, path)
         if workbook is None:
             given, notes = read_verdicts(con, path, options)
             counts = Counter(each.verdict for each in given)
-            return Imported(
-                counts["cleared"], counts["confirmed"], notes + store_verdicts(con, path, given, run)
-            )
+            notes += store_verdicts(con, path, failures.current(con, given, deliveries), run)
+            deliveries.store()
+            return Imported(counts["cleared"], counts["confirmed"], notes + deliveries.notes())
         rows, notes = workbook
-        review = read_review(con, rows)
-        notes += review.skipped.notes()
+        review = read_review(con, rows, deliveries)
+        notes += review.skipped.notes() + deliveries.notes()
+        deliveries.store()
         if review.verdicts:
             notes += store_verdicts(con, path, review.verdicts, None)
         learned = [_teach(con, *each) for each in review.answers]
     counts = review.counts
-    if counts.total() > len(review.verdicts) and not learned:
+    if review.answered and not learned:
         notes.append("These answers were known already, so no scan was run again.")
     return Imported(counts["cleared"], counts["confirmed"], notes, counts["checked"], learned)
 
@@ -128,4 +133,5 @@ def _teach(con: DuckDBPyConnection, subject: Subject, said: Sequence[answers.Sai
     before = summarise(con, subject)
     answers.record(con, subject, said)
     wrong, corrected = sum(x.wrong for x in said), sum(x.corrected is not None for x in said)
-    return Learned(len(said) - wrong, wrong, corrected, before, rescan(con, subject))
+    right = sum(not x.wrong and x.basis != answers.Basis.WITHDRAWN for x in said)
+    return Learned(right, wrong, corrected, before, rescan(con, subject))

@@ -58,7 +58,10 @@ class Returned:
     def require(self, position: int, cell: Cell) -> None:
         """Refuse a row that a sort has parted from its stamp."""
         if any(self.edits([(position, cell)])):
-            raise DataError(f"{self.address(position)} does not belong with the row's {STAMP}. {_AS_WRITTEN}")
+            raise self.parted(position)
+
+    def parted(self, position: int) -> DataError:
+        return DataError(f"{self.address(position)} does not belong with the row's {STAMP}. {_AS_WRITTEN}")
 
 
 @dataclass
@@ -148,4 +151,7 @@ def _places(title: str, origin: Origin, found: dict[str, list[int]], notes: list
         raise DataError(f'Sheet "{title}" has two columns "{twice[0]}". Rename the one that was added.')
     if gone := [f'"{heading}"' for heading, each in places.items() if not each]:
         notes.append(f'Sheet "{title}" has lost these columns, so they were not read: {listed(gone, 5)}.')
+    own = {"", folded(STAMP), *map(folded, origin.headings)}
+    if added := [f'"{heading}"' for heading, each in found.items() if each and heading not in own]:
+        notes.append(f'Sheet "{title}" has added columns, which were not read: {listed(added, 5)}.')
     return [each[0] if each else None for each in places.values()]

@@ -11,6 +11,7 @@ from dq_plugin.db.errors import DataError
 from dq_plugin.reviewing import answers, failures
 from dq_plugin.reviewing.answers import Said
 from dq_plugin.reviewing.cells import plain
+from dq_plugin.reviewing.deliveries import Deliveries
 from dq_plugin.reviewing.findings import Scanned
 from dq_plugin.reviewing.reading import Returned, Skipped
 from dq_plugin.reviewing.xlsx import VERDICT
@@ -25,9 +26,10 @@ class Review:
     verdicts: list[Verdict] = field(default_factory=list)
     answers: list[tuple[Subject, list[Said]]] = field(default_factory=list)
     skipped: Skipped = field(default_factory=Skipped)
+    answered: bool = False
 
 
-def read_review(con: DuckDBPyConnection, rows: Sequence[Returned]) -> Review:
+def read_review(con: DuckDBPyConnection, rows: Sequence[Returned], deliveries: Deliveries) -> Review:
     review = Review()
     by_origin: dict[int, list[Returned]] = defaultdict(list)
     by_scan: dict[str, list[Said]] = defaultdict(list)
@@ -36,7 +38,8 @@ def read_review(con: DuckDBPyConnection, rows: Sequence[Returned]) -> Review:
     for own in by_origin.values():
         origin = own[0].origin
         if origin.kind == "failures":
-            review.verdicts += (given := failures.read_failures(con, own, review.skipped))
+            given = failures.read_failures(con, own, review.skipped)
+            review.verdicts += failures.current(con, given, deliveries)
             review.counts.update(each.verdict for each in given)
             continue
         try:
@@ -51,6 +54,7 @@ def read_review(con: DuckDBPyConnection, rows: Sequence[Returned]) -> Review:
         review.counts.update(verdicts)
     for name, said in by_scan.items():
         subject = load_scan(con, name)
-        if new := answers.unstored(con, subject, answers.settled(said)):
+        if new := answers.news(con, subject, said, deliveries):
             review.answers.append((subject, new))
+    review.answered = any(by_scan.values())
     return review

@@ -1,5 +1,7 @@
 """An audit's failing rows in a workbook."""
 
+from datetime import datetime
+
 import pytest
 
 import dq_plugin as dq
@@ -113,3 +115,62 @@ def test_a_key_that_no_cell_can_hold_is_refused(con, path):
     with pytest.raises(DataError, match="too long for a cell"):
         dq.export_failures(con, path)
     assert not list(path.parent.iterdir())
+
+
+@pytest.mark.parametrize("ann", ["Ann", None])
+def test_a_workbook_that_comes_again_does_not_undo_a_later_verdict(con, path, ann):
+    def give(file, key, **cells):
+        with reviewing(file) as sheets:
+            sheets["negative"].set(key, **cells)
+        return dq.import_verdicts(con, file).notes
+
+    def stored():
+        return con.execute("SELECT key, verdict, note FROM dq_verdicts ORDER BY key").fetchall()
+
+    dq.audit(con, CHECKS)
+    dq.export_failures(con, path)
+    dq.export_failures(con, boss := path.with_name("boss.xlsx"))
+    assert not give(path, 6, verdict="cleared", reviewer=ann)
+    assert give(boss, 6, verdict="confirmed", note="fraud") == ["Reversed 1 earlier verdict: 6."]
+    # A name follows its verdicts into another file.
+    path = path.rename(path.with_name("again.xlsx")) if ann else path
+    assert give(path, 7, verdict="cleared") == ["Skipped 1 verdict imported before and replaced since: 6."]
+    assert stored() == [("6", "confirmed", "fraud"), ("7", "cleared", None)]
+    give(path, 6, note="I insist")
+    assert stored()[0] == ("6", "cleared", "I insist")
+    dq.export_failures(con, boss, replace=True)
+
+
+def test_dates_and_doubles_keep_their_types(con, path):
+    query = """SELECT id, DATE '2009-12-11' AS day, TIMESTAMP '2009-12-11 10:30:00' AS moment,
+        id / 3 AS third, 1234567890123456789 AS long, if(id = 7, '2009-12-11', 'soon') AS words
+        FROM claims WHERE id > 6"""
+    dq.audit(con, {"checks": {"typed": {"query": query, "key": "id"}}})
+    dq.export_failures(con, path)
+    with reviewing(path) as sheets:
+        sheet = sheets["typed"]
+        assert [sheet.row(7)[x].value for x in ("day", "moment", "third", "long", "words")] == [
+            datetime(2009, 12, 11),
+            datetime(2009, 12, 11, 10, 30),
+            pytest.approx(7 / 3),
+            "1234567890123456789",
+            "2009-12-11",
+        ]
+        sheet.fill("confirmed")
+        sheet.set(8, day=datetime(2009, 12, 12))
+        sheet.sheet.cell(sheet.top, len(sheet.headings) + 1, "my comment")
+    assert dq.import_verdicts(con, path).notes == [
+        'Sheet "typed" has added columns, which were not read: "my comment".'
+    ]
+    notes = con.execute("SELECT key, note FROM dq_verdicts WHERE note IS NOT NULL").fetchall()
+    assert notes == [("8", "(corrected: day = 2009-12-12)")]
+
+
+def test_rows_with_one_key_must_keep_their_stamps(con, path):
+    dq.audit(con, {"checks": {"lines": {"query": "FROM claims WHERE id < 2", "key": "note"}}})
+    dq.export_failures(con, path)
+    with reviewing(path) as sheets:
+        sheets["lines"].set("x", verdict="cleared")
+        sheets["lines"].reverse(["dq_row"])
+    with pytest.raises(DataError, match="does not belong"):
+        dq.import_verdicts(con, path)

@@ -245,3 +245,19 @@ def test_options_pick_the_sheets(con, tmp_path, monkeypatch):
     assert sheets(scan="claims", only="large", questions=0, limit=2) == {"claims findings": 2, "large": 2}
     claims.execute("DROP TABLE claims")
     assert sheets() == {"large": 6}
+
+
+def test_a_correction_is_taken_back_and_an_old_row_undoes_nothing(claims, path):
+    def give(file, key, **cells):
+        with reviewing(file) as sheets:
+            sheets["claims findings"].set(key, **cells)
+        return dq.import_verdicts(claims, file).notes
+
+    (boss := path.with_name("boss.xlsx")).write_bytes(path.read_bytes())
+    give(path, 1007, verdict="cleared", paid_by="coins")
+    assert (1007, "paid_by", True, "coins") in answers(claims)
+    assert give(path, 1007, paid_by="cash") == ["Took back 1 correction: paid_by of 1007."]
+    assert answers(claims) == [(1007, "billed", False, None)]
+    assert give(boss, 1007, verdict="confirmed", billed=120) == ["Reversed 1 earlier verdict: 1007."]
+    assert dq.import_verdicts(claims, path).notes[0].startswith("Skipped 1 verdict imported before")
+    assert answers(claims) == [(1007, "billed", True, "120")]

@@ -209,7 +209,9 @@ def test_duckdb_14_gives_the_same(db):
         con.execute(
             "INSERT INTO t VALUES (77, NULL, 5, 'infinity'), (78, NULL, 5, '2026-01-05'), (NULL, 1, 5, NULL)"
         )
-        con.execute("INSERT INTO t SELECT * REPLACE (-amount / (1 + entity % 2) AS amount) FROM t WHERE code = 7")
+        con.execute(
+            "INSERT INTO t SELECT * REPLACE (-amount / (1 + entity % 2) AS amount) FROM t WHERE code = 7"
+        )
         expected = [con.execute(query).fetchall() for query in queries]
     assert_close(duckdb14(db, *queries), expected, 1e-7)
 
