@@ -8,9 +8,11 @@ import numpy as np
 from dq_plugin.scanning.columns import Column
 
 LEAST_PAIRS = 15
+"""Fewer pairs of rows agree by chance too often."""
 _PAIRS = 2000
 """Pairs of rows with one value of a column, on which every other column is tried at once."""
 _WITNESSES = 4
+"""The columns that go best with one are asked about it."""
 _VOUCHES, _VARIED = 0.3, 0.15
 """The least strength of a witness that can vouch for a value, and the most chance that two rows share it."""
 _WORSE_FIT = 0.3

@@ -6,6 +6,9 @@ import numpy as np
 
 from dq_plugin.scanning.columns import Column
 
+_ENFORCED = 20
+"""Chance gives a twentieth of what it should in less than one table of a million."""
+
 
 def row_hashes(columns: Sequence[Column]) -> np.ndarray:
     """A number for each sampled row, the same for rows that are equal in the columns."""
@@ -31,4 +34,4 @@ def chance_pairs(rest: Sequence[Column], column: Column) -> float:
 
 def is_enforced(found: float, by_chance: float) -> bool:
     """Whether so few pairs are equal that something must be keeping them apart, as a key does."""
-    return by_chance >= 20 * (found + 1)
+    return by_chance >= _ENFORCED * (found + 1)

@@ -15,9 +15,11 @@ from dq_plugin.scanning.rules import Rule
 from dq_plugin.scanning.table import Table
 
 LEAST_ROWS = 5
+"""Fewer rows share a category by chance."""
 _MOST_VALUES, _FILLED = 60, 0.9
 """A column of categories has few values, and nearly every row has one."""
 _MOST_OF_IT = 0.5
+"""Not every amount in yen is beyond the limit for euros."""
 _LISTED = 0.3
 
 

@@ -14,13 +14,16 @@ from dq_plugin.scanning.columns import BLANK, Column
 from dq_plugin.scanning.tails import LEAST_ROWS
 
 _FITTED = 3000
+"""The rows of the fit, which has at most a thousand unknowns."""
 _SELDOM = 0.02
 """A term that the fit lost does something in no more than this share of the rows that hold without it."""
 _MOST_TERMS = 12
 _TRIMS, _KEPT = 3, 0.88
 """A wrong row stands out from the others' subspace, so the fit drops such rows, in rounds."""
 _RIDGE, _EXACT = 1e-10, 1e-12
+"""What keeps an exact formula from making the fit singular, and what counts as exact."""
 _NEARLY_ONE = 0.25
+"""How far a term's weight may be from 1."""
 _EXPLAINED = 0.02
 """The share of a column's spread that the fit may leave, as rounding does."""
 RELATIVE = 1e-6

@@ -8,6 +8,7 @@ from rapidfuzz.distance import OSA
 from rapidfuzz.process import cdist
 
 _EDITS_PER_CHARACTER = 0.2
+"""With more, different words are near each other."""
 _MOST_PAIRS = 4_000_000
 """Every text is compared with as many of the commonest as this allows. One edit is found among all."""
 _MOST_ALIKE = 8

@@ -11,7 +11,9 @@ from dq_plugin.scanning.rules import SECOND
 from dq_plugin.scanning.tails import LEAST_ROWS
 
 _SCREENED = 500
+"""The rows on which closeness is measured."""
 _EXTREME = 0.01
+"""The share of a column, at either end, that is extreme."""
 _PARTNERS = 6
 """A column is compared with so many others, the closest, so that rules grow in step with columns."""
 

@@ -17,6 +17,7 @@ _OUTLETS = re.compile("(?i)branch|clinic|hospital|facility|pharmacy|store|shop|o
 _OWN = 0.5
 """A code that goes with the entity so strongly, as its state does, would explain away what sets it apart."""
 _EXPLAINS = 0.99
+"""A code tells the cases apart if it leaves less than this share of the amounts' spread."""
 
 
 def comparison(table: Table, subject: Subject) -> str | None:

@@ -22,6 +22,8 @@ _YEARS_AHEAD = 10
 
 NUMBERS = [each for each in parsers() if each.kind == "numbers" and "BIGINT" not in each.expression]
 DATES = [each for each in [*parsers(), *SHORT_DATES.values()] if each.kind in ("dates", "months")]
+_FITTING = 0.25
+"""The least share of its cells that a reading must fit, as most of the rest may be placeholders."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ def _choose(
     rows = counts @ fits
     # A parser of money also reads bare numbers. It is the column's only if most cells have the unit.
     best = int(np.argmax(rows / [2 if each.unit else 1 for each in choices]))
-    if rows[best] <= counts.sum() / 4:
+    if rows[best] <= _FITTING * counts.sum():
         return None
     parser = choices[best]
     rivals = [i for i, each in enumerate(choices) if _are_rivals(parser, each)]

@@ -166,6 +166,14 @@ def sentence(template: str, *parts: Column | str) -> str:
     return f"concat({', '.join(each for each in pieces if each != literal(''))})"
 
 
+def falling(surest: float, share: float, even: float) -> float:
+    """A confidence that falls with the share of rows that break a rule, and is just flagged at `even`.
+
+    The more rows do, the likelier it is that they are meant to.
+    """
+    return surest - (surest - FLAGGED - 0.05) * share / even
+
+
 def percent(share: float) -> str:
     """A share, which is never rounded up to the whole.
 

@@ -13,11 +13,15 @@ from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.table import Table
 
 _MOST_SOURCES, _LEAST_ROWS = 200, 20
+"""The most sources that a query lists, and the rows that each needs on average."""
 _SEVERAL, _REPORTS = 3, 3
 """The least columns that are reported on, and the least reports on a thing, on average."""
 _ROUNDS = 4
+"""The weights hardly move after the second."""
 _SPREAD, _LIFT = 0.05, 2
 """Sources differ if their agreement has this standard deviation, and so many times that of shuffled rows."""
+_PRIOR_ROWS = 10
+"""So many rows of even chances keep a source's agreement from 0 and 1."""
 
 
 def commonest(groups: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -75,6 +79,9 @@ def _spread(source: Column, agreement: np.ndarray) -> float:
 
 
 def _rates(source: Column, agreement: np.ndarray) -> np.ndarray:
-    """Each source's agreement, with the blank one last. Ten rows of even chances keep it from 0 and 1."""
+    """Each source's agreement, with the blank one last."""
     places = source.raw % (size := len(source.texts) + 1)
-    return np.asarray((np.bincount(places, agreement, size) + 5) / (np.bincount(places, minlength=size) + 10))
+    return np.asarray(
+        (np.bincount(places, agreement, size) + _PRIOR_ROWS / 2)
+        / (np.bincount(places, minlength=size) + _PRIOR_ROWS)
+    )

@@ -21,6 +21,7 @@ MAX_COLUMNS = 1000
 _DISTINCT = 0.8
 """A key that the user names may repeat, which is then a finding. One with fewer distinct values is no key."""
 _KEYS_CHECKED = 100_000
+"""About so many rows tell whether a column is a key."""
 _REORDERS = re.compile(r'"name": "[A-Z_]*(JOIN|GROUP_BY|WINDOW|SAMPLE|UNION|CTE|ORDER_BY|TOP_N)')
 
 

@@ -19,6 +19,7 @@ _SURPRISE = 6
 _LEAST_SCALE = 0.1
 """Where many values are equal, the tail would seem to end at once."""
 _TAIL_ROWS = 50
+"""The largest values, from which a tail is measured."""
 
 
 @dataclass(frozen=True)

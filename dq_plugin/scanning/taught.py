@@ -29,6 +29,9 @@ _UNTOUCHED = 0.1
 _MOST_OUTLINES = 30
 """Names and sentences each have an outline of their own, which says nothing of others."""
 _RESPELT, _CONFIDENCE = 0.3, 0.9
+"""A correction of no larger share of its characters is a respelling."""
+_ALIKE, _ALIKE_SHARE = 3, 0.9
+"""A value is suggested for all blanks if so many of them, and such a share, were given it."""
 
 
 def new_rules(table: Table, answers: Sequence[Answer]) -> Iterator[Rule]:
@@ -57,7 +60,7 @@ def _blanks(column: Column, answers: list[Answer], fair: set[object]) -> Iterato
     answers = [each for each in answers if is_odd or each.asked or each.row in fair]
     if (sure := posterior(BLANK_PRIOR, 1 if is_odd else 2, answers)) >= FLAGGED:
         ((usual, n),) = Counter(each.corrected for each in answers).most_common(1)
-        suggestion = usual if n >= max(3, 0.9 * len(answers)) else None
+        suggestion = usual if n >= max(_ALIKE, _ALIKE_SHARE * len(answers)) else None
         yield _rule(column, "is blank", sure, answers, f"{column.sql} IS NULL", suggestion)
 
 

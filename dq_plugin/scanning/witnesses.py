@@ -8,10 +8,13 @@ from dq_plugin.scanning.table import Table
 _ODDS, _MOST_VOTES = 8, 2
 """Each cell that agrees multiplies the odds of a slip by this, unless another differs."""
 _LEAST_ROWS, _READ_ROWS = 4, 50
+"""A value needs so many rows to have marks, and so many show them well enough."""
 _NEARLY_ALL = 0.85
+"""A mark may be wrong in some of its rows."""
 _TELLING = 0.25
 """To agree in a cell that a larger share of the table has says nothing, though to differ in it does."""
 _COINCIDENCE = 0.1
+"""The most chance, over all columns, that a variant's rows share a cell by accident."""
 
 
 class Witnesses:

@@ -8,7 +8,7 @@ import pytest
 
 import dq_plugin as dq
 from dq_plugin.catalog import migrations
-from tests.project.formats.write import CHECKS, MORE_QUERIES, QUERIES
+from tests.project.formats.write import CHECKS, MORE_QUERIES, QUERIES, SCAN_QUERIES
 from tests.support import ENGINES, assert_close, duckdb14
 
 FILES = {path.name.split(".")[0]: path for path in sorted(Path(__file__).parent.glob("formats/*.xz"))}
@@ -34,7 +34,8 @@ each_file = pytest.mark.parametrize("stored", FILES, indirect=True)
 
 def assert_unchanged(con):
     tables = {name for (name,) in con.execute("SHOW TABLES").fetchall()}
-    for name, query in (QUERIES | MORE_QUERIES if "expected_runs" in tables else QUERIES).items():
+    later = {name: x for name, x in (MORE_QUERIES | SCAN_QUERIES).items() if f"expected_{name}" in tables}
+    for name, query in (QUERIES | later).items():
         found, expected = (
             con.execute(f"FROM ({each}) ORDER BY #1 ASC, #2 ASC").fetchall()
             for each in (query, f"FROM expected_{name}")

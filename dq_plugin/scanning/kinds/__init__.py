@@ -2,6 +2,8 @@
 
 The order matters. The kinds that judge a cell by its own text come first, and mend what they find, so that
 the later ones learn from cleaner values.
+
+A kind's confidence is a judgement of how often such findings are real, which reviewers' answers then update.
 """
 
 from collections.abc import Callable, Iterable

@@ -14,14 +14,18 @@ from dq_plugin.scanning.table import Table
 
 _CONFIDENCE = 0.7
 _MOST_VALUES = 60
+"""Enough for the states of a country, or the weeks of a year."""
 _LEAST_ROWS = 50
 _UNSEEN = 0.002
 """The list is closed if no more than this share of new rows would bring a new value, by Good and Turing."""
 _DROP, _DROP_IN_TEXT = 10, 100
 """A value is outside the list if it is so many times rarer than any in it. Names may honestly be rare."""
 _STRAY_ROWS = 2
+"""A text in more rows may be a rare category."""
 _SCATTERED = 4
+"""The most rows for each stray number, on average."""
 _CORE = 0.75
+"""The least share of the rows that the list covers."""
 
 
 def learn(table: Table) -> Iterator[Rule]:

@@ -13,10 +13,11 @@ from dq_plugin.db.parsers import PLAIN_NUMBERS
 from dq_plugin.db.quoting import literal
 from dq_plugin.scanning.columns import BLANK, Column
 from dq_plugin.scanning.formulas import RELATIVE, Formula, decimals, or_zero, proposed
-from dq_plugin.scanning.rules import SECOND, Rule, Suspect, percent, sentence
+from dq_plugin.scanning.rules import SECOND, Rule, Suspect, falling, percent, sentence
 from dq_plugin.scanning.table import Table
 
 _HOLDS = 0.9
+"""A formula that fails in more rows has a term or a case that it lacks."""
 _RULED_OUT = 0.4
 """The weight of a cell that has been ruled out."""
 _USUAL = 0.002
@@ -62,7 +63,7 @@ def _rule(formula: Formula, share: float, uses: Counter[Column]) -> Rule:
             right,
             literal(percent(share)),
         ),
-        confidence=0.95 - 4 * (1 - share),
+        confidence=falling(0.95, 1 - share, 1 - _HOLDS),
         suspects=[
             Suspect(
                 total,

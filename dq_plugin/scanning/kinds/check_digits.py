@@ -11,6 +11,7 @@ _SCHEMES = {"iban": "an IBAN", "npi": "an NPI", "luhn": "the Luhn formula"}
 _LEAST_VALUES, _TRIED, _PASSING = 10, 200, 0.7
 """One number in ten passes by chance, so seven of ten do once in 100,000 columns."""
 _SHORTEST = 8
+"""No number with one of these check digits is shorter."""
 
 
 def learn(table: Table) -> Iterator[Rule]:

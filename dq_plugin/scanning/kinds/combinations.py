@@ -15,11 +15,13 @@ from dq_plugin.scanning.rules import FLAGGED, LESS_LIKELY, Lookup, Rule, Suspect
 from dq_plugin.scanning.table import ROWS, Table
 
 _NARROWS = 0.4
+"""The least strength at which one column leaves the other only a few values."""
 _GROUP_ROWS = 30
 """A code with fewer rows has not yet shown all that goes with it."""
 _ONCE_FOR_TWICE = 2, 6
 """The least and most honest combinations that occur once for each that occurs twice, as the tail is steep."""
 _MOST_SHARE, _SUREST = 0.02, 0.85
+"""Where more rows are alone in their combination, that is normal."""
 
 
 def learn(table: Table) -> Iterator[Rule]:

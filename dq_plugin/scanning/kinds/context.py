@@ -14,6 +14,7 @@ from dq_plugin.scanning.table import Table
 
 _CONFIDENCE = 0.65
 _LEAST_ROWS, _GROUP_ROWS = 200, 6
+"""The rows that show a tail, and those that show a median."""
 _SCREENED = 2000
 _LEFT = 0.7
 """A code or another amount tells about an amount if it leaves no more than this share of its spread."""
@@ -24,9 +25,16 @@ _DOUBT, _STEPS = 4, 30
 _LEAST_FACTOR = 4
 """Prices honestly differ by less."""
 _REMAINDER = 100
+"""A low limit of a hundredth or less is none."""
 _MOST_CODES, _TWINS = 20, 0.8
+"""The codes that are tried, and the strength at which two stand for each other."""
 _FEW, _SMALL = 10, 100
 """Ratios mean little for an amount with so few values, or for whole numbers this small, such as ages."""
+_TAIL, _LONGEST_TAIL = (0.8, 0.9, 0.98), 6
+"""The quantiles that measure a tail. An exponential one's second step is 2.3 times its first, and no honest
+one's is over `_LONGEST_TAIL` times."""
+_SHRINKS = 0.3, 0.9
+"""The least and most by which an honest tail is taken to shrink in a step, as few rows measure it badly."""
 
 
 def learn(table: Table) -> Iterator[Rule]:
@@ -89,15 +97,15 @@ def _limits(deviations: np.ndarray) -> tuple[float, float]:
 
 def _reach(deviations: np.ndarray) -> float:
     """Go outwards in steps. An honest tail shrinks by one ratio at each, and the rest are mistakes."""
-    inner, middle, outer = np.quantile(deviations, [0.8, 0.9, 0.98])
+    inner, middle, outer = np.quantile(deviations, _TAIL)
     # With mistakes in over 2% of the rows, the last quantile is theirs.
-    outer = min(outer, max(middle + 6 * (middle - inner), np.log(_LEAST_FACTOR)))
+    outer = min(outer, max(middle + _LONGEST_TAIL * (middle - inner), np.log(_LEAST_FACTOR)))
     step = max(outer - inner, np.log(_LEAST_FACTOR) / 4) / 2
     edges = outer + step * np.arange(-1, _STEPS)
     beyond = np.array([np.sum(deviations > each) for each in edges])
     bands = -np.diff(beyond)
     for i in np.flatnonzero(edges[2:] >= np.log(_LEAST_FACTOR)) + 2:
-        ratio = np.clip((bands[i - 1] + 1) / (bands[i - 2] + 2), 0.3, 0.9)
+        ratio = np.clip((bands[i - 1] + 1) / (bands[i - 2] + 2), *_SHRINKS)
         honest = (bands[i - 1] + bands[i - 2] * ratio) / 2 * ratio / (1 - ratio)
         if honest + _DOUBT * 0.5**i <= _HONEST * max(beyond[i], 1):
             return float(edges[i])

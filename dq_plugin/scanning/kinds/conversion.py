@@ -16,6 +16,9 @@ _CONFIDENCE, _TWO_WAYS = 0.92, 0.6
 _MEANT_ROWS, _MEANT_SHARE = 10, 0.02
 """One text in so many rows, and in such a share of them, was put there on purpose: "<5", or "withheld"."""
 _MOST_SUGGESTED = 20_000
+"""Each text is tried with every parser, so only so many get a suggestion."""
+_YEAR_DIGITS = 4
+"""A frequent text with so many digits is a date or an amount in another format."""
 
 
 def learn(table: Table) -> Iterator[Rule]:
@@ -29,7 +32,8 @@ def learn(table: Table) -> Iterator[Rule]:
         meant = [
             text
             for text in failed
-            if counts[text] >= max(_MEANT_ROWS, _MEANT_SHARE * total) and sum(map(str.isdigit, text)) < 4
+            if counts[text] >= max(_MEANT_ROWS, _MEANT_SHARE * total)
+            and sum(map(str.isdigit, text)) < _YEAR_DIGITS
         ]
         wrong = dict.fromkeys(failed) | _rewritten(table, column, failed[:_MOST_SUGGESTED])
         column.mend(wrong)

@@ -17,10 +17,13 @@ _DAYS = 3
 _MOST_NEAR = 0.05
 """More rows than this that repeat within days are a course of treatment, or a schedule."""
 _TRIED = 3
+"""The most varied columns, each of which is left out in turn."""
 _TELLING = 0.002
 """The chance that two rows agree in all but the most varied column, were the columns independent."""
 _CROWDED = 1.5
 """Pairs for each row. A file that was loaded four times has so many."""
+_CAUTION = 5
+"""Chance is hard to estimate, and is mostly underestimated."""
 
 
 def learn(table: Table) -> Iterator[Rule]:
@@ -61,7 +64,7 @@ def _unlikely(table: Table, columns: list[Column]) -> float:
         return 0
     # A sample holds both rows of a pair as seldom as it holds a pair that is equal by chance.
     seen = found + 1 / table.unsampled**2
-    return seen / (seen + 5 * by_chance)
+    return seen / (seen + _CAUTION * by_chance)
 
 
 def _rule(columns: list[Column], confidence: float, but_for: str, day: Column | None = None) -> Rule:

@@ -7,16 +7,22 @@ import numpy as np
 
 from dq_plugin.db.quoting import literal
 from dq_plugin.scanning.columns import BLANK, Column
-from dq_plugin.scanning.rules import LESS_LIKELY, Rule, Suspect, cell_rule, percent, sentence
+from dq_plugin.scanning.rules import LESS_LIKELY, Rule, Suspect, cell_rule, falling, percent, sentence
 from dq_plugin.scanning.table import Table
 
 _LEAST_ROWS = 50
+"""Fewer rows may all be filled by chance."""
 _NEVER, _SELDOM = 0.001, 0.01
 """The shares of blanks up to which they are flagged, and up to which they are listed."""
 _CONFIDENCE, _LISTED = 0.75, 0.35
 _LIFT = 20
 """A condition makes the exceptions so many times rarer than they are in its other rows."""
 _MOST_LEVELS, _LEAST_SHARE = 12, 0.01
+"""A condition is one of a few statuses, and common enough to be named in a report."""
+_FLAGGED_SHARE = 0.007
+"""Forms are left incomplete about this often without being wrong."""
+_OTHERWISE = 0.5
+"""A condition explains a state only if most other rows have the opposite one."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +77,9 @@ def _best(
     """The widest condition under which the `wrong` state is rare, though it is common otherwise."""
     sizes, inside = holds.sum(axis=1), holds @ wrong.astype(np.float32)
     outside = (wrong.sum() - inside) / np.maximum(len(wrong) - sizes, 1)
-    is_rule = (inside <= _SELDOM * sizes) & (outside >= 0.5) & (outside * sizes >= _LIFT * (inside + 1))
+    is_rule = (
+        (inside <= _SELDOM * sizes) & (outside >= _OTHERWISE) & (outside * sizes >= _LIFT * (inside + 1))
+    )
     is_rule &= [each.column is not column for each in conditions]
     if not is_rule.any():
         return None
@@ -90,7 +98,7 @@ def _rule(column: Column, condition: _Condition, share: float, *, is_filled: boo
         note=sentence(
             "{} {}", column, literal(f"{problem}; in {percent(1 - share)} of such rows it is {state}")
         ),
-        confidence=0.9 - 50 * share,
+        confidence=falling(0.9, share, _FLAGGED_SHARE),
         suspects=[Suspect(column), Suspect(condition.column, weight=LESS_LIKELY)],
         where=f"{condition.sql} AND {column.sql} IS {'NULL' if is_filled else 'NOT NULL'}",
         most_share=2 * _SELDOM,

@@ -13,12 +13,16 @@ _CONFIDENCE = 0.8
 _TIED = 0.5
 """Two dates belong together if the gap varies less than this share of what either does."""
 _SECONDS_A_DAY = 86_400
+_SAME_DAY = 0.9
+"""Dates that are mostly equal show no usual gap."""
+_MOST_SHARE = 0.1
+"""Twice what a sample's limit leaves out at most."""
 
 
 def learn(table: Table) -> Iterator[Rule]:
     for pair in close_pairs(table.dates()):
         gaps = pair.values[1] - pair.values[0]
-        if np.mean(gaps == 0) > 0.9 or _spread(gaps) > _TIED * min(map(_spread, pair.values)):
+        if np.mean(gaps == 0) > _SAME_DAY or _spread(gaps) > _TIED * min(map(_spread, pair.values)):
             continue
         middle = float(np.median(gaps))
         low, high = (
@@ -46,7 +50,7 @@ def learn(table: Table) -> Iterator[Rule]:
                 confidence=_CONFIDENCE,
                 suspects=[Suspect(second), Suspect(first, weight=pair.stranger())],
                 where=" OR ".join(tests),
-                most_share=0.1,
+                most_share=_MOST_SHARE,
                 has_kinds=True,
             )
 

@@ -15,6 +15,7 @@ _CONFIDENCE = 0.8
 _REPEATED = 0.02
 """An identifier in which a larger share of the rows repeat is not meant to be unique."""
 _MOST_PARTS = 8
+"""The most varied columns, whose pairs are tried."""
 
 
 def learn(table: Table) -> Iterator[Rule]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from dq_plugin.db.quoting import literal
 from dq_plugin.scanning.pairs import Pair, close_pairs
-from dq_plugin.scanning.rules import SECOND, Rule, Suspect, percent, sentence
+from dq_plugin.scanning.rules import SECOND, Rule, Suspect, falling, percent, sentence
 from dq_plugin.scanning.table import Table
 
 _MOST_DATES, _MOST_AMOUNTS = 0.12, 0.02
@@ -15,11 +15,20 @@ _LIFT = 4
 """Were the columns unrelated, so many times more rows would be out of order."""
 _SHARP = 0.12
 """Of the rows nearest the boundary, at most this share is past it. A tail that merely crosses has 25%."""
-_ROUNDING = 0.05
+_ROUNDING, _MONEY = 0.05, 10
+"""Instalments leave a few cents over. That is allowed where amounts are as large as money is."""
 _PILED = 0.05
 """The share of rows in which one amount reaches the other, if that is its limit."""
 _SAME, _UNFLAGGED = 0.99, 0.45
 """Columns that are equal in this share of rows may honestly differ. That is evidence for other rules."""
+_FLAGGED_AMOUNTS = 0.012
+"""Refunds and late fees honestly put about one amount in a hundred out of order."""
+_AT_RANDOM = 1.4
+"""Mistakes are hardly more frequent near the boundary than elsewhere."""
+_REACHES, _FEW = 0.9, 10
+"""An amount reaches another from this share of it. One with so few values is a count."""
+_VARIED = 0.25
+"""Two columns that are nearly constant would be equal in shuffled rows too."""
 
 
 def learn(table: Table) -> Iterator[Rule]:
@@ -27,10 +36,10 @@ def learn(table: Table) -> Iterator[Rule]:
         low, high = pair.values
         is_date = pair.first.family == "date"
         # Amounts that were computed differ by their rounding.
-        slack = _ROUNDING if not is_date and np.any(low % 1) and np.median(high) > 200 * _ROUNDING else 0
+        slack = _ROUNDING if not is_date and np.any(low % 1) and np.median(high) > _MONEY else 0
         out = int(np.sum(low > high + slack))
         by_chance = int(np.sum(low > np.roll(high, 1)))
-        if (same := np.mean(low == high)) >= _SAME and by_chance > len(low) / 4:
+        if (same := np.mean(low == high)) >= _SAME and by_chance > _VARIED * len(low):
             yield _equal(pair, float(same))
         elif out > (_MOST_DATES if is_date else _MOST_AMOUNTS) * len(low) or (
             out and by_chance < _LIFT * out
@@ -42,13 +51,13 @@ def learn(table: Table) -> Iterator[Rule]:
 
 def _is_sharp(gaps: np.ndarray, out: int) -> bool:
     nearest = gaps[np.argsort(abs(gaps), kind="stable")[: 4 * out + 10]]
-    return bool(np.mean(nearest < 0) <= max(_SHARP, 1.4 * out / len(gaps)))
+    return bool(np.mean(nearest < 0) <= max(_SHARP, _AT_RANDOM * out / len(gaps)))
 
 
 def _is_limit(low: np.ndarray, high: np.ndarray, by_chance: int) -> bool:
     """Whether rows pile up at the boundary, or reach up to it. Small counts meet by chance."""
-    reaching = (low > 0) & (low <= high) & (low >= 0.9 * high)
-    return bool(reaching.mean() >= _PILED and by_chance >= _PILED * len(low) and len(np.unique(low)) > 10)
+    reaching = (low > 0) & (low <= high) & (low >= _REACHES * high)
+    return bool(reaching.mean() >= _PILED and by_chance >= _PILED * len(low) and len(np.unique(low)) > _FEW)
 
 
 def _ordered(pair: Pair, share: float, slack: float) -> Rule:
@@ -62,7 +71,7 @@ def _ordered(pair: Pair, share: float, slack: float) -> Rule:
         description=f"{blamed.name} is not {word} {other.name}",
         problem=f"{blamed.name} is {word} {other.name}",
         note=sentence(f"{{}} is {word} {{}}; in {percent(1 - share)} of rows it is not", blamed, other),
-        confidence=0.92 - 3 * share if is_date else 0.85 - 25 * share,
+        confidence=falling(0.92, share, _MOST_DATES) if is_date else falling(0.85, share, _FLAGGED_AMOUNTS),
         suspects=[Suspect(blamed), Suspect(other, weight=(pair if is_date else pair.reversed()).stranger())],
         where=f"{pair.sql[1]} < {pair.sql[0]}"
         if is_date

@@ -6,7 +6,7 @@ import numpy as np
 
 from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.pairs import Pair, close_pairs
-from dq_plugin.scanning.rules import Rule, sentence
+from dq_plugin.scanning.rules import Rule, falling, sentence
 from dq_plugin.scanning.table import ROWS, Table
 from dq_plugin.scanning.tails import LEAST_ROWS
 
@@ -15,10 +15,17 @@ _MOST_SHARE = 0.1
 _LIFT = 4
 """By chance, so many times more would. For a person, who is in one place at a time, that need not show."""
 _MOST_ENTITIES, _MOST_PERIODS = 4, 3
+"""Each pairing costs a pass over the table."""
+_FLAGGED_SHARE = 0.058
+"""Beyond one period in twenty or so, overlaps are how the table records transfers."""
+_MANY = 10
+"""A code with so many values may name rooms or beds."""
 
 
 def learn(table: Table) -> Iterator[Rule]:
-    entities = [x for x in table.columns if x.role == "entity" or (x.role == "code" and len(x.texts) >= 10)]
+    entities = [
+        x for x in table.columns if x.role == "entity" or (x.role == "code" and len(x.texts) >= _MANY)
+    ]
     periods = [x for x in close_pairs([x for x in table.dates() if x.role == "date"]) if _is_period(x)]
     # A start stands just before its end.
     periods.sort(key=lambda x: abs(table.columns.index(x.second) - table.columns.index(x.first) - 1))
@@ -30,7 +37,8 @@ def learn(table: Table) -> Iterator[Rule]:
 
 def _is_period(pair: Pair) -> bool:
     return bool(
-        np.mean(pair.values[0] < pair.values[1]) > 0.5 and np.mean(pair.values[0] > pair.values[1]) < 0.05
+        np.mean(pair.values[0] < pair.values[1]) > 0.5
+        and np.mean(pair.values[0] > pair.values[1]) < _MOST_SHARE / 2
     )
 
 
@@ -57,7 +65,7 @@ def _rule(table: Table, entity: Column, period: Pair) -> Rule | None:
         description=f"the periods {span} of one {entity.name} do not overlap",
         problem=f"the period {span} overlaps another of the same {entity.name}",
         note=sentence("{} to {} overlaps another period of {}", period.first, period.second, entity),
-        confidence=0.9 - 6 * overlapping / later,
+        confidence=falling(0.9, overlapping / later, _FLAGGED_SHARE),
         macro=("dq_overlaps", entity.sql, start, end),
     )
 

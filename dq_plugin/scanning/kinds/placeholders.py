@@ -27,8 +27,11 @@ _CATEGORIES = {"na", "none", "nil", "unknown", "missing", "not known", "not appl
 _NUMBERS = re.compile(r"(-?9{3,}[0-9]?|-?9[6-9]|-[1-9]|-?8{3,}|2147483647|65535|32767)(\.0*)?|-?9{4,}\.9+")
 _DAYS = re.compile(r"(000[01]|1[0-9]00|1753|1901|1970)-01-01|(1899-12-3.|(2099|2999|9999|4712)-12-31)")
 _NEAR_ROWS = 5
+"""So many other values may come near a placeholder."""
 _APART = 2
 """A placeholder lies so many times as far from the median as any other value on its side."""
+_WILD = 0.002
+"""The share of the other values that may be mistakes as far out."""
 
 
 def learn(table: Table) -> Iterator[Rule]:
@@ -60,7 +63,7 @@ def learn(table: Table) -> Iterator[Rule]:
 
 def _words(column: Column) -> list[str]:
     words = _WORDS if column.family != "text" else _WORDS - _CATEGORIES
-    return [text for text in column.counts if len(text) < 20 and text.strip().lower() in words]
+    return [text for text in column.counts if text.strip().lower() in words]
 
 
 def _extremes(column: Column) -> list[str]:
@@ -79,7 +82,7 @@ def _extremes(column: Column) -> list[str]:
         return []
     middle = np.median(others)
     # Other mistakes may lie as far out, so the last few values do not count.
-    low, high = np.quantile(others, [0.002, 0.998], method="inverted_cdf")
+    low, high = np.quantile(others, [_WILD, 1 - _WILD], method="inverted_cdf")
     reach = _APART * max(high - middle, middle - low)
     apart = abs(values - middle) > reach
     if column.family == "number":

@@ -14,10 +14,14 @@ _CONFIDENCE = 0.8
 _RARE = 0.005
 """Negative amounts, or zeros, in no more than this share of the rows are mistakes, not refunds or waivers."""
 _MOST_SHARE = 0.2
+"""Four times what a sample's limit leaves out at most."""
 _LISTED_VALUES = 10
+"""So few values, each in so many rows, are a list."""
 _BEYOND = {"low": "<", "high": ">"}
 _YEAR = 366
 _EPOCH = date(1970, 1, 1).toordinal()
+_NEAR_ZERO = 0.02
+"""The quantile of the positive values that counts as near zero."""
 
 
 def learn(table: Table) -> Iterator[Rule]:
@@ -71,7 +75,7 @@ def _of_amount(values: np.ndarray, low: Fence, high: Fence) -> tuple[list[float]
     # Values that merely cross zero, as temperatures do, are no larger below it than they are near it above.
     negative, positive = -values[values < 0], values[values > 0]
     if len(negative) <= max(_RARE * len(values), 1) and len(positive):
-        is_crossing = len(negative) and np.median(negative) < np.quantile(positive, 0.02)
+        is_crossing = len(negative) and np.median(negative) < np.quantile(positive, _NEAR_ZERO)
         limits[0] = limits[0] if is_crossing else max(limits[0], 0)
     return limits, [(f"{x:.15g}", f"{x:,.15g}") if np.isfinite(x) else None for x in limits]
 

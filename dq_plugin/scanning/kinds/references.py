@@ -13,10 +13,13 @@ from dq_plugin.scanning.table import Table
 
 _CONFIDENCE = 0.9
 _TRIED = 300
+"""So many rows tell those shares within a few in a hundred."""
 _NAMED, _UNNAMED = 0.8, 0.95
 """The share of rows that the parent must have, where the names suggest the reference and where not."""
 _LEAST_VALUES = 10
 """With fewer values, or with plain numbers, only the names can tell a reference from a coincidence."""
+_UNIQUE = 0.99
+"""A parent's key may have a few repeats of its own."""
 
 
 def learn(table: Table) -> Iterator[Rule]:
@@ -71,7 +74,9 @@ def _rule(table: Table, column: Column, parent: str, types: dict[str, str]) -> R
 def _is_unique(table: Table, parent: str, name: str) -> bool:
     key = identifier(name)
     return bool(
-        row(table.con, f"SELECT count(DISTINCT {key}) >= 0.99 * count({key}) FROM {identifier(parent)}")[0]
+        row(table.con, f"SELECT count(DISTINCT {key}) >= {_UNIQUE} * count({key}) FROM {identifier(parent)}")[
+            0
+        ]
     )
 
 

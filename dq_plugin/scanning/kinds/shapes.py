@@ -1,6 +1,7 @@
 """The shapes of codes, such as three capitals and five digits."""
 
 import re
+import string
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
@@ -16,6 +17,7 @@ from dq_plugin.scanning.tails import LEAST_ROWS
 
 _CONFIDENCE, _DOUBTFUL = 0.85, 0.35
 _MOST_SHAPES, _MOST_WORDINGS = 12, 3
+"""A column with more outlines, or more that have words, has no shape."""
 _COMMON = 0.05
 """A shape with this share of the rows is honest."""
 _REPEATS, _REPEATED_ROWS = 3, 10
@@ -24,10 +26,15 @@ _COVERED, _COVERED_IF_NEAR = 0.97, 0.7
 """The share of rows that the honest shapes must cover. Less will do if the rest are a slip away from them."""
 _CLASSES = {"9": r"\d", "A": "[A-Z]", "a": "[a-z]"}
 _SHAPE = str.maketrans(
-    "0123456789" + "".join(map(chr, range(65, 91))) + "".join(map(chr, range(97, 123))),
+    string.digits + string.ascii_uppercase + string.ascii_lowercase,
     "9" * 10 + "A" * 26 + "a" * 26,
 )
 _LOOK_ALIKES = str.maketrans("OoIlSB", "001158")
+_NEAR = 0.8
+"""The share of the misfits that must be such slips."""
+_ABBREVIATION, _LONG = 4, 8
+"""Capitals are a code up to the first length. From the second, a code without its stray letter is likely
+right."""
 
 
 def shape(text: str) -> str:
@@ -94,7 +101,7 @@ def _is_code(honest: list[str], rows: Counter[str]) -> bool:
     """Words have no shape. Codes have digits, or are capitals of one length."""
     with_digits = sum(rows[form] for form in honest if "9" in form)
     return with_digits > rows.total() / 2 or (
-        len(honest) == 1 and set(honest[0]) == {"A"} and len(honest[0]) < 5
+        len(honest) == 1 and set(honest[0]) == {"A"} and len(honest[0]) <= _ABBREVIATION
     )
 
 
@@ -123,7 +130,7 @@ def _rule(column: Column, counts: dict[str, int], rows: Counter[str], honest: li
     odd = {form: n for form, n in rows.items() if not matches(form)}
     covered = 1 - sum(odd.values()) / rows.total()
     near = sum(n for form, n in odd.items() if any(OSA.distance(form, x) <= 2 for x in honest[:_MOST_SHAPES]))
-    is_sure = covered >= _COVERED or near >= 0.8 * sum(odd.values())
+    is_sure = covered >= _COVERED or near >= _NEAR * sum(odd.values())
     if covered < _COVERED_IF_NEAR:
         return None
     is_fixed = len(honest) == 1
@@ -151,5 +158,5 @@ def _repairs(text: str) -> Iterator[str]:
     """What the text may have been, the likeliest first."""
     text = text.strip(" ?*.,;'\"")
     yield from (text, text.upper(), text.lower(), text.translate(_LOOK_ALIKES), text.replace(" ", ""))
-    if len(stray := re.findall("[a-z]", text)) == 1 and len(text) > 7:
+    if len(stray := re.findall("[a-z]", text)) == 1 and len(text) >= _LONG:
         yield text.replace(stray[0], "")

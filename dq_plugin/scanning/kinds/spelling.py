@@ -21,6 +21,7 @@ from dq_plugin.scanning.witnesses import Witnesses
 _TIMES_ONCE, _TIMES_REPEATED = 4, 8
 """The right spelling is so many times as common as a variant that occurs once, and as one that repeats."""
 _SHORT, _LONGEST = 3, 200
+"""Up to the first length a text is an abbreviation, and beyond the second it is prose."""
 _WORDS = re.compile(r"[^\W_]+")
 _USUAL_SHAPE = 0.005
 """A shape with this share of the rows is one of the column's own."""
@@ -34,7 +35,10 @@ _RIVAL = 20
 _SHOWN_SLIPS, _DOUBTFUL_ODDS = 3, 0.6
 """Until a column shows so many one-off slips, what may be a word of its own needs its row to speak against
 it. So does a person's name, always."""
+_LEAST_ODDS = 0.1
+"""Of a long variant in a column that shows few others. Its row's cells can still raise them."""
 _LONG_WORD = 9
+"""Few words of this length have another word one letter away."""
 _LISTED, _SUREST = 0.3, 0.98
 _RIGHT = """coalesce('"' || dq_expected || '"', 'one of several common values')"""
 
@@ -115,7 +119,7 @@ def _misspelt(table: Table, column: Column, counts: dict[str, int]) -> Entries:
     found: Entries = {}
     for text, (right, edits) in variants.items():
         chance = max(crowding[edits], _chance(text, right, edits))
-        odds = max(share / chance - 1, 0.1 * (chance < 0.3))
+        odds = max(share / chance - 1, _LEAST_ODDS * (chance < _CHANCE[2]))
         if column.profile.is_personal or (once < _SHOWN_SLIPS and _may_be_a_word(text, right, counts[text])):
             odds = min(odds, _DOUBTFUL_ODDS)
         odds *= witnesses.odds(text, right)
@@ -160,7 +164,9 @@ def _may_be_a_word(text: str, right: str, rows: int) -> bool:
 def is_another(text: str, right: str, edits: int) -> bool:
     """Whether the two differ as honest values do: in their numbers, a sign, a word, or a lone letter."""
     if re.sub(r"[\d+<>=-]", "", text) == re.sub(r"[\d+<>=-]", "", right) and not (
-        any(map(str.isalpha, text)) and re.findall(r"\d", text) == re.findall(r"\d", right) and len(right) > 4
+        any(map(str.isalpha, text))
+        and re.findall(r"\d", text) == re.findall(r"\d", right)
+        and len(right) > _SHORT + 1
     ):
         return True
     words, others = _WORDS.findall(text), _WORDS.findall(right)

@@ -10,6 +10,8 @@ from dq_plugin.scanning.table import Table
 _CONFIDENCE = 0.85
 _MONTH = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _CONVERTED = rf"{_MONTH}-\d\d|\d\d?-{_MONTH}|\d[.,]\d{{1,5}}E\+\d\d"
+_MOST_SHARE = 0.5
+"""A column that is mostly so holds months, or large numbers."""
 
 
 def learn(table: Table) -> Iterator[Rule]:
@@ -26,5 +28,5 @@ def learn(table: Table) -> Iterator[Rule]:
                 "looks like a code that a spreadsheet turned into a date or a number",
                 _CONFIDENCE,
                 where=f"regexp_full_match({column.text}, {literal(_CONVERTED)})",
-                most_share=0.5,
+                most_share=_MOST_SHARE,
             )

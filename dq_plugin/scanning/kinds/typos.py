@@ -14,10 +14,12 @@ from dq_plugin.scanning.table import Table
 
 _CONFIDENCE = 0.65
 _MANY_SLIPS = 0.01
+"""The share of a table's text cells that must have been found misspelt."""
 _WORD = re.compile(r"[^\W\d_]{5,}")
 _WORD_VALUES = 3
 """A word is established if so many different values have it."""
 _SHORTEST = 8
+"""Shorter names honestly differ by a letter too often."""
 
 
 def learn(table: Table) -> Iterator[Rule]:

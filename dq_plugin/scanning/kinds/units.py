@@ -14,9 +14,12 @@ from dq_plugin.scanning.table import Table
 _CONFIDENCE = 0.9
 _WITH_UNIT = r"(?:[$€£] ?(-?\d+(?:\.\d+)?))|(-?\d+(?:\.\d+)?)( ?[%$€£°].*| [A-Za-z][^0-9]*|[a-z]{2,}\.?)"
 _NEARLY_ALL = 0.9
+"""A column of codes holds amounts if this share of its cells are a number and a unit."""
 _ONE_SPELLING = 0.8
 """A unit that a program wrote has one spelling. If its commonest has under this share, people typed it."""
 _FACTORS = re.compile(r"(?i)\s*(k|m|mn|mm|b|bn|thousand|mil\w*|bil\w*|lakhs?|crores?)\b")
+_USUAL_UNIT = 1 / 3
+"""A unit in fewer rows is not the column's own."""
 
 
 def learn(table: Table) -> Iterator[Rule]:
@@ -51,7 +54,7 @@ def learn(table: Table) -> Iterator[Rule]:
 def _is_typed_by_hand(units: Counter[str], rows: int) -> bool:
     ((usual, n),) = units.most_common(1)
     alike = sum(each for unit, each in units.items() if _letters(unit) == _letters(usual))
-    return units.total() >= _NEARLY_ALL * rows and n < _ONE_SPELLING * alike and alike > rows / 3
+    return units.total() >= _NEARLY_ALL * rows and n < _ONE_SPELLING * alike and alike > _USUAL_UNIT * rows
 
 
 def _letters(unit: str) -> str:

@@ -9,7 +9,9 @@ from dq_plugin.scanning.table import Table
 
 _CONFIDENCE = 0.85
 _SHORTEST, _MOST_LOST = 4, 2
+"""The least width of a padded code, and the most zeros that it starts with."""
 _ONE_LENGTH = 0.75
+"""Diagnosis codes have several lengths, none of them in this share of the rows."""
 _PADDED = re.compile("(?i)zip|post|plz|fips|ndc|routing")
 """Codes that have one length by their standard. Of others, the padded form must be in the column too."""
 

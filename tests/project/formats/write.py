@@ -1,7 +1,7 @@
 """Freeze a small synthetic database of today's format: python tests/project/formats/write.py NAME
 
 Run it once for each new format. The earlier files stay, and every later release must read them.
-It uses public names alone, so an earlier commit can run it too: `1-29dd817` was written by the first release.
+`1-29dd817` was written by the first release, without the scan.
 """
 
 import lzma
@@ -37,6 +37,13 @@ MORE_QUERIES = {
     "models": "SELECT name, version, active, method, source, md5(graph), figures::VARCHAR FROM dq_models",
 }
 """What the first file lacks."""
+SCAN_QUERIES = {
+    "findings": "SELECT key, column_name, suggestion, note FROM services_findings",
+    "check": "SELECT key, column_name, suggestion, note FROM services_check('services')",
+    "repaired": "SELECT service_id, region, billed FROM services_repaired",
+    "questions": "SELECT service_id, region FROM services_questions",
+}
+"""What format 1 lacks."""
 CHECKS = {"checks": {"large": {"query": "FROM services WHERE billed > 2000", "key": "service_id"}}}
 
 
@@ -44,6 +51,7 @@ def fill(con, folder):
     loans = generate.loans(400)
     con.from_df(loans).create("loans")
     con.from_df(generate.services(200).drop(columns="planted_column")).create("services")
+    con.execute("UPDATE services SET region = upper(region) WHERE rowid = 7")
     con.from_arrow(series.daily_claims(60)[:60]).create("claims")
     dq.train(con, "card", dq.Scorecard(), "loans", target="defaulted", features=["debt_ratio"])
     dq.train(con, "card", dq.Scorecard(), "loans", target="defaulted", exclude=["split"])
@@ -63,7 +71,10 @@ def fill(con, folder):
     )
     dq.import_verdicts(con, folder / "verdicts.csv")
     dq.audit(con, CHECKS)
-    for name, query in (QUERIES | MORE_QUERIES).items():
+    dq.scan(con, "services")
+    con.execute("CREATE TABLE corrected AS SELECT service_id, 'abroad' AS region FROM services LIMIT 1")
+    dq.learn(con, "services", "corrected")
+    for name, query in (QUERIES | MORE_QUERIES | SCAN_QUERIES).items():
         con.execute(f"CREATE TABLE expected_{name} AS {query}")
 
 
