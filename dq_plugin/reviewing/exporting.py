@@ -58,6 +58,7 @@ class Exported:
         return "\n".join(lines)
 
 
+@with_default_settings
 def export_failures(
     con: DuckDBPyConnection,
     file: str | Path,
