@@ -235,3 +235,13 @@ def test_a_reason_never_cites_a_null_as_its_context(con):
     assert (
         notes("NULL AS theatre", "procedure > ''").str.match("theatre NULL; unusual for procedure").sum() > 90
     )
+
+
+def test_a_wild_value_does_not_taint_the_other_row_of_its_rare_code():
+    random, n = np.random.default_rng(0), 2000
+    ward, procedure = random.integers(3, size=n), random.integers(30, size=n)
+    days = random.lognormal(ward + procedure / 20, 0.3)
+    rows = pd.DataFrame({"ward": [f"w{x}" for x in ward], "procedure": [f"p{x}" for x in procedure]})
+    rows["days"] = days
+    rows.loc[[0, 1]] = [["w0", "rare", 2.0], ["w0", "rare", 3e6]]
+    assert dq.Mismatch(trees=30).fit(rows).predict(rows[:2]).tolist() == [0, 1]

@@ -267,12 +267,18 @@ def _polish(contexts: list[Context], logs: Array) -> Array:
 
 
 def _near_means(values: pd.DataFrame, ranks: Array, own: int) -> tuple[Array, Array]:
-    """For each of the `own` ranks, the mean of the values near their median, and their count. Then zeros."""
+    """For each of the `own` ranks, the mean of the values near their median, and their count. Then zeros.
+
+    A rank with no such value has a count of 0: halfway between a wild row and an honest one is no level.
+    """
     grouped = values.groupby(ranks)
     medians, counts = grouped.median(), grouped.count()
     offsets = values - medians.loc[ranks].to_numpy()
     reach = _REACH * abs(offsets[counts.loc[ranks].to_numpy() >= _FEW_ROWS]).quantile(_BULK)
-    means = medians + offsets.where(abs(offsets) <= reach).groupby(ranks).mean().fillna(0)
+    # Two rows are twice as far from each other as from their median.
+    distances = abs(offsets) * np.where(counts.loc[ranks] == 2, 2, 1)
+    near = offsets.where(distances <= reach).groupby(ranks).mean()
+    means, counts = medians + near.fillna(0), counts.where(near.notna(), 0)
     means, counts = (each[each.index < own].reindex(range(own + 1)).fillna(0) for each in (means, counts))
     return means.to_numpy(), counts.to_numpy()
 
