@@ -61,6 +61,8 @@ SELECT *, CASE
     WHEN _dq_hint = 'name' AND _dq_textual AND _dq_numbers + _dq_dates < 0.5 THEN ['personal', 'a person''s name']
     WHEN _dq_hint = 'address' AND _dq_textual AND _dq_numbers < 0.5 AND NOT _dq_kinds THEN ['personal', 'an address']
     WHEN _dq_discrete AND NOT _dq_kinds AND (_dq_hint = 'person id' OR _dq_hint = 'person' AND NOT _dq_tally)
+        -- Full names identify people however few they are, as the doctors of a small clinic.
+        OR _dq_hint IN ('person', 'person id', 'maybe person') AND _dq_capitals >= 0.5
         OR _dq_hint = 'maybe person' AND _dq_roster OR _dq_person_ids > 0.5 AND _dq_unnamed
         THEN [CASE WHEN _dq_unique THEN 'key' ELSE 'entity' END, 'an identifier of a person']
 

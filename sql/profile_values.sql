@@ -34,6 +34,17 @@ string_split(
     ' '
 );
 
+-- Words for a kind of customer, patient, carer, payment or channel, as in Small Business. None is a usual surname.
+CREATE OR REPLACE MACRO _dq_kind_words() AS
+'(business|corporate|corporation|enterprise|retail|wholesale|consumer|commercial|government|public|private|sector'
+|| '|office|profit|individual|personal|employed|market|account|premium|standard|regular|basic|loyal|new|existing'
+|| '|returning|first|second|third|time|term|risk|value|tier|level|senior|junior|adult|family|partner|relative|self'
+|| '|other|unknown|not|no|non|customer|client|member|patient|inpatient|outpatient|user|owner|staff|employee|student'
+|| '|manager|agent|officer|assistant|doctor|physician|surgeon|nurse|practitioner|specialist|therapist|worker|general'
+|| '|practice|medicine|surgery|care|emergency|department|team|service|support|sale|credit|debit|card|cash|transfer'
+|| '|pay|payment|insurance|plan|direct|online|web|website|mobile|phone|mail|email|media|search|system|internal'
+|| '|external)';
+
 -- What one text looks like. The first match counts.
 CREATE OR REPLACE MACRO _dq_look(_dq_text) AS
 CASE
@@ -69,6 +80,9 @@ CASE
     WHEN list_has_any(string_split(replace(lower(strip_accents(_dq_text)), ',', ''), ' '), _dq_common_names())
         OR regexp_matches(_dq_text, '^(Mrs?|Ms|Miss|Dr|Herr|Frau)\.? ') THEN 'common name'
     WHEN regexp_full_match(_dq_text, '[A-ZÀ-ÞА-Я][a-zß-žа-яё]+,?( \S\.?)? [A-ZÀ-ÞА-Я]\S+|[A-Z]+, [A-Z]{3,}( \S+)?')
-        THEN 'two capitals'
+        THEN CASE
+            WHEN regexp_matches(lower(_dq_text), '\b' || _dq_kind_words() || 's?\b') THEN 'words'
+            ELSE 'two capitals'
+        END
     ELSE 'words'
 END;

@@ -80,6 +80,16 @@ CASES = [
     ("amount", drawn([f"{i} months" for i in range(6, 70)]), "term"),
     ("code", drawn([11, 21, 22, 23, 81]), "POS, TOB, Modifier"),
     ("free text", [f"called back about {i}" for i in range(ROWS)], "remark"),
+    (
+        "entity*",
+        drawn(["Zoe Kim", "Yan Wu", "Xavier Roy", "Will Day", "Vera Low"]),
+        "doctor, seen_by, nurse_id",
+    ),
+    ("entity*", drawn(["Okafor, Femi", "Goran Voss", "unknown"]), "Patient Nr, treating_doctor"),
+    ("entity*", drawn(["Elif Tran", "Jamal Reyes"]), "surgeon"),
+    ("code", drawn(["Small Business", "Large Corporate", "Home Office"]), "client, end_customer"),
+    ("code", drawn(["Credit Card", "Wire Transfer", "Cash"]), "paid_by"),
+    ("code", drawn(["Internal Medicine", "General Practice", "Cardiology"]), "physician, referred_by"),
     ("constant", ["same"] * ROWS, "u"),
 ]
 COLUMNS = {name: (role, values) for role, values, names in CASES for name in names.split(", ")}
