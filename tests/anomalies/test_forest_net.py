@@ -154,8 +154,7 @@ def test_it_keeps_the_order_of_a_given_score_that_it_cannot_improve():
     assert (np.diff(method.decision_function(pd.DataFrame({"mismatch": np.linspace(-9, 30, 99)}))) > 0).all()
     (figures,) = method.tables_["quality"].to_dict("records")
     assert figures["start"] == "mismatch"
-    for name in ("precision", "recall", "f1", "auc"):
-        assert figures[name] == pytest.approx(figures[f"start_{name}"])
+    assert figures["precision"] == pytest.approx(figures["start_precision"])
 
 
 @pytest.mark.parametrize("top", [150, 500])
@@ -197,4 +196,42 @@ def test_weighted_verdicts_give_the_figures_of_the_whole_table(con, has_picks):
     assert figures["recall"] == pytest.approx(flagged[bad].mean(), abs=0.06)
     assert figures["recall_lower"] < flagged[bad].mean() < flagged[bad & (pick != "")].mean() - 0.15
     assert figures["auc"] == pytest.approx(roc_auc_score(bad, given), abs=0.02)
+    for name in ("precision", "recall", "f1", "auc"):
+        assert figures[name] == pytest.approx(figures[f"start_{name}"])
     assert con.sql("SELECT max(tp + fp) FROM m_roc").fetchall() == [(pytest.approx(n, rel=0.01),)]
+
+
+def judged_claims(con, large, hidden, random_rows):
+    """Train on synthetic rows, where `paid` sorts the top of the queue and is blind to `hidden` errors."""
+    random, n = np.random.default_rng(0), 10_000
+    kind = random.choice(["large", "hidden", "honest", ""], n, p=[large, hidden, 0.01, 0.99 - large - hidden])
+    paid = random.lognormal(np.where(kind == "large", 11, 6), 0.5)
+    given = random.normal(np.select([kind == "large", kind == "hidden", kind == "honest"], [7, 3, 7], 0), 0.7)
+    rows = pd.DataFrame({"paid": paid, "given": given, "bad": np.isin(kind, ["large", "hidden"])})
+    con.from_df(rows.reset_index()).create("t")
+    con.execute(f"""
+        CREATE TABLE judged AS SELECT t.* EXCLUDE (bad), dq_pick, q.bad AS confirmed
+        FROM t LEFT JOIN dq_review_queue('t', given, 150, random_rows := {random_rows}) AS q USING (index)
+    """)
+    return dq.train(con, "m", dq.ForestNet(**QUICK), "judged", target="confirmed")
+
+
+def test_top_rows_and_a_thin_slice_neither_replace_the_queues_score_nor_show_a_recall(con):
+    method = judged_claims(con, large=0.006, hidden=0.002, random_rows=100)
+    rest = con.sql("SELECT bad, dq_score FROM m_scored JOIN t USING (index) WHERE confirmed IS NULL").df()
+    assert roc_auc_score(rest["bad"], rest["dq_score"]) > 0.95
+    (figures,) = con.sql("FROM m_quality").to_arrow_table().to_pylist()
+    assert figures["start"] == "given"
+    assert {figures[each + name] for name in ("recall", "f1", "auc") for each in ("", "start_")} == {None}
+    assert con.sql("SELECT recall, start_auc FROM m_quality").types == ["DOUBLE"] * 2
+    assert figures["recall_lower"] < 0.5
+    assert any("AUC are unknown" in note for note in method.figures_["notes"])
+
+
+def test_a_column_that_wins_on_the_random_slice_replaces_the_queues_score():
+    random, n = np.random.default_rng(0), 3000
+    rows = pd.DataFrame(random.normal(size=(n, 2)), columns=["given", "better"])
+    reviewed = (rows["given"] > 1.6) | (random.random(n) < 0.1)
+    method = dq.ForestNet(**QUICK).fit(rows, np.where(reviewed, rows["better"] > 1.3, np.array(None)))
+    assert method.figures_["start"] == "better"
+    assert method.figures_["auc"] > 0.95

@@ -1,6 +1,7 @@
 """Learn from reviewers which anomalies are real: a starting score, and a pruned network that corrects it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -27,12 +28,13 @@ class ForestNet(ClassifierMethod):
     """Score rows by the probability that a reviewer would confirm them as anomalies.
 
     The target is true for confirmed, false for cleared and NULL for not reviewed. The model starts from the
-    best score that it has: a column, or that of an isolation forest on all the rows. From the reviewed rows
-    it learns a correction: discounts for the kinds of row that get cleared, or a network. An analysis of
-    sensitivity picks its inputs. It is used only if it does clearly better on held-out verdicts.
+    score that made the review queue, or else the best: a column, or that of an isolation forest on all the
+    rows. From the reviewed rows it learns a correction: discounts for the kinds of row that get cleared, or a
+    network. An analysis of sensitivity picks its inputs. It is used only if it does clearly better on
+    held-out verdicts.
 
     Args:
-        start: The column of scores to start from, where higher is worse. By default the best is found.
+        start: The column of scores to start from, where higher is worse. By default it is the queue's.
         hidden: The hidden units of the full network. The smaller one has three quarters of them.
         trees: The number of trees in the forest.
         folds: The folds of the cross-validation that gives the threshold and the figures.
@@ -98,7 +100,7 @@ class ForestNet(ClassifierMethod):
         (figures,) = tables["quality"].drop_columns("threshold").to_pylist()
         figures["kept_inputs"] = sum(sensitivity["kept"].to_pylist())
         figures["correction"] = features.name if is_corrected else "none"
-        figures["notes"] = _notes(data, verdicts, is_corrected, name)
+        figures["notes"] = _notes(data, verdicts, is_corrected, figures)
         return Fitted(frame.g, figures, {"sensitivity": sensitivity, **tables}, threshold)
 
     def _named_start(self, frame: Frame) -> int:
@@ -164,8 +166,8 @@ def _sensitivity(features: Features, selection: Selection, kept: list[int]) -> p
     return pa.table(table).take(falling[np.sort(firsts)])
 
 
-def _notes(data: TrainingData, verdicts: Verdicts, corrected: bool, start: str) -> list[str]:
-    notes = []
+def _notes(data: TrainingData, verdicts: Verdicts, corrected: bool, figures: dict[str, Any]) -> list[str]:
+    notes, start = [], figures["start"]
     if not corrected:
         notes.append(
             f"No correction did clearly better than {start} on held-out verdicts, so rows keep its order."
@@ -174,6 +176,11 @@ def _notes(data: TrainingData, verdicts: Verdicts, corrected: bool, start: str) 
         notes.append(
             f"The figures hold only for the {verdicts.covered:.1%} of the rows that the verdicts reach. "
             "For the whole table, review a random slice: dq_review_queue(..., random_rows := 300)."
+        )
+    if figures["recall"] is None:
+        notes.append(
+            "Recall, F1 and AUC are unknown, as the random slice has too few confirmed rows to show what is "
+            f"missed. Recall may be as low as {figures['recall_lower']:.0%}. Review more random rows."
         )
     if "dq_score" in data.left_out:
         notes.append("To start from the column dq_score, give it another name in a view.")

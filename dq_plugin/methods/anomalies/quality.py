@@ -8,27 +8,43 @@ from scipy.stats import gamma
 from dq_plugin.db.fetching import arrow_view
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.methods.anomalies.frame import Array
-from dq_plugin.methods.anomalies.verdicts import Verdicts
+from dq_plugin.methods.anomalies.verdicts import NEARLY_WHOLE, Verdicts
+
+_OF_MISSED_ERRORS = ("recall", "f1", "auc")
+"""The figures that depend on the errors which nobody has seen."""
+_MOST_DOUBT = 0.05
+"""A thin slice does no harm if the recall can be at most so much lower, as when few rows are unreviewed."""
 
 
 def quality(
     con: DuckDBPyConnection, verdicts: Verdicts, scores: Array, threshold: float, start: str, theirs: Array
 ) -> dict[str, pa.Table]:
-    """The tables `quality` and `roc`. The score `start`, with the values `theirs`, gets its best cut."""
+    """The tables `quality` and `roc`. The score `start`, with the values `theirs`, gets its best cut.
+
+    A figure that the random slice is too thin to show is NULL.
+    """
     their_threshold = verdicts.best_threshold(con, theirs)
     given = _measured(con, verdicts, theirs, their_threshold)[0]
     figures, roc = _measured(con, verdicts, scores, threshold)
+    least = _least_recall(verdicts, scores >= threshold)
+    if (
+        verdicts.is_thin
+        and verdicts.covered >= NEARLY_WHOLE
+        and (figures["recall"] or 0) - least > _MOST_DOUBT
+    ):
+        figures, given = (each | dict.fromkeys(_OF_MISSED_ERRORS) for each in (figures, given))
     row = {
         "threshold": threshold,
         **figures,
-        "recall_lower": _least_recall(verdicts, scores >= threshold),
+        "recall_lower": least,
         "reviewed": len(scores),
         "confirmed": int(verdicts.confirmed.sum()),
         "covered": verdicts.covered,
         "start": start,
         **{f"start_{name}": figure for name, figure in given.items()},
     }
-    doubles = {name: pa.array([row[name]], pa.float64()) for name in ("threshold", "precision")}
+    measures = ["threshold", *figures, *(f"start_{name}" for name in given)]
+    doubles = {name: pa.array([row[name]], pa.float64()) for name in measures}
     return {"quality": pa.table({name: [cell] for name, cell in row.items()} | doubles), "roc": roc}
 
 

@@ -41,6 +41,7 @@ class Verdicts:
         rows, confirmed, weights, scores: Those of each reviewed row.
         others: The rows of the frame's sample that have no verdict.
         covered: The share of the table that the weights add up to. Without a random slice it is small.
+        is_thin: Whether the random slice has too few errors to show how a score ranks the unreviewed ones.
         queue: The position of the score that made the queue, or None.
     """
 
@@ -73,6 +74,9 @@ class Verdicts:
                 self.weights /= chances[seen]
         self._unreviewed = (self.weights - reviewed / len(self.rows)).round(6)
         self.covered = min(float(self.weights.sum() / data.n), 1.0)
+        # Kish's effective count of the errors that stand for unreviewed rows.
+        found = self._unreviewed[self.confirmed]
+        self.is_thin = bool(len(others) and found.sum() ** 2 <= MIN_VERDICTS * (found @ found))
 
     def gains(self, odds: Array, rival: Array) -> Array:
         """How much lower each verdict's log loss is under these log odds than under the rival's."""
@@ -85,13 +89,8 @@ class Verdicts:
         With `beyond`, the verdicts that stand for unreviewed rows must show that too.
         """
         gains = self.gains(odds, rival)
-        if beyond and len(self.others):
-            found = self._unreviewed[self.confirmed]
-            # Kish's effective count. A slice with hardly any errors cannot show who finds more of them.
-            if found.sum() ** 2 <= MIN_VERDICTS * (found @ found) or not _is_positive(
-                gains, self._unreviewed
-            ):
-                return False
+        if beyond and len(self.others) and (self.is_thin or not _is_positive(gains, self._unreviewed)):
+            return False
         return _is_positive(gains, np.ones(len(gains)))
 
     def best_threshold(self, con: DuckDBPyConnection, scores: Array, others: ArrayLike = ()) -> float:
@@ -105,16 +104,24 @@ class Verdicts:
         return thresholds.for_best_f1(con, np.append(scores, others), bad, weights)
 
     def best_score(self) -> int:
-        """The position of the score with the highest average precision over the whole table.
+        """The position of the score to start from. With no queue, it has the highest average precision.
 
-        That rests on few random rows. So the queue's own score gives way only to one that also does better
-        among the reviewed rows, and never if the verdicts cannot speak for the table.
+        A queue's own score gives way only to one that clearly ranks the errors of the random slice higher.
+        The top rows cannot decide: a column may sort them perfectly, and be blind to every error below them.
         """
-        best = int(_precisions(self.confirmed, self.scores, self.weights).argmax())
         if self.queue is None:
-            return best
-        ours, theirs = _precisions(self.confirmed, self.scores[:, [self.queue, best]], None)
-        return best if theirs > ours and self.covered >= NEARLY_WHOLE else self.queue
+            return int(_precisions(self.confirmed, self.scores, self.weights).argmax())
+        if self.is_thin or self.covered < NEARLY_WHOLE:
+            return self.queue
+        best = int(_precisions(self.confirmed, self.scores, self._unreviewed).argmax())
+        ours, theirs = (self._places(self.scores[:, each]) for each in (self.queue, best))
+        return best if _is_positive(theirs - ours, self._unreviewed[self.confirmed]) else self.queue
+
+    def _places(self, scores: Array) -> Array:
+        """For each confirmed row, how many unreviewed rows score lower. A tie counts as half."""
+        ranks = _ranks(scores).astype(int)
+        masses = np.bincount(ranks, self._unreviewed)
+        return np.asarray((masses.cumsum() - masses / 2)[ranks[self.confirmed]])
 
 
 def _confirmed(rows: pa.Table) -> Array:
