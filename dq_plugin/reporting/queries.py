@@ -80,9 +80,10 @@ class ModelQueries:
             for found in self._rows(query("reporting/metrics"))
         ]
 
-    def cross_validation(self) -> tuple[float, Tuples]:
-        """The AUC and ROC curve of the scores that were held out while training."""
-        return row(self.con, f"SELECT auc FROM {self._named('quality')}")[0], self._curve(self._named("roc"))
+    def cross_validation(self) -> tuple[float, Tuples] | None:
+        """The AUC and ROC curve of the scores that were held out while training, unless they are unknown."""
+        (auc,) = row(self.con, f"SELECT auc FROM {self._named('quality')}")
+        return None if auc is None else (auc, self._curve(self._named("roc")))
 
     def calibration(self, trained: bool) -> Tuples:
         """Each band's mean score and bad rate, and whether they differ by more than chance."""

@@ -216,7 +216,7 @@ def judged_claims(con, large, hidden, random_rows):
     return dq.train(con, "m", dq.ForestNet(**QUICK), "judged", target="confirmed")
 
 
-def test_top_rows_and_a_thin_slice_neither_replace_the_queues_score_nor_show_a_recall(con):
+def test_top_rows_and_a_thin_slice_neither_replace_the_queues_score_nor_show_a_recall(con, tmp_path):
     method = judged_claims(con, large=0.006, hidden=0.002, random_rows=100)
     rest = con.sql("SELECT bad, dq_score FROM m_scored JOIN t USING (index) WHERE confirmed IS NULL").df()
     assert roc_auc_score(rest["bad"], rest["dq_score"]) > 0.95
@@ -226,6 +226,8 @@ def test_top_rows_and_a_thin_slice_neither_replace_the_queues_score_nor_show_a_r
     assert con.sql("SELECT recall, start_auc FROM m_quality").types == ["DOUBLE"] * 2
     assert figures["recall_lower"] < 0.5
     assert any("AUC are unknown" in note for note in method.figures_["notes"])
+    dq.report(con, tmp_path / "page.html")
+    assert "held out while training" not in (tmp_path / "page.html").read_text()
 
 
 def test_a_column_that_wins_on_the_random_slice_replaces_the_queues_score():
