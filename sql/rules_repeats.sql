@@ -47,8 +47,8 @@ WITH _dq_reach AS (
 ),
 -- Sorting hashes is far quicker than sorting the rows, and leaves few of those.
 _dq_shared AS (
-    SELECT DISTINCT hash(_dq_several(_dq_rule_plain, _dq_rule_all)) AS _dq_hash
-    FROM _dq_given(tbl, cols)
+    SELECT DISTINCT _dq_hash
+    FROM (SELECT hash(_dq_several(_dq_rule_plain, _dq_rule_all)) AS _dq_hash FROM _dq_given(tbl, cols))
     QUALIFY _dq_hash = lag(_dq_hash) OVER (ORDER BY _dq_hash ASC NULLS LAST)
 ),
 _dq_candidates AS (
