@@ -13,7 +13,7 @@ from dq_plugin.db.quoting import literals
 STANDARD = ("hospital", "flights", "beers", "rayyan")
 PAIRS = (*STANDARD, "complaints", "housing", "infections")
 HELD_OUT = ("hospital", "housing")
-"""The scan was developed without these."""
+"""The scan's first version was developed without these."""
 REVIEWED = 20
 KEY = "dq_row"
 """A row's number, from 1. The scan leaves out a column with such a name."""

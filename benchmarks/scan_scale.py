@@ -4,6 +4,7 @@ import resource
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
@@ -53,6 +54,7 @@ SELECT
     hash(i, 'urgent') % 10 = 0 AS is_emergency
 FROM draws
 """
+LIMIT = "500MB"
 _QUIET = "SET enable_progress_bar = false"
 _CELLS = (
     "round(100 * exp(3 * (hash(i, {n}) / 2 ** 64)), 2) AS amount_{n}",
@@ -92,8 +94,8 @@ def create(database: Path, select: str) -> None:
         con.execute(f"CREATE TABLE given AS {select}")
 
 
-def scan(database: Path) -> Run:
-    with dq.connect(database).execute(_QUIET) as con:
+def scan(database: Path, **config: str) -> Run:
+    with dq.connect(database, config=dict(config)).execute(_QUIET) as con:
         # Libraries load on the first scan.
         con.execute("CREATE TEMP TABLE few AS FROM given LIMIT 200")
         dq.scan(con, "few", exclude=con.table("few").columns[20:])
@@ -129,13 +131,16 @@ def _peak() -> float:
 def main() -> None:
     runs = []
     for rows in (scaled(1_000_000), scaled(10_000_000)):
-        theirs, ours = measure(CLAIMS.format(rows=rows), summarize, scan)
+        theirs, ours, limited = measure(
+            CLAIMS.format(rows=rows), summarize, scan, partial(scan, memory_limit=LIMIT)
+        )
         ratio = ours.seconds / theirs.seconds
         figure(
             f"Scan, {rows:,} rows of 20 columns",
             f"{ours}; SUMMARIZE {theirs.seconds:.3g} s and {theirs.gibibytes:.2f} GiB; "
             f"{ratio:.1f} times as long (target 20{'' if ratio < 20 else ', MISSED'})",
         )
+        figure(f"The same under a memory_limit of {LIMIT}", str(limited))
         runs.append(ours)
     growth("rows", 10, *runs)
     for job, tables in {
