@@ -79,6 +79,9 @@ def as_number(text: str, kind: Kind) -> float | None:
 
 def as_shown(text: str) -> str:
     """A text as a cell can hold it."""
+    if "_x" in text:
+        # XlsxWriter escapes _x0041_, but not where it shares its first underscore with another such text.
+        text = re.sub("(?<=_x[0-9A-Fa-f]{4})_(?=x[0-9A-Fa-f]{4}_)", "\N{FULLWIDTH LOW LINE}", text)
     if _UNSHOWN.search(text):
         text = _UNSHOWN.sub("\ufffd", text.translate(_PICTURES))
     if 2 * len(text) > MAX_LENGTH and len(units := text.encode("utf-16-le")) > 2 * MAX_LENGTH:
@@ -94,7 +97,7 @@ def is_unchanged(cell: Cell, read: str) -> bool:
     shown, _, spelling = read.partition(TYPED)
     if as_shown(text) in (shown, shown.strip()) or not (text + shown).strip():
         return True
-    if "_x" in text and _unescaped(as_shown(text)) == _unescaped(shown):
+    if "_x" in text and _unescaped(shown) in (_unescaped(text), _unescaped(as_shown(text))):
         return True
     if spelling:
         # Also where the text 039 was converted to a number.

@@ -5,13 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from openpyxl.utils import get_column_letter
+
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.wording import counted, listed
 from dq_plugin.loading.sources import opened
 from dq_plugin.loading.workbook import pick_sheets, sheet_rows, workbook_reader
 from dq_plugin.reviewing.cells import Cell, is_unchanged, key_cell, plain
 from dq_plugin.reviewing.stamps import ORIGINS_SHEET, STAMP, Origin, Stamp, folded, unpack
-from dq_plugin.reviewing.xlsx import VERDICT, column_letters
+from dq_plugin.reviewing.xlsx import VERDICT
 
 _AS_WRITTEN = "Leave it as dq failures wrote it, and sort only whole rows."
 
@@ -36,7 +38,9 @@ class Returned:
         return None if place is None else self.texts[place] if place < len(self.texts) else ""
 
     def address(self, position: int) -> str:
-        return f'Cell {column_letters(self.places[position] or 0)}{self.number} of sheet "{self.sheet}"'
+        return (
+            f'Cell {get_column_letter((self.places[position] or 0) + 1)}{self.number} of sheet "{self.sheet}"'
+        )
 
     def edits(self, written: Iterable[tuple[int, Cell]]) -> Iterator[tuple[int, Cell, str]]:
         """Those of the written cells that now hold something else, with what they hold."""
