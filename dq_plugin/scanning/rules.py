@@ -36,12 +36,12 @@ class Lookup:
     """What a rule expects for each value of `on`. Its SQL reads it as `dq_expected` and `dq_confidence`.
 
     Attributes:
-        entries: The expected text and the confidence for each given text, or a query for those three.
+        entries: The expected text and the confidence for each given text, or queries for those three.
         decides: Whether only rows with an entry can break the rule. If not, it merely holds suggestions.
     """
 
     on: str
-    entries: Mapping[str, tuple[str | None, float]] | str
+    entries: Mapping[str, tuple[str | None, float]] | list[str]
     decides: bool = True
     name: str = ""
 

@@ -120,7 +120,7 @@ def _store_lookups(table: Table, subject: Subject, rules: Sequence[Rule]) -> Non
     listed = [
         (name, given, *entry)
         for name, entries in lookups.items()
-        if not isinstance(entries, str)
+        if not isinstance(entries, list)
         for given, entry in entries.items()
     ]
     with arrow_view(
@@ -129,8 +129,8 @@ def _store_lookups(table: Table, subject: Subject, rules: Sequence[Rule]) -> Non
         con.execute(f"INSERT INTO {target} FROM _dq_listed")
     with arrow_view(con, "_dq_mended", _arrow(mended, name="string", text="string", mended="string")):
         for name, entries in lookups.items():
-            if isinstance(entries, str):
-                con.execute(f"INSERT INTO {target} SELECT {literal(name)}, * FROM ({entries})")
+            for select in entries if isinstance(entries, list) else ():
+                con.execute(f"INSERT INTO {target} SELECT {literal(name)}, * FROM ({select})")
 
 
 def _arrow(rows: Sequence[Sequence[object]], **types: str) -> pa.Table:

@@ -109,7 +109,10 @@ def _shapes(column: Column, filled: Sequence[Answer], fair: set[object]) -> Iter
         shares[outline(text)] += n
     is_odd = {name: n <= ODD * shares.total() for name, n in shares.items()}
     sampled = [each for each in filled if each.row in fair]
-    overall = posterior(UNSUSPECTED, 2, sampled)
+    # Errors come together, so a row that was asked for its other cells counts as half a random one.
+    doubtful = [each for each in filled if each.asked == "doubtful"]
+    weight = 1 + len(doubtful) / 2
+    overall = posterior((UNSUSPECTED + sum(each.wrong for each in doubtful) / 2) / weight, weight, sampled)
     groups = grouped(filled, lambda each: outline(each.value or ""))
     tests = {x: f"regexp_full_match({column.text}, {literal(pattern([x], any_length=True))})" for x in groups}
     if overall >= FLAGGED and _is_broad(sampled):

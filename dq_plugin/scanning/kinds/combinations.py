@@ -67,7 +67,7 @@ def _rule(table: Table, given: Column, column: Column, confidence: float, *, bla
         ),
         confidence=confidence,
         suspects=[Suspect(column, weight=weights[0]), Suspect(given, weight=weights[1])],
-        lookup=Lookup(given.text, accepted),
+        lookup=Lookup(given.text, [accepted]),
         where=f"NOT list_contains(dq_expected::VARCHAR[], {column.text})",
         most_share=2 * _MOST_SHARE,
     )

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -27,6 +28,8 @@ _WEAK = 0.35
 _TRIED, _KEPT = 5, 2
 """The determinants of a column that are measured, and that become rules."""
 _LISTED = 0.4
+_GROUPS_AT_ONCE, _MOST_SLICES = 400_000, 16
+"""Votes are counted in slices of about 300 MB. Each is a pass over the table, so there are only so many."""
 _CLEAR = 0.78
 """The commonest value is suggested if it is this sure: two votes against one are."""
 
@@ -77,8 +80,11 @@ def _rule(table: Table, dependency: Dependency) -> Rule:
         for row in table.reviewed
         if {given.name, column.name} <= row.keys()
     ]
-    majorities = query(
+    slices = min(1 + given.profile.distinct_values // _GROUPS_AT_ONCE, _MOST_SLICES)
+    majorities = partial(
+        query,
         "scanning/majorities",
+        slices=slices,
         rows=ROWS,
         given=given.text,
         value=column.text,
@@ -117,7 +123,7 @@ def _rule(table: Table, dependency: Dependency) -> Rule:
             Suspect(column, suggestion, own),
             Suspect(given, weight=f"CASE WHEN {blank} THEN 0 ELSE {weights[1]} END"),
         ],
-        lookup=Lookup(given.text, majorities),
+        lookup=Lookup(given.text, [majorities(slice=each) for each in range(slices)]),
         where=where,
         has_kinds=dependency.vote is None,
     )

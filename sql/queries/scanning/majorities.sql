@@ -1,23 +1,23 @@
 -- For each value of a determinant that has several rows: the dependant's commonest value, and the confidence that
 -- a row with another is wrong. Texts that other rules found wrong vote as mended, and a reviewed row decides.
+-- It takes one slice of the groups, which bounds the memory.
 WITH _dq_pairs AS (
-    SELECT $given AS _dq_raw, $value AS _dq_text, count(*) AS _dq_n, sum($vote) AS _dq_weight
-    FROM $rows
-    WHERE _dq_raw IS NOT NULL
+    SELECT _dq_raw, coalesce(g.mended, _dq_raw) AS _dq_group, _dq_text, count(*) AS _dq_n, sum(_dq_own) AS _dq_weight
+    FROM (SELECT $given AS _dq_raw, $value AS _dq_text, $vote AS _dq_own FROM $rows)
+    LEFT JOIN (FROM _dq_mended WHERE name = $given_name) AS g ON g.text = _dq_raw
+    WHERE _dq_group <> '' AND hash(_dq_group) % $slices = $slice
     GROUP BY ALL
 ),
 _dq_votes AS MATERIALIZED (
     SELECT
         _dq_raw,
-        coalesce(g.mended, _dq_raw) AS _dq_group,
+        _dq_group,
         CASE WHEN v.text IS NULL THEN _dq_text ELSE nullif(v.mended, '') END AS _dq_vote,
         _dq_n,
         _dq_weight,
         false AS _dq_reviewed
     FROM _dq_pairs
-    LEFT JOIN (FROM _dq_mended WHERE name = $given_name) AS g ON g.text = _dq_raw
     LEFT JOIN (FROM _dq_mended WHERE name = $value_name) AS v ON v.text = _dq_text
-    WHERE g.mended IS DISTINCT FROM ''
     UNION ALL
     SELECT NULL, unnest($reviewed_givens::VARCHAR[]), unnest($reviewed_values::VARCHAR[]), 0, 0, true
 ),
