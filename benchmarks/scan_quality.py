@@ -75,7 +75,11 @@ def main() -> None:
     for pair in pairs.chosen(pairs.PAIRS):
         found[pair] = measure(pair)
         show(pair, [found[pair]])
-    for group, names in {"standard": pairs.STANDARD, "held-out": pairs.HELD_OUT, "all": pairs.PAIRS}.items():
+    for group, names in {
+        "standard": pairs.STANDARD,
+        "first held out": pairs.HELD_OUT,
+        "all": pairs.PAIRS,
+    }.items():
         if ran := [found[each] for each in names if each in found]:
             show(f"Pairs, {group} ({len(ran)} of {len(names)})", ran)
     planted()
