@@ -18,14 +18,11 @@ WHERE _dq_entity IS NOT NULL;
 
 -- An entity's rows with one code are a cell. Each has its rows, money and sum of squares, net of negative amounts.
 CREATE OR REPLACE MACRO _dq_peer_cells(_dq_table, _dq_who, _dq_money, _dq_what, _dq_among) AS TABLE
-WITH _dq_rows AS NOT MATERIALIZED (
-    FROM _dq_peer_rows(_dq_table, _dq_who, _dq_money, _dq_what, NULL, _dq_among)
-),
 -- An amount counts as at most 5 times its code's median. That is more than a habit usually adds, and less than a
 -- slipped decimal point.
-_dq_caps AS (
+WITH _dq_caps AS (
     SELECT _dq_group, _dq_code, 5 * median(_dq_amount) AS _dq_cap
-    FROM _dq_rows
+    FROM _dq_peer_rows(_dq_table, _dq_who, _dq_money, _dq_what, NULL, _dq_among)
     WHERE _dq_amount > 0
     GROUP BY _dq_group, _dq_code
 ),
@@ -34,7 +31,7 @@ _dq_codes AS MATERIALIZED (
 ),
 _dq_capped AS (
     SELECT _dq_code_id, _dq_entity, _dq_amount, least(_dq_amount, _dq_cap) AS _dq_counted
-    FROM _dq_rows
+    FROM _dq_peer_rows(_dq_table, _dq_who, _dq_money, _dq_what, NULL, _dq_among) AS _dq_rows
     JOIN _dq_codes ON _dq_rows._dq_group IS NOT DISTINCT FROM _dq_codes._dq_group
         AND _dq_rows._dq_code IS NOT DISTINCT FROM _dq_codes._dq_code
 ),
@@ -53,14 +50,15 @@ _dq_charges AS (
 ),
 _dq_negatives AS MATERIALIZED (
     SELECT _dq_group, _dq_code, _dq_entity, -_dq_amount AS _dq_size, count(*) AS _dq_times
-    FROM _dq_rows
+    FROM _dq_peer_rows(_dq_table, _dq_who, _dq_money, _dq_what, NULL, _dq_among)
     WHERE _dq_amount < 0
     GROUP BY _dq_group, _dq_code, _dq_entity, _dq_size
 ),
 -- A negative amount reverses an equal charge of its cell, if one is left. Otherwise it is a refund.
 _dq_matched AS (
     SELECT _dq_n._dq_group, _dq_n._dq_code, _dq_n._dq_entity, _dq_size, least(count(*), _dq_times) AS _dq_pairs
-    FROM _dq_rows JOIN _dq_negatives AS _dq_n ON _dq_amount = _dq_size AND _dq_rows._dq_entity = _dq_n._dq_entity
+    FROM _dq_peer_rows(_dq_table, _dq_who, _dq_money, _dq_what, NULL, _dq_among) AS _dq_rows
+    JOIN _dq_negatives AS _dq_n ON _dq_amount = _dq_size AND _dq_rows._dq_entity = _dq_n._dq_entity
         AND _dq_rows._dq_group IS NOT DISTINCT FROM _dq_n._dq_group AND _dq_rows._dq_code IS NOT DISTINCT FROM _dq_n._dq_code
     GROUP BY _dq_n._dq_group, _dq_n._dq_code, _dq_n._dq_entity, _dq_size, _dq_times
 ),
