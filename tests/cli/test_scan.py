@@ -39,7 +39,7 @@ def files(folder="."):
 def paste_next_steps(printed):
     steps = [shlex.split(line) for line in printed.split("Next:\n")[1].splitlines()]
     done = [run(*words[1:]) for words in steps]
-    assert [each.exit_code for each in done] == [0, 0]
+    assert [each.exit_code for each in done] == [0, 0, 0]
     return done[0].stdout
 
 

@@ -1,7 +1,5 @@
 """A row's weight counts in the threshold and the drift profile as so many copies of it would."""
 
-import re
-
 import numpy as np
 import pytest
 
@@ -39,4 +37,5 @@ def test_a_sample_of_the_goods_stands_for_the_whole_book(con, tmp_path):
     assert con.sql(f"{scored} SELECT {f1} FROM s").fetchall()[0] == pytest.approx(best)
     dq.report(con, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert float(re.search(r"Largest PSI\D*([\d.]+)", page)[1]) < 0.1
+    # Without held-out rows, a page speaks of PSI only if it has found drift.
+    assert "Gini" in page and "Largest PSI" not in page
