@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dq_plugin.db.quoting import literal
+from dq_plugin.graph.signature import DAY
 from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.rules import SECOND
 from dq_plugin.scanning.tails import LEAST_ROWS
@@ -32,7 +33,7 @@ class Pair:
         """SQL for the first's weight as a suspect. It outweighs the second if it alone is among its column's
         most extreme values."""
         first, second = (
-            f"{f'epoch({sql}) / 86400' if self.first.family == 'date' else sql} NOT BETWEEN "
+            f"{f'epoch({sql}) / {DAY:.0f}' if self.first.family == 'date' else sql} NOT BETWEEN "
             + " AND ".join(literal(float(f"{x:.6g}")) for x in np.quantile(values, [_EXTREME, 1 - _EXTREME]))
             for sql, values in zip(self.sql, self.values, strict=True)
         )

@@ -79,7 +79,7 @@ def results(
             x.description,
             x.problem,
             violations,
-            _query(con, subject, x),
+            _query(subject, x),
         )
         for x, violations in checked
     ]
@@ -148,7 +148,7 @@ def _described(column: Column) -> dict[str, object]:
     return vars(column.profile) | {"column_name": column.name, "shapes": shapes, "read_as": column.value}
 
 
-def _query(con: DuckDBPyConnection, subject: Subject, rule: Rule) -> str:
+def _query(subject: Subject, rule: Rule) -> str:
     if not subject.where:
         return rule.query(subject.name, subject.source)
     rows = f"FROM {subject.source} WHERE {subject.where}\n"

@@ -67,12 +67,12 @@ def choose_subject(
 @contextmanager
 def scanned_rows(con: DuckDBPyConnection, subject: Subject) -> Iterator[None]:
     """Create `ROWS` for the length of the block. A view is computed once."""
-    columns = Columns(con, subject.source, subject.source)
+    relation, columns = find_relation(con, subject.source), Columns(con, subject.source, subject.source)
     select = f"SELECT {subject.row_key(list(columns.types))} AS {KEY}, * FROM {subject.source}"
     if subject.where:
-        select = f"FROM ({select}) AS {identifier(find_relation(con, subject.source).name)} "
+        select = f"FROM ({select}) AS {identifier(relation.name)} "
         select += f"WHERE {columns.expression('where', subject.where)[0]}"
-    kind = "TABLE" if find_relation(con, subject.source).is_view else "VIEW"
+    kind = "TABLE" if relation.is_view else "VIEW"
     with temporary(con, ROWS, f"AS {select}", kind):
         yield
 

@@ -11,6 +11,7 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin.db.quoting import literal, shown
 from dq_plugin.db.types import is_text
+from dq_plugin.graph.signature import DAY
 from dq_plugin.profiling import ColumnProfile
 from dq_plugin.scanning.associations import Associations
 from dq_plugin.scanning.columns import BLANK, Column
@@ -113,7 +114,7 @@ def _count(con: DuckDBPyConnection, column: Column, *, is_whole: bool) -> None:
 
 def _convert(con: DuckDBPyConnection, column: Column) -> np.ndarray:
     value = converted(column.reading.parser, "cell") if column.reading else "cell"
-    number = f"epoch(({value})::TIMESTAMP) / 86400" if column.family == "date" else f"({value})::DOUBLE"
+    number = f"epoch(({value})::TIMESTAMP) / {DAY:.0f}" if column.family == "date" else f"({value})::DOUBLE"
     numbers = compute(con, number, column.texts).fill_null(np.nan).to_numpy()
     return np.where(np.isfinite(numbers), numbers, np.nan)
 

@@ -57,6 +57,8 @@ def rounded(limit: float, towards: float) -> float:
     >>> rounded(291_337.5, 7000), rounded(2031.4, 2020), rounded(-0.0423, 0.5)
     (300000.0, 2032.0, -0.05)
     """
+    if not np.isfinite(limit):
+        return limit
     digits = 1 - int(np.floor(np.log10(abs(limit - towards) or 1)))
     outwards = np.ceil if limit > towards else np.floor
     return round(float(outwards(limit * 10.0**digits) / 10.0**digits), digits) + 0.0

@@ -45,8 +45,9 @@ def learn(table: Table) -> Iterator[Rule]:
     strengths = table.associations.strengths
     related: set[frozenset[Column]] = set()
     for column, own in logs.items():
-        best = min(codes, key=lambda x: left_by_code(own, x.codes), default=None)
-        if best and left_by_code(own, best.codes) <= _LEFT:
+        left = {x: left_by_code(own, x.codes) for x in codes}
+        best = min(left, key=left.__getitem__, default=None)
+        if best and left[best] <= _LEFT:
             # A code and its description each have a rule, so that the amount can tell which of them is wrong.
             twins = [
                 x

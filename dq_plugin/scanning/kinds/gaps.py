@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dq_plugin.graph.signature import DAY
 from dq_plugin.scanning.pairs import close_pairs
 from dq_plugin.scanning.rules import Rule, Suspect, sentence
 from dq_plugin.scanning.table import Table
@@ -12,7 +13,6 @@ from dq_plugin.scanning.tails import fences, rounded
 _CONFIDENCE = 0.8
 _TIED = 0.5
 """Two dates belong together if the gap varies less than this share of what either does."""
-_SECONDS_A_DAY = 86_400
 _SAME_DAY = 0.9
 """Dates that are mostly equal show no usual gap."""
 _MOST_SHARE = 0.1
@@ -25,11 +25,9 @@ def learn(table: Table) -> Iterator[Rule]:
         if np.mean(gaps == 0) > _SAME_DAY or _spread(gaps) > _TIED * min(map(_spread, pair.values)):
             continue
         middle = float(np.median(gaps))
-        low, high = (
-            rounded(x.at, middle) if np.isfinite(x.at) else x.at for x in fences(gaps, table.unsampled)
-        )
+        low, high = (rounded(x.at, middle) for x in fences(gaps, table.unsampled))
         early, late = pair.sql
-        days = f"({late} - {early})" if pair.by_day else f"(epoch({late} - {early}) / {_SECONDS_A_DAY})"
+        days = f"({late} - {early})" if pair.by_day else f"(epoch({late} - {early}) / {DAY:.0f})"
         # Rows that are out of order are another kind's.
         tests = [f"{days} < {low:g}"] * bool(low > 0) + [f"{days} > {high:g}"] * bool(np.isfinite(high))
         if tests:

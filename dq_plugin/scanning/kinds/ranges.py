@@ -67,7 +67,7 @@ Bound = tuple[str, str] | None
 def _of_amount(values: np.ndarray, low: Fence, high: Fence) -> tuple[list[float], list[Bound]]:
     middle = float(np.median(values))
     tiny = tiny_fence(values)
-    limits = [rounded(each.at, middle) if np.isfinite(each.at) else each.at for each in (low, high)]
+    limits = [rounded(each.at, middle) for each in (low, high)]
     if tiny:
         limits[0] = float(f"{tiny:.2g}")
     if np.mean(values == 0) > _RARE:

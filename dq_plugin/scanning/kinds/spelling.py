@@ -154,11 +154,15 @@ def _chance(text: str, right: str, edits: int) -> float:
     return _CHANCE.get(max(min(len(text), len(right)) // edits, min(len(right), 2)), _LEAST_CHANCE)
 
 
+def is_slip(text: str, right: str) -> bool:
+    """Whether one letter is added, missing, or out of place."""
+    return OSA.distance(text, right) == 1 and (len(text) != len(right) or sorted(text) == sorted(right))
+
+
 def _may_be_a_word(text: str, right: str, rows: int) -> bool:
     """Iceland and Daniela are words. A letter that is dropped, doubled or out of place seldom makes one."""
-    is_slip = OSA.distance(text, right) == 1 and (len(text) != len(right) or sorted(text) == sorted(right))
     is_ending = text.startswith(right) and text[-1] != right[-1]
-    return (not is_slip or is_ending) and (rows > 2 or len(right) < _LONG_WORD)
+    return (not is_slip(text, right) or is_ending) and (rows > 2 or len(right) < _LONG_WORD)
 
 
 def is_another(text: str, right: str, edits: int) -> bool:

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from dq_plugin.scanning.kinds.spelling import is_another
+from dq_plugin.scanning.kinds.spelling import is_another, is_slip
 from dq_plugin.scanning.neighbours import neighbours
 from dq_plugin.scanning.rules import Lookup, Rule, Suspect, sentence
 from dq_plugin.scanning.table import Table
@@ -50,9 +50,8 @@ def _nearest(rare: list[str], common: list[str]) -> dict[str, str]:
     """Where a letter is added, missing, or out of place. Another letter or ending makes another word."""
     found: dict[str, str] = {}
     for text, right, edits in neighbours(rare, common):
-        is_slip = len(text) != len(right) or sorted(text) == sorted(right)
         is_ending = text.rstrip("s.") == right.rstrip("s.")
-        if edits == 1 and is_slip and not is_ending and not is_another(text, right, edits):
+        if is_slip(text, right) and not is_ending and not is_another(text, right, edits):
             found.setdefault(text, right)
     return found
 
