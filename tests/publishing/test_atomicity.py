@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import duckdb
 import pytest
@@ -126,9 +127,12 @@ def test_a_query_that_has_chosen_its_files_can_end(con, snapshot, reader, monkey
     """While the replaced publish waits, its files are in place, and new queries have moved on."""
     (old,) = snapshot.parent.glob("*.parquet/*/t-*")
     seen = []
-    monkeypatch.setattr(
-        time, "sleep", lambda _: seen.append((old.exists(), *reader.sql("SELECT x FROM t").fetchall()))
-    )
+
+    def look(_seconds):
+        seen.append((old.exists(), *reader.sql("SELECT x FROM t").fetchall()))
+
+    # Only the publisher's clock is replaced: other threads, such as Spark's, sleep too.
+    monkeypatch.setattr(parquet_form, "time", SimpleNamespace(sleep=look))
     dq.publish(con.execute("UPDATE t SET x = 2"), snapshot, parquet=True)
     assert (seen, old.exists()) == ([(True, (2,))], False)
 
