@@ -36,7 +36,7 @@ clean:
 	touch $@
 
 .venv/.test: pyproject.toml | .venv/.pip
-	$(BIN)/pip install --quiet --editable '.[monitor,spark]' --group test --group lint
+	$(BIN)/pip install --quiet --editable '.[alerts,monitor,postgres,spark]' --group test --group lint
 	touch $@
 
 # A client or peer whose dependencies clash with ours has an environment of its own: a dependency group.
