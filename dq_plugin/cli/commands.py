@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from dq_plugin.cli import audit, demo, load, models, queries, scan, sharing
+from dq_plugin.cli import audit, demo, load, models, queries, register, scan, sharing
 from dq_plugin.db.wording import without_secrets
 
 
@@ -34,7 +34,7 @@ for command in (
     load.load,
     queries.sql,
     models.train,
-    models.register,
+    register.register,
     models.learn,
     queries.models,
     models.activate,

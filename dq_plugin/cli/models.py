@@ -58,24 +58,6 @@ def train(
     typer.echo(model.summary_)
 
 
-def register(
-    db: Database,
-    name: ModelName,
-    file: Annotated[Path, Argument(metavar="FILE", help="The ONNX file.")],
-    table: Table,
-    features: Features = None,
-    threshold: Threshold = None,
-    activate: Activate = True,
-) -> None:
-    """Make an ONNX file a model, after checking it on rows of the table."""
-    with opened(db) as con:
-        columns = column_list(features) or None
-        model = dq.register(
-            con, name, file, table=table, features=columns, threshold=threshold, activate=activate
-        )
-    typer.echo(model.summary_)
-
-
 def learn(
     db: Database,
     name: ModelName,
