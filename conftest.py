@@ -2,6 +2,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import dq_plugin as dq
+from dq_plugin.db.connections import open_database
+from dq_plugin.db.quoting import literal
 
 settings.register_profile(
     "seeded",
@@ -14,11 +16,20 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """A database with only the plugin in it. Copying that is four times as quick as installing."""
+    dq.connect(path := tmp_path_factory.mktemp("installed") / "installed.duckdb").close()
+    return path
+
+
 @pytest.fixture
-def con():
+def con(installed):
     """A plugin connection to an empty database in memory."""
-    with dq.connect() as connection:
-        yield connection
+    with open_database(":memory:") as connection:
+        connection.execute(f"ATTACH {literal(str(installed))} (READ_ONLY)")
+        connection.execute("COPY FROM DATABASE installed TO memory; DETACH installed")
+        yield dq.enable(connection)
 
 
 @pytest.fixture
