@@ -1,16 +1,19 @@
 """Read and validate a checks file."""
 
+import re
 import tomllib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dq_plugin.auditing.alerts import Alerts
+from dq_plugin.auditing.alerts_delivery import Destination
 from dq_plugin.auditing.results import Result
 from dq_plugin.db.errors import SettingError
 from dq_plugin.db.wording import did_you_mean, without_secrets
 from dq_plugin.loading.sources import check_file
-from dq_plugin.training.settings import TEXT, Allowed, check, list_of, number, one_of, whole
+from dq_plugin.training.settings import BOOLEAN, TEXT, Allowed, check, list_of, number, one_of, whole
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,21 @@ class Check:
         return self.max_failures is not None or not failures
 
 
+@dataclass(frozen=True)
+class ChecksFile:
+    """The sections of a checks file, any of which may be empty. `vars` has the variables' defaults."""
+
+    where: str  # what a message calls it
+    checks: list[Check]
+    vars: dict[str, Any]
+    alerts: Alerts
+
+
+_SECTIONS = {
+    "checks": '[checks.NAME], then query = "..."',
+    "vars": '[vars], then NAME = "VALUE"',
+    "alerts": '[alerts.NAME], then url = "..."',
+}
 _NAMES = Allowed("a name", TEXT.holds) | list_of(TEXT, "a list of names")
 _SETTINGS = {
     "query": Allowed("a SELECT in quotes", TEXT.holds),
@@ -53,16 +71,21 @@ _SETTINGS = {
 }
 
 
-def read_checks(checks: str | Path | Mapping[str, Any]) -> tuple[list[Check], dict[str, Any]]:
-    """The checks in a TOML file or a dict of the same shape, and the defaults of their variables."""
-    document, where = (checks, "The dict") if isinstance(checks, Mapping) else (_toml(Path(checks)), checks)
-    refuse_unknown(document, ("checks", "vars"), f"{where} has an unknown section")
-    tables, defaults = document.get("checks"), document.get("vars", {})
-    if not tables or not isinstance(tables, Mapping):
-        raise SettingError(f'{where} has no checks. Write each as [checks.NAME], then query = "...".')
-    if not isinstance(defaults, Mapping):
-        raise SettingError(f'{where} must give its variables as [vars], then NAME = "VALUE".')
-    return [_check(name, settings) for name, settings in tables.items()], dict(defaults)
+def read_checks(checks: str | Path | Mapping[str, Any]) -> ChecksFile:
+    """Read a TOML file, or a dict of the same shape."""
+    document, path = (checks, None) if isinstance(checks, Mapping) else (_toml(Path(checks)), Path(checks))
+    where = str(path or "The dict")
+    refuse_unknown(document, _SECTIONS, f"{where} has an unknown section")
+    sections = {name: document.get(name, {}) for name in _SECTIONS}
+    for name, section in sections.items():
+        if not isinstance(section, Mapping):
+            raise SettingError(f"{where} must give its {name} as {_SECTIONS[name]}.")
+    return ChecksFile(
+        where,
+        checks=[_check(*each) for each in sections["checks"].items()],
+        vars=dict(sections["vars"]),
+        alerts=Alerts([_destination(*each) for each in sections["alerts"].items()], path),
+    )
 
 
 def refuse_unknown(names: Iterable[str], known: Collection[str], complaint: str) -> None:
@@ -98,3 +121,14 @@ def _check(name: str, settings: Any) -> Check:
         if setting in ("key", "allow_empty") and not isinstance(value, bool)
     }
     return Check(name, **{**settings, **lists})
+
+
+def _destination(name: str, settings: Any) -> Destination:
+    """No complaint quotes what may be a URL."""
+    if not (re.fullmatch(r"[\w -]+", name) and isinstance(settings, Mapping)):
+        raise SettingError(f"Write each alert as {_SECTIONS['alerts']}, with a NAME of letters and digits.")
+    if not TEXT.holds(settings.get("url")):
+        raise SettingError(f'Alert "{name}" needs one url in quotes, such as url = "${{SLACK_URL}}".')
+    refuse_unknown(settings, ("url", "warnings"), f'Alert "{name}" has an unknown setting')
+    check(settings, {"warnings": BOOLEAN}, f'Alert "{name}": ')
+    return Destination(name, **settings)

@@ -3,17 +3,19 @@
 import json
 import threading
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import duckdb
 
 from dq_plugin.auditing import verdicts
+from dq_plugin.auditing.alerts import Alerts
+from dq_plugin.auditing.alerts_outcomes import outcomes
 from dq_plugin.auditing.evaluate import MAX_STORED_ROWS, ParsedCheck
 from dq_plugin.auditing.results import Run
 from dq_plugin.catalog import objects
 from dq_plugin.catalog.connection import enable
 from dq_plugin.db import sqlfiles
-from dq_plugin.db.connections import require_writable
+from dq_plugin.db.connections import is_read_only, require_writable
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import first_column, value
@@ -40,6 +42,17 @@ def create_tables(con: duckdb.DuckDBPyConnection) -> None:
     ]
     with transaction(con):
         objects.create(con, tables)
+
+
+def record(con: duckdb.DuckDBPyConnection, run: Run, jobs: Mapping[str, ParsedCheck], alerts: Alerts) -> Run:
+    """Store a run together with its alerts, unless the database is read-only, and then send them."""
+    with WRITING:
+        if not is_read_only(con):
+            news = list(outcomes(con, run, jobs)) if alerts.destinations else []
+            with transaction(con):
+                run = replace(run, run_id=store(con, run, jobs))
+                alerts.queue(con, news)
+        return replace(run, alerts=alerts.send(con))
 
 
 def store(con: duckdb.DuckDBPyConnection, run: Run, jobs: Mapping[str, ParsedCheck]) -> int:
@@ -99,7 +112,7 @@ def checks_of_run(con: duckdb.DuckDBPyConnection, run_id: int | None) -> tuple[i
 def prune(con: duckdb.DuckDBPyConnection, keep_days: float) -> int:
     """Delete the runs that are older than `keep_days`, with their results and rows, and return their count.
 
-    The latest run and all verdicts stay.
+    The latest run, all verdicts and all alerts stay.
     """
     check({"--keep-days": keep_days}, {"--keep-days": number(0)})
     require_writable(enable(con))

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from xml.etree import ElementTree
 
@@ -43,6 +43,22 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Delivery:
+    """A message to one of the destinations of alerts. `problem` is None if it was sent."""
+
+    destination: str
+    changes: int = 0
+    problem: str | None = None
+
+    def __str__(self) -> str:
+        changes = counted(self.changes, "change")
+        if self.problem is None:
+            return f'Sent an alert to "{self.destination}", with {changes}.'
+        kept = f" The next run tries again, with {changes} waiting." if self.changes else ""
+        return f'Cannot send alerts to "{self.destination}". {self.problem}{kept}'
+
+
+@dataclass(frozen=True)
 class Run:
     """An audit. `run_id` is None if the connection was read-only, so that nothing was stored."""
 
@@ -53,6 +69,7 @@ class Run:
     vars: dict[str, str]
     models: dict[str, int]
     results: list[Result]
+    alerts: list[Delivery] = field(default_factory=list)
 
     @property
     def status(self) -> str:
@@ -84,7 +101,7 @@ class Run:
         verbs = {"pass": "passed", "warn": "warned", "fail": "failed", "error": "could not run"}
         summary = ", ".join(f"{counts[status]} {verb}" for status, verb in verbs.items() if counts[status])
         stored = "Nothing was stored." if self.run_id is None else f"Stored as run {self.run_id}."
-        return "\n".join([*lines, "", f"{summary} in {self.seconds:.2f} s. {stored}"])
+        return "\n".join([*lines, "", f"{summary} in {self.seconds:.2f} s. {stored}", *map(str, self.alerts)])
 
     def to_json(self) -> str:
         """The run and its results as a JSON object."""

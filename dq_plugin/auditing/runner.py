@@ -4,7 +4,6 @@ import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,7 @@ from dq_plugin.catalog.connection import enable
 from dq_plugin.catalog.versions import owner
 from dq_plugin.db.connections import is_read_only
 from dq_plugin.db.defaults import with_default_settings
-from dq_plugin.db.errors import DatabaseError, DataError, DqError
+from dq_plugin.db.errors import DatabaseError, DataError, DqError, SettingError
 from dq_plugin.db.fetching import first_column, value
 from dq_plugin.db.quoting import literal
 from dq_plugin.db.relations import find_relation
@@ -42,8 +41,8 @@ def audit(
 ) -> Run:
     """Run checks, each a query that returns the offending rows, and store the run in the history tables.
 
-    A check that cannot run becomes a result with the status `error`, and the others still run. On a read-only
-    connection nothing is stored.
+    A check that cannot run becomes a result with the status `error`, and the others still run. The file's
+    alerts are sent last. On a read-only connection nothing is stored or sent.
 
     Args:
         checks: A TOML file, or a dict of the same shape: `{"checks": {"NAME": {"query": "..."}}}`.
@@ -55,11 +54,13 @@ def audit(
             "An audit takes its own snapshot. Commit or roll back the open transaction first."
         )
     started_at, start = datetime.now(UTC), time.perf_counter()
-    every, defaults = read_checks(checks)
+    file = read_checks(checks)
+    if not (every := file.checks):
+        raise SettingError(f'{file.where} has no checks. Write each as [checks.NAME], then query = "...".')
     only = [only] if isinstance(only, str) else only
     refuse_unknown(only, [check.name for check in every], "There is no check")
     _refuse_unused(vars or {}, every)
-    values = {name.lower(): each for name, each in (*defaults.items(), *(vars or {}).items())}
+    values = {name.lower(): each for name, each in (*file.vars.items(), *(vars or {}).items())}
     chosen = [check for check in every if not only or check.name in only]
     with history.WRITING:
         enable(con)
@@ -82,8 +83,7 @@ def audit(
             models=models,
             results=refreshes + [unparsed.get(check.name) or results[check.name] for check in chosen],
         )
-        by_name = {job.check.name: job for job in jobs}
-        return replace(run, run_id=history.store(con, run, by_name)) if writable else run
+        return history.record(con, run, {job.check.name: job for job in jobs}, file.alerts)
     finally:
         for table in [_CLEARING, *(name for job in jobs for name in (job.rows_table, job.cleared_table))]:
             con.execute(f"DROP TABLE IF EXISTS temp.{table}")

@@ -33,6 +33,9 @@ def audit(
     with opened(db, read_only=read_only, wait=wait) as con:
         run = dq.audit(con, checks, vars=values, only=only or ())
     typer.echo({"table": run.__str__, "json": run.to_json, "junit": run.to_junit}[form]())
+    for delivery in run.alerts:
+        if delivery.problem and form != "table":
+            typer.echo(delivery, err=True)
     raise typer.Exit(run.exit_code)
 
 
