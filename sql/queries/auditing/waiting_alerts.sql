@@ -2,7 +2,7 @@
 SELECT
     alert_id,
     status,
-    message || CASE WHEN problem IS NOT NULL OR noted_at < max(noted_at) OVER ()
+    message || CASE WHEN problem IS NOT NULL OR noted_at < now() - INTERVAL 1 HOUR
         THEN strftime(timezone('UTC', noted_at), ' (%Y-%m-%d %H:%M UTC)') ELSE '' END
 FROM dq_alerts
 WHERE checks_file = ? AND destination = ? AND sent_at IS NULL
