@@ -3,7 +3,16 @@
 from dq_plugin.catalog import objects
 from dq_plugin.catalog.activation import activate, check_name, store
 from dq_plugin.catalog.install import install, uninstall
-from dq_plugin.catalog.versions import Kind, Model, active_models, load, load_graph, next_version, table_name
+from dq_plugin.catalog.versions import (
+    Kind,
+    Model,
+    active_models,
+    load,
+    load_graph,
+    load_tables,
+    next_version,
+    table_name,
+)
 
 __all__ = [
     "Kind",
@@ -14,6 +23,7 @@ __all__ = [
     "install",
     "load",
     "load_graph",
+    "load_tables",
     "next_version",
     "objects",
     "store",

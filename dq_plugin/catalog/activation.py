@@ -18,6 +18,7 @@ from dq_plugin.db.connections import current_file, require_writable
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError, ModelError, SettingError
 from dq_plugin.db.fetching import arrow_view
+from dq_plugin.db.quoting import literal
 from dq_plugin.db.relations import find_relation
 from dq_plugin.db.transactions import transaction
 
@@ -38,15 +39,21 @@ def check_wording(name: str, whose: str) -> None:
         raise SettingError(f'Names such as "{name}" are kept for the plugin\'s own macros. Choose another.')
 
 
-def check_name(con: DuckDBPyConnection, name: str) -> str:
-    """Refuse, before any training, a name that cannot be a model's. Returns the spelling already in use."""
+def check_name(con: DuckDBPyConnection, name: str, alias_of: str | None = None) -> str:
+    """Refuse, before any training, a name that cannot be a model's. Returns the spelling already in use.
+
+    A name is either a model's own or an alias of one model, so that a name and a version mean one graph.
+    """
     check_wording(name, "model")
     require_writable(con)
-    known = con.execute(f"SELECT name FROM dq_models WHERE {versions.named(name)} LIMIT 1").fetchall()
-    name = known[0][0] if known else name
+    known = con.execute(f"SELECT name, alias_of FROM dq_models WHERE {versions.named(name)} LIMIT 1")
+    name, original = (known.fetchall() or [(name, alias_of)])[0]
+    if original != alias_of:
+        taken = f'an alias of "{original}"' if original else "a model of its own"
+        raise SettingError(f'"{name}" is {taken}. Choose another name.')
     names: list[tuple[Kind, str]] = [("MACRO", name), ("MACRO", f"{name}_apply"), ("VIEW", f"{name}_scored")]
     objects.check_free(objects.existing(con), names, versions.owner(name))
-    return name
+    return str(name)
 
 
 def store(
@@ -80,13 +87,32 @@ def store(
 
 
 @with_default_settings
-def activate(con: DuckDBPyConnection, name: str, version: int) -> None:
-    """Switch a model's functions and views to a stored version."""
+def activate(con: DuckDBPyConnection, name: str, version: int, *, alias: str | None = None) -> None:
+    """Switch a model's functions and views to a stored version, and record that in `dq_activations`.
+
+    Args:
+        alias: Give the version functions and views under this name instead. The model stays as it is.
+    """
     require_writable(enable(con))
     with transaction(con):
         model = versions.load(con, name, version)
+        if alias is not None:
+            model = _aliased(con, model, alias)
         _switch_to(con, model, Compiled(model.signature, versions.load_graph(con, model)))
     shadows.refresh(con)
+
+
+def _aliased(con: DuckDBPyConnection, model: Model, alias: str) -> Model:
+    """The copy of a version under another name. It is stored when it is first asked for."""
+    if model.kind == "series":
+        raise ModelError(f'"{model.name}" is a monitor, which scores only its own table. It takes no alias.')
+    original = model.alias_of or model.name
+    alias = check_name(con, alias, original)
+    for each in versions.every_version(con, alias):
+        if each.version == model.version:
+            return each
+    copy = replace(model, name=alias, alias_of=original).showing(model.views)
+    return store(con, copy, versions.load_graph(con, model), versions.load_tables(con, model), activate=False)
 
 
 def _switch_to(con: DuckDBPyConnection, model: Model, compiled: Compiled) -> None:
@@ -106,3 +132,5 @@ def _switch_to(con: DuckDBPyConnection, model: Model, compiled: Compiled) -> Non
     for each in definitions:
         objects.define(con, each, database, owner)
     con.execute(f"UPDATE dq_models SET active = version = {model.version} WHERE {versions.named(model.name)}")
+    activation = ", ".join(map(literal, (model.name, model.version, model.alias_of)))
+    con.execute(f"INSERT INTO dq_activations VALUES ({activation}, {versions.NOW})")

@@ -58,7 +58,7 @@ def _held_values(model: Model, graph: bytes) -> dict[str, Held]:
             held[column.name] = "rows"
         elif column.categorical or column.name in looked_up:
             held[column.name] = "categories"
-    if any(output.kind == "label" for output in model.signature.outputs):
+    if any(output.kind == "label" and output.name != "dq_grade" for output in model.signature.outputs):
         held[target] = "categories"
     return held
 

@@ -13,6 +13,8 @@ from dq_plugin.db.defaults import default_settings, with_default_settings
 from dq_plugin.db.quoting import identifier
 from dq_plugin.db.transactions import transaction
 
+_TABLES = {"dq_models": "Every model version.", "dq_activations": "When each version became active, in UTC."}
+
 
 def install(con: DuckDBPyConnection) -> None:
     """Write what is missing or outdated, and migrate an earlier format, in one transaction.
@@ -33,8 +35,9 @@ def install(con: DuckDBPyConnection) -> None:
     current = {x.name: x for x in sorted(found, key=lambda x: x.database == "temp") if x.owner == ""}
     wanted = [
         Definition("TABLE", "_dq_format", f"AS SELECT {FORMAT} AS format", stamp, temporary),
-        Definition(
-            "TABLE", "dq_models", sqlfiles.query("catalog/dq_models"), "Every model version.", temporary
+        *(
+            Definition("TABLE", name, sqlfiles.query(f"catalog/{name}"), comment, temporary)
+            for name, comment in _TABLES.items()
         ),
         *(_definition(macro, temporary) for macro in sqlfiles.macros()),
     ]

@@ -1,9 +1,9 @@
 """The rows of `dq_models`."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 from duckdb import DuckDBPyConnection
 
@@ -13,11 +13,20 @@ from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.wording import did_you_mean, listed
 from dq_plugin.graph.signature import Function, Gap, Input, Output, Signature
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 Kind = Literal["anomaly", "probability", "prediction", "class", "diagnosis", "series"]
 """What a model's score is: how strange a row is, its probability of being bad, a regressor's prediction, the
 probability of its leading class or diagnosis, or how far a point in time is from its forecast."""
 
-_PLAIN = ("name", "version", "method", "kind", "source", "target", "training_filter", "threshold", "digest")
+NOW = "make_timestamp(epoch_us(now()))"
+"""SQL for the time in UTC, whatever the connection's zone."""
+
+_PLAIN = (
+    "name", "version", "method", "kind", "source", "target", "training_filter", "threshold", "digest",
+    "fingerprint", "alias_of",
+)  # fmt: skip
 _JSON = ("settings", "figures", "views", "drift_cuts", "heavy_parts")
 _SIGNATURE = ("inputs", "outputs", "functions")
 
@@ -35,6 +44,8 @@ class Model:
         drift_cuts: For each feature and then the score, the edges that drift counts by; None for categories.
         heavy_parts: The parts of the signature that a plugin connection runs in the UDF.
         digest: Names the private macros, so that a TEMP one can only ever stand in for the same graph.
+        fingerprint: A hash of the training rows.
+        alias_of: The model that this is a copy of, if it is an alias.
     """
 
     name: str = ""
@@ -52,6 +63,8 @@ class Model:
     drift_cuts: Sequence[Sequence[float] | None] = ()
     heavy_parts: Sequence[str] = ()
     digest: str = ""
+    fingerprint: str | None = None
+    alias_of: str | None = None
 
     def macro(self, part: str) -> str:
         """The name of the private macro that computes a part's outputs."""
@@ -60,6 +73,10 @@ class Model:
     def table(self, key: str) -> str:
         """The quoted name of one of this version's private tables."""
         return identifier(table_name(self.name, self.version, key))
+
+    def showing(self, keys: Iterable[str]) -> "Model":
+        """The model with a view `NAME_<key>` of each of these private tables."""
+        return replace(self, views={key: f"FROM {self.table(key)}" for key in keys})
 
     @property
     def input_alias(self) -> str:
@@ -82,12 +99,17 @@ def next_version(con: DuckDBPyConnection, name: str) -> int:
 
 
 def insert(con: DuckDBPyConnection, model: Model, graph: bytes) -> None:
+    """Add a version that is not active. An alias has the training time of its original."""
+    trained_at = NOW
+    if model.alias_of:
+        original = f"{named(model.alias_of)} AND version = {model.version}"
+        trained_at = f"(SELECT trained_at FROM dq_models WHERE {original})"
     nested = asdict(model.signature) | {key: getattr(model, key) for key in _JSON}
     cells = {key: getattr(model, key) for key in _PLAIN} | {"graph": graph}
     cells |= {key: _json(each) for key, each in nested.items()}
     con.execute(
         f"INSERT INTO dq_models (active, trained_at, {', '.join(cells)}) "
-        f"VALUES (false, make_timestamp(epoch_us(now())), {', '.join('?' * len(cells))})",
+        f"VALUES (false, {trained_at}, {', '.join('?' * len(cells))})",
         list(cells.values()),
     )
 
@@ -111,6 +133,10 @@ def load(con: DuckDBPyConnection, name: str, version: int | None = None) -> Mode
     raise ModelError(f'There is no model "{name}". {hint}')
 
 
+def every_version(con: DuckDBPyConnection, name: str) -> list[Model]:
+    return _select(con, named(name))
+
+
 def active_models(con: DuckDBPyConnection, kind: Kind | None = None) -> list[Model]:
     """The active version of each model, or of each of one kind."""
     return _select(con, f"active AND kind = {literal(kind)}" if kind else "active")
@@ -121,6 +147,11 @@ def load_graph(con: DuckDBPyConnection, model: Model) -> bytes:
     return bytes(
         value(con, f"SELECT graph FROM dq_models WHERE {named(model.name)} AND version = {model.version}")
     )
+
+
+def load_tables(con: DuckDBPyConnection, model: Model) -> dict[str, "pa.Table"]:
+    """A record model's private tables, by their keys."""
+    return {key: con.sql(f"FROM {model.table(key)}").to_arrow_table() for key in (*model.views, "profile")}
 
 
 def named(name: str) -> str:

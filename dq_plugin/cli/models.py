@@ -71,11 +71,18 @@ def learn(
     typer.echo(getattr(learned, "summary_", learned))
 
 
-def activate(db: Database, name: ModelName, version: Annotated[int, Argument(metavar="VERSION")]) -> None:
+def activate(
+    db: Database,
+    name: ModelName,
+    version: Annotated[int, Argument(metavar="VERSION")],
+    alias: Annotated[
+        str | None, Option(help="Make the version callable under this name. The model stays as it is.")
+    ] = None,
+) -> None:
     """Switch a model's functions and views to a stored version."""
     with opened(db) as con:
-        dq.activate(con, name, version)
-    typer.echo(f"{name} version {version} is active.")
+        dq.activate(con, name, version, alias=alias)
+    typer.echo(f"{name} version {version} is {f'now called {alias}' if alias else 'active'}.")
 
 
 def export(

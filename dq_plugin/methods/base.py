@@ -22,6 +22,7 @@ from dq_plugin.graph import Graph
 from dq_plugin.graph.gaps import read_dates
 from dq_plugin.graph.signature import Function
 from dq_plugin.methods import frames
+from dq_plugin.methods.fingerprint import fingerprint
 from dq_plugin.methods.summary import summarise
 from dq_plugin.runtime.runner import evaluate
 from dq_plugin.training import settings, thresholds
@@ -135,13 +136,12 @@ class RecordMethod(Method):
         model, tables = self._learn(con, request)
         request.progress("Storing the model")
         model = replace(model, name=name, source=find_relation(con, request.table).sql)
-        self._store(con, model, tables, activate=activate)
+        self._store(con, replace(model, fingerprint=fingerprint(con, model)), tables, activate=activate)
 
     def _store(
         self, con: DuckDBPyConnection, model: catalog.Model, tables: Mapping[str, pa.Table], *, activate: bool
     ) -> None:
-        model = replace(model, version=catalog.next_version(con, model.name))
-        model = replace(model, views={key: f"FROM {model.table(key)}" for key in self.tables_})
+        model = replace(model, version=catalog.next_version(con, model.name)).showing(self.tables_)
         model = catalog.store(con, model, self.graph_, tables, activate=activate)
         self.version_, self.summary_ = model.version, summarise(model, active=activate)
 

@@ -33,19 +33,17 @@ def add_cases(
         raise ModelError(
             f'Model "{name}" is no Bayes model made from counts, so it has none to add to. Train it again.'
         )
-
-    def stored(key: str) -> pa.Table:
-        return con.sql(f"FROM {model.table(key)}").to_arrow_table()
-
+    catalog.check_name(con, name)
+    stored = catalog.load_tables(con, model)
     method = _Continued(**model.settings)
     if priors is not None:
         check({"priors": priors}, Bayes.allowed)
         method.priors = priors
-    method.earlier, method.stored = model, stored("matrix")
+    method.earlier, method.stored = model, stored["matrix"]
     names = [column.name for column in model.signature.inputs]
     learned, tables = method._learn(con, Request(table, model.target, names, categorical=names, where=where))
     # A small batch would be a poor reference for drift, so the first training's stays.
-    tables["profile"] = with_new_levels(stored("profile"), tables["profile"], model.drift_cuts)
+    tables["profile"] = with_new_levels(stored["profile"], tables["profile"], model.drift_cuts)
     learned = replace(learned, name=model.name, source=model.source, drift_cuts=model.drift_cuts)
     method._store(con, learned, tables, activate=activate)
     return method

@@ -20,5 +20,7 @@
     training_filter VARCHAR,
     threshold DOUBLE,
     functions JSON,
+    fingerprint VARCHAR,
+    alias_of VARCHAR,
     PRIMARY KEY (name, version)
 )

@@ -4,6 +4,8 @@ ALTER TABLE dq_models ADD COLUMN target VARCHAR;
 ALTER TABLE dq_models ADD COLUMN training_filter VARCHAR;
 ALTER TABLE dq_models ADD COLUMN threshold DOUBLE;
 ALTER TABLE dq_models ADD COLUMN functions JSON;
+ALTER TABLE dq_models ADD COLUMN fingerprint VARCHAR;
+ALTER TABLE dq_models ADD COLUMN alias_of VARCHAR;
 
 UPDATE dq_models SET
     kind = CASE
