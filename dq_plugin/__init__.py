@@ -17,9 +17,11 @@ if TYPE_CHECKING:
     from dq_plugin.catalog.exporting import export
     from dq_plugin.catalog.sqlalchemy_engine import create_engine
     from dq_plugin.db.errors import DqError
+    from dq_plugin.decisions import score
     from dq_plugin.loading import load
     from dq_plugin.methods.anomalies import Cade, ForestNet, Isolation, Mismatch
     from dq_plugin.methods.bayes import Bayes
+    from dq_plugin.methods.calibration import calibrate
     from dq_plugin.methods.registered import register
     from dq_plugin.methods.scorecard import Scorecard
     from dq_plugin.methods.train import train
@@ -39,9 +41,11 @@ _MODULES = {
     "catalog.exporting": ("export",),
     "catalog.sqlalchemy_engine": ("create_engine",),
     "db.errors": ("DqError",),
+    "decisions": ("score",),
     "loading": ("load",),
     "methods.anomalies": ("Cade", "ForestNet", "Isolation", "Mismatch"),
     "methods.bayes": ("Bayes",),
+    "methods.calibration": ("calibrate",),
     "methods.registered": ("register",),
     "methods.scorecard": ("Scorecard",),
     "methods.train": ("train",),
@@ -56,10 +60,36 @@ _MODULES = {
 }
 
 __all__ = [
-    "Bayes", "Cade", "DqError", "ForestNet", "Isolation", "Mismatch", "Monitor", "Scorecard", "activate",
-    "audit", "connect", "create_engine", "enable", "export", "export_failures", "import_verdicts", "learn",
-    "load", "prune", "publish", "refresh", "register", "report", "scan", "scan_file", "train", "uninstall",
-]  # fmt: skip
+    "Bayes",
+    "Cade",
+    "DqError",
+    "ForestNet",
+    "Isolation",
+    "Mismatch",
+    "Monitor",
+    "Scorecard",
+    "activate",
+    "audit",
+    "calibrate",
+    "connect",
+    "create_engine",
+    "enable",
+    "export",
+    "export_failures",
+    "import_verdicts",
+    "learn",
+    "load",
+    "prune",
+    "publish",
+    "refresh",
+    "register",
+    "report",
+    "scan",
+    "scan_file",
+    "score",
+    "train",
+    "uninstall",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from dq_plugin.cli import audit, demo, load, models, queries, register, scan, sharing
+from dq_plugin.cli import audit, decisions, demo, load, models, queries, register, scan, sharing
 from dq_plugin.db.wording import without_secrets
 
 
@@ -36,6 +36,8 @@ for command in (
     models.train,
     register.register,
     models.learn,
+    decisions.calibrate,
+    decisions.score,
     queries.models,
     models.activate,
     models.export,

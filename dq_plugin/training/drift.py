@@ -1,7 +1,9 @@
 """Record how the inputs and the score were spread at training, for `NAME_drift` to compare with."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,6 +73,23 @@ def with_new_levels(earlier: pa.Table, later: pa.Table, cuts: Cuts) -> pa.Table:
     return pa.concat_tables([earlier, pa.Table.from_pylist(others, earlier.schema)])
 
 
+def with_moved_scores(table: pa.Table, cuts: Cuts, move: Callable[[float], float]) -> tuple[pa.Table, Cuts]:
+    """The profile and cuts of a model whose scores have gone through a rising function."""
+    edges = [*map(move, cuts[-1] or ())]
+    rows = table.to_pylist()
+    slots = [row for row in rows if row["position"] == len(cuts) - 1 and not row["missing"]]
+    bins = [list(group) for _, group in groupby(sorted(slots, key=itemgetter("number")), itemgetter("label"))]
+    starts = [edges[int(first["number"]) - 1] for first, *_ in bins[1:]]
+    for group, label in zip(bins, _labels(starts), strict=True):
+        for row in group:
+            row["label"] = label
+    return pa.Table.from_pylist(rows, table.schema), [*cuts[:-1], edges]
+
+
+def _labels(cuts: Sequence[float]) -> list[str]:
+    return interval_labels([float(f"{x:.6g}") for x in cuts])
+
+
 def _number_keys(
     values: NDArray[np.float64],
     weights: NDArray[np.float64],
@@ -90,7 +109,7 @@ def _number_keys(
     edges = sorted({ends[0], *starts, *stops, math.nextafter(ends[1], math.inf)})
     slots = np.where(missing, len(edges) + 1, np.searchsorted(edges, values, side="right"))
     *counts, missed = _counts(slots, weights, len(edges) + 2)
-    labels = interval_labels([float(f"{x:.6g}") for x in inner])
+    labels = _labels(inner)
     intervals = np.searchsorted(starts[is_few:], [-math.inf, *edges], side="right").tolist()
     keys = [
         _Key(float(slot), "", slot if is_few else i, labels[i], n, outside=slot in (0, len(edges)))

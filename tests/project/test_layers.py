@@ -12,7 +12,7 @@ LAYERS = [
     "dbt spark",
     "reporting publishing reviewing",
     "auditing",
-    "scanning",
+    "scanning decisions",
     "loading monitoring",
     "methods",
     "training conversion",
