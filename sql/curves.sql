@@ -20,53 +20,64 @@ SELECT
 FROM _dq_used, _dq_sizes
 ORDER BY _dq_value DESC NULLS LAST;
 
--- Score bands of about equal size, numbered from the highest scores down. Equal scores share a band.
-CREATE OR REPLACE MACRO _dq_score_bands(_dq_table, _dq_target, _dq_input, _dq_bins) AS TABLE
-WITH _dq_read AS (FROM _dq_scores(_dq_table, _dq_target, _dq_input, NULL, NULL)),
+-- Each segment's score bands of about equal weight, numbered from the highest scores down. Equal scores share one.
+CREATE OR REPLACE MACRO _dq_score_bands(_dq_table, _dq_target, _dq_input, _dq_bins, _dq_by, _dq_weight) AS TABLE
+WITH _dq_read AS (FROM _dq_scores(_dq_table, _dq_target, _dq_input, _dq_by, _dq_weight) WHERE _dq_w > 0),
 _dq_values AS MATERIALIZED (
-    SELECT 0 AS _dq_feature, _dq_value, _dq_rows AS _dq_mass, _dq_bad_rows FROM _dq_score_counts('_dq_read')
+    SELECT _dq_segment AS _dq_feature, _dq_value, _dq_rows, _dq_bad_rows, _dq_bads, _dq_goods + _dq_bads AS _dq_mass
+    FROM _dq_score_counts('_dq_read')
 )
 SELECT
-    row_number() OVER (ORDER BY _dq_lower DESC NULLS LAST) AS band,
+    _dq_values._dq_feature AS _dq_segment,
+    sum(_dq_mass) AS _dq_band_weight,
+    sum(_dq_bads) AS _dq_bad_weight,
+    row_number() OVER (PARTITION BY _dq_values._dq_feature ORDER BY _dq_lower DESC NULLS LAST) AS band,
     min(_dq_value) AS min_score,
     max(_dq_value) AS max_score,
-    sum(_dq_mass)::BIGINT AS n,
+    sum(_dq_rows)::BIGINT AS n,
     sum(_dq_bad_rows)::BIGINT AS bads,
-    bads / n AS bad_rate,
-    sum(_dq_value * _dq_mass) / n AS mean_score
+    _dq_bad_weight / _dq_band_weight AS bad_rate,
+    sum(_dq_value * _dq_mass) / _dq_band_weight AS mean_score
 FROM _dq_values JOIN _dq_intervals('_dq_values', _dq_bins, NULL) AS _dq_ranges
-    ON _dq_values._dq_feature = _dq_ranges._dq_feature AND _dq_within(_dq_value, _dq_lower, _dq_upper)
-GROUP BY _dq_lower;
+    ON _dq_values._dq_feature IS NOT DISTINCT FROM _dq_ranges._dq_feature AND _dq_within(_dq_value, _dq_lower, _dq_upper)
+GROUP BY _dq_values._dq_feature, _dq_lower;
 
 -- The gains table: score bands of about equal size, riskiest first. Equal scores share a band, so there
 -- can be fewer than `bins`. lift is the band's bad rate over the overall one. captured is the share of
 -- all bads in this band and the riskier ones: against population, it is the Lorenz (CAP) curve.
--- Rows with a NULL target, or a NULL or NaN score, are left out.
+-- With a weight, n and bads still count rows, and all else is weighted, the bands' sizes too.
+-- Rows with a NULL target, a NULL or NaN score, or a weight that is NULL or 0, are left out.
 -- Columns: band, min_score, max_score, n, bads, bad_rate, mean_score, lift, population, captured.
 -- Example: FROM dq_gains('loans', defaulted, -income, bins := 5);
-CREATE OR REPLACE MACRO dq_gains(tbl, target, score, bins := 10) AS TABLE
+CREATE OR REPLACE MACRO dq_gains(tbl, target, score, bins := 10, weight := NULL) AS TABLE
 SELECT
-    *,
-    bad_rate / nullif(sum(bads) OVER () / sum(n) OVER (), 0) AS lift,
-    sum(n) OVER (ORDER BY band ASC NULLS LAST) / sum(n) OVER () AS population,
-    sum(bads) OVER (ORDER BY band ASC NULLS LAST) / nullif(sum(bads) OVER (), 0) AS captured
-FROM _dq_score_bands(tbl, target, score, bins)
+    * EXCLUDE (_dq_segment, _dq_band_weight, _dq_bad_weight),
+    bad_rate / nullif(sum(_dq_bad_weight) OVER () / sum(_dq_band_weight) OVER (), 0) AS lift,
+    sum(_dq_band_weight) OVER (ORDER BY band ASC NULLS LAST) / sum(_dq_band_weight) OVER () AS population,
+    sum(_dq_bad_weight) OVER (ORDER BY band ASC NULLS LAST) / nullif(sum(_dq_bad_weight) OVER (), 0) AS captured
+FROM _dq_score_bands(tbl, target, score, bins, NULL, weight)
 ORDER BY band ASC NULLS LAST;
 
 -- Whether predicted probabilities come true, in the bands of dq_gains. expected_bads is the sum of a
 -- band's scores. p_value is the exact two-sided binomial test of its bads against its mean score, so a
 -- small one says that the band is miscalibrated. Both are NULL if any score is outside [0, 1].
+-- With a segment, each segment has bands of its own, and the column segment comes first.
 -- Columns: band, min_score, max_score, n, bads, bad_rate, mean_score, expected_bads, p_value.
 -- Example: FROM dq_calibration('loans', defaulted, 0.1);
-CREATE OR REPLACE MACRO dq_calibration(tbl, target, score, bins := 10) AS TABLE
+CREATE OR REPLACE MACRO dq_calibration(tbl, target, score, bins := 10, segment := NULL) AS TABLE
 WITH _dq_bands AS (
     SELECT
         *,
-        CASE WHEN bool_and(_dq_is_probability(min_score) AND _dq_is_probability(max_score)) OVER ()
+        CASE WHEN bool_and(_dq_is_probability(min_score) AND _dq_is_probability(max_score)) OVER _dq_own
             THEN mean_score
         END AS _dq_chance
-    FROM _dq_score_bands(tbl, target, score, bins)
+    FROM _dq_score_bands(tbl, target, score, bins, _dq_optional_segment(segment), NULL)
+    WINDOW _dq_own AS (PARTITION BY _dq_segment)
 )
-SELECT * EXCLUDE (_dq_chance), n * _dq_chance AS expected_bads, _dq_binomial_test(bads, n, _dq_chance) AS p_value
+SELECT
+    unnest(_dq_with_segment(_dq_segment, {'band': band})),
+    * EXCLUDE (_dq_segment, _dq_band_weight, _dq_bad_weight, band, _dq_chance),
+    n * _dq_chance AS expected_bads,
+    _dq_binomial_test(bads, n, _dq_chance) AS p_value
 FROM _dq_bands
-ORDER BY band ASC NULLS LAST;
+ORDER BY _dq_segment ASC NULLS LAST, _dq_bands.band ASC NULLS LAST;

@@ -45,7 +45,7 @@ _dq_to_weigh AS (
     FROM _dq_scores(tbl, target, score, segment, weight) SEMI JOIN (FROM _dq_choice WHERE _dq_way = 'weigh') ON true
 ),
 _dq_counts AS (
-    FROM _dq_score_counts('_dq_to_weigh')
+    SELECT * EXCLUDE (_dq_good_squares, _dq_bad_squares) FROM _dq_score_counts('_dq_to_weigh')
     UNION ALL
     SELECT _dq_segment, _dq_known(_dq_score), _dq_n, _dq_n_bad, _dq_n - _dq_n_bad, _dq_n_bad FROM _dq_tallies
     UNION ALL

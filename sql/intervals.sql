@@ -5,7 +5,7 @@
 CREATE OR REPLACE MACRO _dq_intervals(_dq_table, _dq_bins, _dq_cuts) AS TABLE
 WITH _dq_sizes AS (
     SELECT
-        _dq_feature,
+        _dq_feature AS _dq_of,
         sum(_dq_mass::DOUBLE) FILTER (isfinite(_dq_value)) AS _dq_total,
         count(*) FILTER (isfinite(_dq_value) AND _dq_mass > 0) <= _dq_bins AS _dq_few
     FROM query_table(_dq_table)
@@ -20,7 +20,7 @@ _dq_placed AS (
             WHEN _dq_few THEN 2 * _dq_reached - sign(_dq_mass)
             ELSE floor(_dq_bins * (_dq_reached - _dq_mass / 2) / _dq_total)
         END AS _dq_band
-    FROM query_table(_dq_table) JOIN _dq_sizes USING (_dq_feature)
+    FROM query_table(_dq_table) JOIN _dq_sizes ON _dq_feature IS NOT DISTINCT FROM _dq_of
     WHERE _dq_cuts IS NULL AND isfinite(_dq_value) AND (_dq_few OR _dq_mass > 0)
     WINDOW _dq_rising AS (PARTITION BY _dq_feature ORDER BY _dq_value ASC NULLS LAST ROWS UNBOUNDED PRECEDING)
 ),
@@ -30,7 +30,7 @@ _dq_edges AS (
     GROUP BY _dq_feature, _dq_band
     QUALIFY _dq_band > min(_dq_band) OVER (PARTITION BY _dq_feature)
     UNION
-    SELECT _dq_feature, unnest(list_concat(
+    SELECT _dq_of, unnest(list_concat(
         ['-inf'::DOUBLE], list_filter(_dq_cuts::DOUBLE[], lambda _dq_cut: isfinite(_dq_cut))
     ))
     FROM _dq_sizes

@@ -3,35 +3,29 @@
 -- kept within [-1, 1]; they need two goods and two bads. ks is the largest gap between the score
 -- distributions of goods and bads. mae, brier and log_loss are NULL in a segment that has a score
 -- outside [0, 1].
+-- A weight weighs every figure but the counts. The interval takes it for a sampling weight or an amount, not a
+-- number of rows, so doubling every weight changes nothing.
 -- Columns: segment, n, bads, skipped, auc, gini, gini_low, gini_high, ks, mae, brier, log_loss.
 -- Example: FROM dq_metrics('loans', defaulted, -income, segment := split);
-CREATE OR REPLACE MACRO dq_metrics(tbl, target, score, segment := NULL) AS TABLE
-WITH _dq_read AS MATERIALIZED (FROM _dq_scores(tbl, target, score, segment, NULL)),
+CREATE OR REPLACE MACRO dq_metrics(tbl, target, score, segment := NULL, weight := NULL) AS TABLE
+WITH _dq_read AS MATERIALIZED (FROM _dq_scores(tbl, target, score, segment, weight)),
 _dq_tally AS (
     SELECT
         _dq_segment,
         count(_dq_value) AS _dq_n,
         count(_dq_value) FILTER (_dq_bad) AS _dq_n_bad,
         count(*) - count(_dq_value) AS _dq_skipped,
-        CASE WHEN count(_dq_loss[1]) = count(_dq_value)
-            THEN {'mae': favg(_dq_loss[1]), 'brier': favg(_dq_loss[2]), 'log_loss': favg(_dq_loss[3])}
-        END AS _dq_losses
+        CASE WHEN count(_dq_loss[1]) = count(_dq_value) THEN nullif(sum(_dq_w) FILTER (_dq_value IS NOT NULL), 0) END
+            AS _dq_total,
+        {
+            'mae': fsum(_dq_w * _dq_loss[1]) / _dq_total,
+            'brier': fsum(_dq_w * _dq_loss[2]) / _dq_total,
+            'log_loss': fsum(_dq_w * _dq_loss[3]) / _dq_total
+        } AS _dq_losses
     FROM (SELECT *, _dq_row_losses(_dq_hit(_dq_bad, _dq_value)) AS _dq_loss FROM _dq_read)
     GROUP BY _dq_segment
 ),
-_dq_figures AS (
-    SELECT
-        _dq_segment AS _dq_of,
-        fsum(_dq_bads * _dq_bad_place) / any_value(_dq_all_bads) AS _dq_auc,
-        (fsum(_dq_bads * _dq_bad_place ** 2) / any_value(_dq_all_bads) - _dq_auc ** 2)
-            / nullif(any_value(_dq_all_bads) - 1, 0)
-        + (fsum(_dq_goods * _dq_good_place ** 2) / any_value(_dq_all_goods) - _dq_auc ** 2)
-            / nullif(any_value(_dq_all_goods) - 1, 0) AS _dq_variance,
-        2 * 1.959963984540054e0 * sqrt(abs(_dq_variance)) AS _dq_margin,
-        max(abs(_dq_goods_to / _dq_all_goods - _dq_bads_to / _dq_all_bads)) AS _dq_ks
-    FROM _dq_placements('_dq_read')
-    GROUP BY _dq_segment
-)
+_dq_figures AS (SELECT *, 2 * 1.959963984540054e0 * sqrt(_dq_variance) AS _dq_margin FROM _dq_aucs('_dq_read'))
 SELECT
     _dq_segment AS segment,
     _dq_n AS n,

@@ -24,18 +24,21 @@ END;
 -- number the bin (unseen). NULL is a bin, and NaN joins it. A bin that one table lacks gets half a row added to
 -- both counts, and counts for nothing if that table is too small to expect it.
 -- If either table is empty, psi is NULL. Numbers against text are an error.
+-- With a segment, such as a month, each segment of `current` is compared with the whole of `reference`, and the
+-- column segment comes first.
 -- A model's NAME_drift has the same definition.
 -- Columns: bin, reference_n, current_n, reference_share, current_share, psi.
 -- Example: WITH recent AS (FROM loans WHERE split = 'test') FROM dq_psi('loans', 'recent', income);
-CREATE OR REPLACE MACRO dq_psi(reference, current, feature, bins := 10) AS TABLE
+CREATE OR REPLACE MACRO dq_psi(reference, current, feature, bins := 10, segment := NULL) AS TABLE
 WITH _dq_read AS (
-    SELECT true AS _dq_old, _dq_comparable(feature) AS _dq_raw FROM query_table(reference)
+    SELECT true AS _dq_old, NULL AS _dq_segment, _dq_comparable(feature) AS _dq_raw FROM query_table(reference)
     UNION ALL
-    SELECT false, _dq_comparable(feature) FROM query_table(current)
+    SELECT false, _dq_exact(_dq_optional_segment(segment)), _dq_comparable(feature) FROM query_table(current)
 ),
 _dq_values AS MATERIALIZED (
     SELECT
         0 AS _dq_feature,
+        _dq_exact(_dq_segment) AS _dq_part,
         _dq_raw['family'] AS _dq_family,
         _dq_raw['number'] AS _dq_value,
         _dq_exact(_dq_raw['category']) AS _dq_category,
@@ -43,6 +46,12 @@ _dq_values AS MATERIALIZED (
         count(*) FILTER (NOT _dq_old) AS _dq_new
     FROM _dq_read
     GROUP BY ALL
+),
+-- Intervals are cut from a row per value, which takes a second grouping only if there are segments.
+_dq_masses AS (
+    SELECT _dq_feature, _dq_value, _dq_mass FROM _dq_values WHERE NOT _dq_is_segmented(_dq_part)
+    UNION ALL
+    SELECT _dq_feature, _dq_value, max(_dq_mass) FROM _dq_values WHERE _dq_is_segmented(_dq_part) GROUP BY ALL
 ),
 _dq_families AS (
     SELECT CASE
@@ -54,9 +63,19 @@ _dq_families AS (
     FROM _dq_values
     WHERE _dq_value IS NOT NULL OR _dq_category IS NOT NULL
 ),
+_dq_binned AS MATERIALIZED (
+    SELECT _dq_part, _dq_lower, _dq_upper, _dq_category, sum(_dq_mass) AS _dq_n_old, sum(_dq_new) AS _dq_n_new
+    FROM _dq_values LEFT JOIN _dq_intervals('_dq_masses', bins, NULL) AS _dq_ranges
+        ON _dq_values._dq_feature = _dq_ranges._dq_feature AND _dq_within(_dq_value, _dq_lower, _dq_upper)
+    GROUP BY ALL
+),
+_dq_segments AS (
+    SELECT _dq_part AS _dq_feature FROM _dq_binned GROUP BY _dq_part
+    QUALIFY sum(_dq_n_new) > 0 OR count(*) OVER () = 1
+),
 _dq_counts AS (
     SELECT
-        0 AS _dq_feature,
+        _dq_feature,
         row_number() OVER (ORDER BY _dq_lower ASC NULLS LAST, _dq_category ASC NULLS LAST) AS _dq_place,
         coalesce(
             CASE
@@ -66,18 +85,18 @@ _dq_counts AS (
             _dq_category::VARCHAR
         ) AS _dq_label,
         _dq_category IS NOT NULL AS _dq_is_level,
-        sum(_dq_mass) AS _dq_before,
-        sum(_dq_new) AS _dq_after
-    FROM _dq_values LEFT JOIN _dq_intervals('_dq_values', bins, NULL) AS _dq_ranges
-        ON _dq_values._dq_feature = _dq_ranges._dq_feature AND _dq_within(_dq_value, _dq_lower, _dq_upper)
-    GROUP BY _dq_lower, _dq_upper, _dq_category
+        sum(_dq_n_old) AS _dq_before,
+        coalesce(sum(_dq_n_new) FILTER (_dq_part IS NOT DISTINCT FROM _dq_feature), 0) AS _dq_after
+    FROM _dq_segments JOIN _dq_binned ON _dq_part IS NULL OR _dq_part = _dq_feature
+    GROUP BY _dq_feature, _dq_lower, _dq_upper, _dq_category
 )
 SELECT
-    _dq_label AS bin,
+    unnest(_dq_with_segment(_dq_feature, {'bin': _dq_label})),
     _dq_before AS reference_n,
     _dq_after AS current_n,
     _dq_before / nullif(_dq_all_before, 0) AS reference_share,
     _dq_after / nullif(_dq_all_after, 0) AS current_share,
     _dq_psi AS psi
 FROM _dq_stability('_dq_counts')
-ORDER BY _dq_label IS NULL ASC NULLS LAST, _dq_place ASC NULLS LAST, _dq_label ASC NULLS LAST;
+ORDER BY
+    _dq_feature ASC NULLS LAST, _dq_label IS NULL ASC NULLS LAST, _dq_place ASC NULLS LAST, _dq_label ASC NULLS LAST;

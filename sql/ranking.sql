@@ -13,7 +13,7 @@ SELECT
     CASE WHEN _dq_bad IS NULL OR _dq_w IS NULL OR isnan(_dq_score) THEN NULL ELSE _dq_score END AS _dq_value
 FROM _dq_read;
 
--- Rows and weights for each segment and distinct score of _dq_scores.
+-- Rows, weights and squared weights for each segment and distinct score of _dq_scores.
 CREATE OR REPLACE MACRO _dq_score_counts(_dq_table) AS TABLE
 SELECT
     _dq_segment,
@@ -21,7 +21,9 @@ SELECT
     count(*) AS _dq_rows,
     count_if(_dq_bad)::BIGINT AS _dq_bad_rows,
     sum(_dq_w * (NOT _dq_bad)::DOUBLE) AS _dq_goods,
-    sum(_dq_w * _dq_bad::DOUBLE) AS _dq_bads
+    sum(_dq_w * _dq_bad::DOUBLE) AS _dq_bads,
+    sum(_dq_w * _dq_w * (NOT _dq_bad)::DOUBLE) AS _dq_good_squares,
+    sum(_dq_w * _dq_w * _dq_bad::DOUBLE) AS _dq_bad_squares
 FROM query_table(_dq_table)
 GROUP BY ALL;
 
@@ -57,6 +59,22 @@ SELECT
     (_dq_goods_to - _dq_goods / 2) / _dq_all_goods AS _dq_bad_place,
     1 - (_dq_bads_to - _dq_bads / 2) / _dq_all_bads AS _dq_good_place
 FROM _dq_used JOIN _dq_sizes ON _dq_segment IS NOT DISTINCT FROM _dq_of;
+
+-- One class's part in DeLong's variance of the AUC. Weights are taken for sampling weights, whose scale means nothing.
+CREATE OR REPLACE MACRO _dq_placement_variance(_dq_place, _dq_mean, _dq_squares, _dq_total) AS
+abs(sum(_dq_squares * _dq_place * _dq_place) - _dq_mean * (2 * sum(_dq_squares * _dq_place) - _dq_mean * sum(_dq_squares)))
+/ nullif(any_value(_dq_total) ** 2 - sum(_dq_squares), 0);
+
+-- Each segment's AUC, its variance, and KS, from rows of _dq_scores.
+CREATE OR REPLACE MACRO _dq_aucs(_dq_table) AS TABLE
+SELECT
+    _dq_segment AS _dq_of,
+    fsum(_dq_bads * _dq_bad_place) / any_value(_dq_all_bads) AS _dq_auc,
+    _dq_placement_variance(_dq_bad_place, _dq_auc, _dq_bad_squares, _dq_all_bads)
+        + _dq_placement_variance(_dq_good_place, _dq_auc, _dq_good_squares, _dq_all_goods) AS _dq_variance,
+    max(abs(_dq_goods_to / _dq_all_goods - _dq_bads_to / _dq_all_bads)) AS _dq_ks
+FROM _dq_placements(_dq_table)
+GROUP BY _dq_segment;
 
 -- Whether a score can be a probability.
 CREATE OR REPLACE MACRO _dq_is_probability(_dq_x) AS _dq_x BETWEEN 0 AND 1;

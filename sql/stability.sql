@@ -90,12 +90,13 @@ FROM _dq_summed;
 
 -- The input of _dq_stability, from a model's training profile and a table's counts by the same keys. A key that
 -- the profile lacks is a category that training never saw. _dq_is_category has a BOOLEAN for each feature.
+-- Positions past the last feature go round again, once for each further segment.
 CREATE OR REPLACE MACRO _dq_profile_bins(_dq_trained, _dq_counts, _dq_is_category) AS TABLE
 WITH _dq_matched AS (
     SELECT
         coalesce(_dq_a.position, _dq_b.position) AS _dq_feature,
         coalesce(_dq_a.missing, false) AS _dq_missing,
-        _dq_is_category[_dq_feature + 1] AND NOT _dq_missing AS _dq_is_level,
+        _dq_is_category[_dq_feature % len(_dq_is_category) + 1] AND NOT _dq_missing AS _dq_is_level,
         CASE WHEN _dq_is_level THEN coalesce(_dq_a.number, _dq_b.number) END AS _dq_number,
         CASE WHEN _dq_is_level THEN encode(coalesce(_dq_a.level, _dq_b.level)) END AS _dq_level,
         _dq_a.bin AS _dq_place,

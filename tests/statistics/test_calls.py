@@ -16,6 +16,11 @@ CALLS = [
     "dq_roc({table}, {target}, {x})",
     "dq_gains({table}, {target}, {x})",
     "dq_calibration({table}, {target}, {x})",
+    "dq_backtest({table}, {target}, {x}, {x} IS NULL)",
+    "dq_rating_tests({table}, {target}, {x}, left({x}::VARCHAR, 3), development := {x}::VARCHAR LIKE '%1')",
+    "dq_cutoffs({table}, {target}, {x}, gain := {x}, loss := 2)",
+    "dq_fairness({table}, {x}, {target})",
+    "dq_migration({table}, {x}, {x})",
     "dq_psi({table}, {table}, {x})",
 ]
 each_call = pytest.mark.parametrize("call", CALLS, ids=lambda call: call.partition("(")[0])
@@ -44,7 +49,7 @@ def test_a_quoted_column_name_is_an_error(con, call):
                 run(con, call, **{role: f"'{name}'"})
 
 
-@pytest.mark.parametrize("call", CALLS[:-1])
+@pytest.mark.parametrize("call", CALLS[:-2])
 def test_a_target_of_other_values_is_an_error_with_a_remedy(con, call):
     for target in ("coded", "text"):
         with pytest.raises(duckdb.Error, match=f"target {target} holds .* as in: {target} = "):
@@ -58,6 +63,11 @@ def test_a_target_of_other_values_is_an_error_with_a_remedy(con, call):
         ("dq_gini(t, y, x, segment := 'text')", "'text' is a text constant"),
         ("dq_gini(t, y, x, weight := x - 1)", "A weight is finite and 0 or more"),
         ("dq_woe(t, y, x, weight := 'inf'::DOUBLE)", "A weight is finite and 0 or more"),
+        ("dq_metrics(t, y, x, weight := x - 1)", "A weight is finite and 0 or more"),
+        ("dq_gains(t, y, x, weight := x - 1)", "A weight is finite and 0 or more"),
+        ("dq_psi(t, t, x, segment := 'text')", "'text' is a text constant"),
+        ("dq_calibration(t, y, x, segment := 'text')", "'text' is a text constant"),
+        ("dq_backtest(t, y, x, 'text')", "'text' is a text constant"),
         ("dq_gains(t, y, x, bins := 0)", "bins must be a whole number"),
         ("dq_psi(t, t, x, bins := 2.5)", "bins must be a whole number"),
     ],
@@ -90,6 +100,8 @@ def test_duckdb_14_gives_the_same_results_without_the_plugin(db):
     queries += [
         "FROM dq_woe(loans, defaulted, grade, weight := amount::DOUBLE)",
         "FROM dq_gini(loans, defaulted, income, segment := grade, weight := amount)",
+        "FROM dq_metrics(loans, defaulted, debt_ratio, segment := grade, weight := amount)",
+        "FROM dq_gains(loans, defaulted, debt_ratio, weight := amount)",
         "FROM dq_gini(distinct_scores, bad, x)",
         "FROM dq_gini(distinct_scores, bad, x, segment := x < 50)",
         "FROM dq_iv(loans, grade >= 'E' AND late_payments > 0)",
