@@ -38,3 +38,14 @@ def arrow_view(con: DuckDBPyConnection, name: str, table: Any) -> Iterator[None]
         # In a transaction that has failed, the view goes with the rollback.
         with suppress(Error):
             con.unregister(name)
+
+
+@contextmanager
+def temporary(con: DuckDBPyConnection, name: str, body: str, kind: str = "TABLE") -> Iterator[None]:
+    """A TEMP table or view, for the length of the block. `body` is what follows the name in CREATE."""
+    con.execute(f"CREATE TEMP {kind} {name} {body}")
+    try:
+        yield
+    finally:
+        with suppress(Error):  # As in `arrow_view`.
+            con.execute(f"DROP {kind} temp.{name}")

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from dq_plugin.catalog.connection import enable
 from dq_plugin.db.connections import require_writable
 from dq_plugin.db.defaults import with_default_settings
-from dq_plugin.db.fetching import arrow_view, value
+from dq_plugin.db.fetching import arrow_view, temporary, value
 from dq_plugin.db.files import require_new
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.sqlfiles import query
@@ -21,7 +21,7 @@ from dq_plugin.scanning.kinds import KINDS
 from dq_plugin.scanning.questions import choose_questions
 from dq_plugin.scanning.registry import Subject, register
 from dq_plugin.scanning.rules import Rule, name_rules
-from dq_plugin.scanning.subject import choose_subject, scanned_rows, temporary
+from dq_plugin.scanning.subject import choose_subject, scanned_rows
 from dq_plugin.scanning.summary import Scan, summarise
 from dq_plugin.scanning.table import KEY, Table, read_table
 from dq_plugin.scanning.taught import new_rules

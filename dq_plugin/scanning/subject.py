@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-import duckdb
 from duckdb import DuckDBPyConnection
 
 from dq_plugin.catalog.activation import check_wording
 from dq_plugin.db.columns import Columns
 from dq_plugin.db.errors import DataError, SettingError
-from dq_plugin.db.fetching import row, value
+from dq_plugin.db.fetching import row, temporary, value
 from dq_plugin.db.quoting import identifier
 from dq_plugin.db.relations import find_relation
 from dq_plugin.profiling import ColumnProfile, profile
@@ -75,17 +74,6 @@ def scanned_rows(con: DuckDBPyConnection, subject: Subject) -> Iterator[None]:
     kind = "TABLE" if relation.is_view else "VIEW"
     with temporary(con, ROWS, f"AS {select}", kind):
         yield
-
-
-@contextmanager
-def temporary(con: DuckDBPyConnection, name: str, body: str, kind: str = "TABLE") -> Iterator[None]:
-    con.execute(f"CREATE TEMP {kind} {name} {body}")
-    try:
-        yield
-    finally:
-        # In a transaction that has failed, it goes with the rollback.
-        with suppress(duckdb.Error):
-            con.execute(f"DROP {kind} temp.{name}")
 
 
 def _unique_column(con: DuckDBPyConnection, source: str, profiles: Sequence[ColumnProfile]) -> str | None:

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,7 +10,7 @@ import duckdb
 
 from dq_plugin.db.columns import Columns
 from dq_plugin.db.errors import DataError, SettingError
-from dq_plugin.db.fetching import row, value
+from dq_plugin.db.fetching import row, temporary, value
 from dq_plugin.db.relations import find_relation
 from dq_plugin.training import targets
 from dq_plugin.training.data import TARGET, WEIGHT, TrainingData
@@ -96,8 +96,7 @@ def prepare(con: duckdb.DuckDBPyConnection, request: Request, needs: Needs) -> I
         selected.append(f"try_cast({sql['weight']} AS DOUBLE) AS {WEIGHT}")
 
     rows = f"_dq_training_{uuid.uuid4().hex}"
-    con.execute(f"CREATE TEMP VIEW {rows} AS SELECT {', '.join(selected)} FROM {picked}")
-    try:
+    with temporary(con, rows, f"AS SELECT {', '.join(selected)} FROM {picked}", "VIEW"):
         bad = TARGET if "bads" in figures else "false"
         n, goods, bads = row(con, f"SELECT count(*), count_if(NOT {bad}), count_if({bad}) FROM {rows}")
         data = TrainingData(con, relation.name, rows, n, "target" in sql, "weight" in sql, request.progress)
@@ -115,10 +114,6 @@ def prepare(con: duckdb.DuckDBPyConnection, request: Request, needs: Needs) -> I
             named = request.features, request.exclude, request.categorical
             choose_inputs(data, columns, *named, uses, records=needs.records)
         yield data
-    finally:
-        # In a transaction that has failed, the view goes with the rollback.
-        with suppress(duckdb.Error):
-            con.execute(f"DROP VIEW {rows}")
 
 
 def _check_weights(data: TrainingData, request: Request) -> None:
