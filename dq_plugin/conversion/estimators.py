@@ -20,7 +20,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm._base import BaseLibSVM
 
 from dq_plugin.conversion import trees, via_skl2onnx
+from dq_plugin.conversion.boosters import Booster, boost
 from dq_plugin.conversion.features import Features, affine, matrix
+from dq_plugin.conversion.model_files import library_of, read_booster
 from dq_plugin.conversion.prediction import Prediction, above, at_least, leader, of_margins, of_probabilities
 from dq_plugin.conversion.subclasses import require_inherited
 from dq_plugin.conversion.transformers import transform
@@ -40,6 +42,8 @@ class NoMargins(ModelError):
 
 def predict(model: Any, g: Graph, features: Features) -> Prediction:
     require_inherited(model)
+    if library_of(model):
+        model = read_booster(model)
     try:
         return _converters(model, g, features)
     except NoMargins:
@@ -71,6 +75,9 @@ def _otherwise(model: Any, g: Graph, features: Features) -> Prediction:
 
 _converters = singledispatch(_otherwise)
 converts: Callable[[Any], Callable[[Converter], Converter]] = _converters.register
+
+
+converts(Booster)(boost)
 
 
 @converts(LinearClassifierMixin)

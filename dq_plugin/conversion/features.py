@@ -27,12 +27,16 @@ Curve = Callable[[NDArray[Any]], NDArray[Any]]
 
 @dataclass(frozen=True)
 class Raw:
-    """A table's column, and the value that an imputer puts in place of its `marker`, by default NULL."""
+    """A table's column, and the value that an imputer puts in place of its `marker`, by default NULL.
+
+    `levels` are its pandas categories as the user gives them, for a booster that does not know them.
+    """
 
     name: str
     dtype: Any = np.float64
     fill: Any = None
     marker: Any = math.nan
+    levels: Sequence[Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,10 @@ Feature = Raw | Slice | Indicator | DataError
 """An error stands for a column that cannot be read. It is raised only if a step reads it."""
 
 Features = Sequence[Feature]
+
+
+class Sparse(list[Feature]):
+    """Features that the original holds in a sparse matrix."""
 
 
 def features_of(x: Value, dtype: Any = np.float64, *, exact: bool = True) -> list[Feature]:

@@ -1,13 +1,10 @@
-"""Another tool's ONNX graph: read it safely, run it, and take it into one of ours."""
+"""Another tool's ONNX graph: check it, run it, and take it into one of ours."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx import GraphProto, ModelProto, TensorProto, helper, inliner, version_converter
 
@@ -18,22 +15,6 @@ from dq_plugin.graph import Graph, Value
 from dq_plugin.graph.builder import ML, OPSET
 from dq_plugin.graph.nodes import FOREIGN, make_node
 from dq_plugin.runtime.sessions import Session
-
-MAX_FILE_BYTES = 512 << 20
-
-
-def read_onnx(path: str | os.PathLike[str]) -> ModelProto:
-    file = Path(path)
-    if not file.is_file():
-        raise ModelError(f'There is no file "{path}". Check the path.')
-    if (size := file.stat().st_size) > MAX_FILE_BYTES:
-        raise ModelError(f'"{path}" is {size >> 20:,} MB, over the limit of {MAX_FILE_BYTES >> 20} MB.')
-    try:
-        return onnx.load_from_string(file.read_bytes())
-    except DecodeError as error:
-        raise ModelError(
-            f'"{path}" is corrupt, or is no ONNX file. Export the model to ONNX again.'
-        ) from error
 
 
 class Foreign:

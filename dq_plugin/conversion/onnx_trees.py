@@ -7,7 +7,7 @@ import numpy as np
 
 from dq_plugin.conversion.cuts import float32_edge
 from dq_plugin.conversion.features import Features, features_of, matrix, rounded
-from dq_plugin.conversion.trees import sum_trees
+from dq_plugin.conversion.trees import sum_trees, unfolded
 from dq_plugin.graph import Graph, Tree, Value
 
 _MOST_COPIES = 16
@@ -70,7 +70,7 @@ def sum_ensemble(g: Graph, features: Features, attributes: Mapping[str, Any], *,
     starts = np.flatnonzero(np.diff(found["nodes_treeids"], prepend=-1))
     trees = []
     for root, size in zip(starts, np.diff([*starts, len(mode)]), strict=True):
-        nodes = _unfolded(root, left, right, _MOST_COPIES * size)
+        nodes = unfolded(root, left, right, _MOST_COPIES * size)
         is_split = left[nodes] >= 0
         first = np.where(is_split, 2 * np.cumsum(is_split) - 1, -1)
         splits = first, first + 1, feature[nodes], edge[nodes], missing_true[nodes] ^ swapped[nodes]
@@ -79,13 +79,3 @@ def sum_ensemble(g: Graph, features: Features, attributes: Mapping[str, Any], *,
     scores = sum_trees(g, features, trees, width)
     scores = scores / len(starts) if found.get("aggregate_function") == "AVERAGE" else scores
     return scores + found["base_values"][-width:] if len(found.get("base_values", ())) else scores
-
-
-def _unfolded(root: Any, left: Any, right: Any, most: int) -> Any:
-    """A tree's nodes level by level, with a subtree listed once for each branch that leads to it."""
-    levels, count = [np.array([root])], 1
-    while len(splits := levels[-1][left[levels[-1]] >= 0]):
-        levels.append(np.column_stack([left[splits], right[splits]]).ravel())
-        if (count := count + len(levels[-1])) > most:
-            raise ValueError("The tree shares too many of its subtrees.")
-    return np.concatenate(levels)

@@ -10,9 +10,9 @@ _HARMLESS = re.compile(r"^__|fit|params|^score$|^set_|support|feature_names|tags
 
 
 def require_inherited(model: Any) -> None:
-    """Refuse a model that replaces a method of a scikit-learn class, in its class or on itself."""
+    """Refuse a model that replaces a method of a library's class, in its class or on itself."""
     classes = type(model).__mro__
-    parents = [each for each in classes if each.__module__.startswith("sklearn.")]
+    parents = [each for each in classes if each.__module__.startswith(("sklearn.", "lightgbm.", "xgboost."))]
     own = [vars(each) for each in classes if each not in parents]
     for namespace in (*own, getattr(model, "__dict__", {})):
         for name, member in namespace.items():

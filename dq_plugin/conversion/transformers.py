@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn import preprocessing
+from sklearn.base import OneToOneFeatureMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectorMixin
@@ -27,6 +28,7 @@ from dq_plugin.conversion.features import (
     Indicator,
     Raw,
     Slice,
+    Sparse,
     affine,
     categorise,
     common_type,
@@ -70,7 +72,18 @@ def transform(step: Any, g: Graph, features: Features) -> Features:
     if step is None or isinstance(step, str):
         return [] if step == "drop" else features
     require_inherited(step)
-    return _transform(step, g, features)
+    result = _transform(step, g, features)
+    return Sparse(result) if _gives_sparse(step, isinstance(features, Sparse)) else result
+
+
+def _gives_sparse(step: Any, takes_sparse: bool) -> bool:
+    if isinstance(step, ColumnTransformer):
+        return bool(step.sparse_output_)
+    if isinstance(step, preprocessing.OneHotEncoder):
+        return bool(step.sparse_output)
+    if isinstance(step, preprocessing.KBinsDiscretizer):
+        return bool(step.encode == "onehot")
+    return takes_sparse and isinstance(step, OneToOneFeatureMixin | SelectorMixin | SimpleImputer)
 
 
 def untransform(step: Any, x: Value) -> Value:
@@ -123,12 +136,14 @@ def _union(step: Any, g: Graph, features: Features) -> Features:
 def _side_by_side(step: Any, g: Graph, members: Iterable[tuple[str, Any, Features]]) -> Features:
     """What each named member makes of its features, times its weight."""
     result: list[Feature] = []
+    is_sparse = False
     for name, member, features in members:
         part = transform(member, g, features) if features else []
+        is_sparse |= isinstance(part, Sparse) and isinstance(step, FeatureUnion)
         if part and (weight := (step.transformer_weights or {}).get(name)) is not None:
             part = _arithmetic(g, part, ("Mul", float_type(part)(weight)))
         result += part
-    return _as_output(step, result)
+    return Sparse(stacked(result)) if is_sparse else _as_output(step, result)
 
 
 def _as_output(step: Any, features: Features) -> Features:

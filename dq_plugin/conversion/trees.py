@@ -1,7 +1,7 @@
 """scikit-learn's trees, as graph trees that split doubles exactly where it does."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
 
@@ -10,9 +10,38 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.ensemble._iforest import _average_path_length
 
 from dq_plugin.conversion.cuts import exact_cuts, float32_edge
-from dq_plugin.conversion.features import Features, Indicator, features_of, matrix
+from dq_plugin.conversion.features import Feature, Features, Indicator, features_of, matrix
 from dq_plugin.graph import Graph, Tree, Value
 from dq_plugin.graph.trees import Forest
+
+
+@dataclass(frozen=True)
+class CodedTree(Tree):
+    """A tree that also splits on categories. `sets` has the codes that go left at those nodes."""
+
+    sets: Mapping[int, ArrayLike] = field(default_factory=dict)
+
+    def checked(self, width: int) -> "CodedTree":
+        """The nodes that the root leads to. Raises ValueError unless they make a tree of these features."""
+        nodes = unfolded(0, self.left, self.right, len(self.left))
+        is_split = self.left[nodes] >= 0
+        feature = np.where(is_split, self.feature[nodes], 0)
+        if len(set(nodes)) < len(nodes) or min(*nodes, *feature) < 0 or feature.max() >= width:
+            raise ValueError("The nodes make no tree.")
+        first = np.where(is_split, 2 * np.cumsum(is_split) - 1, -1)
+        sets = {i: self.sets[nodes[i]] for i in np.flatnonzero(is_split).tolist() if nodes[i] in self.sets}
+        rest = self.threshold[nodes], self.missing_left[nodes], self.value[nodes]
+        return CodedTree(first, first + 1, feature, *rest, self.target, np.asarray(self.cover)[nodes], sets)
+
+
+def unfolded(root: Any, left: Any, right: Any, most: int) -> Any:
+    """A tree's nodes level by level, with a subtree listed once for each branch that leads to it."""
+    levels, count = [np.array([root])], 1
+    while len(splits := levels[-1][left[levels[-1]] >= 0]):
+        levels.append(np.column_stack([left[splits], right[splits]]).ravel())
+        if (count := count + len(levels[-1])) > most:
+            raise ValueError("The tree shares too many of its subtrees.")
+    return np.concatenate(levels)
 
 
 def _tree(member: Any, values: ArrayLike, target: int = 0, columns: ArrayLike | None = None) -> Tree:
@@ -42,6 +71,35 @@ def sum_trees(g: Graph, features: Features, trees: Sequence[Tree], width: int = 
         wanted[i] = True
     x = matrix(g, list(compress(features, wanted)))
     return g.forest(x, replace(forest, feature=(np.cumsum(wanted) - 1)[forest.feature], threshold=threshold))
+
+
+def sum_coded_trees(
+    g: Graph, features: Features, trees: Sequence[CodedTree], width: int, code: Callable[[Feature], Value]
+) -> Value:
+    """A split on a set reads a further column, which is 0 for the rows that go left.
+
+    `code` gives a feature as the whole number that sets hold.
+    """
+    sets: dict[int, dict[tuple[frozenset[int], bool], list[tuple[int, int]]]] = {}
+    for number, tree in enumerate(trees):
+        for node, codes in tree.sets.items():
+            key = frozenset(np.asarray(codes).tolist()), bool(tree.missing_left[node])
+            sets.setdefault(int(tree.feature[node]), {}).setdefault(key, []).append((number, node))
+    features = list(features)
+    trees = [
+        replace(x, feature=x.feature.copy(), threshold=x.threshold.copy(), missing_left=x.missing_left.copy())
+        for x in trees
+    ]
+    for i, splits in sets.items():
+        known = sorted(frozenset().union(*(members for members, _ in splits)))
+        goes_left = [[*np.isin(known, list(members)), is_left, False] for members, is_left in splits]
+        sides = g.take(1 - np.transpose(goes_left), g.lookup(code(features[i]), [*known, np.nan]))
+        for column, places in zip(features_of(sides), splits.values(), strict=True):
+            for number, node in places:
+                tree = trees[number]
+                tree.feature[node], tree.threshold[node], tree.missing_left[node] = len(features), 0.5, False
+            features.append(column)
+    return sum_trees(g, features, trees, width)
 
 
 def averaged(g: Graph, features: Features, members: Sequence[Any], columns: Sequence[Any]) -> Value:
@@ -82,29 +140,25 @@ def boosted(g: Graph, features: Features, model: Any) -> Value:
 
 
 def histogram_boosted(g: Graph, features: Features, model: Any) -> Value:
-    """The raw prediction of a HistGradientBoosting model, on features that its own encoder has passed.
-
-    A split on a set of categories reads a further column, which is 0 for the set's members.
-    """
-    features, trees = list(features), []
-    codes: dict[int, Value] = {}
+    """The raw prediction of a HistGradientBoosting model, on features that its own encoder has passed."""
+    trees = []
     for stage in model._predictors:
         for target, predictor in enumerate(stage):
-            nodes = predictor.nodes
-            feature, threshold = nodes["feature_idx"].astype(np.int64), nodes["num_threshold"].copy()
-            for i in np.flatnonzero(nodes["is_categorical"] & ~nodes["is_leaf"].astype(bool)):
-                column, known = feature[i], len(model._bin_mapper.bin_thresholds_[feature[i]])
-                if column not in codes:
-                    codes[column] = g.fill(matrix(g, [features[column]]), known)
-                bitset = predictor.raw_left_cat_bitsets[nodes["bitset_idx"][i]]
-                goes_left = np.unpackbits(bitset.astype("<u4").view(np.uint8), bitorder="little")[:known]
-                feature[i], threshold[i] = len(features), 0.5
-                features += features_of(g.take([*(1 - goes_left), np.nan], codes[column]))
+            nodes, bitsets = predictor.nodes, predictor.raw_left_cat_bitsets
             left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64))
-            right, missing_left = nodes["right"], nodes["missing_go_to_left"]
-            trees.append(Tree(left, right, feature, threshold, missing_left, nodes["value"], target))
+            splits = np.flatnonzero(nodes["is_categorical"] & (left >= 0)).tolist()
+            sets = {i: set_bits(bitsets[nodes["bitset_idx"][i]]) for i in splits}
+            tests = nodes["feature_idx"].astype(np.int64), nodes["num_threshold"], nodes["missing_go_to_left"]
+            trees.append(
+                CodedTree(left, nodes["right"], *tests, nodes["value"], target, nodes["count"], sets)
+            )
     start: NDArray[Any] = model._baseline_prediction.ravel()
-    return sum_trees(g, features, trees, len(start)) + start
+    return sum_coded_trees(g, features, trees, len(start), lambda feature: matrix(g, [feature])) + start
+
+
+def set_bits(words: NDArray[Any]) -> NDArray[Any]:
+    """The members of a bitset of 32-bit words."""
+    return np.flatnonzero(np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little"))
 
 
 def isolated(g: Graph, features: Features, model: Any) -> Value:

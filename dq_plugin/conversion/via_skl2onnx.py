@@ -17,6 +17,7 @@ from dq_plugin.graph import Graph, Value
 from dq_plugin.graph.builder import OPSET
 from dq_plugin.graph.contents import against_rows
 
+OTHER_WAY = "Convert it with its own library's ONNX converter and register that graph, or use another class."
 _KEPT_ROWS = {"support_vectors_", "X_train_", "_fit_X"}
 
 
@@ -33,17 +34,6 @@ def convert(g: Graph, estimator: Any, features: Features, method: str) -> Value:
     output = foreign.model.graph.output[-1].name
     result = foreign.rewritten(g, inputs, output) or foreign.embedded(g, inputs, {output: width})[output]
     return g.where(g.sum(g.cast(refused)) > 0, np.nan, result)
-
-
-def other_way(model: Any) -> str:
-    """Advice for a model that does not convert here."""
-    library = type(model).__module__.partition(".")[0]
-    if library not in ("lightgbm", "xgboost"):
-        return (
-            "Convert it with its own library's ONNX converter and register that graph, or use another class."
-        )
-    names = " It needs the booster's feature_names set to None." if library == "xgboost" else ""
-    return f"Convert it with onnxmltools.convert_{library}, and register that graph with features=.{names}"
 
 
 def _takes_null(estimator: Any, method: str, width: int) -> bool:
@@ -96,6 +86,4 @@ def _exported(estimator: Any, method: str, width: int) -> tuple[Foreign, int]:
             failure = error
     is_unknown = isinstance(failure, MissingConverter | MissingShapeCalculator)
     why = "it has no converter for that class, or for one within it." if is_unknown else cause(failure)
-    raise ModelError(
-        f"skl2onnx cannot convert {type(estimator).__name__}: {why}\n{other_way(estimator)}"
-    ) from failure
+    raise ModelError(f"skl2onnx cannot convert {type(estimator).__name__}: {why}\n{OTHER_WAY}") from failure

@@ -11,7 +11,7 @@ from __future__ import annotations
 import itertools
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -78,6 +78,19 @@ class Value:
 Operand = Value | ArrayLike
 
 
+@dataclass
+class Original:
+    """What a conversion finds out about the model that it copies, for comparing the two.
+
+    Attributes:
+        categories: The levels of each input that the model takes as a pandas categorical.
+        is_single: Whether it computes in float32, whatever its inputs are.
+    """
+
+    categories: dict[str, Sequence[Any]] = field(default_factory=dict)
+    is_single: bool = False
+
+
 class Graph:
     """An ONNX graph in doubles, with an input of shape [rows, 1] for each column."""
 
@@ -89,6 +102,7 @@ class Graph:
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
         self.opsets = {"": OPSET, ML: ML_OPSET}
+        self.original = Original()
         self._counter = itertools.count()
 
     # Inputs

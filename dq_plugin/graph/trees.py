@@ -17,6 +17,7 @@ class Tree:
 
     A row goes to `left` when its `feature` is at most `threshold`, or is NaN and `missing_left` is set.
     At a leaf `left` is negative, and `value` is added to the output column `target`.
+    `cover` is the weight of the training rows that reached a node, where that is known.
     """
 
     left: NDArray[Any]
@@ -26,6 +27,7 @@ class Tree:
     missing_left: NDArray[Any]
     value: NDArray[Any]
     target: ArrayLike = 0
+    cover: NDArray[Any] | None = None
 
     @classmethod
     def of_intervals(cls, cuts: ArrayLike) -> Self:

@@ -1,12 +1,8 @@
 """What registering says about a model, and that its advice works."""
 
-import lightgbm
 import numpy as np
-import onnxmltools
 import pandas as pd
 import pytest
-import xgboost
-from onnxmltools.convert.common.data_types import FloatTensorType
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import dq_plugin as dq
@@ -20,22 +16,6 @@ def con(con):
     con.register("frame", X)
     con.execute("CREATE TABLE t AS FROM frame")
     return con
-
-
-@pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
-def test_a_booster_is_sent_to_the_converter_that_works(con, library):
-    kind = lightgbm.LGBMClassifier if library == "lightgbm" else xgboost.XGBClassifier
-    model = kind(n_estimators=3, n_jobs=1).fit(X, BAD)
-    with pytest.raises(dq.DqError, match=rf"within it.\nConvert it with onnxmltools.convert_{library}"):
-        dq.register(con, "m", model, table="t")
-    expected = model.predict_proba(X)[:, 1]
-    if library == "xgboost":
-        model.get_booster().feature_names = None
-    convert = getattr(onnxmltools, f"convert_{library}")
-    graph = convert(model, initial_types=[("x", FloatTensorType([None, 1]))])
-    dq.register(con, "m", graph, table="t", features=["age"])
-    scores = con.sql("SELECT dq_score FROM m_scored ORDER BY age").df()["dq_score"]
-    np.testing.assert_allclose(scores, expected, atol=1e-6)
 
 
 def test_a_model_without_steps_is_not_told_to_replace_them(con):

@@ -17,7 +17,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
 import dq_plugin as dq
-from dq_plugin.conversion.foreign import MAX_FILE_BYTES
+from dq_plugin.conversion.model_files import MAX_FILE_BYTES
 from tests.registered.models import (
     ESTIMATORS,
     awkward_rows,
@@ -147,7 +147,8 @@ def write_huge(path):
     [
         (lambda path: None, "There is no file"),
         (lambda path: path.write_bytes(b""), "empty or corrupt"),
-        (lambda path: path.write_bytes(pickle.dumps({"a": 1})), "corrupt, or is no ONNX file"),
+        (lambda path: path.write_bytes(pickle.dumps({"a": 1})), "is a pickle"),
+        (lambda path: path.write_text("age,rate"), "corrupt, or is no model file"),
         (lambda path: onnx.save(graph_of([helper.make_node("Nonsense", ["x"], ["y"])]), path), "cannot load"),
         (write_external, "external data"),
         (write_huge, "513 MB, over the limit of 512 MB"),

@@ -1,15 +1,24 @@
 """What registering any model takes: its score and its decision as view columns."""
 
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from dq_plugin.catalog import Kind
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from dq_plugin.catalog import Kind, Model
 from dq_plugin.conversion.prediction import Prediction
-from dq_plugin.db.errors import ModelError
-from dq_plugin.methods.base import Fitted, RecordMethod
+from dq_plugin.db.errors import ModelError, SettingError
+from dq_plugin.db.fetching import arrow_view, column_types, value
+from dq_plugin.db.relations import find_relation
+from dq_plugin.graph import Graph
+from dq_plugin.methods.base import SAMPLE_CELLS, SAMPLE_ROWS, Fitted, RecordMethod
 from dq_plugin.methods.registered.comparison import Disagreement
-from dq_plugin.training.prepare import Needs
+from dq_plugin.runtime.runner import evaluate
+from dq_plugin.training.data import TARGET, TrainingData
+from dq_plugin.training.prepare import Needs, Request
 
 _KINDS: dict[str, Kind] = {
     "classifier": "probability",
@@ -24,16 +33,40 @@ class Registered(RecordMethod):
     name = "registered"
     needs = Needs(given_inputs=True)
 
-    def __init__(self, model: Any, threshold: float | None = None) -> None:
+    def __init__(
+        self,
+        model: Any,
+        threshold: float | None = None,
+        categories: Mapping[str, Sequence[Any]] | None = None,
+    ) -> None:
         self.model = model
         self.threshold = threshold
+        self.categories = categories
+
+    @abstractmethod
+    def _features(self, given: Sequence[str] | None, columns: Collection[str]) -> Sequence[str]:
+        """The model's columns in its own order, from those that the user gave and those of the table."""
+
+    @abstractmethod
+    def _convert(self, data: TrainingData) -> Fitted:
+        """Write the graph, and check it against the original."""
 
     def _settings(self) -> dict[str, Any]:
         return {"model": type(self.model).__name__, "threshold": self.threshold}
 
+    def _learn(self, con: DuckDBPyConnection, request: Request) -> tuple[Model, dict[str, pa.Table]]:
+        columns = column_types(con, find_relation(con, request.table).sql)
+        return super()._learn(con, replace(request, features=self._features(request.features, columns)))
+
+    def _fit(self, data: TrainingData) -> Fitted:
+        fitted = self._convert(data)
+        return _judged(data, fitted) if data.has_target else fitted
+
     def _fitted(self, prediction: Prediction, compared: int) -> Fitted:
         g, value, decision = prediction.value.graph, prediction.value, prediction.decision()
-        figures: dict[str, object] = {"kind": prediction.kind, "rows_compared": compared}
+        figures: dict[str, object] = {"kind": prediction.kind} | (
+            {"rows_compared": compared} if compared else {}
+        )
         if value.width == 1:
             g.output("dq_score", value)
             if decision and prediction.choice and self.threshold is None:
@@ -53,6 +86,30 @@ class Registered(RecordMethod):
         g.columns = tuple(replace(x, categorical=True) if x.name in g.unseen else x for x in g.columns)
         kind: Kind = "class" if value.width > 1 else _KINDS[prediction.kind]
         return Fitted(g, figures, threshold=prediction.threshold, kind=kind, complete=())
+
+
+def _judged(data: TrainingData, fitted: Fitted) -> Fitted:
+    """With the Gini of its scores against the target."""
+    if fitted.kind == "class":
+        raise SettingError(
+            "A model of more than two classes has no score to set against a target. Leave out --target."
+        )
+    g = fitted.graph
+    score, sample = g.outputs["dq_score"][1], _sample(data, g)
+    scores = evaluate(g.model({"dq_score": score}), sample)["dq_score"][:, 0]
+    with arrow_view(data.con, "_dq_judged", pa.table({"bad": sample[TARGET], "score": scores})):
+        gini = value(data.con, "SELECT max(gini) FROM dq_gini('_dq_judged', bad, score)")
+    notes = list(fitted.figures.get("notes", ()))
+    if gini is not None and gini < 0:
+        notes.append("The Gini is negative: the model scores the good outcome, or the target is reversed.")
+    # A graph or a regressor that ends in the logistic function gives a probability, without saying so.
+    is_probability = any(x.op_type == "Sigmoid" and x.output[0] == score.name for x in g.nodes)
+    figures = {**fitted.figures, "train_gini": gini, "notes": notes}
+    return replace(fitted, figures=figures, kind="probability" if is_probability else fitted.kind)
+
+
+def _sample(data: TrainingData, g: Graph) -> pa.Table:
+    return data.sample(min(SAMPLE_ROWS, SAMPLE_CELLS // (len(g.columns) or 1)), inputs=g.columns)
 
 
 def refusal(difference: Disagreement, advice: str) -> ModelError:

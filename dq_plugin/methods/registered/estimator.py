@@ -1,9 +1,11 @@
-"""Register a fitted scikit-learn estimator or pipeline."""
+"""Register a fitted scikit-learn estimator or pipeline, LightGBM's and XGBoost's among them."""
 
 import warnings
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,9 +17,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from dq_plugin.conversion.estimators import no_score, predict
 from dq_plugin.conversion.features import Raw
+from dq_plugin.conversion.model_files import library_of
 from dq_plugin.conversion.prediction import Prediction
-from dq_plugin.conversion.via_skl2onnx import other_way
-from dq_plugin.db.errors import DataError, ModelError
+from dq_plugin.conversion.via_skl2onnx import OTHER_WAY
+from dq_plugin.db.errors import DataError, ModelError, SettingError
 from dq_plugin.db.wording import cause
 from dq_plugin.graph import Graph
 from dq_plugin.graph.nodes import is_foreign
@@ -26,19 +29,22 @@ from dq_plugin.methods.registered import base, rows
 from dq_plugin.methods.registered.base import Registered
 from dq_plugin.methods.registered.comparison import Answers, Comparison, Disagreement
 from dq_plugin.training.data import TrainingData
-from dq_plugin.training.prepare import Request
 
 TOLERANCE = 1e-6
 FLOAT32_TOLERANCE = 5e-5
 """scikit-learn multiplies matrices of float32 columns in float32, as some of onnxruntime's operators do."""
 
+_TELLING_ROWS = 100
+"""If none of so many values is a known category, the column is not the one that the model was fitted on."""
+
 
 class RegisteredEstimator(Registered):
-    def _request(self, request: Request) -> Request:
+    def _fitted_on(self) -> tuple[Sequence[str], int]:
+        """The names of the model's columns, if it knows them, and their number, or 0."""
         if not isinstance(self.model, BaseEstimator):
             raise ModelError(
-                f"Cannot register a {type(self.model).__name__}. Give a fitted scikit-learn estimator, "
-                f"the path of an ONNX file, or a ModelProto.\n{other_way(self.model)}"
+                f"Cannot register a {type(self.model).__name__}. Give a fitted scikit-learn estimator, a "
+                f"LightGBM or XGBoost model, the path of a model file, or a ModelProto.\n{OTHER_WAY}"
             )
         fitted = self.model
         if isinstance(fitted, FixedThresholdClassifier):
@@ -48,27 +54,67 @@ class RegisteredEstimator(Registered):
             check_is_fitted(fitted)
         except NotFittedError as error:
             raise ModelError(f"The {type(self.model).__name__} is not fitted. Call its fit first.") from error
-        known = self._names = list(getattr(fitted, "feature_names_in_", ()))
-        if known and request.features is not None and sorted(request.features) == sorted(known):
-            return replace(request, features=known)
-        features = request.features or known or None
-        return replace(request, features=base.require_count(features, getattr(fitted, "n_features_in_", 0)))
+        return list(map(str, getattr(fitted, "feature_names_in_", ()))), getattr(fitted, "n_features_in_", 0)
 
-    def _fit(self, data: TrainingData) -> Fitted:
+    def _library(self) -> str | None:
+        return library_of(self.model)
+
+    def _features(self, given: Sequence[str] | None, columns: Collection[str]) -> Sequence[str]:
+        self._names, count = self._fitted_on()
+        if given is None:
+            return base.require_count([self._column(name, columns) for name in self._names] or None, count)
+        # The model's own columns may be given in any order.
+        for spelt in (given, list(map(_without_spaces, given))):
+            if self._names and sorted(spelt) == sorted(self._names):
+                return [given[spelt.index(name)] for name in self._names]
+        return base.require_count(given, count)
+
+    def _column(self, name: str, columns: Collection[str]) -> str:
+        """LightGBM writes an underscore for each space in a name, and the estimators around it copy that."""
+        found = [each for each in columns if _without_spaces(each).lower() == name.lower()]
+        if len(found) > 1 and self._library() == "lightgbm":
+            raise DataError(
+                f'The model\'s "{name}" can be column "{found[0]}" or "{found[1]}". '
+                "Name its columns with --features."
+            )
+        return found[0] if len(found) == 1 else name
+
+    def _converted(self, data: TrainingData, model: Any) -> tuple[Prediction, pd.DataFrame]:
+        """The model in a graph, and a sample of the rows."""
         if not data.inputs:
             raise next(each for each in data.asked if isinstance(each, DataError))
-        sample = rows.sample(data)
+        sample, g = rows.sample(data), Graph(data.inputs)
         types = {name: dtype if dtype.kind in "iufb" else object for name, dtype in sample.dtypes.items()}
-        features = [Raw(each, types[each]) if isinstance(each, str) else each for each in data.asked]
-        g = Graph(data.inputs)
-        prediction = predict(self.model, g, features)
+        given = {name.lower(): list(levels) for name, levels in (self.categories or {}).items()}
+        features = [
+            Raw(x, types[x], levels=given.pop(x.lower(), None)) if isinstance(x, str) else x
+            for x in data.asked
+        ]
+        if given:
+            raise SettingError(f'categories names "{min(given)}", which the model does not read.')
+        prediction = predict(model, g, features)
+        for name, levels in g.original.categories.items():
+            cells = sample[name].dropna()
+            if len(levels) and len(cells) >= _TELLING_ROWS and not cells.isin(levels).any():
+                raise DataError(
+                    f'Column "{name}" holds none of the model\'s categories, such as {levels[0]!r}. '
+                    "Give it the values that the model was fitted on, in a view."
+                )
+        return prediction, sample
+
+    def _convert(self, data: TrainingData) -> Fitted:
+        prediction, sample = self._converted(data, self.model)
         if prediction.kind == "classifier" and not (hasattr(self.model, "predict_proba") or prediction.votes):
             raise no_score(self.model)
-        is_single = np.float32 in types.values() or any(map(is_foreign, g.nodes))
+        return self._compared(data, sample, prediction)
+
+    def _compared(self, data: TrainingData, sample: pd.DataFrame, prediction: Prediction) -> Fitted:
+        g, types = prediction.value.graph, list(sample.dtypes)
+        is_single = g.original.is_single or np.float32 in types or any(map(is_foreign, g.nodes))
         tolerance = FLOAT32_TOLERANCE if is_single else TOLERANCE
         differences = []
         # A pipeline knows missing text as NaN or as None, whichever it was fitted on.
-        for missing in (np.nan, None) if object in types.values() else (np.nan,):
+        for missing in (np.nan, None) if any(each.kind == "O" for each in types) else (np.nan,):
             original = partial(self._original, data, prediction, missing)
             try:
                 comparison = Comparison(data, sample, prediction, original, tolerance)
@@ -83,36 +129,53 @@ class RegisteredEstimator(Registered):
             except Disagreement as difference:
                 differences.append(difference)
         final = self.model[-1] if isinstance(self.model, Pipeline) else self.model
-        advice = other_way(final)
-        if final is not self.model and type(final).__module__.startswith("sklearn."):
+        advice = OTHER_WAY
+        if final is not self.model and (library_of(final) or type(final).__module__.startswith("sklearn.")):
             advice = "Replace the steps that are customised or depend on other rows, and register it again."
         raise base.refusal(differences[0], advice)
 
     def _original(
         self, data: TrainingData, prediction: Prediction, missing: float | None, rows: pd.DataFrame
     ) -> Answers:
-        frame, scores, decisions = self._frame(data, rows, missing), None, None
+        categories = prediction.value.graph.original.categories
+        rows = rows.assign(**{name: _categorical(rows[name], levels) for name, levels in categories.items()})
         try:
             with warnings.catch_warnings(action="ignore"):
-                # A step may change its argument.
-                predicted = self.model.predict(frame.copy())
-                if prediction.kind == "regressor":
-                    scores = predicted
-                elif prediction.kind == "outlier detector":
-                    scores, decisions = -self.model.score_samples(frame), predicted == -1
-                else:
-                    decisions = pd.Index(prediction.classes).get_indexer(predicted)
-                    if not prediction.votes:
-                        scores = self.model.predict_proba(frame)[:, -prediction.value.width :]
+                scores, decisions = self._answers(self._frame(data, rows, missing, categories), prediction)
         except (ValueError, TypeError) as error:
             raise ModelError(cause(error)) from error
-        return None if scores is None else np.asarray(scores, float).reshape(len(frame), -1), decisions
+        return None if scores is None else np.asarray(scores, float).reshape(len(rows), -1), decisions
 
-    def _frame(self, data: TrainingData, rows: pd.DataFrame, missing: float | None) -> pd.DataFrame:
+    def _answers(self, frame: pd.DataFrame, prediction: Prediction) -> Answers:
+        # A step may change its argument.
+        predicted = self.model.predict(frame.copy())
+        if prediction.kind == "regressor":
+            return predicted, None
+        if prediction.kind == "outlier detector":
+            return -self.model.score_samples(frame), predicted == -1
+        scores = None if prediction.votes else self.model.predict_proba(frame)[:, -prediction.value.width :]
+        return scores, pd.Index(prediction.classes).get_indexer(predicted)
+
+    def _frame(
+        self, data: TrainingData, rows: pd.DataFrame, missing: float | None, kept: Collection[str]
+    ) -> pd.DataFrame:
         """The rows as the model was fitted on them. A column that it drops need not be in the table."""
         names = [name if isinstance(name, str) else None for name in data.asked]
         frame = rows.reindex(columns=names).set_axis(range(len(names)), axis=1)
         for position, dtype in frame.dtypes.items():
-            if dtype.kind == "O" and (missing is None or pd.api.types.is_object_dtype(dtype)):
+            if (
+                dtype.kind == "O"
+                and names[position] not in kept
+                and (missing is None or pd.api.types.is_object_dtype(dtype))
+            ):
                 frame[position] = frame[position].astype(object).where(frame[position].notna(), missing)
         return frame.set_axis(self._names or frame.columns, axis=1)
+
+
+def _without_spaces(name: str) -> str:
+    return name.replace(" ", "_")
+
+
+def _categorical(cells: pd.Series, levels: Sequence[Any]) -> pd.Categorical:
+    """An unseen category is missing, as LightGBM has it. XGBoost would fail, or take it for another."""
+    return pd.Categorical(cells.astype(object).where(cells.isin(levels)), levels)

@@ -35,7 +35,7 @@ def _signature(model: ModelProto) -> dict[str, list[dict[str, Any]]]:
 
 
 class RegisteredExport(RegisteredGraph):
-    def _fit(self, data: TrainingData) -> Fitted:
+    def _convert(self, data: TrainingData) -> Fitted:
         signature, columns = _signature(self.model), {}
         for stored, column in zip(signature["inputs"], self._asked(data), strict=True):
             require_type(column, is_text=stored["feed"] == "text")

@@ -1,8 +1,7 @@
 """Register an ONNX graph."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -22,7 +21,6 @@ from dq_plugin.methods.registered.base import Registered
 from dq_plugin.methods.registered.comparison import Answers, Comparison, Disagreement
 from dq_plugin.methods.registered.onnx_outputs import FLOATS, Outputs
 from dq_plugin.training.data import TrainingData
-from dq_plugin.training.prepare import Request
 
 TOLERANCE = 2e-5
 """The original most likely sums in float32, and we in doubles."""
@@ -32,17 +30,17 @@ _TRIED_ALONE = 20
 
 
 class RegisteredGraph(Registered):
-    def _request(self, request: Request) -> Request:
+    def _features(self, given: Sequence[str] | None, columns: Collection[str]) -> Sequence[str]:
         self._foreign = Foreign(self.model)
         self._widths = {
             name: math.prod(dim.dim_value for dim in tensor.shape.dim[1:]) if tensor.shape.dim else 0
             for name, tensor in self._foreign.inputs.items()
         }
-        if request.features is None and set(self._widths.values()) == {1}:
-            return replace(request, features=list(self._widths))
-        return replace(request, features=base.require_count(request.features, sum(self._widths.values())))
+        if given is None and set(self._widths.values()) == {1}:
+            return list(self._widths)
+        return base.require_count(given, sum(self._widths.values()))
 
-    def _fit(self, data: TrainingData) -> Fitted:
+    def _convert(self, data: TrainingData) -> Fitted:
         asked, self._columns = iter(self._asked(data)), {}
         for name, width in self._widths.items():
             self._columns[name] = [next(asked) for _ in range(width or len(data.asked))]
@@ -81,16 +79,16 @@ class RegisteredGraph(Registered):
     ) -> Iterator[Prediction]:
         """In our own operators, which have SQL forms, and then as the graph's own nodes."""
         g = Graph(data.inputs)
-        features = self._features(g, sample)
+        features = self._inputs(g, sample)
         if scores := self._foreign.rewritten(g, features, outputs.score):
             label = self._foreign.rewritten(g, features, outputs.label) if outputs.label else None
             yield outputs.prediction(self._unless_null(g, scores), label)
         g = Graph(data.inputs)
         widths = {outputs.score: outputs.width} | ({outputs.label: 1} if outputs.label else {})
-        found = self._foreign.embedded(g, self._features(g, sample), widths)
+        found = self._foreign.embedded(g, self._inputs(g, sample), widths)
         yield outputs.prediction(self._unless_null(g, found[outputs.score]), found.get(outputs.label or ""))
 
-    def _features(self, g: Graph, sample: pd.DataFrame) -> Mapping[str, Features]:
+    def _inputs(self, g: Graph, sample: pd.DataFrame) -> Mapping[str, Features]:
         found: dict[str, Features] = {}
         for name, columns in self._columns.items():
             is_whole = self._is_whole(name)

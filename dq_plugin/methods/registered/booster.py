@@ -1,0 +1,44 @@
+"""Register a LightGBM or XGBoost booster, or its file."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+from scipy.special import softmax
+
+from dq_plugin.conversion.boosters import Booster
+from dq_plugin.conversion.model_files import read_booster
+from dq_plugin.conversion.prediction import Prediction
+from dq_plugin.methods.base import Fitted
+from dq_plugin.methods.registered.comparison import Answers
+from dq_plugin.methods.registered.estimator import RegisteredEstimator
+from dq_plugin.training.data import TrainingData
+
+
+class RegisteredBooster(RegisteredEstimator):
+    def _fitted_on(self) -> tuple[Sequence[str], int]:
+        self._booster = self.model if isinstance(self.model, Booster) else read_booster(self.model)
+        return self._booster.names, self._booster.width
+
+    def _library(self) -> str:
+        return self._booster.library
+
+    def _convert(self, data: TrainingData) -> Fitted:
+        prediction, sample = self._converted(data, self._booster)
+        # A file is read without its library, so there is no original to compare with.
+        is_file = self.model is self._booster
+        fitted = self._fitted(prediction, 0) if is_file else self._compared(data, sample, prediction)
+        return replace(fitted, figures={**fitted.figures, "notes": list(self._booster.notes)})
+
+    def _answers(self, frame: pd.DataFrame, prediction: Prediction) -> Answers:
+        if self._library() == "lightgbm":
+            scores = self.model.predict(frame)
+        else:
+            from xgboost import DMatrix
+
+            # With multi:softmax, predict gives the class.
+            are_classes = len(self._booster.start) > 1
+            rows = DMatrix(frame, enable_categorical=True)
+            scores = self.model.predict(rows, output_margin=are_classes, validate_features=False)
+            scores = softmax(scores, axis=1) if are_classes else scores
+        return scores.reshape(len(frame), -1)[:, -prediction.value.width :], None
