@@ -5,10 +5,7 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from dq_plugin.db.wording import cause
-
-LABEL_ROWS = 20
-LABEL_SHARE = 0.01
-"""A category is named only if it has this many rows and this share of them: a rarer one may be a person."""
+from dq_plugin.profiling.labels import LABEL_ROWS, is_frequent
 
 _ABOUT_NAMES = re.compile(
     r"Catalog Error: [\w ]+ with name [\w ]+ does not exist"
@@ -28,7 +25,7 @@ class Privacy:
     rows: int
 
     def may_name(self, n: int, share: float) -> bool:
-        return bool(self.rows) or (n >= LABEL_ROWS and share >= LABEL_SHARE)
+        return bool(self.rows) or is_frequent(n, share)
 
     def may_sum(self, n: int) -> bool:
         """A sum over few rows tells much of each."""

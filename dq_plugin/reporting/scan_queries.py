@@ -11,7 +11,7 @@ from dq_plugin.catalog import objects
 from dq_plugin.db.fetching import row
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.sqlfiles import query
-from dq_plugin.reporting.privacy import LABEL_ROWS
+from dq_plugin.profiling.labels import LABEL_ROWS
 from dq_plugin.reporting.queries import Tuples
 from dq_plugin.reporting.review_queries import Money, Tally
 from dq_plugin.scanning.registry import Subject

@@ -1,0 +1,208 @@
+"""Read metrics from a column's tallies: those of the baseline, and last that of the batch to be judged."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dq_plugin.monitoring.calendars import Floats
+from dq_plugin.monitoring.watching.columns import Column
+from dq_plugin.monitoring.watching.measuring import USUAL_SHARE, Tally
+
+SHARE_MATTERS = 0.2
+"""Cohen's small difference of shares, on the arcsine scale: from 0 to 1%, or from 50% to 60%."""
+MIX_MATTERS = 0.4
+"""Codes follow the business and move more: from 0 to 4%, or from 50% to 70%."""
+RATIO_MATTERS = 1.25
+"""A count or a level may be a quarter higher, or a fifth lower, before anyone would ask why."""
+SPREADS_MATTER = 1.0
+"""A level that varies little, as a score's does, matters once it moves by its values' standard deviation."""
+_SMALL_BATCH = 5
+"""A Poisson count that stays above this is hardly ever 0."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One metric of one column.
+
+    Attributes:
+        values: As users see them. The last is the judged batch's.
+        scaled: The same where errors add up and have an even spread: logarithms, or arcsines for shares.
+        variances: The sampling noise of each scaled value.
+        matters: The least change of the scaled value that is worth an alert.
+        subject: The value or shape that is counted.
+    """
+
+    metric: str
+    values: Floats
+    scaled: Floats
+    variances: Floats
+    matters: float
+    is_share: bool = True
+    only_up: bool = False
+    subject: str | None = None
+
+    def unscaled(self, x: float) -> float:
+        if self.is_share:
+            return float(np.sin(np.clip(x, 0, np.pi) / 2) ** 2)
+        return float(np.exp(min(x, 700))) if self.metric != "rows" else max(float(np.expm1(min(x, 700))), 0)
+
+
+def of_batch(tallies: Sequence[Tally]) -> Iterator[Reading]:
+    rows = np.array([x.rows for x in tallies], float)
+    # Counts vary as Poisson's do, but an empty batch is no chance where none was ever small.
+    fewest = rows[:-1].min()
+    noise = 1 / (1 + (rows + fewest) / 2) * (rows[-1] > 0 or fewest < _SMALL_BATCH)
+    yield Reading("rows", rows, np.log1p(rows), noise, np.log(RATIO_MATTERS), is_share=False)
+    # Rows that are sent again may get new keys. But in a narrow table, rows differ in little else.
+    copies = rows - [x.contents for x in tallies]
+    if copies[:-1].sum() > USUAL_SHARE * rows[:-1].sum():
+        copies = rows - [x.distinct for x in tallies]
+    yield _share("duplicates", copies, rows, only_up=True)
+
+
+def of_column(column: Column, tallies: Sequence[Tally]) -> Iterator[Reading]:
+    """The metrics that say most come first."""
+    rows, filled, sampled, commonest = np.array(
+        [(x.rows, x.filled, x.sampled, x.commonest) for x in tallies]
+    ).T
+    yield _share("nulls", rows - filled, rows)
+    if column.role == "key":
+        yield _share("repeats", filled - [x.distinct for x in tallies], filled, only_up=True)
+    if column.is_date:
+        yield from _stale(tallies)
+    is_label = _labels_batches(column, tallies)
+    if tallies[-1].sizes and not is_label and not (column.is_date and tallies[-1].span == tallies[-2].span):
+        yield from _numbers(tallies)
+    if column.has_shapes and not (is_label and column.keeps_values):
+        found = [x.shapes for x in tallies]
+        shapes = _without_growth(found) if column.is_identifier else found
+        yield from _categories("shapes", shapes, sampled, mix=column.keeps_values)
+    if is_label:
+        return
+    if column.keeps_values:
+        # An amount's usual values come and go with prices, but a default stands out at once.
+        is_amount = column.role == "amount"
+        yield from _categories("codes", [x.values for x in tallies], sampled, new=not is_amount)
+    elif column.role != "other":
+        yield _share("commonest", np.maximum(commonest - 1, 0), sampled, MIX_MATTERS, only_up=True)
+
+
+def usual_sizes(tallies: Sequence[Tally]) -> tuple[int, int]:
+    """The powers of two that hold all but the tails of the baseline's numbers, and one more at each end."""
+    names, counts = _counts([x.sizes for x in tallies])
+    sizes = np.array(names, int)
+    order = np.argsort(sizes)
+    shares = np.cumsum(counts.sum(axis=0)[order]) / counts.sum()
+    low, high = sizes[order][np.searchsorted(shares, [USUAL_SHARE / 2, 1 - USUAL_SHARE / 2])]
+    return int(low) - 1, int(high) + 1
+
+
+def _share(
+    metric: str,
+    hits: ArrayLike,
+    sizes: ArrayLike,
+    matters: float = SHARE_MATTERS,
+    *,
+    only_up: bool = False,
+    subject: str | None = None,
+) -> Reading:
+    hits, n = np.asarray(hits), np.where(sizes, sizes, np.nan)
+    return Reading(metric, hits / n, _arcsine(hits, n), 1 / (n + 0.5), matters, True, only_up, subject)
+
+
+def _arcsine(hits: Floats, n: Floats) -> Floats:
+    """Anscombe's transformation, after which a share's variance depends on `n` alone."""
+    return 2 * np.arcsin(np.sqrt((hits + 3 / 8) / (n + 3 / 4)))
+
+
+def _labels_batches(column: Column, tallies: Sequence[Tally]) -> bool:
+    """Whether each batch has one value, which is meant to change: a file's name, say, or the month."""
+    if any(x.commonest < x.sampled for x in tallies) or all(x.sampled < 2 for x in tallies):
+        return False
+    return (
+        column.tells_time or not column.keeps_values or len({v for x in tallies[:-1] for v in x.values}) > 1
+    )
+
+
+def _stale(tallies: Sequence[Tally]) -> Iterator[Reading]:
+    """If the dates have moved on with every batch, whether they now stand still."""
+    spans = [x.span for x in tallies if x.span]
+    if len(spans) == len(tallies) and all(a[1] != b[1] for a, b in pairwise(spans[:-1])):
+        yield _share(
+            "stale",
+            [0] * (len(spans) - 1) + [(spans[-1] == spans[-2]) * tallies[-1].filled],
+            [x.filled for x in tallies],
+            only_up=True,
+        )
+
+
+def _numbers(tallies: Sequence[Tally]) -> Iterator[Reading]:
+    """The level is the geometric mean of the magnitudes other than zero, so a change of unit is a ratio."""
+    names, counts = _counts([x.sizes for x in tallies])
+    sizes, n = np.array(names, int), counts.sum(axis=1)
+    if not n[:-1].any():
+        return
+    nonzero = counts[:, sizes != 0].sum(axis=1)
+    logs, squares = np.array([(x.logs, x.squares) for x in tallies]).T
+    if taken := nonzero[:-1].sum():
+        # Around the baseline's mean, as batches of a row or two have no spread of their own.
+        spread = np.sqrt(max(squares[:-1].sum() / taken - (logs[:-1].sum() / taken) ** 2, 0))
+        matters = min(np.log(RATIO_MATTERS), max(SPREADS_MATTER * spread, USUAL_SHARE))
+        known = np.where(nonzero, nonzero, np.nan)
+        yield Reading("level", np.exp(logs / known), logs / known, spread**2 / known, matters, is_share=False)
+    low, high = usual_sizes(tallies[:-1])
+    yield _share("negatives", counts[:, sizes < 0].sum(axis=1), n, MIX_MATTERS)
+    yield _share("range", counts[:, (sizes < low) | (sizes > high)].sum(axis=1), n, only_up=True)
+
+
+def _categories(
+    kind: str, counted: Sequence[Mapping[str, int]], sampled: Floats, *, new: bool = True, mix: bool = True
+) -> Iterator[Reading]:
+    """The share of those that are unusual, and that of the one which moved most."""
+    names, counts = _counts(counted)
+    total, n = counts[:-1].sum(axis=0), sampled[:-1].sum()
+    if not (names and n and sampled[-1]):
+        return
+    # Counts are leave-one-out, so that the baseline's own shares are what a new batch would get.
+    others, rest = total - counts, n - sampled
+    others[-1], rest[-1] = total, n
+    is_usual = others >= np.maximum(USUAL_SHARE * rest, 1)[:, None]
+    now = _arcsine(counts[-1], sampled[-1])
+    # The baseline is scaled as if it had this batch's size.
+    moves = now - _arcsine(total / n * sampled[-1], sampled[-1])
+    if new:
+        at = np.argmax(counts[-1] * ~is_usual[-1])
+        subject = names[at] if not is_usual[-1, at] else None
+        matters = SHARE_MATTERS if kind == "shapes" else MIX_MATTERS
+        unusual = sampled - (counts * is_usual).sum(axis=1)
+        yield _share(f"new {kind}", unusual, sampled, matters, only_up=True, subject=subject)
+    if mix:
+        at = np.argmax(abs(moves) if new else moves)
+        metric = kind if new else "commonest"
+        yield _share(metric, counts[:, at], sampled, MIX_MATTERS, only_up=not new, subject=names[at])
+
+
+def _without_growth(shapes: Sequence[Mapping[str, int]]) -> list[Mapping[str, int]]:
+    """Count a shape as the usual one that has a digit less, as numbers that are handed out grow longer."""
+    known = set(chain(*shapes[:-1]))
+    merged: dict[str, int] = {}
+    for shape, n in shapes[-1].items():
+        shorter = "".join(shape.rsplit("9", 1))
+        name = shorter if shorter in known else shape
+        merged[name] = merged.get(name, 0) + n
+    return [*shapes[:-1], merged]
+
+
+def _counts(counted: Sequence[Mapping[str, int]]) -> tuple[list[str], Floats]:
+    """The names in order, and a matrix of batches by names."""
+    names = sorted(set().union(*counted))
+    places = dict(zip(names, range(len(names)), strict=True))
+    counts = np.zeros((len(counted), len(names)))
+    batches = np.repeat(range(len(counted)), list(map(len, counted)))
+    counts[batches, list(map(places.__getitem__, chain(*counted)))] = list(
+        chain(*(x.values() for x in counted))
+    )
+    return names, counts
