@@ -1,3 +1,6 @@
+import os
+from uuid import uuid4
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -36,6 +39,18 @@ def con(installed):
 def db(tmp_path):
     """The path of a database file that does not exist yet."""
     return tmp_path / "test.duckdb"
+
+
+@pytest.fixture
+def postgres():
+    """The URL, with its password, of a new PostgreSQL database. The server is that of .ci/with-postgres."""
+    server = os.environ.get("DQ_POSTGRES") or pytest.skip("Needs PostgreSQL: .ci/with-postgres make test")
+    import psycopg
+
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {(name := f'test_{uuid4().hex}')}")
+        yield f"{server.rpartition('/')[0]}/{name}"
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 def pytest_addoption(parser):

@@ -20,6 +20,12 @@ DateFormat = Annotated[
 ]
 Text = Annotated[list[str] | None, Option(help="Columns to keep as text: a,b")]
 Null = Annotated[list[str] | None, Option(help="A text that means a missing value. Repeatable.")]
+SourceTable = Annotated[
+    str | None, Option(metavar="NAME", help="The table to read from a URL. Default: TABLE.")
+]
+Query = Annotated[str | None, Option(metavar="SQL", help="A SELECT to run at the URL, in place of a table.")]
+Watermark = Annotated[str | None, Option(metavar="COLUMN", help="A number or time that grows with new rows.")]
+Since = Annotated[str | None, Option(metavar="VALUE", help="The watermark's first value to fetch.")]
 
 
 def load(
@@ -27,7 +33,10 @@ def load(
     db: Annotated[Path, Argument(metavar="DB", help="The DuckDB file. It is created if it does not exist.")],
     table: Annotated[str, Argument(metavar="TABLE", help="The name of the new table.")],
     file: Annotated[
-        Path, Argument(metavar="FILE", help="A CSV, .xlsx, Parquet or JSON file, zipped or not.")
+        str,
+        Argument(
+            metavar="FILE", help="A CSV, .xlsx, Parquet or JSON file, zipped or not, or a database's URL."
+        ),
     ],
     replace: Annotated[bool, Option("--replace", help="Replace a table of that name.")] = False,
     encoding: Encoding = "utf-8",
@@ -39,12 +48,29 @@ def load(
     date_format: DateFormat = None,
     text: Text = None,
     null: Null = None,
+    source_table: SourceTable = None,
+    query: Query = None,
+    watermark: Watermark = None,
+    since: Since = None,
 ) -> None:
-    """Load a file into a table."""
+    """Load a file, or rows of another database, into a table."""
     from dq_plugin.loading.databases import write_database
 
-    work = partial(dq.load, table=table, file=file, replace=replace, **reading_options(context))
+    work = partial(
+        dq.load,
+        table=table,
+        file=file,
+        replace=replace,
+        **reading_options(context),
+        **source_options(context),
+    )
     echo(write_database(db, work, CONFIG, WAIT))
+
+
+def source_options(context: Context) -> dict[str, Any]:
+    """Those of a command's options that say what to read from a URL, and were given."""
+    given = {name: context.params.get(name) for name in ("source_table", "query", "watermark", "since")}
+    return {name: each for name, each in given.items() if each is not None}
 
 
 def reading_options(context: Context) -> dict[str, Any]:

@@ -22,10 +22,12 @@ if TYPE_CHECKING:
 def scan(
     context: Context,
     file: Annotated[
-        Path,
-        Argument(metavar="FILE", help="A CSV, .xlsx, Parquet or JSON file, zipped or not, or a DuckDB file."),
+        str,
+        Argument(
+            metavar="FILE", help="A CSV, .xlsx, Parquet or JSON file, a DuckDB file, or a database's URL."
+        ),
     ],
-    table: Annotated[str | None, Argument(metavar="TABLE", help="A DuckDB file's table or view.")] = None,
+    table: Annotated[str | None, Argument(metavar="TABLE", help="A database's table or view.")] = None,
     key: Annotated[str | None, Option(help="The column that names a row. Default: a unique one.")] = None,
     name: Annotated[
         str | None, Option(help="What the results' names start with. Default: the table's.")
@@ -46,20 +48,29 @@ def scan(
     date_format: load.DateFormat = None,
     text: load.Text = None,
     null: load.Null = None,
+    query: load.Query = None,
+    watermark: load.Watermark = None,
+    since: load.Since = None,
 ) -> None:
     """Say which cells of a file or a table are wrong.
 
     `dq scan claims.csv` loads the file into a new database beside it, claims.duckdb, learns the table's rules
     from its own data, prints the main problems, and writes the report claims.html. If a name is taken, it
-    uses claims-2. If the file's folder may not be written, it uses the current one.
+    uses claims-2. If the file's folder may not be written, it uses the current one. `dq scan URL TABLE` does
+    the same with a copy of another database's table, in the current folder.
 
-    `dq scan DB TABLE` scans a table or view, and writes a report only with --report. Neither form replaces a
+    `dq scan DB TABLE` scans a table or view, and writes a report only with --report. No form replaces a
     file, and the exit code is 0 whatever is found.
     """
+    from dq_plugin.db.urls import is_url
+
     settings = {"key": key, "name": name, "exclude": column_list(exclude), "where": where, "checks": checks}
-    reading = load.reading_options(context)
-    if table is None:
-        _refuse_database(file)
+    reading = load.reading_options(context) | load.source_options(context)
+    if table is None or is_url(file):
+        if is_url(file):
+            reading["source_table"] = table
+        else:
+            _refuse_database(Path(file))
         with progress() as step:
             made = dq.scan_file(file, **settings, report=report, rows=rows, progress=step, **reading)  # type: ignore[arg-type]
         found, db, report = made.scan, made.database, made.report
@@ -69,9 +80,9 @@ def scan(
             echo("\n".join(map(printable, made.loaded.notes)) + "\n")
     elif reading:
         option = next(iter(reading)).replace("_", "-")
-        raise SettingError(f"--{option} says how to read a file, and this is a table. Leave it out.")
+        raise SettingError(f"--{option} says how to read a file or a URL, and this is a table. Leave it out.")
     else:
-        found, db, places = _scan_table(file, table, settings, report, rows), file, []
+        found, db, places = _scan_table(Path(file), table, settings, report, rows), Path(file), []
     if report:
         places.append(f"The report is {report}{', and it holds records' if rows else ''}.")
     if checks:

@@ -50,7 +50,7 @@ _OTHER_FORMATS = {
     ),
     rb"%PDF-": ("a PDF document", _EXPORT),
     rb"(\xef\xbb\xbf)?\s*<(?i:\?xml|!doctype|html|table)\b": ("an XML or HTML document", _EXPORT),
-    rb"SQLite format 3\0": ("an SQLite database", _EXPORT),
+    rb"SQLite format 3\0": ("an SQLite database", "Give it as a URL: sqlite:///FILE."),
     DATABASE_MARK: ("a DuckDB database", _EXPORT),
     rb"ARROW1\0|FEA1\0": ("an Arrow or Feather file", _EXPORT),
     rb"Obj\x01": ("an Avro file", _EXPORT),

@@ -20,6 +20,7 @@ from dq_plugin.db.transactions import transaction
 from dq_plugin.db.wording import counted
 from dq_plugin.loading.cells import stage_cells, staging
 from dq_plugin.loading.columns import typed_select
+from dq_plugin.loading.extracts import Extract, fetched, source_of
 from dq_plugin.loading.options import Options
 from dq_plugin.loading.records import RECORDS, json_select, parquet_select, reading_errors
 from dq_plugin.loading.sources import opened
@@ -64,11 +65,19 @@ def load(
     date_format: str | Sequence[str] | None = None,
     text: str | Sequence[str] = (),
     null: str | Sequence[str] | None = None,
+    source_table: str | None = None,
+    query: str | None = None,
+    watermark: str | None = None,
+    since: object = None,
 ) -> Loaded:
-    """Load a CSV, .xlsx, Parquet or JSON file into a new table. A failure leaves the database as it was.
+    """Load a file, or rows of another database, into a new table. A failure leaves the database as it was.
 
     Args:
         table: The name as it is written. `risk.loans` goes into the schema `risk` if there is one.
+        file: A CSV, .xlsx, Parquet or JSON file, or a SQLAlchemy URL, with `${NAME}` from the environment.
+        source_table: The table or view to read from a URL. The default has the name of `table`.
+        query: A SELECT to run there instead.
+        watermark, since: Read only the rows in which that column has that value, a later one or none.
         replace: Replace a table of that name. The plugin's own tables are never replaced.
         encoding: Of a CSV or JSON file.
         sheet: A workbook's sheet. The default is the first visible one with a table.
@@ -84,7 +93,8 @@ def load(
     options = _options(
         encoding, sheet, separator, header, footer, decimal, date_format=date_format, text=text, null=null
     )
-    return _load(con, table, Path(file), options, replace=replace, as_found=False)
+    source = source_of(file, table, options, source_table, query, watermark, since)
+    return _load(con, table, source, options, replace=replace, as_found=False)
 
 
 @with_default_settings
@@ -110,7 +120,13 @@ def _options(*plain: Any, **named: Any) -> Options:
 
 
 def _load(
-    con: duckdb.DuckDBPyConnection, table: str, path: Path, options: Options, *, replace: bool, as_found: bool
+    con: duckdb.DuckDBPyConnection,
+    table: str,
+    path: Path | Extract,
+    options: Options,
+    *,
+    replace: bool,
+    as_found: bool,
 ) -> Loaded:
     require_writable(con)
     with transaction(con):
@@ -143,9 +159,13 @@ def _target(con: duckdb.DuckDBPyConnection, table: str, replace: bool) -> str:
 
 @contextmanager
 def _select(
-    con: duckdb.DuckDBPyConnection, path: Path, options: Options, as_found: bool
+    con: duckdb.DuckDBPyConnection, path: Path | Extract, options: Options, as_found: bool
 ) -> Iterator[tuple[str, list[str]]]:
     """A query that gives the file's rows, and notes on how they were read."""
+    if isinstance(path, Extract):
+        with fetched(con, path) as rows:
+            yield rows.select, rows.notes
+        return
     with opened(path) as source:
         if source.format in ("parquet", "json") and options != Options(encoding=options.encoding):
             raise SettingError(

@@ -4,13 +4,16 @@ import os
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dq_plugin.catalog.connection import connect
 from dq_plugin.db import NO_DOWNLOADS
 from dq_plugin.db.files import new_files, require_new
-from dq_plugin.loading import Loaded, destinations, load_as_found
+from dq_plugin.db.urls import is_url
+from dq_plugin.loading import Loaded, destinations, load, load_as_found
+from dq_plugin.loading.extracts import Extract
 from dq_plugin.loading.sources import check_file
 from dq_plugin.reporting import page
 from dq_plugin.scanning import Scan, scan
@@ -46,6 +49,9 @@ def scan_file(
     file, or into the current folder if that one may not be written. Nothing is replaced: if a name is taken,
     they are `claims-2.duckdb` and `claims-2.html`. They are no more readable than the file.
 
+    `file` may be a database's URL, with `source_table` or `query`. They are then named after that table, or
+    `query`, go into the current folder, and only their owner can read them.
+
     The result has `scan`, `loaded`, and the paths `database` and `report`.
 
     Args:
@@ -54,9 +60,17 @@ def scan_file(
         rows: As for `report`.
         reading: The settings of `load`, such as `encoding` and `sheet`.
     """
-    check_file(file := Path(file).expanduser())
+    if is_url(file):
+        extract = Extract(file, reading.get("source_table"), reading.get("query"))
+        read, original, folder = partial(load, file=file), None, Path()
+        # With a suffix, the part after a schema's dot is not taken for one.
+        path = Path(f"{(extract.table or 'query').replace('/', '_')}.csv")
+    else:
+        check_file(path := Path(file).expanduser())
+        read, original = partial(load_as_found, file=path), path if path.is_file() else None
+        folder = destinations.folder_for(path)
     page.check_rows(rows)
-    folder, usual = destinations.folder_for(file), destinations.stem(file)
+    usual = destinations.stem(path)
     # DuckDB would replay another database's log that had the new one's name.
     stem = destinations.free_stem(folder, usual, [".duckdb", ".duckdb.wal", *[".html"] * (report is None)])
     targets = [
@@ -66,11 +80,11 @@ def scan_file(
     targets += [] if checks is None else [Path(checks).expanduser()]
     require_new(*targets)
     with (
-        new_files(file if file.is_file() else None, targets) as (database, html, *toml),
+        new_files(original, targets) as (database, html, *toml),
         connect(database, config=NO_DOWNLOADS) as con,
     ):
-        progress("Loading the file")
-        loaded = load_as_found(con, destinations.table_name(con, file), file, **reading)
+        progress("Loading the rows")
+        loaded = read(con, destinations.table_name(con, path), **reading)
         found = scan(
             con,
             loaded.table,

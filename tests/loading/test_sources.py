@@ -133,7 +133,7 @@ def test_short_rows_are_short_whatever_their_quotes_hold(read, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "address", ["postgresql://ann:se same@/db", "s3://bucket/a.csv?sig=same", "dbname=a password=same"]
+    "address", ["https://ann:se same@/db", "s3://bucket/a.csv?sig=same", "dbname=a password=same"]
 )
 def test_an_address_is_refused_and_not_shown(shared, address):
     attempts = [lambda given: dq.load(shared, "u", given), dq.connect]

@@ -1,0 +1,140 @@
+"""Fetch only the rows past a watermark, and lose or double none at its edge.
+
+More rows may yet come with the last value, and a row with no value is never past it. So all those are fetched
+again each time, and the mark has their digests, by which the ones that were seen before are dropped.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from duckdb import DuckDBPyConnection
+
+from dq_plugin.db import sqlfiles
+from dq_plugin.db.errors import DataError, SettingError
+from dq_plugin.db.fetching import value
+from dq_plugin.db.urls import writer
+from dq_plugin.loading.spools import EDGE, Field
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+SEEN = "_dq_seen"  # a temporary table
+_ORDERED = re.compile(r"\w*INT(EGER)?|FLOAT|DOUBLE|DECIMAL.*|DATE|TIMESTAMP(TZ)?")
+
+
+@dataclass(frozen=True)
+class Mark:
+    """How far a source was read. `digests` are of the `hashed` columns of each row at the edge."""
+
+    column: str
+    last: str | float | None = None
+    hashed: list[str] = field(default_factory=list)
+    digests: str = ""
+
+    @classmethod
+    def start(cls, column: str, since: object, stored: str | None) -> Mark:
+        earlier = cls(**json.loads(stored)) if stored else None
+        if earlier and earlier.column.lower() == column.lower():
+            return replace(earlier, column=column)
+        if earlier and since is None:
+            raise SettingError(
+                f'The earlier batches had the watermark "{earlier.column}". '
+                f'To change to "{column}", say where it starts with --since.'
+            )
+        # SQLite ranks any text above every number.
+        is_number = re.fullmatch(r"-?(0|[1-9]\d{0,17}|\d{1,9}\.\d{1,6})", str(since))
+        return cls(column, None if since is None else json.loads(str(since)) if is_number else str(since))
+
+    def __str__(self) -> str:
+        return json.dumps(vars(self))
+
+
+class Watermark:
+    """A mark's column in the source's SQL. `rows` is the FROM clause."""
+
+    def __init__(self, source: Connection, rows: str, mark: Mark) -> None:
+        self._source, self._mark, self._dialect = source, mark, writer(source)
+        self._key = self._ranked(f"dq_source.{self._dialect.identifier_preparer.quote(mark.column)}")
+        self.rows = f"{rows} WHERE {self._reaches(mark.last)}"
+        self.last = self._highest()
+        if _is_future(self.last):
+            # One mistyped year must not hide all the rows that follow it.
+            self.last = self._highest(f" AND {self._key} <= {self._constant(str(datetime.now(UTC)))}")
+        self.edge = f"CASE WHEN {self._reaches(self.last)} THEN 1 ELSE 0 END"
+
+    def _highest(self, condition: str = "") -> str | float | None:
+        # As text, PostgreSQL's value comes back as exactly the same, in whatever type.
+        highest = f"max({self._key}){'::text' * (self._dialect.name == 'postgresql')}"
+        found = self._source.exec_driver_sql(f"SELECT {highest} {self.rows}{condition}").scalar()
+        return self._mark.last if found is None else found if isinstance(found, int | float) else str(found)
+
+    def _reaches(self, last: str | float | None) -> str:
+        """A row that cannot be compared counts too."""
+        if last is None:
+            return "1 = 1"
+        bound = self._constant(last)
+        if (
+            self._dialect.name == "sqlite"
+            and self._source.exec_driver_sql(f"SELECT {bound}").scalar() is None
+        ):
+            raise SettingError(f"--since must be a number or an ISO date, not {last!r}.")
+        return f"({self._key} >= {bound} OR {self._key} IS NULL)"
+
+    def _constant(self, given: Any) -> str:
+        from sqlalchemy import literal
+
+        text = literal(given).compile(dialect=self._dialect, compile_kwargs={"literal_binds": True})
+        return self._ranked(str(text))
+
+    def _ranked(self, cell: str) -> str:
+        """SQLite's times are text, with a T or a space and any offset, whose own order is not that of time."""
+        if self._dialect.name != "sqlite":
+            return cell
+        return f"CASE typeof({cell}) WHEN 'text' THEN strftime('%Y-%m-%d %H:%M:%f', {cell}) ELSE {cell} END"
+
+
+def unseen(
+    con: DuckDBPyConnection, rows: str, fields: Sequence[Field], mark: Mark, last: str | float | None
+) -> tuple[str, Mark]:
+    """The spool's rows that are new since a mark, and the next mark. It fills the table `SEEN`."""
+    by_name = {each.name: each for each in fields}
+    column = by_name[mark.column]
+    is_ordered = _ORDERED.fullmatch(column.type) and not column.is_list
+    if not is_ordered and value(con, f"SELECT count({column.cell}) FROM {rows}"):
+        raise DataError(f'The watermark "{column.name}" must hold only numbers, or only dates and times.')
+    digests = value(con, f"SELECT string_agg({_digest(fields)}, ' ') FROM {rows} WHERE {EDGE} = '1'")
+    following = Mark(mark.column, last, list(by_name), digests or "")
+    # Without one of its columns a row cannot be recognised. It comes again, rather than be lost.
+    if not mark.digests or set(mark.hashed) - set(by_name):
+        return rows, following
+    con.execute(
+        f"CREATE OR REPLACE TEMP TABLE {SEEN} AS SELECT _dq_digest, count(*) AS _dq_copies "
+        "FROM unnest(string_split(?, ' ')) AS digests (_dq_digest) GROUP BY ALL",
+        [mark.digests],
+    )
+    digest = _digest([by_name[name] for name in mark.hashed])
+    return f"({sqlfiles.query('loading/unseen_rows', rows=rows, digest=digest)})", following
+
+
+def _digest(fields: Sequence[Field]) -> str:
+    """Of the text that the source gave, but for a moment, whose text depends on the session's time zone."""
+    cells = [
+        f"epoch_us({each.value})::VARCHAR" if each.type == "TIMESTAMPTZ" and not each.is_list else each.cell
+        for each in fields
+    ]
+    return f"left(md5(to_json([{', '.join(cells)}])), 16)"
+
+
+def _is_future(last: object) -> bool:
+    if not re.match(r"\d{4,}-\d\d-|infinity", str(last)):
+        return False
+    try:
+        return datetime.fromisoformat(str(last)).astimezone(UTC) > datetime.now(UTC)
+    except (ValueError, OverflowError):
+        return True
