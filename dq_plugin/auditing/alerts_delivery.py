@@ -40,7 +40,9 @@ class Destination:
             from apprise import Apprise
             from apprise.logger import quiet_logs
         except ImportError:
-            raise SettingError("Alerts need an extra: pip install 'dq-plugin[alerts]'.") from None
+            raise SettingError(
+                'Alerts need Apprise. In the project\'s folder, run: pip install ".[alerts]"'
+            ) from None
 
         # Apprise's log would quote the URL.
         with quiet_logs():

@@ -48,7 +48,7 @@ def with_exact_variables(con: duckdb.DuckDBPyConnection, select: Select) -> Sele
     DuckDB gives a text the type of what it meets, so 98.5 is 99 beside an integer. Yet 250.10 may be a code.
     This tries statements that may fail, so it must run outside a transaction.
     """
-    types = {name: kind for name, each in select.values.items() if (kind := _own_type(each))}
+    types = {name: kind for name, each in select.values.items() if (kind := own_type(each))}
     explicit = [
         operand
         for node in nodes(select.tree)
@@ -70,7 +70,7 @@ def with_exact_variables(con: duckdb.DuckDBPyConnection, select: Select) -> Sele
     return Select.of(con, _cast(con, select.tree, casts, False), select.values) if casts else select
 
 
-def _own_type(value: Any) -> str | None:
+def own_type(value: Any) -> str | None:
     text = value.strip() if isinstance(value, str) else ""
     if moment := _MOMENT.fullmatch(text):
         has_nanoseconds = len(moment["decimals"] or "") > len(".123456")

@@ -12,15 +12,16 @@ from dq_plugin.cli.load import Encoding, Footer, Header, Separator, Sheet
 from dq_plugin.db.errors import SettingError
 from dq_plugin.db.wording import counted
 
+Var = Annotated[
+    list[str] | None, Option(metavar="NAME=VALUE", help="The value of $NAME in queries. Repeat for more.")
+]
 Only = Annotated[list[str] | None, Option(metavar="CHECK", help="Only this check. Repeat for more.")]
 
 
 def audit(
     db: Database,
     checks: Annotated[Path, Argument(metavar="CHECKS", help="The TOML file of checks.")],
-    var: Annotated[
-        list[str] | None, Option(metavar="NAME=VALUE", help="The value of $NAME in queries. Repeat for more.")
-    ] = None,
+    var: Var = None,
     only: Only = None,
     form: Annotated[Literal["table", "json", "junit"], Option("--format", help="How to print.")] = "table",
     wait: Wait = 60,
@@ -29,7 +30,7 @@ def audit(
     ] = False,
 ) -> None:
     """Run checks, and store the results. Exit 1 if one failed, and 2 if one could not run."""
-    values = dict(map(_assignment, var or ()))
+    values = variables(var)
     with opened(db, read_only=read_only, wait=wait) as con:
         run = dq.audit(con, checks, vars=values, only=only or ())
     typer.echo({"table": run.__str__, "json": run.to_json, "junit": run.to_junit}[form]())
@@ -98,6 +99,10 @@ def prune(db: Database, keep_days: Annotated[float, Option(help="Keep the runs o
     with opened(db) as con:
         runs = dq.prune(con, keep_days)
     typer.echo(f"Deleted {counted(runs, 'run')}.")
+
+
+def variables(options: list[str] | None) -> dict[str, str]:
+    return dict(map(_assignment, options or ()))
 
 
 def _assignment(text: str) -> tuple[str, str]:

@@ -8,6 +8,7 @@ from typing import Literal
 
 import duckdb
 
+from dq_plugin.auditing.scripts import run_script
 from dq_plugin.db.quoting import literal
 from dq_plugin.db.spreadsheets import safe_for_spreadsheets
 
@@ -21,8 +22,9 @@ def print_result(
     form: Literal["table", "csv", "json"] = "table",
     *,
     raw: bool = False,
+    variables: dict[str, str] | None = None,
 ) -> None:
-    rows: duckdb.DuckDBPyRelation | None = con.sql(query)
+    rows = run_script(con, query, variables or {})
     if rows is None:
         return
     if form == "table":

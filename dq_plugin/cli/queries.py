@@ -1,34 +1,62 @@
 """The commands that print a query's result."""
 
 import sys
+from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from dq_plugin.cli.common import Database, opened
+from dq_plugin.cli.audit import Var, variables
+from dq_plugin.cli.common import WAIT, Database, Wait, opened
 from dq_plugin.db import sqlfiles
+from dq_plugin.db.errors import SettingError
 
 Format = Annotated[Literal["table", "csv", "json"], Option("--format", help="Print a table, csv or json.")]
 
 
 def sql(
     db: Database,
-    query: Annotated[str, Argument(metavar="QUERY", help="SQL, or - to read it from standard input.")],
+    query: Annotated[
+        str | None, Argument(metavar="QUERY", help="SQL, or - to read it from standard input.")
+    ] = None,
     form: Format = "table",
     raw: Annotated[
         bool, Option("--raw", help="In CSV, leave text that looks like a formula unescaped.")
     ] = False,
+    file: Annotated[
+        Path | None, Option("--file", metavar="FILE", help="A file of SQL, in place of QUERY.")
+    ] = None,
+    var: Var = None,
+    wait: Wait = WAIT,
 ) -> None:
-    """Run SQL with the plugin, and print the last statement's rows."""
+    """Run SQL with the plugin, and print the last statement's rows.
+
+    Variables are bound as in an audit, and never pasted in or rounded. In a transaction, or a statement that
+    writes, one that holds a fraction or a time of day needs a cast, as in `$rate::DOUBLE`.
+    """
     from dq_plugin.cli.printing import print_result
     from dq_plugin.db.statements import only_reads
 
-    query = sys.stdin.read() if query == "-" else query
-    read_only = only_reads(query)
-    with opened(db, read_only=read_only, create=not read_only) as con:
-        print_result(con, query, form, raw=raw)
+    text, values = _script(query, file), variables(var)
+    read_only = only_reads(text)
+    with opened(db, read_only=read_only, create=not read_only, wait=wait) as con:
+        print_result(con, text, form, raw=raw, variables=values)
 
 
 def models(db: Database, form: Format = "table") -> None:
     """List every version of every model."""
     sql(db, sqlfiles.query("catalog/list_models"), form)
+
+
+def _script(query: str | None, file: Path | None) -> str:
+    from dq_plugin.loading.sources import check_file
+
+    if query is not None and file is None:
+        return sys.stdin.read() if query == "-" else query
+    if file is None or query is not None:
+        raise SettingError("Give the SQL either as QUERY or with --file.")
+    check_file(file)
+    try:
+        return file.read_text(encoding="utf-8-sig")
+    except UnicodeError:
+        raise SettingError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None

@@ -103,7 +103,8 @@ def _engine(url: URL, read_only: bool) -> Engine:
     try:
         return create_engine(url, poolclass=NullPool, hide_parameters=True, **settings)
     except ImportError as error:
-        remedy = "pip install 'dq-plugin[postgres]'" if url.get_driver_name() == "psycopg" else "Install it"
+        extra = 'In the project\'s folder, run: pip install ".[postgres]"'
+        remedy = extra if url.get_driver_name() == "psycopg" else "Install it with pip."
         raise SettingError(f"The driver for {url.drivername} is missing: {cause(error)}\n{remedy}") from None
     except (exc.ArgumentError, ValueError, TypeError):
         raise SettingError(f"A setting in the URL of {address(url)} is wrong.") from None

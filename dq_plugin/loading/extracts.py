@@ -15,10 +15,9 @@ from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.urls import address, connected, is_url, read_url, writer
 from dq_plugin.db.wording import cause, did_you_mean
 from dq_plugin.loading import drivers, postgres
-from dq_plugin.loading.cells import staging
 from dq_plugin.loading.options import Options
 from dq_plugin.loading.spools import Field, settled, spooled_rows
-from dq_plugin.loading.watermarks import SEEN, Mark, Watermark, unseen
+from dq_plugin.loading.watermarks import Mark, Watermark, unseen
 from dq_plugin.training.settings import NONE, TEXT, check
 
 if TYPE_CHECKING:
@@ -85,7 +84,7 @@ def source_of(
 @contextmanager
 def fetched(con: duckdb.DuckDBPyConnection, extract: Extract, mark: str | None = None) -> Iterator[Fetched]:
     """The rows that are new since an earlier extract's `mark`, for the length of the block."""
-    with TemporaryFile() as file, staging(con, SEEN):
+    with TemporaryFile() as file:
         with connected(extract.url, read_only=True) as source:
             fields, longest, start, last = _spool(source, extract, mark, file)
         try:

@@ -18,13 +18,13 @@ from duckdb import DuckDBPyConnection
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.fetching import value
+from dq_plugin.db.quoting import literal
 from dq_plugin.db.urls import writer
 from dq_plugin.loading.spools import EDGE, Field
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
-SEEN = "_dq_seen"  # a temporary table
 _ORDERED = re.compile(r"\w*INT(EGER)?|FLOAT|DOUBLE|DECIMAL.*|DATE|TIMESTAMP(TZ)?")
 
 
@@ -87,13 +87,15 @@ class Watermark:
         return f"({self._key} >= {bound} OR {self._key} IS NULL)"
 
     def _constant(self, given: Any) -> str:
-        from sqlalchemy import literal
+        import sqlalchemy
 
-        text = literal(given).compile(dialect=self._dialect, compile_kwargs={"literal_binds": True})
+        text = sqlalchemy.literal(given).compile(
+            dialect=self._dialect, compile_kwargs={"literal_binds": True}
+        )
         return self._ranked(str(text))
 
     def _ranked(self, cell: str) -> str:
-        """SQLite's times are text, with a T or a space and any offset, whose own order is not that of time."""
+        """SQLite's times are text, with a T or a space and any offset, which does not sort by time."""
         if self._dialect.name != "sqlite":
             return cell
         return f"CASE typeof({cell}) WHEN 'text' THEN strftime('%Y-%m-%d %H:%M:%f', {cell}) ELSE {cell} END"
@@ -102,7 +104,7 @@ class Watermark:
 def unseen(
     con: DuckDBPyConnection, rows: str, fields: Sequence[Field], mark: Mark, last: str | float | None
 ) -> tuple[str, Mark]:
-    """The spool's rows that are new since a mark, and the next mark. It fills the table `SEEN`."""
+    """The spool's rows that are new since a mark, and the next mark."""
     by_name = {each.name: each for each in fields}
     column = by_name[mark.column]
     is_ordered = _ORDERED.fullmatch(column.type) and not column.is_list
@@ -113,13 +115,9 @@ def unseen(
     # Without one of its columns a row cannot be recognised. It comes again, rather than be lost.
     if not mark.digests or set(mark.hashed) - set(by_name):
         return rows, following
-    con.execute(
-        f"CREATE OR REPLACE TEMP TABLE {SEEN} AS SELECT _dq_digest, count(*) AS _dq_copies "
-        "FROM unnest(string_split(?, ' ')) AS digests (_dq_digest) GROUP BY ALL",
-        [mark.digests],
-    )
     digest = _digest([by_name[name] for name in mark.hashed])
-    return f"({sqlfiles.query('loading/unseen_rows', rows=rows, digest=digest)})", following
+    query = sqlfiles.query("loading/unseen_rows", rows=rows, digest=digest, seen=literal(mark.digests))
+    return f"({query})", following
 
 
 def _digest(fields: Sequence[Field]) -> str:

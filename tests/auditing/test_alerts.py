@@ -174,7 +174,7 @@ def test_a_read_only_audit_sends_nothing_and_says_so(stored, inbox):
     assert not inbox.received
 
 
-@pytest.mark.parametrize("fault", ["HOOK_TOKEN is not set", r"dq-plugin[alerts]", "Apprise knows"])
+@pytest.mark.parametrize("fault", ["HOOK_TOKEN is not set", ".[alerts]", "Apprise knows"])
 def test_a_destination_that_cannot_work_is_reported_before_it_is_needed(claims, inbox, monkeypatch, fault):
     good = {"checks": NEGATIVE, "alerts": inbox.to()}
     with monkeypatch.context() as patch:

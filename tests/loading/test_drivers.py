@@ -115,7 +115,7 @@ def test_a_wrong_setting_is_refused(load, settings, complaint):
 def test_what_is_missing_is_named(con, monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
     for source, settings, complaint in [
-        ("postgresql://127.0.0.1:0/x", {}, r"dq-plugin\[postgres\]"),
+        ("postgresql://127.0.0.1:0/x", {}, r"\.\[postgres\]"),
         ("${DQ_NO_SUCH_URL}", {}, "DQ_NO_SUCH_URL is not set"),
         ("a.csv", {"query": "SELECT 1"}, "are for a database"),
     ]:
