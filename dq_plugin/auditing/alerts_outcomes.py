@@ -43,15 +43,15 @@ def _columns(con: DuckDBPyConnection, job: ParsedCheck) -> tuple[str, ...]:
     """
     known = set(first_column(con, "SELECT lower(column_name) FROM duckdb_columns() WHERE NOT internal"))
     named = first_column(con, f"SELECT DISTINCT record ->> 'column_name' FROM {job.rows_table} ORDER BY 1")
-    tested = [parts[-1] for parts in column_references(_tests(job.select.tree))]
-    for names in (filter(None, named), tested):
+    tested = ([parts[-1] for parts in column_references(each)] for each in _tests(job.select.tree))
+    for names in (filter(None, named), *tested):
         if found := [each for each in names if each.lower() in known and not each.startswith("dq_")]:
             return tuple(dict.fromkeys(found))
     return ()
 
 
-def _tests(tree: Node) -> list[Node]:
-    """The parts of a query that pick the failing rows: what its rules judge, or else its conditions."""
+def _tests(tree: Node) -> list[list[Node]]:
+    """The parts of a query that pick the failing rows, best first: what rules judge, conditions, joins."""
     calls = [node["function"] for node in nodes(tree) if node.get("type") == "TABLE_FUNCTION"]
     judged = [
         call["arguments"][1]
@@ -59,4 +59,5 @@ def _tests(tree: Node) -> list[Node]:
         if call["function_name"].lower() in ROW_RULES and call["arguments"][1:]
     ]
     conditions = [node[key] for node in nodes(tree) for key in _CONDITIONS if node.get(key)]
-    return judged or [call["arguments"][1:] for call in calls] + conditions
+    joins = [node["condition"] for node in nodes(tree) if node.get("condition")]
+    return [judged, [call["arguments"][1:] for call in calls] + conditions, joins]

@@ -17,7 +17,7 @@ from dq_plugin.db.wording import cause, did_you_mean
 from dq_plugin.loading import drivers, postgres
 from dq_plugin.loading.options import Options
 from dq_plugin.loading.spools import Field, settled, spooled_rows
-from dq_plugin.loading.watermarks import Mark, Watermark, unseen
+from dq_plugin.loading.watermarks import Mark, Watermark, require_ordered, unseen
 from dq_plugin.training.settings import NONE, TEXT, check
 
 if TYPE_CHECKING:
@@ -89,11 +89,12 @@ def fetched(con: duckdb.DuckDBPyConnection, extract: Extract, mark: str | None =
             fields, longest, start, last = _spool(source, extract, mark, file)
         try:
             rows = spooled_rows(file, fields, longest)
-            fields, following = settled(con, rows, fields), None
+            typed, following = settled(con, rows, fields), None
             if start:
+                require_ordered(con, rows, next(each for each in typed if each.name == start.column))
                 rows, following = unseen(con, rows, fields, start, last)
-            select = f"SELECT {', '.join(f'{each.value} AS {each.cell}' for each in fields)} FROM {rows}"
-            yield Fetched(select, [x.note for x in fields if x.note], str(following) if following else None)
+            select = f"SELECT {', '.join(f'{each.value} AS {each.cell}' for each in typed)} FROM {rows}"
+            yield Fetched(select, [x.note for x in typed if x.note], str(following) if following else None)
         except duckdb.ConversionException as error:
             raise DataError(
                 f"DuckDB cannot hold a value of {extract}: {cause(error)}\n--text keeps a column as text."

@@ -114,6 +114,8 @@ def _settle(field: Field, found: list[int | None]) -> Field:
         return replace(field, type=types[[*figures, 0].index(0)])
     if field.type == NUMBERS:
         has_nan, whole, written, needed = figures
+        # With no value to go by, later batches get room on both sides of the point.
+        written = DECIMAL_DIGITS // 2 if found[0] is None else written
         scale = max(needed, min(written, DECIMAL_DIGITS - whole))
         digits, decimal = whole + needed, f"DECIMAL({DECIMAL_DIGITS}, {scale})"
     elif field.type.startswith("DECIMAL"):

@@ -47,7 +47,7 @@ class Mark:
                 f'The earlier batches had the watermark "{earlier.column}". '
                 f'To change to "{column}", say where it starts with --since.'
             )
-        # SQLite ranks any text above every number.
+        # The command line gives text, which SQLite would not compare as a number.
         is_number = re.fullmatch(r"-?(0|[1-9]\d{0,17}|\d{1,9}\.\d{1,6})", str(since))
         return cls(column, None if since is None else json.loads(str(since)) if is_number else str(since))
 
@@ -61,6 +61,8 @@ class Watermark:
     def __init__(self, source: Connection, rows: str, mark: Mark) -> None:
         self._source, self._mark, self._dialect = source, mark, writer(source)
         self._key = self._ranked(f"dq_source.{self._dialect.identifier_preparer.quote(mark.column)}")
+        if self._dialect.name == "sqlite" and mark.last is not None:
+            self._require_comparable(rows, mark.last)
         self.rows = f"{rows} WHERE {self._reaches(mark.last)}"
         self.last = self._highest()
         if _is_future(self.last):
@@ -78,13 +80,19 @@ class Watermark:
         """A row that cannot be compared counts too."""
         if last is None:
             return "1 = 1"
+        return f"({self._key} >= {self._constant(last)} OR {self._key} IS NULL)"
+
+    def _require_comparable(self, rows: str, last: str | float) -> None:
+        """SQLite ranks every number below every text, where other databases refuse to compare them."""
         bound = self._constant(last)
-        if (
-            self._dialect.name == "sqlite"
-            and self._source.exec_driver_sql(f"SELECT {bound}").scalar() is None
-        ):
-            raise SettingError(f"--since must be a number or an ISO date, not {last!r}.")
-        return f"({self._key} >= {bound} OR {self._key} IS NULL)"
+        differs = f"(typeof({self._key}) = 'text') <> (typeof({bound}) = 'text') AND {self._key} NOT NULL"
+        if self._source.exec_driver_sql(
+            f"SELECT {bound} IS NULL OR EXISTS (SELECT 1 {rows} WHERE {differs})"
+        ).scalar():
+            raise DataError(
+                f'The watermark "{self._mark.column}" cannot be compared with {last!r}. '
+                "Both must be numbers, or both ISO dates."
+            )
 
     def _constant(self, given: Any) -> str:
         import sqlalchemy
@@ -101,15 +109,21 @@ class Watermark:
         return f"CASE typeof({cell}) WHEN 'text' THEN strftime('%Y-%m-%d %H:%M:%f', {cell}) ELSE {cell} END"
 
 
-def unseen(
-    con: DuckDBPyConnection, rows: str, fields: Sequence[Field], mark: Mark, last: str | float | None
-) -> tuple[str, Mark]:
-    """The spool's rows that are new since a mark, and the next mark."""
-    by_name = {each.name: each for each in fields}
-    column = by_name[mark.column]
+def require_ordered(con: DuckDBPyConnection, rows: str, column: Field) -> None:
+    """Text does not sort as it grows: 10 comes before 9."""
     is_ordered = _ORDERED.fullmatch(column.type) and not column.is_list
     if not is_ordered and value(con, f"SELECT count({column.cell}) FROM {rows}"):
         raise DataError(f'The watermark "{column.name}" must hold only numbers, or only dates and times.')
+
+
+def unseen(
+    con: DuckDBPyConnection, rows: str, fields: Sequence[Field], mark: Mark, last: str | float | None
+) -> tuple[str, Mark]:
+    """The spool's rows that are new since a mark, and the next mark.
+
+    The fields must not be settled yet, as a row's digest would then depend on the other rows.
+    """
+    by_name = {each.name: each for each in fields}
     digests = value(con, f"SELECT string_agg({_digest(fields)}, ' ') FROM {rows} WHERE {EDGE} = '1'")
     following = Mark(mark.column, last, list(by_name), digests or "")
     # Without one of its columns a row cannot be recognised. It comes again, rather than be lost.

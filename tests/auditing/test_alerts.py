@@ -120,6 +120,7 @@ def test_it_names_columns_and_counts_and_no_value(con, inbox):
         "key": "FROM dq_orphans('people', id, 'nobody', id)",
         "plain": "SELECT id, column_name FROM people WHERE who = 'Zelda' AND born IS NULL",
         "found": "FROM findings WHERE dq_flag",
+        "joined": "SELECT id FROM people JOIN findings ON who = note",
         "broken": "SELECT error(who) FROM people",
         "empty": "FROM nobody WHERE id < 0",
     }
@@ -131,6 +132,7 @@ def test_it_names_columns_and_counts_and_no_value(con, inbox):
         "FAIL key: column id; 1 failing row; its source is empty; dq_results says why",
         "FAIL plain: columns who, born; 1 failing row",
         "FAIL found: column born; 1 failing row",
+        "FAIL joined: columns who, note; 1 failing row",
         "FAIL empty: its source is empty; dq_results says why",
     ]
 

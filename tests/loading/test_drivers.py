@@ -103,7 +103,8 @@ def test_a_missing_file_is_not_created(con, tmp_path, dialect):
         ({"source_table": "tt"}, 'Did you mean "t"'),
         ({"since": 1}, "Name that with --watermark"),
         ({"watermark": "xx"}, 'Did you mean "x"'),
-        ({"watermark": "x", "since": "31/12/2025"}, "a number or an ISO date"),
+        ({"watermark": "x", "since": "31/12/2025"}, "cannot be compared"),
+        ({"watermark": "x", "since": "2025-12-31"}, "cannot be compared"),
         ({"decimal": ","}, "Leave out the settings for files"),
     ],
 )

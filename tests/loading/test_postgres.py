@@ -88,7 +88,7 @@ def test_every_type_keeps_its_values_whatever_the_servers_settings(con, pg, post
         ), theirs
     assert len(loaded.notes) == 5
     empty = dq.load(con, "none", postgres, query="SELECT c1, c5, c10 FROM t WHERE false")
-    assert (empty.rows, list(empty.columns.values())) == (0, ["BIGINT", "DECIMAL(12,2)", "DECIMAL(38,0)"])
+    assert (empty.rows, list(empty.columns.values())) == (0, ["BIGINT", "DECIMAL(12,2)", "DECIMAL(38,19)"])
 
 
 def test_any_texts_bytes_and_numbers_arrive_as_psycopg_reads_them(con, pg, postgres):

@@ -87,3 +87,14 @@ def test_text_is_no_watermark(feed):
     feed.start("TEXT")
     with pytest.raises(DataError, match="only numbers, or only dates"):
         feed.night(("9", 1), ("10", 2))
+
+
+@pytest.mark.parametrize("feed", ["sqlite"], indirect=True)
+def test_loose_types_lose_and_double_no_row(feed):
+    feed.start("")
+    feed.execute("ALTER TABLE t ADD COLUMN \" seen 'at' \" DEFAULT '2026-01-01 10:00:00Z'")
+    assert feed.night(("2026-01-01", 1)) == [1]
+    feed.execute("INSERT INTO t VALUES ('2026-01-01', 2, 'never')")
+    assert feed.night() == [2]
+    with pytest.raises(DataError, match="cannot be compared"):
+        feed.night((1767312000, 3))
