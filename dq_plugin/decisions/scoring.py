@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from duckdb import DuckDBPyConnection
@@ -17,8 +18,9 @@ from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.relations import find_relation
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.db.transactions import transaction
+from dq_plugin.db.urls import is_url
 from dq_plugin.db.wording import counted, listed
-from dq_plugin.decisions.log import TableLog
+from dq_plugin.decisions.log import Log, TableLog
 
 _REASONS = "STRUCT(feature VARCHAR, value VARCHAR, effect DOUBLE)[]"
 
@@ -66,7 +68,7 @@ def score(
         inputs: Also log what the model read, as JSON, so that a decision can always be repeated.
         log_table: The log's name at a URL.
     """
-    with transaction(enable(con)):
+    with transaction(enable(con)), ExitStack() as stack:
         model = catalog.load(con, name)
         if model.kind == "series":
             raise ModelError(f'"{model.name}" is a monitor. It keeps its own results: use dq refresh.')
@@ -77,8 +79,14 @@ def score(
         rows = f"(FROM {relation.sql} WHERE {columns.expression('where', where or 'true')[0]})"
         total = _count(con, relation.name, rows, key)
 
-        require_writable(con)
-        log = TableLog(con, into)
+        log: Log
+        if is_url(into):
+            from dq_plugin.decisions.remote import remote_log
+
+            log = stack.enter_context(remote_log(con, into, log_table))
+        else:
+            require_writable(con)
+            log = TableLog(con, into)
         types = column_types(con, f"({_decisions(model, rows, key, inputs)})")
         log.open(key, types | {name: _widest(types[name]) for name in key})
         unscored = f"(FROM {rows} ANTI JOIN {log.keys(model.name)} USING ({', '.join(map(identifier, key))}))"

@@ -1,11 +1,15 @@
 """dq.score."""
 
+import json
+
 import pytest
+import sqlalchemy as sa
 from typer.testing import CliRunner
 
 import dq_plugin as dq
 from dq_plugin.cli.commands import app
 from dq_plugin.db.fetching import first_column, value
+from dq_plugin.db.urls import connected
 from tests.support import duckdb14, load_fixture
 
 FIRST = "loan_id IN (SELECT loan_id FROM loans ORDER BY 1 LIMIT 30)"
@@ -59,6 +63,32 @@ def test_what_could_log_a_row_twice_or_never_is_refused(card):
         with pytest.raises(dq.DqError, match=message):
             dq.score(card, "pd", table, into=into, key=key)
     assert value(card, "SELECT count(*) FROM log") == 30
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def url(request, tmp_path):
+    return (
+        request.getfixturevalue("postgres") if request.param == "postgres" else f"sqlite:///{tmp_path}/log.db"
+    )
+
+
+@pytest.mark.parametrize("key", ["loan_id", ["n", "uid", "issued", "stamp"]])
+def test_a_log_at_a_url_holds_the_same(card, url, key):
+    more = "rowid::INT AS n, md5(rowid::VARCHAR)::UUID AS uid, to_timestamp(rowid) AS stamp"
+    card.execute(f"CREATE TABLE few AS SELECT *, {more} FROM loans LIMIT 50")
+    for into in (url, "decisions"):
+        assert dq.score(card, "pd", "few", into=into, key=key, where="n < 20").rows == 20
+    dq.calibrate(card, "pd", rate=0.02, grades={"A": 0.01, "B": 1})
+    card.execute("SET TimeZone = 'America/Lima'")
+    for into in (url, "decisions"):
+        assert [dq.score(card, "pd", "few", into=into, key=key).rows for _ in range(2)] == [30, 0]
+    select = "SELECT dq_version, dq_score, dq_flag, dq_grade, dq_reasons FROM decisions ORDER BY 1, 2"
+    with connected(url, read_only=True) as remote:
+        found = [(*row, json.loads(reasons)) for *row, reasons in remote.execute(sa.text(select))]
+    assert sorted(map(str, (x[4] for x in found))) == sorted(
+        map(str, (x[4] for x in card.sql(select).fetchall()))
+    )
+    assert [x[:4] for x in found] == [x[:4] for x in card.sql(select).fetchall()]
 
 
 def test_the_commands_leave_a_log_that_an_old_client_reads(db, train):
