@@ -30,6 +30,7 @@ Measured = tuple[float, int, float]
 
 def ours(url: str, table: str, repeats: int) -> Measured:
     with tempfile.TemporaryDirectory() as folder, dq.connect(Path(folder) / "claims.duckdb") as con:
+        con.execute("SET enable_progress_bar = false")
         seconds, _ = timed(lambda: dq.load(con, table, url, replace=True), repeats)
         return seconds, int(value(con, f"SELECT sum(billed) * 100 FROM {table}")), peak()
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import psycopg
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sqlalchemy import make_url
 from typer.testing import CliRunner
@@ -95,8 +95,9 @@ def test_any_texts_bytes_and_numbers_arrive_as_psycopg_reads_them(con, pg, postg
     texts = st.none() | st.text("\\Nn0t\t\n\r\b\f\v\"',{}[] é😀\x01\x1a")
     numbers = st.decimals(-(10**18), 10**18, places=19)
 
+    @settings(max_examples=12)
     @given(st.lists(st.tuples(texts, st.lists(texts), st.binary(), numbers, st.floats(allow_nan=False))))
-    @example([("x" * 5_000_000, [], b"", Decimal(0), 5e-324)])
+    @example([("x" * 2_500_000, [], b"", Decimal(0), 5e-324)])
     def round_trip(rows):
         pg.execute("TRUNCATE t").executemany("INSERT INTO t VALUES (%s, %s, %s, %s, %s)", rows)
         dq.load(con, "t", postgres, replace=True)

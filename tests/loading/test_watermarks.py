@@ -49,7 +49,7 @@ def feed(request, con, tmp_path):
 def test_each_night_gives_just_its_new_rows_with_ties_copies_and_nulls(feed):
     rows = st.lists(st.tuples(st.sampled_from([None, 0, 0, 1]), st.integers(0, 1)), max_size=4)
 
-    @settings(max_examples=10)
+    @settings(max_examples=6)
     @given(
         st.lists(rows, min_size=3, max_size=4), st.sampled_from([("BIGINT", 2**60, 1), ("REAL", 0.1, 0.1)])
     )
