@@ -7,10 +7,10 @@ import numpy as np
 
 from dq_plugin.db.quoting import literal
 from dq_plugin.loading.markers import MARKERS, is_one_of
+from dq_plugin.profiling.placeholders import lie_apart, placeholders
 from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.rules import Rule, cell_rule
 from dq_plugin.scanning.table import Table
-from dq_plugin.scanning.tails import LEAST_ROWS
 
 _CONFIDENCE = 0.95
 _CONVENTION = 0.1
@@ -24,14 +24,7 @@ _WORDS = {each.lower() for each in MARKERS} | {
 }
 _CATEGORIES = {"na", "none", "nil", "unknown", "missing", "not known", "not applicable", "-"}
 """Among text, these may be honest answers. NA is also Namibia."""
-_NUMBERS = re.compile(r"(-?9{3,}[0-9]?|-?9[6-9]|-[1-9]|-?8{3,}|2147483647|65535|32767)(\.0*)?|-?9{4,}\.9+")
 _DAYS = re.compile(r"(000[01]|1[0-9]00|1753|1901|1970)-01-01|(1899-12-3.|(2099|2999|9999|4712)-12-31)")
-_NEAR_ROWS = 5
-"""So many other values may come near a placeholder."""
-_APART = 2
-"""A placeholder lies so many times as far from the median as any other value on its side."""
-_WILD = 0.002
-"""The share of the other values that may be mistakes as far out."""
 
 
 def learn(table: Table) -> Iterator[Rule]:
@@ -69,25 +62,10 @@ def _words(column: Column) -> list[str]:
 def _extremes(column: Column) -> list[str]:
     """The values that look like placeholders, and lie apart from all the others."""
     values = column.converted
-    known = np.isfinite(values)
+    rows = np.bincount(column.raw[column.raw >= 0], minlength=len(values))
     if column.family == "date":
-        spelt = np.where(known, values, 0).astype("datetime64[D]").astype(str).tolist()
-        likely = np.array([bool(_DAYS.fullmatch(each)) for each in spelt], bool) & known
+        spelt = np.where(np.isfinite(values), values, 1).astype("datetime64[D]").astype(str).tolist()
+        found = lie_apart(values, rows, np.array([bool(_DAYS.fullmatch(each)) for each in spelt], bool))
     else:
-        likely = np.array([bool(_NUMBERS.fullmatch(each)) for each in column.texts], bool) & known
-    if not likely.any():
-        return []
-    others = np.append(np.where(likely, np.nan, values), np.nan)[column.raw]
-    if len(others := others[np.isfinite(others)]) < LEAST_ROWS / 3:
-        return []
-    middle = np.median(others)
-    # Other mistakes may lie as far out, so the last few values do not count.
-    low, high = np.quantile(others, [_WILD, 1 - _WILD], method="inverted_cdf")
-    reach = _APART * max(high - middle, middle - low)
-    apart = abs(values - middle) > reach
-    if column.family == "number":
-        is_only_negative = np.count_nonzero(values < 0) == 1 and (high > 1 or np.ptp(others) < 1)
-        # 999 is a price where others come near it.
-        apart &= len(others) - np.searchsorted(np.sort(others), values / _APART) <= _NEAR_ROWS
-        apart = np.where(values < 0, is_only_negative | ((middle - values > reach) & (values < -9)), apart)
-    return [column.texts[i] for i in np.flatnonzero(likely & apart) if column.texts[i] in column.counts]
+        found = placeholders(values, rows)
+    return [column.texts[i] for i in np.flatnonzero(found) if column.texts[i] in column.counts]
