@@ -148,6 +148,19 @@ CASE
     ELSE 'none'
 END;
 
+-- Whether a name's words say that it holds what lending law protects. Age is no such thing, as scorecards may use it.
+-- An amount or a thing is not, as in disability_income or race_track, but ethnic_group and race_label are.
+CREATE OR REPLACE MACRO _dq_is_protected(_dq_w) AS
+regexp_matches(_dq_w, ' ((' || _dq_person_words() || '|is)?(sex|gender|race|(fe)?male|married)|transgender|sexual orientation'
+    || '|racial|ethnic\S*|hispanic|latino|caste|skin colou?r|religio(n|us)|pregnan(t|cy)|disability'
+    || '|nationality|citizen(ship)?|national origin|(birth|origin) country|country (birth|origin)|native (country|language)'
+    || '|birth ?place|foreigner|foreign (worker|national|born)|immigra(nt|tion)'
+    || '|marital\S*|marriage|divorced|widowed|(personal|civil|family) ?status'
+    || '|geschlecht|geslacht|sex[eo]|sesso|genero|raza|raca|etnia|konfession|religi(ao|one)|familienstand'
+    || '|(estado|etat|stato) civile?|situation familiale|burgerlijke staat|staatsangehorigkeit|gastarbeiter'
+    || '|na[ctz]ionali(dade?|te|ta|tat|teit)|пол|национальность|гражданство|семеиное положение) ')
+AND NOT _dq_ends(_dq_w, _dq_amount_words() || '|track|course|horse|car|benefits?|cover|insurance|loan|branch|bank');
+
 -- What a name's words and their hint say, for the loader's cells that could be read in two ways.
 CREATE OR REPLACE MACRO _dq_name_traits(_dq_w, _dq_hint) AS
 {

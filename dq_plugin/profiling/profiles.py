@@ -6,7 +6,8 @@ from typing import Literal
 
 from duckdb import DuckDBPyConnection
 
-from dq_plugin.db.quoting import identifier
+from dq_plugin.db.fetching import first_column
+from dq_plugin.db.quoting import identifier, literals
 
 Role = Literal[
     "key", "entity", "personal", "code", "flag", "amount", "date", "free text", "constant", "other"
@@ -51,3 +52,9 @@ def profile(con: DuckDBPyConnection, rows: str, columns: Sequence[str]) -> dict[
         cells.append({each["shape"]: each["share"] for each in shapes or ()})
         profiles[cells[0]] = ColumnProfile(*cells)
     return profiles
+
+
+def protected(con: DuckDBPyConnection, names: Sequence[str]) -> list[str]:
+    """The names that speak of sex, race, nationality, religion, marital status or the like."""
+    given = f"unnest({literals(names)}::VARCHAR[]) AS t (name)"
+    return first_column(con, f"SELECT name FROM {given} WHERE _dq_is_protected(_dq_words(name))")

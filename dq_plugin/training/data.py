@@ -1,7 +1,7 @@
 """The training rows, as a method sees them."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -69,6 +69,16 @@ class TrainingData:
     def weights(self, sample: pa.Table) -> NDArray[np.float64]:
         """The weights of a sample's rows, which are 1 if none were given."""
         return np.asarray(sample[WEIGHT]) if self.has_weight else np.ones(len(sample))
+
+    def note(self, sentence: str) -> None:
+        """Tell the user something in the summary, and keep it among the model's figures."""
+        if sentence not in (notes := self.figures.setdefault("notes", [])):
+            notes.append(sentence)
+
+    def leave_out(self, reasons: Mapping[str, str]) -> None:
+        """Take these columns out of the inputs."""
+        self.left_out |= reasons
+        self.inputs = [column for column in self.inputs if column.name not in reasons]
 
     def require_same(self, count: int, again: int) -> None:
         """Refuse rows that two passes counted differently."""

@@ -1,15 +1,16 @@
 """Decide which columns a model learns from."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from dq_plugin.db import types
 from dq_plugin.db.columns import Columns
 from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.fetching import value
 from dq_plugin.db.quoting import identifier
+from dq_plugin.db.wording import listed
 from dq_plugin.graph.signature import Input, feed_of
-from dq_plugin.profiling import ColumnProfile, profile
+from dq_plugin.profiling import ColumnProfile, profile, protected
 from dq_plugin.training.data import TrainingData
 from dq_plugin.training.gaps import pair_dates
 
@@ -78,6 +79,21 @@ def choose_inputs(
         for name in names
         if name in gaps or not (name in data.left_out or name in dates)
     ]
+    require_inputs(data)
+
+
+def leave_out_protected(data: TrainingData, named: Collection[str]) -> None:
+    """Leave out such columns as sex and race, unless the user asked for them, as in `named`."""
+    found = protected(data.con, [column.name for column in data.inputs])
+    asked = [name for name in found if not data.chosen or name.lower() in map(str.lower, named)]
+    reason = "a protected characteristic, so used only if named in --features or keep"
+    data.leave_out({name: reason for name in found if name not in asked})
+    if asked:
+        data.note(f"Asked for, though lending law may protect them: {listed(asked)}.")
+    require_inputs(data)
+
+
+def require_inputs(data: TrainingData) -> None:
     if not data.inputs:
         reasons = "; ".join(f"{name} is {reason}" for name, reason in list(data.left_out.items())[:8])
         raise DataError(

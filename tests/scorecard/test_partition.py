@@ -61,7 +61,14 @@ def test_which_trends_bad_rates_follow(rates, trends):
 @pytest.fixture(scope="module")
 def candidate_cuts():
     with dq.connect() as con:
-        yield lambda column, x, weights: rounded(column, equal_cuts(con, [x], PREBINS)[0], x, weights)
+
+        def cuts(column, x, weights):
+            distinct, positions = np.unique(x, return_inverse=True)
+            return rounded(
+                column, equal_cuts(con, [x], PREBINS)[0], distinct, np.bincount(positions, weights)
+            )
+
+        yield cuts
 
 
 @settings(max_examples=20)

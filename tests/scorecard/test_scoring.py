@@ -126,14 +126,14 @@ def test_rows_inserted_by_an_old_client_show_up_scored(db):
 
 
 @pytest.mark.parametrize(
-    ("name", "target", "floor"),
+    ("name", "target", "keep", "floor"),
     [
-        ("hmeq", "BAD", 0.82),
-        ("german", "class = 'bad'", 0.55),
-        ("taiwan", "default_payment_next_month", 0.53),
+        ("hmeq", "BAD", [], 0.82),
+        ("german", "class = 'bad'", ["personal_status", "foreign_worker"], 0.55),
+        ("taiwan", "default_payment_next_month", [], 0.53),
     ],
 )
-def test_real_loans_from_the_command_line(db, name, target, floor):
+def test_real_loans_from_the_command_line(db, name, target, keep, floor):
     split = "CREATE TABLE loans AS SELECT *, rowid % 10 >= 7 AS test FROM loaded"
     gini = f"SELECT gini FROM dq_gini(m_scored, {target}, dq_score, segment := test) WHERE segment"
     for command in (
@@ -151,6 +151,7 @@ def test_real_loans_from_the_command_line(db, name, target, floor):
             target,
             "--where",
             "NOT test",
+            f"--set=keep={json.dumps(keep)}",
         ],
         ["sql", db, gini, "--format", "json"],
     ):

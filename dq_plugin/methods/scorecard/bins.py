@@ -48,6 +48,7 @@ class Prebins(ABC):
             stay bins of their own, such as missing.
         joinable: The number of the former.
         limits: What the bins must satisfy, or else the partition that the settings dictate.
+        is_ordered: Whether neighbouring prebins are alike in meaning, and not only in their bad rates.
         span: A raw term's range at training.
     """
 
@@ -55,6 +56,7 @@ class Prebins(ABC):
     tally: Floats
     joinable: int
     limits: Limits | Partition
+    is_ordered: bool = True
     span: tuple[float, float] | None = None
 
     @cached_property
@@ -108,6 +110,10 @@ class Binning:
     @property
     def name(self) -> str:
         return self.prebins.column.name
+
+    @property
+    def bins(self) -> list[Bin]:
+        return self.prebins.bins(self.partition.starts)
 
     @cached_property
     def tally(self) -> Floats:

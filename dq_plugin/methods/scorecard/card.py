@@ -1,5 +1,6 @@
-"""Turn the regression into points, and write them as a graph and as tables."""
+"""Turn the regression into points, and write them as tables."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from dq_plugin.graph import Graph
-from dq_plugin.methods.scorecard.bins import Binning
+from dq_plugin.methods.scorecard.bins import Bin, Binning
+from dq_plugin.methods.scorecard.pairs import TIMES, Pair
 from dq_plugin.methods.scorecard.partition import Floats
 from dq_plugin.methods.scorecard.regression import Estimate
 from dq_plugin.methods.scorecard.selection import Term
@@ -22,6 +23,10 @@ class Scale:
     def __init__(self, base_points: float, base_odds: float, pdo: float) -> None:
         self.factor = pdo / math.log(2)
         self.offset = base_points - self.factor * math.log(base_odds)
+
+    def points(self, logits: Floats) -> Floats:
+        """What adding so much to the log odds adds to the points."""
+        return 0.0 - self.factor * logits
 
 
 @dataclass(frozen=True)
@@ -61,44 +66,72 @@ def characteristics(terms: Sequence[Term], estimate: Estimate, scale: Scale) -> 
     return card
 
 
-def write_graph(card: Sequence[Characteristic], scale: Scale) -> Graph:
-    g = Graph([each.binning.prebins.column for each in card])
-    points = g.concat(
-        [x.binning.prebins.look_up(x.binning.partition.starts, g, x.points, x.per_unit) for x in card]
-    )
-    total = g.sum(points)
-    g.output("dq_score", g.sigmoid((scale.offset - total) / scale.factor))
-    g.output("dq_points", total)
-    g.reasons(np.array([each.best for each in card]) - points)
-    return g
-
-
 def scorecard_table(card: Sequence[Characteristic], unit: float) -> pa.Table:
     """A row per bin. Counts are in the given weights, of which `unit` is one row."""
-    goods, bads = np.concatenate([each.binning.counts for each in card]).T * unit
-    if all((x == x.round()).all() and x.sum() < 2**53 for x in (goods, bads)):
-        goods, bads = goods.astype(np.int64), bads.astype(np.int64)
-    n = goods + bads
-    rows = [(each, bin) for each in card for bin in each.binning.prebins.bins(each.binning.partition.starts)]
+    rows = [(each, bin) for each in card for bin in each.binning.bins]
     return pa.table(
         {
             "feature": [each.binning.name for each, _ in rows],
             "bin": [bin.label for _, bin in rows],
-            "n": n,
-            "goods": goods,
-            "bads": bads,
-            "bad_rate": pa.array(bads / np.where(n > 0, n, 1), mask=n == 0),
+            **_counted([each.binning.counts for each in card], unit),
             "woe": np.concatenate([each.binning.woe for each in card]),
             "iv": np.concatenate([each.binning.iv for each in card]),
             "coefficient": [each.coefficient for each, _ in rows],
             "points": np.concatenate([each.points for each in card]),
             "points_per_unit": [each.per_unit if bin.kind == "raw" else 0.0 for each, bin in rows],
-            "kind": [bin.kind for _, bin in rows],
-            "lower": pa.array([bin.lower for _, bin in rows], _NUMBER),
-            "upper": pa.array([bin.upper for _, bin in rows], _NUMBER),
-            "categories": pa.array([bin.categories for _, bin in rows], pa.list_(_TEXT)),
+            **_described([bin for _, bin in rows]),
         }
     )
+
+
+def pair_table(pairs: Sequence[Pair], counts: Sequence[Floats], scale: Scale, unit: float) -> pa.Table:
+    """A row per cell, with the first feature's bands outermost."""
+    rows = [(x, *bins) for x in pairs for bins in itertools.product(x.first.bins, x.second.bins)]
+    owners, firsts, seconds = zip(*rows, strict=True)
+    return pa.table(
+        {
+            "pair": [pair.name for pair in owners],
+            "feature_1": [pair.first.name for pair in owners],
+            "bin_1": [bin.label for bin in firsts],
+            "feature_2": [pair.second.name for pair in owners],
+            "bin_2": [bin.label for bin in seconds],
+            **_counted(counts, unit),
+            "points": scale.points(np.concatenate([pair.logits.ravel() for pair in pairs])),
+            **_described(firsts, "_1"),
+            **_described(seconds, "_2"),
+        }
+    )
+
+
+def with_cells(scorecard: pa.Table, cells: pa.Table) -> pa.Table:
+    """The card, followed by a row for each cell of a pair."""
+    labels = zip(cells["bin_1"].to_pylist(), cells["bin_2"].to_pylist(), strict=True)
+    rows = {
+        "feature": cells["pair"],
+        "bin": [TIMES.join(each) for each in labels],
+        **{name: cells[name] for name in ("n", "goods", "bads", "bad_rate", "points")},
+        "points_per_unit": np.zeros(len(cells)),
+        "kind": ["pair"] * len(cells),
+    }
+    return pa.concat_tables([scorecard, pa.table(rows)], promote_options="permissive")
+
+
+def _counted(counts: Sequence[Floats], unit: float) -> dict[str, pa.Array]:
+    goods, bads = np.concatenate(counts).T * unit
+    if all((x == x.round()).all() and x.sum() < 2**53 for x in (goods, bads)):
+        goods, bads = goods.astype(np.int64), bads.astype(np.int64)
+    n = goods + bads
+    return {
+        "n": n,
+        "goods": goods,
+        "bads": bads,
+        "bad_rate": pa.array(bads / np.where(n > 0, n, 1), mask=n == 0),
+    }
+
+
+def _described(bins: Sequence[Bin], suffix: str = "") -> dict[str, pa.Array]:
+    types = {"kind": _TEXT, "lower": _NUMBER, "upper": _NUMBER, "categories": pa.list_(_TEXT)}
+    return {name + suffix: pa.array([getattr(x, name) for x in bins], type) for name, type in types.items()}
 
 
 def coefficient_table(terms: Sequence[Term], estimate: Estimate, p_values: Floats, vif: Floats) -> pa.Table:

@@ -1,7 +1,8 @@
-"""Count a category for binning: groups of levels, then rare ones, each special one, missing and unseen."""
+"""Count a category for binning: groups of levels, joined or given, each special one, missing and unseen."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.stats import binom
 
-from dq_plugin.db.errors import DataError
+from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.wording import listed
 from dq_plugin.graph import Graph, Value
 from dq_plugin.graph.signature import MISSING_TEXT, Input
@@ -20,6 +21,7 @@ from dq_plugin.methods.scorecard.partition import Floats, Partition
 from dq_plugin.methods.scorecard.rows import WeightedRows
 from dq_plugin.methods.scorecard.settings import ColumnSettings
 from dq_plugin.methods.scorecard.trust import Trust
+from dq_plugin.profiling.levels import natural_order
 from dq_plugin.training.bins import equal_cuts
 
 _NAMED_LEVELS = 8
@@ -36,19 +38,23 @@ class CategoryPrebins(Prebins):
     """`levels` are in the order that a bin's label names them, and `prebin_of` has the prebin of each.
 
     Rare levels that are too few even together have the first prebin apart, and share no bin's credit.
+    The groups that the settings give follow it.
     """
 
     levels: list[Any]
     prebin_of: NDArray[np.intp]
+    has_rare: bool
     special: Sequence[Any]
 
     def bins(self, starts: Sequence[int]) -> list[Bin]:
         labels = np.array([self.column.label(level) for level in self.levels], dtype=object)
         groups = self._groups(starts)[: len(labels)]
-        rare = labels[groups == len(starts)].tolist()
+        count = len(starts) + len(self.tally) - self.joinable - len(self.special) - 2
+        found = [_group(labels[groups == group].tolist()) for group in range(count)]
+        if self.has_rare:
+            found[len(starts)] = replace(found[len(starts)], kind="rare")
         return [
-            *(_group(labels[groups == group].tolist()) for group in range(len(starts))),
-            *([replace(_group(rare), kind="rare")] if rare else []),
+            *found,
             *(Bin("special", f"{x} (special)", categories=[x]) for x in map(self.column.label, self.special)),
             MISSING,
             Bin("unseen", "(unseen)"),
@@ -67,13 +73,16 @@ class CategoryPrebins(Prebins):
 
     def _groups(self, starts: Sequence[int]) -> NDArray[np.intp]:
         """The bin of each level and special level, then those of missing and unseen."""
-        joined = np.searchsorted(starts, self.prebin_of, side="right") - 1
-        joined[self.prebin_of == self.joinable] = len(starts)
-        bins = len(starts) + len(self.tally) - self.joinable
-        return np.concatenate([joined, np.arange(bins - len(self.special) - 2, bins)])
+        joined = np.searchsorted(starts, np.arange(self.joinable), side="right") - 1
+        bins = np.concatenate([joined, len(starts) + np.arange(len(self.tally) - self.joinable)])
+        return np.concatenate([bins[self.prebin_of], bins[-len(self.special) - 2 :]])
 
 
-def count_category(rows: WeightedRows, column: Input, settings: ColumnSettings) -> CategoryPrebins:
+def count_category(
+    rows: WeightedRows, column: Input, settings: ColumnSettings, *, pool: bool = True
+) -> CategoryPrebins:
+    """Levels that have no effect of their own share a prebin, unless `pool` is false."""
+    rows.data.progress(f"Counting {column.name}")
     known = rows.data.levels(column)[0]
     keys, found = rows.counts(column)
     counted = np.vstack([found, np.zeros(found.shape[1])])
@@ -83,29 +92,62 @@ def count_category(rows: WeightedRows, column: Input, settings: ColumnSettings) 
         return counted[np.array([seen.get(level, -1) for level in levels], dtype=np.intp)]
 
     # A level whose rows all weigh 0 is as good as unseen.
-    levels = [x if column.is_text else x + 0.0 for x in known if x in seen and x not in settings.special]
+    special = settings.special or ()
+    levels = [x if column.is_text else x + 0.0 for x in known if x in seen and x not in special]
+    order, groups = _arranged(rows, column, settings, levels)
     limits = settings.limits(counted[:, :2].sum())
-    if settings.order is not None:
+    if order:
+        levels, prebin_of, joinable = order, np.arange(len(order)), len(order)
+    else:
+        grouped, trust = set(chain(*groups)), Trust(counted)
+        levels = [level for level in levels if level not in grouped]
+        tally = tally_of(levels)
+        if pool and (not groups or trust.is_large(tally.sum(axis=0))):
+            prebin_of, joinable = _prebins_by_risk(rows, tally, trust)
+        else:
+            prebin_of, joinable = _prebins_by_level(tally, trust)
+        limits = replace(limits, trend="ascending")
+    has_rare = bool((prebin_of == joinable).any())
+    given = np.repeat(np.arange(len(groups)), [len(group) for group in groups] or 0) + joinable + has_rare
+    levels, prebin_of = [*levels, *chain(*groups)], np.concatenate([prebin_of, given])
+    prebins = np.column_stack([np.bincount(prebin_of, each) for each in tally_of(levels).T])
+    return CategoryPrebins(
+        column=column,
+        tally=np.vstack([prebins, tally_of([*special, MISSING_TEXT, None])]),
+        joinable=joinable,
+        limits=limits if joinable else Partition("manual" if groups else None, []),
+        is_ordered=bool(order),
+        levels=levels,
+        prebin_of=prebin_of,
+        has_rare=has_rare,
+        special=special,
+    )
+
+
+def _arranged(
+    rows: WeightedRows, column: Input, settings: ColumnSettings, levels: Sequence[Any]
+) -> tuple[list[Any], Sequence[Sequence[Any]]]:
+    """The levels in order, if they have one, and the groups that are bins as they are."""
+    if settings.order:
         if lacking := set(levels) - set(settings.order):
             raise DataError(
                 f'Column "{column.name}" holds {column.label(min(lacking))!r}, which its order lacks. '
                 "Add it there, or to special."
             )
-        levels = [level for level in settings.order if level not in settings.special]
-        prebin_of, joinable = np.arange(len(levels)), len(levels)
-    else:
-        prebin_of, joinable = _prebins_by_risk(rows, tally_of(levels), Trust(counted))
-        limits = replace(limits, trend="ascending")
-    prebins = np.column_stack([np.bincount(prebin_of, each) for each in tally_of(levels).T])
-    return CategoryPrebins(
-        column=column,
-        tally=np.vstack([prebins, tally_of([*settings.special, MISSING_TEXT, None])]),
-        joinable=joinable,
-        limits=limits if joinable else Partition(None, []),
-        levels=levels,
-        prebin_of=prebin_of,
-        special=settings.special,
-    )
+        return [level for level in settings.order if level not in (settings.special or ())], ()
+    if settings.is_inherited:
+        return [], settings.groups
+    may_have_order = settings.order is None and column.is_text and not settings.groups
+    if may_have_order and len(levels) <= PREBINS and (order := natural_order(levels)):
+        return order, [[level] for level in levels if level not in order]
+    if settings.has_own_trend:
+        raise SettingError(
+            f'Column "{column.name}" holds categories, which have no trend. List them in order=.'
+        )
+    if absent := sorted(set(chain(*settings.groups)) - set(levels)):
+        names = listed(repr(column.label(level)) for level in absent)
+        rows.data.note(f"The groups of {column.name} name {names}, which no training row holds.")
+    return [], settings.groups
 
 
 def _prebins_by_risk(rows: WeightedRows, tally: Floats, trust: Trust) -> tuple[NDArray[np.intp], int]:
@@ -122,6 +164,13 @@ def _prebins_by_risk(rows: WeightedRows, tally: Floats, trust: Trust) -> tuple[N
     (cuts,) = equal_cuts(rows.data.con, [rates[~apart]], PREBINS, [n[~apart]])
     joinable = 0 if apart.all() else len(cuts) + 1
     return np.where(apart, joinable, np.digitize(rates, cuts)), joinable
+
+
+def _prebins_by_level(tally: Floats, trust: Trust) -> tuple[NDArray[np.intp], int]:
+    """The same with a prebin for each large level. The others are rare."""
+    large = trust.is_large(tally)
+    rates = np.where(large, tally[:, 1] / tally[:, :2].sum(axis=1), np.inf)
+    return np.minimum(rates.argsort(kind="stable").argsort(), large.sum()), int(large.sum())
 
 
 def _too_rare(n: Floats, bads: Floats) -> NDArray[np.bool_]:

@@ -17,10 +17,8 @@ def written(column: Input, number: float) -> str:
     return str(typed(column, number)).removesuffix(".0")
 
 
-def rounded(column: Input, cuts: Sequence[float], values: Floats, weights: Floats) -> list[float]:
-    """Round numbers that part these finite values nearly as the cuts do."""
-    distinct, positions = np.unique(values, return_inverse=True)
-    mass = np.bincount(positions, weights)
+def rounded(column: Input, cuts: Sequence[float], distinct: Floats, mass: Floats) -> list[float]:
+    """Round numbers that part these rising values, each with its weight, nearly as the cuts do."""
     starts = np.searchsorted(distinct, cuts)
     # To reach a rounder number a cut may pass a few rows, but it stays right beside a common value.
     slack = 0.4 * mass.sum() / PREBINS * (len(mass) > PREBINS)

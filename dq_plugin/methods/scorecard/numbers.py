@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.intervals import interval_labels, interval_sql
 from dq_plugin.db.quoting import literal, literals
+from dq_plugin.db.wording import listed
 from dq_plugin.graph import Graph, Tree, Value
 from dq_plugin.graph.signature import Input
 from dq_plugin.methods.scorecard.bins import MISSING, Bin, Prebins
@@ -19,9 +20,11 @@ from dq_plugin.methods.scorecard.edges import PREBINS, rounded, typed, written
 from dq_plugin.methods.scorecard.partition import Floats, Limits, Partition, follows
 from dq_plugin.methods.scorecard.rows import WeightedRows
 from dq_plugin.methods.scorecard.settings import ColumnSettings
+from dq_plugin.profiling.placeholders import placeholders
 from dq_plugin.training.bins import equal_cuts
 
 _LARGEST_RAW = 1e30
+_FEWEST_SENTINELS, _FEWEST_VALUES = 5, 3
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -65,30 +68,51 @@ class NumberPrebins(Prebins):
         return [self.cuts[start - 1] for start in starts[1:]]
 
 
-def cuts_of(rows: WeightedRows, settings: Mapping[Input, ColumnSettings]) -> dict[Input, Sequence[float]]:
-    """Each number's own cuts, or else round ones that part it into prebins of about equal weight."""
-    given = {column: own.cuts for column, own in settings.items() if own.cuts is not None}
-    free = [column for column in settings if not (column.categorical or column in given)]
-    values, weights = [], []
-    for column in free:
+def count_numbers(rows: WeightedRows, settings: Mapping[Input, ColumnSettings]) -> Iterator[NumberPrebins]:
+    """Count each number between its own cuts, or else round ones that part it into about equal weights."""
+    numbers = [column for column in settings if not column.categorical]
+    specials, values, weights = [], [], []
+    for column in numbers:
         x = rows.sample[column.name].to_numpy()
-        ordinary = np.isfinite(x) & ~np.isin(x, settings[column].special)
-        values.append(x[ordinary])
-        weights.append(rows.weights(rows.sample)[ordinary])
-    cuts = equal_cuts(rows.data.con, values, PREBINS, weights)
-    return given | dict(zip(free, map(rounded, free, cuts, values, weights), strict=True))
+        finite = np.isfinite(x)
+        distinct, positions, counts = np.unique(x[finite], return_inverse=True, return_counts=True)
+        special = settings[column].special
+        specials.append(_sentinels(rows, column, distinct, counts) if special is None else special)
+        ordinary = ~np.isin(distinct, specials[-1])
+        values.append(distinct[ordinary])
+        weights.append(np.bincount(positions, rows.weights(rows.sample)[finite])[ordinary].astype(float))
+    equal = equal_cuts(rows.data.con, values, PREBINS, weights)
+    for column, special, cuts, distinct, mass in zip(numbers, specials, equal, values, weights, strict=True):
+        rows.data.progress(f"Counting {column.name}")
+        own = settings[column]
+        edges = rounded(column, cuts, distinct, mass) if own.cuts is None else own.cuts
+        yield _count_number(rows, column, own, edges, special)
 
 
-def count_number(
-    rows: WeightedRows, column: Input, settings: ColumnSettings, cuts: Sequence[float]
+def _sentinels(rows: WeightedRows, column: Input, values: Floats, counts: NDArray[np.intp]) -> list[float]:
+    """The column's codes for "not known". A few rows may be a tail's, and a flag needs no codes."""
+    found = placeholders(values, counts)
+    if counts[found].sum() < _FEWEST_SENTINELS or np.count_nonzero(~found) < _FEWEST_VALUES:
+        return []
+    codes: list[float] = values[found].tolist()
+    rows.data.note(f"Special values found in {column.name}: {listed(written(column, x) for x in codes)}.")
+    return codes
+
+
+def _count_number(
+    rows: WeightedRows,
+    column: Input,
+    settings: ColumnSettings,
+    cuts: Sequence[float],
+    special: Sequence[float],
 ) -> NumberPrebins:
-    tally = _count(rows, column, cuts, settings.special)
+    tally = _count(rows, column, cuts, special)
     ordered = tally[: len(cuts) + 1, :2]
 
     limits: Limits | Partition = settings.limits(tally[:, :2].sum())
     span = None
     if settings.raw:
-        ordinary = f"NOT list_contains({literals(settings.special)}, {rows.data.fed(column)})"
+        ordinary = f"NOT list_contains({literals(special)}, {rows.data.fed(column)})"
         limits, span = Partition(None, [0]), rows.data.ranges([column], ordinary)[column.name]
         if max(map(abs, span)) > _LARGEST_RAW:
             raise DataError(
@@ -105,7 +129,7 @@ def count_number(
         limits=limits,
         span=span,
         cuts=cuts,
-        special=settings.special,
+        special=special,
     )
 
 

@@ -1,6 +1,6 @@
 """The training rows as a scorecard reads them: weighted, counted in DuckDB, or sampled."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from dq_plugin.methods.scorecard.trust import TALLY
 from dq_plugin.training.data import TARGET, WEIGHT, TrainingData
 
 SAMPLE_ROWS = 50_000
+_BATCH_CELLS = 1_000_000
 
 
 class WeightedRows:
@@ -40,6 +41,13 @@ class WeightedRows:
 
     def weights(self, rows: pa.Table) -> Floats:
         return self.data.weights(rows) / self.unit
+
+    def batches(self, inputs: Iterable[Input]) -> Iterator[pa.Table]:
+        """All the rows, with these inputs, a part at a time."""
+        found = self.data.con.sql(
+            f"SELECT {self.data.select_list(dict.fromkeys(inputs))} FROM {self.data.rows}"
+        )
+        return map(pa.table, found.to_arrow_reader(max(20_000, _BATCH_CELLS // len(found.columns))))
 
     def counts(self, column: Input, key: str = "_dq_x") -> tuple[list[Any], Floats]:
         """The values of an expression of the input `_dq_x` in all the rows, and the tally of each."""

@@ -27,7 +27,7 @@ It takes a likelihood ratio test.
 _TAILS = (0.01, 0.99)
 """The quantiles that a raw feature's values are held within for their mean."""
 
-_BATCH_CELLS, _KEPT_CELLS = 1_000_000, 20_000_000
+_KEPT_CELLS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -175,10 +175,8 @@ def _prior(terms: Sequence[Term]) -> Floats:
 
 
 def _stream(rows: WeightedRows, terms: Sequence[Term]) -> Iterator[Batch]:
-    inputs = dict.fromkeys(term.binning.prebins.column for term in terms)
-    found = rows.data.con.sql(f"SELECT {rows.data.select_list(inputs)} FROM {rows.data.rows}")
-    for batch in found.to_arrow_reader(max(20_000, _BATCH_CELLS // len(found.columns))):
-        yield design(rows, terms, pa.table(batch))
+    for batch in rows.batches(term.binning.prebins.column for term in terms):
+        yield design(rows, terms, batch)
 
 
 def _weakest(
