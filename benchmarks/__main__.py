@@ -9,7 +9,15 @@ SPEED = (
     "registered", "plain_sql", "scorecard", "gini", "scorecard_memory", "bayes", "anomalies", "audit",
     "peers", "monitor", "everywhere", "scan_scale", "postgres",
 )  # fmt: skip
-QUALITY = ("scorecard_quality", "anomalies_quality", "monitor_quality", "scan_quality", "scan_raha")
+QUALITY = (
+    "scorecard_quality",
+    "scorecard_pairs",
+    "scorecard_ebm",
+    "anomalies_quality",
+    "monitor_quality",
+    "scan_quality",
+    "scan_raha",
+)
 GROUPS = {"scan": ("scan_quality", "scan_raha", "scan_scale")}
 
 failed = []

@@ -1,4 +1,4 @@
-"""The peers of the scorecard and of dq_gini. They run in the `optbinning` environment, one job a process."""
+"""The peers of the scorecard and of dq_gini. They run in environments of their own, one job a process."""
 
 import json
 import subprocess
@@ -11,10 +11,10 @@ import numpy as np
 from benchmarks.harness import ROOT, THREADS, peer_python, timed
 
 
-def ask(job: str, *arguments: object) -> Any:
+def ask(job: str, *arguments: object, group: str = "optbinning") -> Any:
     """The result of one of the jobs below, from the peers' environment."""
     command = [
-        str(peer_python("optbinning")),
+        str(peer_python(group)),
         "-W",
         "ignore",
         "-m",
@@ -77,6 +77,21 @@ def quality(database: str) -> list[float]:
     bad, tests = rows.pop("bad").to_numpy(), np.stack(rows.pop("tests"), axis=1)
     cards = ((_scorecard(rows[~test], bad[~test], {}, None), test) for test in tests)
     return [2 * roc_auc_score(bad[test], card.predict_proba(rows[test])[:, 1]) - 1 for card, test in cards]
+
+
+def explainable_boosting(file: str, pairs: int) -> dict[str, float]:
+    """An explainable boosting machine's seconds to train, on every core, and its test Gini."""
+    from interpret.glassbox import ExplainableBoostingClassifier
+    from sklearn.metrics import roc_auc_score
+
+    rows = duckdb.read_parquet(file).df()
+    bad, test = rows.pop("bad"), rows.pop("test")
+    machine = ExplainableBoostingClassifier(interactions=pairs, n_jobs=THREADS)
+    seconds, _ = timed(lambda: machine.fit(rows[~test], bad[~test]), 1)
+    return {
+        "training": seconds,
+        "gini": 2 * roc_auc_score(bad[test], machine.predict_proba(rows[test])[:, 1]) - 1,
+    }
 
 
 def _scorecard(rows: Any, bad: Any, binning: dict[str, str], jobs: int | None) -> Any:

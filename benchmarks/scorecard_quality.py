@@ -14,9 +14,11 @@ import dq_plugin as dq
 from benchmarks.harness import DATA, figure
 from benchmarks.scorecard_peers import ask
 
+# A scorecard leaves out protected characteristics, so no model is given them.
 SETS = {
-    "german": "* EXCLUDE (class), class = 'bad' AS bad",
-    "taiwan": "* EXCLUDE (ID, default_payment_next_month), default_payment_next_month = 1 AS bad",
+    "german": "* EXCLUDE (class, personal_status, foreign_worker), class = 'bad' AS bad",
+    "taiwan": "* EXCLUDE (ID, SEX, MARRIAGE, default_payment_next_month), "
+    "default_payment_next_month = 1 AS bad",
     "hmeq": "* EXCLUDE (BAD), BAD = 1 AS bad",
 }
 FOLDS, REPEATS = 5, 3
