@@ -23,12 +23,13 @@ CASE WHEN isfinite(_dq_size) THEN
         || CASE WHEN (_dq_size < 0) = _dq_is_earlier THEN ' after' ELSE ' before' END
 END;
 
--- A model's reasons, from its effects, and the names and values of its inputs.
-CREATE OR REPLACE MACRO _dq_reasons(effects, features, cells) AS
-list_transform([{'effects': effects, 'cells': cells}], lambda _dq_r:
+-- A model's reasons, from its effects, and the names and values of its inputs. A value may be in `doubles`
+-- instead of `cells`: writing every DOUBLE as text takes twice as long as all the rest.
+CREATE OR REPLACE MACRO _dq_reasons(effects, features, cells, doubles := NULL) AS
+list_transform([{'effects': effects, 'cells': cells, 'doubles': doubles::DOUBLE[]}], lambda _dq_r:
     list_transform(_dq_strongest(_dq_r['effects']), lambda _dq_at: {
         'feature': features[_dq_at],
-        'value': _dq_r['cells'][_dq_at],
+        'value': coalesce(_dq_r['cells'][_dq_at], _dq_r['doubles'][_dq_at]::VARCHAR),
         'effect': _dq_r['effects'][_dq_at]
     })
 )[1];

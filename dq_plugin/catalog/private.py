@@ -23,11 +23,12 @@ class Compiled:
         from dq_plugin.compiler.expressions import NoSqlForm
         from dq_plugin.compiler.schedule import schedule
         from dq_plugin.compiler.translate import translate
+        from dq_plugin.graph.appendix import rejoined
 
         self._signature = signature
         self._programs: dict[str, Program] = {}
         self.obstacles: dict[str, str] = {}
-        model = onnx.load_from_string(graph)
+        model = rejoined(onnx.load_from_string(graph))
         for part, outputs in signature.parts().items():
             try:
                 self._programs[part] = schedule(translate(model, [output.name for output in outputs]))
@@ -58,8 +59,11 @@ class Compiled:
         return self._programs["apply"].table(f"query_table(tbl) AS {model.input_alias}", inputs, names)
 
     def _refusal(self, model: Model, part: str) -> str:
+        what, remedy = "this", "its scores with dq publish"
+        if part == "reasons":
+            what, remedy = "its reasons", "them with dq score, or by publishing a view of them"
         message = (
-            f'Model "{model.name}" has no SQL form for this, as {self.obstacles[part]}. '
-            "Connect through dq_plugin.connect, or store its scores with dq publish."
+            f'Model "{model.name}" has no SQL form for {what}, as {self.obstacles[part]}. '
+            f"Connect through dq_plugin.connect, or store {remedy}."
         )
         return f"error({literal(message)})::DOUBLE"

@@ -35,6 +35,11 @@ def definitions(model: Model, *, source_is_temporary: bool = False) -> Iterator[
     if "reasons" in parts:
         reasons = f"(r) AS {_checked(model, _reasons(model))}"
         yield Definition("MACRO", f"{name}_reasons", reasons, "A row's strongest reasons.")
+        if parts["reasons"][0].labels:
+            every = f"(r) AS {_checked(model, _contributions(model))}"
+            yield Definition(
+                "MACRO", f"{name}_contributions", every, "What each column adds to a row's score."
+            )
     for function in model.signature.functions:
         parameters, _, body = function.definition.partition(" AS ")
         labels = literals(parts[function.name][0].labels)
@@ -102,14 +107,32 @@ def _number(text: str) -> str:
 def _reasons(model: Model) -> str:
     signature = model.signature
     features = literals(column.name for column in signature.features)
-    cells = ", ".join(map(_cell, signature.features))
-    arguments = f"{_call(model, 'reasons')}(r), {features}, [{cells}]"
+    arguments = f"{_call(model, 'reasons')}(r), {features}"
     if len(signature.parts()["reasons"]) == 1:
-        return f"_dq_reasons({arguments})"
+        cells, doubles = (", ".join(x) for x in zip(*map(_cell_or_double, signature.features), strict=True))
+        return f"_dq_reasons({arguments}, [{cells}], doubles := [{doubles}])"
+    arguments += f", [{', '.join(map(_cell, signature.features))}]"
     gaps = [column.gap for column in signature.features]
     units = literals(x.unit if x else None for x in gaps)
     earlier = literals(x.is_earlier if x else None for x in gaps)
     return f"_dq_reasons_with_expected({arguments}, {len(gaps)}, units := {units}, earlier := {earlier})"
+
+
+def _contributions(model: Model) -> str:
+    columns = enumerate(model.signature.parts()["reasons"][0].labels, 1)
+    fields = ", ".join(f"{identifier(name)} := _dq_x[{i}]" for i, name in columns)
+    effects = f"list_transform({_call(model, 'reasons')}(r), lambda _dq_e: {_number('_dq_e')})"
+    return f"list_transform([{effects}], lambda _dq_x: struct_pack({fields}))[1]"
+
+
+def _cell_or_double(column: Input) -> tuple[str, str]:
+    if column.type != "DOUBLE":
+        return _cell(column), "NULL"
+    is_double = f"typeof({column.field}) = 'DOUBLE'"
+    return (
+        f"CASE WHEN NOT {is_double} THEN {_cell(column)} END",
+        f"CASE WHEN {is_double} THEN try_cast({column.field} AS DOUBLE) END",
+    )
 
 
 def _cell(column: Input) -> str:

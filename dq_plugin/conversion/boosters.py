@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dq_plugin.conversion.contributions import linear
 from dq_plugin.conversion.features import (
     Feature,
     Features,
     Raw,
     Sparse,
-    affine,
     categorise,
     mapped,
     matrix,
@@ -93,15 +93,17 @@ def boost(model: Booster, g: Graph, features: Features) -> Prediction:
             x = g.where((x >= low) & (x <= high), np.nan, x)
         (features[i],) = mapped(x, [features[i]], np.float64)
     if model.weights is None:
-        margins = sum_coded_trees(g, features, model.trees, len(model.start), code) + model.start
+        raw = sum_coded_trees(g, features, model.trees, len(model.start), code) + model.start
     else:
         filled = mapped(g.fill(matrix(g, features), 0), features, np.float64)
-        margins = affine(g, filled, model.weights, model.start)
+        raw = linear(g, filled, model.weights, model.start)
     if not len(model.classes):
-        return Prediction("regressor", model.link(margins))
-    if model.link is logistic and margins.width != 2:
-        return of_margins(g, margins, model.classes)
-    return replace(of_probabilities(model.link(margins), model.classes), margins=margins)
+        prediction = Prediction("regressor", model.link(raw.value))
+    elif model.link is logistic and raw.value.width != 2:
+        prediction = of_margins(g, raw.value, model.classes)
+    else:
+        prediction = replace(of_probabilities(model.link(raw.value), model.classes), margins=raw.value)
+    return replace(prediction, explain=raw.explain)
 
 
 def unknown_levels(feature: Feature, why: str) -> DataError:

@@ -21,6 +21,7 @@ from sklearn.svm._base import BaseLibSVM
 
 from dq_plugin.conversion import trees, via_skl2onnx
 from dq_plugin.conversion.boosters import Booster, boost
+from dq_plugin.conversion.contributions import Additive, linear, unexplained
 from dq_plugin.conversion.features import Features, affine, matrix
 from dq_plugin.conversion.model_files import library_of, read_booster
 from dq_plugin.conversion.prediction import Prediction, above, at_least, leader, of_margins, of_probabilities
@@ -82,19 +83,30 @@ converts(Booster)(boost)
 
 @converts(LinearClassifierMixin)
 def _linear_classifier(model: Any, g: Graph, features: Features) -> Prediction:
-    margins = affine(g, features, _dense(model.coef_).T, model.intercept_)
+    raw = linear(g, features, _dense(model.coef_).T, model.intercept_)
     if isinstance(model, linear_model.LogisticRegression | LinearDiscriminantAnalysis) or (
-        getattr(model, "loss", None) == "log_loss" and margins.width == 1
+        getattr(model, "loss", None) == "log_loss" and raw.value.width == 1
     ):
-        return of_margins(g, margins, model.classes_)
-    return _decided_by(margins, model, g, features)
+        return _of_log_odds(g, raw, model)
+    return _decided_by(raw, model, g, features)
 
 
-def _decided_by(margins: Value, model: Any, g: Graph, features: Features) -> Prediction:
+def _of_log_odds(g: Graph, raw: Additive, model: Any) -> Prediction:
+    return replace(of_margins(g, raw.value, model.classes_), explain=raw.explain)
+
+
+def _regressor(raw: Additive) -> Prediction:
+    return Prediction("regressor", raw.value, explain=raw.explain)
+
+
+def _decided_by(raw: Additive, model: Any, g: Graph, features: Features) -> Prediction:
     """A classifier that predicts by its margins, whatever its probabilities. Only a wrapper needs none."""
+    margins = raw.value
     choice = g.cast(margins > 0) if margins.width == 1 else leader(g, margins)
     scores = _otherwise(model, g, features).value if hasattr(model, "predict_proba") else margins
-    return Prediction("classifier", scores, model.classes_, margins=margins, choice=choice)
+    return Prediction(
+        "classifier", scores, model.classes_, margins=margins, choice=choice, explain=raw.explain
+    )
 
 
 @converts(BaseLibSVM)
@@ -103,15 +115,16 @@ def _support_vectors(model: Any, g: Graph, features: Features) -> Prediction:
         return _otherwise(model, g, features)
     weights = _dense(model.dual_coef_).T
     if model.kernel == "linear":
-        margins = affine(g, features, _dense(model.support_vectors_).T @ weights, model.intercept_)
+        raw = linear(g, features, _dense(model.support_vectors_).T @ weights, model.intercept_)
     else:
-        margins = _kernel(model, g, features) @ weights + model.intercept_
+        raw = Additive(_kernel(model, g, features) @ weights + model.intercept_, unexplained)
     if isinstance(model, svm.OneClassSVM):
         offset = float(model.offset_[0])
-        return Prediction("outlier detector", -offset - margins, threshold=at_least(-offset))
+        raw = raw * -1 + -offset
+        return Prediction("outlier detector", raw.value, threshold=at_least(-offset), explain=raw.explain)
     if is_classifier(model):
-        return _decided_by(margins, model, g, features)
-    return Prediction("regressor", margins)
+        return _decided_by(raw, model, g, features)
+    return _regressor(raw)
 
 
 def _kernel(model: Any, g: Graph, features: Features) -> Value:
@@ -134,16 +147,17 @@ def _dense(array: Any) -> Any:
 def _linear(model: Any, g: Graph, features: Features) -> Prediction:
     if is_classifier(model):
         return _linear_classifier(model, g, features)
-    return Prediction("regressor", affine(g, features, _dense(model.coef_).T, model.intercept_))
+    return _regressor(linear(g, features, _dense(model.coef_).T, model.intercept_))
 
 
 @converts(linear_model.PoissonRegressor | linear_model.GammaRegressor | linear_model.TweedieRegressor)
 def _generalised(model: Any, g: Graph, features: Features) -> Prediction:
-    return _through_link(g, affine(g, features, model.coef_, model.intercept_), model._base_loss)
+    return _through_link(g, linear(g, features, model.coef_, model.intercept_), model._base_loss)
 
 
-def _through_link(g: Graph, raw: Value, loss: Any) -> Prediction:
-    return Prediction("regressor", g.exp(raw) if type(loss.link).__name__ == "LogLink" else raw)
+def _through_link(g: Graph, raw: Additive, loss: Any) -> Prediction:
+    value = g.exp(raw.value) if type(loss.link).__name__ == "LogLink" else raw.value
+    return Prediction("regressor", value, explain=raw.explain)
 
 
 @converts(neural_network.MLPClassifier | neural_network.MLPRegressor)
@@ -177,7 +191,8 @@ def _forest(model: Any, g: Graph, features: Features) -> Prediction:
 
 def of_trees(model: Any, g: Graph, features: Features, members: Any, columns: Any) -> Prediction:
     """The mean of a model's decision trees."""
-    prediction = of_mean(model, trees.averaged(g, features, members, columns))
+    mean = trees.averaged(g, features, members, columns)
+    prediction = replace(of_mean(model, mean.value), explain=mean.explain)
     if is_classifier(model) and len(members) <= _MOST_RECOUNTED:
         return replace(prediction, recount=partial(trees.elected, g, features, members, columns))
     return prediction
@@ -194,9 +209,9 @@ def _boosting(model: Any, g: Graph, features: Features) -> Prediction:
         return _otherwise(model, g, features)
     raw = trees.boosted(g, features, model)
     if not is_classifier(model):
-        return Prediction("regressor", raw)
-    prediction = of_margins(g, raw * 2 if model.loss == "exponential" else raw, model.classes_)
-    return replace(prediction, margins=raw, threshold=at_least(0.5) if raw.width == 1 else None)
+        return _regressor(raw)
+    prediction = _of_log_odds(g, raw * 2 if model.loss == "exponential" else raw, model)
+    return replace(prediction, margins=raw.value, threshold=at_least(0.5) if raw.value.width == 1 else None)
 
 
 @converts(ensemble.HistGradientBoostingClassifier | ensemble.HistGradientBoostingRegressor)
@@ -206,10 +221,10 @@ def _histogram_boosting(model: Any, g: Graph, features: Features) -> Prediction:
         plain = compress(features, ~model.is_categorical_)
         features = [*transform(model._preprocessor.named_transformers_["encoder"], g, coded), *plain]
     raw = trees.histogram_boosted(g, features, model)
-    return of_margins(g, raw, model.classes_) if is_classifier(model) else _through_link(g, raw, model._loss)
+    return _of_log_odds(g, raw, model) if is_classifier(model) else _through_link(g, raw, model._loss)
 
 
 @converts(ensemble.IsolationForest)
 def _isolation(model: Any, g: Graph, features: Features) -> Prediction:
-    score = trees.isolated(g, features, model)
-    return Prediction("outlier detector", score, threshold=above(-float(model.offset_)))
+    raw, threshold = trees.isolated(g, features, model), above(-float(model.offset_))
+    return Prediction("outlier detector", g.exp(raw.value), threshold=threshold, explain=raw.explain)

@@ -47,6 +47,8 @@ class Slice:
         exact: Whether it equals the original's to the last bit.
         column: The input that it is a cast of, if any, for `dq_unseen`.
         curve: An exact feature, and the original's own rising function from that to this one.
+        origin: The table's column that it is computed from, if that is only one.
+        blend: Features and their weights, if it is their weighted sum and a constant.
     """
 
     source: Value
@@ -55,6 +57,8 @@ class Slice:
     exact: bool = True
     column: str | None = None
     curve: "tuple[Feature, Curve] | None" = None
+    origin: str | None = None
+    blend: "tuple[Features, NDArray[Any]] | None" = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,7 @@ class Indicator:
     slots: int
     dtype: Any = np.float64
     nullable: bool = False
+    origin: str | None = None
 
 
 Feature = Raw | Slice | Indicator | DataError
@@ -81,13 +86,23 @@ class Sparse(list[Feature]):
     """Features that the original holds in a sparse matrix."""
 
 
-def features_of(x: Value, dtype: Any = np.float64, *, exact: bool = True) -> list[Feature]:
-    return [Slice(x, position, dtype, exact) for position in range(x.width)]
+def origin_of(feature: Feature | None) -> str | None:
+    return feature.name if isinstance(feature, Raw) else getattr(feature, "origin", None)
+
+
+def features_of(
+    x: Value, dtype: Any = np.float64, *, exact: bool = True, source: Feature | None = None
+) -> list[Feature]:
+    """The columns of `x`, which may all be computed from one `source`."""
+    return [Slice(x, position, dtype, exact, origin=origin_of(source)) for position in range(x.width)]
 
 
 def mapped(x: Value, features: Features, dtype: Any) -> list[Slice]:
     """The columns of `x`, each of which is plain arithmetic on one of the features."""
-    return [Slice(x, i, dtype, getattr(feature, "exact", True)) for i, feature in enumerate(features)]
+    return [
+        Slice(x, i, dtype, getattr(each, "exact", True), origin=origin_of(each))
+        for i, each in enumerate(features)
+    ]
 
 
 def is_text(g: Graph, feature: Feature) -> bool:

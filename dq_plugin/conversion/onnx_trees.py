@@ -76,6 +76,6 @@ def sum_ensemble(g: Graph, features: Features, attributes: Mapping[str, Any], *,
         splits = first, first + 1, feature[nodes], edge[nodes], missing_true[nodes] ^ swapped[nodes]
         reached = np.flatnonzero(values[nodes].any(axis=0)).tolist()
         trees += [Tree(*splits, values[nodes, target], target) for target in reached or [0]]
-    scores = sum_trees(g, features, trees, width)
+    scores = sum_trees(g, features, trees, width).value
     scores = scores / len(starts) if found.get("aggregate_function") == "AVERAGE" else scores
     return scores + found["base_values"][-width:] if len(found.get("base_values", ())) else scores

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from dq_plugin.conversion.contributions import Explain, unexplained
 from dq_plugin.graph import Graph, Value
 
 TIE = 1e-12
@@ -23,6 +24,7 @@ class Prediction:
         choice: The position of the class that `predict` gives, where it does not follow from the score.
         votes: Whether the value is a share of votes, from a model that gives no probability.
         recount: Writes a slower `choice`, which breaks ties of fractions as the original's rounding does.
+        explain: Writes each column's contributions to the sum that the score rises with.
     """
 
     kind: Literal["classifier", "regressor", "outlier detector"]
@@ -34,6 +36,7 @@ class Prediction:
     choice: Value | None = None
     votes: bool = False
     recount: Callable[[], Value] | None = None
+    explain: Explain = unexplained
 
     def probabilities(self) -> Value:
         """A column for each class."""

@@ -37,6 +37,7 @@ from dq_plugin.conversion.features import (
     mapped,
     marked,
     matrix,
+    origin_of,
     rounded,
     stacked,
 )
@@ -106,7 +107,10 @@ def untransform(step: Any, x: Value) -> Value:
 def _transform(step: Any, g: Graph, features: Features) -> Features:
     dtype = float_type(features)
     x = via_skl2onnx.convert(g, step, features, "transform")
-    return features_of(rounded(x, dtype), dtype, exact=False)
+    x = rounded(x, dtype)
+    if isinstance(step, preprocessing.PowerTransformer | preprocessing.QuantileTransformer):
+        return [replace(each, exact=False) for each in mapped(x, features, dtype)]
+    return features_of(x, dtype, exact=False)
 
 
 @_transform.register(FrozenEstimator)
@@ -169,7 +173,7 @@ def _function(step: Any, g: Graph, features: Features) -> Features:
         if step.func is np.abs:
             result += mapped(x, [feature], common_type([feature]))
         else:
-            result.append(_along(Slice(rounded(x, dtype), 0, dtype), feature, step.func))
+            result.append(_along(mapped(rounded(x, dtype), [feature], dtype)[0], feature, step.func))
     return result
 
 
@@ -194,7 +198,8 @@ def _project(step: Any, g: Graph, features: Features) -> Features:
     weights, dtype = step.components_.T.astype(np.float64), np.result_type(float_type(features), step.mean_)
     if step.whiten:
         weights = weights / np.maximum(np.sqrt(step.explained_variance_), np.finfo(step.mean_.dtype).eps)
-    return features_of(affine(g, features, weights, -step.mean_ @ weights), dtype, exact=False)
+    x = affine(g, features, weights, -step.mean_ @ weights)
+    return [Slice(x, i, dtype, exact=False, blend=(features, weights[:, i])) for i in range(x.width)]
 
 
 @_transform.register(SimpleImputer)
@@ -214,7 +219,7 @@ def _impute(step: Any, g: Graph, features: Features) -> Features:
             filled = g.where(marked(g, feature, marker), fill, matrix(g, [feature]))
             result += mapped(filled, [feature], dtype)
     for i in step.indicator_.features_ if step.add_indicator else ():
-        result += features_of(g.cast(marked(g, features[i], marker)), dtype)
+        result += features_of(g.cast(marked(g, features[i], marker)), dtype, source=features[i])
     return result
 
 
@@ -268,7 +273,8 @@ def _arithmetic(g: Graph, features: Features, *operations: tuple[str, Any]) -> F
 @_transform.register(preprocessing.Binarizer)
 def _binarise(step: Any, g: Graph, features: Features) -> Features:
     x, dtype = matrix(g, features), float_type(features)
-    return features_of(g.unless_missing(x, g.cast(x > dtype(step.threshold))), dtype)
+    ones = g.unless_missing(x, g.cast(x > dtype(step.threshold)))
+    return [replace(each, exact=True) for each in mapped(ones, features, dtype)]
 
 
 @_transform.register(preprocessing.KBinsDiscretizer)
@@ -281,9 +287,12 @@ def _discretise(step: Any, g: Graph, features: Features) -> Features:
         cut, below = exact_cuts(g, feature, below, ties_left=False)
         position = g.bin(matrix(g, [cut]), np.nextafter(below, np.inf))
         if step.encode == "ordinal":
-            result += features_of(g.take([*range(bins), np.nan], position), dtype)
+            result += features_of(g.take([*range(bins), np.nan], position), dtype, source=feature)
         else:
-            result += [Indicator(position, i, bins + 1, dtype, nullable=True) for i in range(bins)]
+            result += [
+                Indicator(position, i, bins + 1, dtype, nullable=True, origin=origin_of(feature))
+                for i in range(bins)
+            ]
     return result
 
 
@@ -298,7 +307,10 @@ def _one_hot(step: Any, g: Graph, features: Features) -> Features:
         slots = np.full(encoded.shape[0], width)
         slots[rows] = hot
         slot = g.take(slots, position)
-        result += [Indicator(slot, i, width + 1, step.dtype) for i in range(width)]
+        result += [
+            Indicator(slot, i, width + 1, step.dtype, origin=origin_of(features[column]))
+            for i in range(width)
+        ]
     return result
 
 
@@ -310,7 +322,8 @@ def _encode(step: Any, g: Graph, features: Features) -> Features:
     result: list[Feature] = []
     for column in range(len(features)):
         position, encoded = _probe(probe, g, features, column)
-        result += features_of(g.take(np.split(encoded, len(features), axis=1)[column], position), dtype)
+        codes = g.take(np.split(encoded, len(features), axis=1)[column], position)
+        result += features_of(codes, dtype, source=features[column])
     return result
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.ensemble._iforest import _average_path_length
 
+from dq_plugin.conversion.contributions import Additive, Centre, shapley
 from dq_plugin.conversion.cuts import exact_cuts, float32_edge
 from dq_plugin.conversion.features import Feature, Features, Indicator, features_of, matrix
 from dq_plugin.graph import Graph, Tree, Value
@@ -57,25 +58,37 @@ def _tree(member: Any, values: ArrayLike, target: int = 0, columns: ArrayLike | 
         tree.missing_go_to_left,
         np.asarray(values),
         target,
+        tree.weighted_n_node_samples,
     )
 
 
-def sum_trees(g: Graph, features: Features, trees: Sequence[Tree], width: int = 1) -> Value:
-    """Score trees on features. Of the one-hot columns, only those that a split reads are computed."""
-    forest, features = Forest.of_trees(trees, width), list(features)
+def sum_trees(
+    g: Graph, features: Features, trees: Sequence[Tree], width: int = 1, stand_for: Sequence[int] = ()
+) -> Additive:
+    """Score trees on features. Of the one-hot columns, only those that a split reads are computed.
+
+    The last features may each `stand_for` an earlier one, whose contribution they are part of.
+    """
+    forest, cut = Forest.of_trees(trees, width), list(features)
     wanted = np.array([not isinstance(each, Indicator) for each in features])
     threshold = forest.threshold.copy()
     for i in np.unique(forest.feature):
         splits = forest.feature == i
-        features[i], threshold[splits] = exact_cuts(g, features[i], threshold[splits], ties_left=True)
+        cut[i], threshold[splits] = exact_cuts(g, features[i], threshold[splits], ties_left=True)
         wanted[i] = True
-    x = matrix(g, list(compress(features, wanted)))
-    return g.forest(x, replace(forest, feature=(np.cumsum(wanted) - 1)[forest.feature], threshold=threshold))
+    x = matrix(g, list(compress(cut, wanted)))
+    sums = g.forest(x, replace(forest, feature=(np.cumsum(wanted) - 1)[forest.feature], threshold=threshold))
+
+    def explain(centre: Centre) -> Value:
+        players = np.array([*range(len(features) - len(stand_for)), *stand_for])
+        return shapley(x, sums, trees, features, players[wanted], set(np.unique(players[forest.feature])))
+
+    return Additive(sums, explain)
 
 
 def sum_coded_trees(
     g: Graph, features: Features, trees: Sequence[CodedTree], width: int, code: Callable[[Feature], Value]
-) -> Value:
+) -> Additive:
     """A split on a set reads a further column, which is 0 for the rows that go left.
 
     `code` gives a feature as the whole number that sets hold.
@@ -85,7 +98,7 @@ def sum_coded_trees(
         for node, codes in tree.sets.items():
             key = frozenset(np.asarray(codes).tolist()), bool(tree.missing_left[node])
             sets.setdefault(int(tree.feature[node]), {}).setdefault(key, []).append((number, node))
-    features = list(features)
+    features, stand_for = list(features), []
     trees = [
         replace(x, feature=x.feature.copy(), threshold=x.threshold.copy(), missing_left=x.missing_left.copy())
         for x in trees
@@ -99,10 +112,11 @@ def sum_coded_trees(
                 tree = trees[number]
                 tree.feature[node], tree.threshold[node], tree.missing_left[node] = len(features), 0.5, False
             features.append(column)
-    return sum_trees(g, features, trees, width)
+            stand_for.append(i)
+    return sum_trees(g, features, trees, width, stand_for)
 
 
-def averaged(g: Graph, features: Features, members: Sequence[Any], columns: Sequence[Any]) -> Value:
+def averaged(g: Graph, features: Features, members: Sequence[Any], columns: Sequence[Any]) -> Additive:
     """The mean of decision trees' predictions. `columns` lists the features that each was fitted on."""
     width = members[0].tree_.value.shape[2]
     targets = [1] if width == 2 else range(width)
@@ -123,12 +137,24 @@ def elected(g: Graph, features: Features, members: Sequence[Any], columns: Seque
         for i, member in enumerate(members)
         for target in range(width)
     ]
-    leaves = sum_trees(g, features, trees, len(trees))
+    leaves = sum_trees(g, features, trees, len(trees)).value
     votes = [leaves[start : start + width] for start in range(0, len(trees), width)]
     return g.argmax(g.total(votes) / len(members))
 
 
-def boosted(g: Graph, features: Features, model: Any) -> Value:
+def voted(g: Graph, features: Features, members: Sequence[Any], weights: NDArray[Any]) -> Additive:
+    """The share of decision trees' weighted votes for the second of two classes, or for each of more."""
+    width = members[0].tree_.value.shape[2]
+    targets = [1] if width == 2 else range(width)
+    trees = [
+        _tree(member, weight * (member.tree_.value[:, 0].argmax(axis=1) == target), i)
+        for member, weight in zip(members, weights, strict=True)
+        for i, target in enumerate(targets)
+    ]
+    return sum_trees(g, features, trees, len(targets)) / float(weights.sum())
+
+
+def boosted(g: Graph, features: Features, model: Any) -> Additive:
     """The raw prediction of a GradientBoosting model."""
     trees = [
         _tree(member, model.learning_rate * member.tree_.value[:, 0, 0], target)
@@ -139,7 +165,7 @@ def boosted(g: Graph, features: Features, model: Any) -> Value:
     return sum_trees(g, features, trees, len(start)) + start
 
 
-def histogram_boosted(g: Graph, features: Features, model: Any) -> Value:
+def histogram_boosted(g: Graph, features: Features, model: Any) -> Additive:
     """The raw prediction of a HistGradientBoosting model, on features that its own encoder has passed."""
     trees = []
     for stage in model._predictors:
@@ -161,8 +187,8 @@ def set_bits(words: NDArray[Any]) -> NDArray[Any]:
     return np.flatnonzero(np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little"))
 
 
-def isolated(g: Graph, features: Features, model: Any) -> Value:
-    """An IsolationForest's `-score_samples`, as one ensemble whose leaves are path lengths."""
+def isolated(g: Graph, features: Features, model: Any) -> Additive:
+    """The logarithm of an IsolationForest's `-score_samples`, as one ensemble of path lengths."""
     subsampled = model._max_features != model.n_features_in_
     trees = [
         _tree(
@@ -172,6 +198,6 @@ def isolated(g: Graph, features: Features, model: Any) -> Value:
         )
         for member, columns in zip(model.estimators_, model.estimators_features_, strict=True)
     ]
-    typical = len(trees) * _average_path_length([model.max_samples_])[0]
+    typical = len(trees) * float(_average_path_length([model.max_samples_])[0])
     depth = sum_trees(g, features, trees)
-    return g.exp((depth / typical if typical else depth + 1) * -np.log(2))
+    return (depth / typical if typical else depth + 1) * -float(np.log(2))

@@ -17,11 +17,13 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.tree import BaseDecisionTree
 
+from dq_plugin.conversion.contributions import Centre, unexplained
 from dq_plugin.conversion.estimators import NoMargins, converts, of_mean, of_trees, predict
 from dq_plugin.conversion.features import Features, features_of, stacked
 from dq_plugin.conversion.prediction import Prediction, above, at_least, leader, of_margins, of_probabilities
 from dq_plugin.conversion.subclasses import require_inherited
 from dq_plugin.conversion.transformers import transform, untransform
+from dq_plugin.conversion.trees import voted
 from dq_plugin.db.errors import ModelError
 from dq_plugin.graph import Graph, Value
 
@@ -54,7 +56,9 @@ def _eliminated(model: Any, g: Graph, features: Features) -> Prediction:
 @converts(TransformedTargetRegressor)
 def _transformed_target(model: Any, g: Graph, features: Features) -> Prediction:
     inner = predict(model.regressor_, g, features)
-    return Prediction("regressor", untransform(model.transformer_, inner.value))
+    rises = getattr(model.transformer_, "inverse_func", None) is not np.abs
+    value = untransform(model.transformer_, inner.value)
+    return Prediction("regressor", value, explain=inner.explain if rises else unexplained)
 
 
 @converts(model_selection.FixedThresholdClassifier | model_selection.TunedThresholdClassifierCV)
@@ -80,12 +84,20 @@ def _thresholded(model: Any, g: Graph, features: Features) -> Prediction:
 
 @converts(CalibratedClassifierCV)
 def _calibrated(model: Any, g: Graph, features: Features) -> Prediction:
-    folds = [_calibrated_fold(fold, g, features) for fold in model.calibrated_classifiers_]
-    return of_probabilities(_mean(folds), model.classes_)
+    folds = [(fold, predict(fold.estimator, g, features)) for fold in model.calibrated_classifiers_]
+    prediction = of_probabilities(_mean([_calibrated_fold(g, *each) for each in folds]), model.classes_)
+
+    def explain(centre: Centre) -> Value:
+        """On the members' own scale. A sigmoid that falls turns its member's around."""
+        falls = [getattr(fold.calibrators[0], "a_", -1) > 0 for fold, _ in folds]
+        parts = (inner.explain(centre) for _, inner in folds)
+        return _mean([-x if is_falling else x for x, is_falling in zip(parts, falls, strict=True)])
+
+    return replace(prediction, explain=explain) if len(model.classes_) == 2 else prediction
 
 
-def _calibrated_fold(fold: Any, g: Graph, features: Features) -> Value:
-    inner, count = predict(fold.estimator, g, features), len(fold.classes)
+def _calibrated_fold(g: Graph, fold: Any, inner: Prediction) -> Value:
+    count = len(fold.classes)
     by_margin = hasattr(fold.estimator, "decision_function")
     scores = _margins(fold.estimator, inner) if by_margin else inner.value
     if fold.method == "temperature":
@@ -144,8 +156,14 @@ def _boosted_votes(model: Any, g: Graph, features: Features) -> Prediction:
     shares = _mean([_votes(g, predict(member, g, features)) for member in model.estimators_], weights)
     margins = (shares * count - 1) / (count - 1)
     if count == 2:
-        return of_margins(g, margins[1] * 2, model.classes_)
-    return replace(of_margins(g, margins / (count - 1), model.classes_), margins=margins)
+        prediction, slope = of_margins(g, margins[1] * 2, model.classes_), 4
+    else:
+        prediction = replace(of_margins(g, margins / (count - 1), model.classes_), margins=margins)
+        slope = count / (count - 1) ** 2
+    if not isinstance(model.estimators_[0], BaseDecisionTree):
+        return prediction
+    votes = voted(g, features, model.estimators_, weights) * slope
+    return replace(prediction, explain=votes.explain)
 
 
 @converts(ensemble.AdaBoostRegressor)

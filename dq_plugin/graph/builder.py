@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
+from dq_plugin.graph.appendix import OWN_DOMAIN, TREE_SHAP, set_apart
 from dq_plugin.graph.nodes import make_node, needed, reads
 from dq_plugin.graph.signature import MISSING_TEXT, Input, Output, OutputKind, Signature
 from dq_plugin.graph.trees import Forest, Tree
@@ -261,6 +262,21 @@ class Graph:
     def forest(self, x: Value, forest: Forest) -> Value:
         return self.node("TreeEnsemble", [x], forest.width, domain=ML, **forest.node_attributes())
 
+    def tree_shap(
+        self, x: Value, sums: Value, shares: ArrayLike, players: ArrayLike, outputs: ArrayLike, width: int
+    ) -> Value:
+        """The SHAP values of the forest that gives `sums` from `x`, as `runtime.shapley` describes them."""
+        return self.node(
+            TREE_SHAP,
+            [x, sums],
+            width * sums.width,
+            domain=OWN_DOMAIN,
+            shares=numpy_helper.from_array(np.asarray(shares)),
+            players=players,
+            sums=outputs,
+            count=width,
+        )
+
     # The finished model
 
     def output(
@@ -309,7 +325,7 @@ class Graph:
             producer_name="dq-plugin",
         )
         helper.set_model_props(model, metadata)
-        return model
+        return set_apart(model)
 
     def _finished(self) -> dict[str, tuple[Output, Value]]:
         """The outputs, with the score first and `dq_unseen` added."""

@@ -29,6 +29,13 @@ class Tree:
     target: ArrayLike = 0
     cover: NDArray[Any] | None = None
 
+    def shares(self) -> NDArray[np.float64]:
+        """For each split, in a `Forest`'s order, the share of its training rows that went left."""
+        cover, is_split = np.asarray(self.cover, dtype=np.float64), self.left >= 0
+        left, right = cover[self.left[is_split]], cover[self.right[is_split]]
+        shares: NDArray[np.float64] = np.full(max(len(left), 1), 0.5)
+        return np.divide(left, left + right, shares, where=left + right > 0) if len(left) else shares
+
     @classmethod
     def of_intervals(cls, cuts: ArrayLike) -> Self:
         """The balanced tree that gives `i` for `cuts[i - 1] <= x < cuts[i]`, and the last bin for NaN."""

@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, TensorProto, helper
 
+from dq_plugin.graph.appendix import TREE_SHAP
 from dq_plugin.graph.nodes import attributes, is_foreign, needed, reads
 from dq_plugin.graph.trees import Forest
 from dq_plugin.runtime.sessions import Session
@@ -33,7 +34,7 @@ class Runner:
     """Computes some of a graph's outputs. It is safe to call from many threads.
 
     With `kernels`, forests and text look-ups run in numba, between onnxruntime sessions for the nodes
-    around them. Without, the whole graph is one session.
+    around them. Without, all but SHAP values runs in onnxruntime.
     """
 
     def __init__(self, model: ModelProto, outputs: Sequence[str], *, kernels: bool) -> None:
@@ -127,13 +128,12 @@ class Runner:
         """Alternate sessions and forests. A node runs in the first stage that has its inputs."""
         ready: dict[str, int] = {}
         sessions: dict[int, list[NodeProto]] = defaultdict(list)
-        forests: dict[int, list[tuple[NodeProto, Forest]]] = defaultdict(list)
+        forests: dict[int, list[tuple[NodeProto, Callable[[Matrix], Matrix]]]] = defaultdict(list)
         last_read = dict.fromkeys(self._outputs, np.inf)
         for node in nodes:
             stage = max((ready.get(name, 0) for name in reads(node)), default=0)
-            forest = _large_forest(node) if kernels else None
-            if forest:
-                forests[stage].append((node, forest))
+            if kernel := _kernel(node, nodes, scores=kernels):
+                forests[stage].append((node, kernel))
                 stage += 1
             else:
                 sessions[stage].append(node)
@@ -144,10 +144,8 @@ class Runner:
             written = [name for node in sessions[stage] for name in node.output]
             if outputs := [name for name in written if last_read.get(name, 0) > stage]:
                 self._plan_session(sessions[stage], outputs)
-            for node, forest in forests[stage]:
-                from dq_plugin.runtime.forests import forest_kernel
-
-                self._add(node.output[0], node.input[0], forest_kernel(forest))
+            for node, kernel in forests[stage]:
+                self._add(node.output[0], node.input[0], kernel)
 
     def _plan_session(self, nodes: list[NodeProto], outputs: list[str]) -> None:
         read = reads(*nodes)
@@ -179,6 +177,24 @@ def evaluate(model: ModelProto, table: pa.Table, outputs: Sequence[str] = ()) ->
     """Run a graph, for all its outputs by default, on a table that holds its values of the inputs."""
     kernels = len(table) > BATCH_ROWS and any(map(_large_forest, model.graph.node))
     return Runner(model, outputs or [x.name for x in model.graph.output], kernels=kernels).on_table(table)
+
+
+def _kernel(
+    node: NodeProto, nodes: Sequence[NodeProto], *, scores: bool
+) -> Callable[[Matrix], Matrix] | None:
+    """The function for a node that runs in numba. SHAP values always do, as onnxruntime has none."""
+    if node.op_type == TREE_SHAP:
+        from dq_plugin.runtime.shapley import shapley_kernel
+
+        (trees,) = (Forest.of_attributes(attributes(each)) for each in nodes if node.input[1] in each.output)
+        assert trees
+        found = attributes(node)
+        return shapley_kernel(trees, found["shares"], found["players"], found["sums"], found["count"])
+    if forest := _large_forest(node) if scores else None:
+        from dq_plugin.runtime.forests import forest_kernel
+
+        return forest_kernel(forest)
+    return None
 
 
 def _large_forest(node: NodeProto) -> Forest | None:

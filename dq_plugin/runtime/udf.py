@@ -45,11 +45,11 @@ class Job:
             if self._runner is None:
                 import onnx
 
+                from dq_plugin.graph.appendix import rejoined
                 from dq_plugin.runtime.runner import Runner
 
-                self._runner = Runner(
-                    onnx.load_from_string(self._graph), self._outputs, kernels=self._kernels
-                )
+                model = rejoined(onnx.load_from_string(self._graph))
+                self._runner = Runner(model, self._outputs, kernels=self._kernels)
             return self._runner
 
 

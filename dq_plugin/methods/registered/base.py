@@ -9,13 +9,14 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from dq_plugin.catalog import Kind, Model
+from dq_plugin.conversion.contributions import NoContributions
 from dq_plugin.conversion.prediction import Prediction
 from dq_plugin.db.errors import ModelError, SettingError
 from dq_plugin.db.fetching import arrow_view, column_types, value
 from dq_plugin.db.relations import find_relation
-from dq_plugin.graph import Graph
-from dq_plugin.methods.base import SAMPLE_CELLS, SAMPLE_ROWS, Fitted, RecordMethod
+from dq_plugin.methods.base import Fitted, RecordMethod
 from dq_plugin.methods.registered.comparison import Disagreement
+from dq_plugin.methods.registered.reasons import add_reasons, sample_for
 from dq_plugin.runtime.runner import evaluate
 from dq_plugin.training.data import TARGET, TrainingData
 from dq_plugin.training.prepare import Needs, Request
@@ -62,7 +63,7 @@ class Registered(RecordMethod):
         fitted = self._convert(data)
         return _judged(data, fitted) if data.has_target else fitted
 
-    def _fitted(self, prediction: Prediction, compared: int) -> Fitted:
+    def _fitted(self, data: TrainingData, prediction: Prediction, compared: int) -> Fitted:
         g, value, decision = prediction.value.graph, prediction.value, prediction.decision()
         figures: dict[str, object] = {"kind": prediction.kind} | (
             {"rows_compared": compared} if compared else {}
@@ -84,6 +85,11 @@ class Registered(RecordMethod):
             raise ModelError(f"The model predicts {value.width} targets. Fit one model for each.")
         g.drop_unread_inputs()
         g.columns = tuple(replace(x, categorical=True) if x.name in g.unseen else x for x in g.columns)
+        try:
+            if g.inputs:
+                add_reasons(data, prediction)
+        except NoContributions as obstacle:
+            figures["notes"] = [f"The model gives no reasons, as {obstacle}."]
         kind: Kind = "class" if value.width > 1 else _KINDS[prediction.kind]
         return Fitted(g, figures, threshold=prediction.threshold, kind=kind, complete=())
 
@@ -95,21 +101,22 @@ def _judged(data: TrainingData, fitted: Fitted) -> Fitted:
             "A model of more than two classes has no score to set against a target. Leave out --target."
         )
     g = fitted.graph
-    score, sample = g.outputs["dq_score"][1], _sample(data, g)
+    score, sample = g.outputs["dq_score"][1], sample_for(data, g)
     scores = evaluate(g.model({"dq_score": score}), sample)["dq_score"][:, 0]
     with arrow_view(data.con, "_dq_judged", pa.table({"bad": sample[TARGET], "score": scores})):
         gini = value(data.con, "SELECT max(gini) FROM dq_gini('_dq_judged', bad, score)")
-    notes = list(fitted.figures.get("notes", ()))
     if gini is not None and gini < 0:
-        notes.append("The Gini is negative: the model scores the good outcome, or the target is reversed.")
+        fitted = with_notes(
+            fitted, "The Gini is negative: the model scores the good outcome, or the target is reversed."
+        )
     # A graph or a regressor that ends in the logistic function gives a probability, without saying so.
     is_probability = any(x.op_type == "Sigmoid" and x.output[0] == score.name for x in g.nodes)
-    figures = {**fitted.figures, "train_gini": gini, "notes": notes}
+    figures = {**fitted.figures, "train_gini": gini}
     return replace(fitted, figures=figures, kind="probability" if is_probability else fitted.kind)
 
 
-def _sample(data: TrainingData, g: Graph) -> pa.Table:
-    return data.sample(min(SAMPLE_ROWS, SAMPLE_CELLS // (len(g.columns) or 1)), inputs=g.columns)
+def with_notes(fitted: Fitted, *notes: str) -> Fitted:
+    return replace(fitted, figures={**fitted.figures, "notes": [*fitted.figures.get("notes", ()), *notes]})
 
 
 def refusal(difference: Disagreement, advice: str) -> ModelError:

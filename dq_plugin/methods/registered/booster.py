@@ -1,7 +1,6 @@
 """Register a LightGBM or XGBoost booster, or its file."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import pandas as pd
 from scipy.special import softmax
@@ -10,6 +9,7 @@ from dq_plugin.conversion.boosters import Booster
 from dq_plugin.conversion.model_files import read_booster
 from dq_plugin.conversion.prediction import Prediction
 from dq_plugin.methods.base import Fitted
+from dq_plugin.methods.registered.base import with_notes
 from dq_plugin.methods.registered.comparison import Answers
 from dq_plugin.methods.registered.estimator import RegisteredEstimator
 from dq_plugin.training.data import TrainingData
@@ -27,8 +27,8 @@ class RegisteredBooster(RegisteredEstimator):
         prediction, sample = self._converted(data, self._booster)
         # A file is read without its library, so there is no original to compare with.
         is_file = self.model is self._booster
-        fitted = self._fitted(prediction, 0) if is_file else self._compared(data, sample, prediction)
-        return replace(fitted, figures={**fitted.figures, "notes": list(self._booster.notes)})
+        fitted = self._fitted(data, prediction, 0) if is_file else self._compared(data, sample, prediction)
+        return with_notes(fitted, *self._booster.notes)
 
     def _answers(self, frame: pd.DataFrame, prediction: Prediction) -> Answers:
         if self._library() == "lightgbm":

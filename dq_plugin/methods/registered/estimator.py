@@ -119,13 +119,13 @@ class RegisteredEstimator(Registered):
             try:
                 comparison = Comparison(data, sample, prediction, original, tolerance)
                 with suppress(Disagreement):
-                    return self._fitted(comparison.decided(forgive_rounding=False), comparison.count)
+                    return self._fitted(data, comparison.decided(forgive_rounding=False), comparison.count)
                 with suppress(Disagreement):
                     if prediction.recount:
                         exact = replace(prediction, choice=prediction.recount())
                         again = Comparison(data, sample, exact, original, tolerance)
-                        return self._fitted(again.decided(forgive_rounding=False), again.count)
-                return self._fitted(comparison.decided(forgive_rounding=True), comparison.count)
+                        return self._fitted(data, again.decided(forgive_rounding=False), again.count)
+                return self._fitted(data, comparison.decided(forgive_rounding=True), comparison.count)
             except Disagreement as difference:
                 differences.append(difference)
         final = self.model[-1] if isinstance(self.model, Pipeline) else self.model

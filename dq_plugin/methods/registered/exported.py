@@ -1,14 +1,16 @@
 """Register a file that `dq export` wrote. Its nodes are ours already, so all its outputs come back."""
 
+import copy
 import json
 from dataclasses import replace
 from typing import Any
 
-from onnx import ModelProto, numpy_helper
+from onnx import ModelProto, TensorProto, numpy_helper
 
 from dq_plugin.catalog import Kind
 from dq_plugin.conversion.foreign import adopt
 from dq_plugin.graph import Graph, Value
+from dq_plugin.graph.appendix import rejoined
 from dq_plugin.graph.nodes import is_foreign
 from dq_plugin.methods.base import Fitted
 from dq_plugin.methods.registered.onnx_graph import RegisteredGraph, require_type
@@ -22,12 +24,16 @@ def is_export(model: ModelProto) -> bool:
         inputs, outputs = ([each["name"] for each in signature[side]] for side in ("inputs", "outputs"))
     except (ValueError, LookupError, TypeError):
         return False
-    graph = model.graph
+    graph = _whole(model).graph
     return (
         inputs == [each.name for each in graph.input]
-        and outputs == [each.name for each in graph.output]
+        and sorted(outputs) == sorted(each.name for each in graph.output)
         and all(is_foreign(node) or node.output[0].startswith(("_dq_", "dq_")) for node in graph.node)
     )
+
+
+def _whole(model: ModelProto) -> ModelProto:
+    return rejoined(copy.deepcopy(model))
 
 
 def _signature(model: ModelProto) -> dict[str, list[dict[str, Any]]]:
@@ -41,11 +47,17 @@ class RegisteredExport(RegisteredGraph):
             require_type(column, is_text=stored["feed"] == "text")
             columns[stored["name"]] = replace(column, feed=stored["feed"], categorical=stored["categorical"])
         g = Graph(list({column.name: column for column in columns.values()}.values()))
-        prefix = adopt(g, self.model, {name: g.inputs[column.name] for name, column in columns.items()})
+        prefix = adopt(
+            g, _whole(self.model), {name: g.inputs[column.name] for name, column in columns.items()}
+        )
         for each in signature["outputs"]:
             name, labels = each["name"], each["labels"]
-            labels = [columns[label].name for label in labels] if name == "dq_unseen" else labels
-            value = Value(g, prefix + name, each["width"], self._foreign.outputs[name])
+            labels = (
+                [columns[label].name for label in labels] if name in ("dq_unseen", "dq_effects") else labels
+            )
+            value = Value(
+                g, prefix + name, each["width"], self._foreign.outputs.get(name, TensorProto.DOUBLE)
+            )
             g.output(name, value, each["kind"], labels)
 
         nodes = {node.output[0]: node for node in self.model.graph.node}

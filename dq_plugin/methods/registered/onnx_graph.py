@@ -51,7 +51,7 @@ class RegisteredGraph(Registered):
         for prediction in self._conversions(data, sample, outputs):
             try:
                 comparison = Comparison(data, sample, prediction, partial(self._original, outputs), TOLERANCE)
-                return self._fitted(comparison.decided(forgive_rounding=False), comparison.count)
+                return self._fitted(data, comparison.decided(forgive_rounding=False), comparison.count)
             except Disagreement as disagreement:
                 difference = disagreement
         raise base.refusal(
