@@ -7,7 +7,7 @@ from benchmarks.harness import DATA, ROOT, THREADS
 
 SPEED = (
     "registered", "plain_sql", "scorecard", "gini", "scorecard_memory", "bayes", "anomalies", "audit",
-    "peers", "monitor", "everywhere", "scan_scale", "reasons", "postgres",
+    "peers", "monitor", "everywhere", "scan_scale", "reasons", "postgres", "watch",
 )  # fmt: skip
 QUALITY = (
     "scorecard_quality",
@@ -15,6 +15,7 @@ QUALITY = (
     "scorecard_ebm",
     "anomalies_quality",
     "monitor_quality",
+    "watch_quality",
     "scan_quality",
     "scan_raha",
 )

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from dq_plugin.methods.train import train
     from dq_plugin.monitoring.estimator import Monitor
     from dq_plugin.monitoring.refreshing import refresh
+    from dq_plugin.monitoring.watching.api import accept, unwatch, watch
     from dq_plugin.publishing import publish
     from dq_plugin.reporting import report
     from dq_plugin.reporting.file_scan import scan_file
@@ -51,6 +52,7 @@ _MODULES = {
     "methods.train": ("train",),
     "monitoring.estimator": ("Monitor",),
     "monitoring.refreshing": ("refresh",),
+    "monitoring.watching.api": ("accept", "unwatch", "watch"),
     "publishing": ("publish",),
     "reporting": ("report",),
     "reporting.file_scan": ("scan_file",),
@@ -68,6 +70,7 @@ __all__ = [
     "Mismatch",
     "Monitor",
     "Scorecard",
+    "accept",
     "activate",
     "audit",
     "calibrate",
@@ -89,6 +92,8 @@ __all__ = [
     "score",
     "train",
     "uninstall",
+    "unwatch",
+    "watch",
 ]
 
 

@@ -12,6 +12,7 @@ from dq_plugin.auditing.lineage import ROW_RULES
 from dq_plugin.auditing.results import Result, Run
 from dq_plugin.db.fetching import first_column
 from dq_plugin.db.statements import Node, column_references, nodes
+from dq_plugin.monitoring.watching.registry import table_watches
 
 _CONDITIONS = ("where_clause", "having", "qualify", "group_expressions")
 
@@ -19,7 +20,10 @@ _CONDITIONS = ("where_clause", "having", "qualify", "group_expressions")
 def outcomes(con: DuckDBPyConnection, run: Run, jobs: Mapping[str, ParsedCheck]) -> Iterator[Outcome]:
     """The outcome of each check that ran. The jobs' tables of failing rows must still exist."""
     # A refresh that went well has no result.
-    refreshes = [Result(f"refresh of {model.name}", "pass") for model in catalog.active_models(con, "series")]
+    names = [each.name for each in catalog.active_models(con, "series")] + [
+        x.name for x in table_watches(con)
+    ]
+    refreshes = [Result(f"refresh of {name}", "pass") for name in names]
     for name, result in {each.check_name: each for each in refreshes + run.results}.items():
         is_bad = result.status in ("warn", "fail") and result.failures
         columns = _columns(con, jobs[name]) if is_bad and name in jobs else ()

@@ -11,8 +11,10 @@ from dq_plugin.auditing.alerts import Alerts
 from dq_plugin.auditing.alerts_delivery import Destination
 from dq_plugin.auditing.results import Result
 from dq_plugin.db.errors import SettingError
+from dq_plugin.db.quoting import identifier
 from dq_plugin.db.wording import did_you_mean, without_secrets
 from dq_plugin.loading.sources import check_file
+from dq_plugin.monitoring.watching.registry import SETTINGS as WATCH_SETTINGS
 from dq_plugin.training.settings import BOOLEAN, TEXT, Allowed, check, list_of, number, one_of, whole
 
 
@@ -44,6 +46,22 @@ class Check:
 
 
 @dataclass(frozen=True)
+class WatchSection:
+    """A watch, with its `settings` as `watch` takes them. Its flagged changes are the rows of a check."""
+
+    name: str
+    table: str
+    severity: str
+    settings: dict[str, Any]
+
+    @property
+    def check(self) -> Check:
+        key = ("batch", "column_name", "metric")
+        query = f"SELECT {', '.join(key)}, note FROM {identifier(f'{self.name}_changes')} WHERE is_main"
+        return Check(f"changes in {self.name}", query, "Batches unlike the earlier ones.", self.severity, key)
+
+
+@dataclass(frozen=True)
 class ChecksFile:
     """The sections of a checks file, any of which may be empty. `vars` has the variables' defaults."""
 
@@ -51,12 +69,14 @@ class ChecksFile:
     checks: list[Check]
     vars: dict[str, Any]
     alerts: Alerts
+    watches: list[WatchSection]
 
 
 _SECTIONS = {
     "checks": '[checks.NAME], then query = "..."',
     "vars": '[vars], then NAME = "VALUE"',
     "alerts": '[alerts.NAME], then url = "..."',
+    "watch": '[watch.TABLE], then by = "..."',
 }
 _NAMES = Allowed("a name", TEXT.holds) | list_of(TEXT, "a list of names")
 _SETTINGS = {
@@ -85,6 +105,7 @@ def read_checks(checks: str | Path | Mapping[str, Any]) -> ChecksFile:
         checks=[_check(*each) for each in sections["checks"].items()],
         vars=dict(sections["vars"]),
         alerts=Alerts([_destination(*each) for each in sections["alerts"].items()], path),
+        watches=[_watch(*each) for each in sections["watch"].items()],
     )
 
 
@@ -121,6 +142,16 @@ def _check(name: str, settings: Any) -> Check:
         if setting in ("key", "allow_empty") and not isinstance(value, bool)
     }
     return Check(name, **{**settings, **lists})
+
+
+def _watch(name: str, settings: Any) -> WatchSection:
+    if not (isinstance(settings, Mapping) and "by" in settings):
+        raise SettingError(f"Write each watch as {_SECTIONS['watch']}, with its date or batch column.")
+    allowed = WATCH_SETTINGS | {"table": Allowed("a name", TEXT.holds), "severity": _SETTINGS["severity"]}
+    refuse_unknown(settings, allowed, f'Watch "{name}" has an unknown setting')
+    check(settings, allowed, f'Watch "{name}": ')
+    own = {key: each for key, each in settings.items() if key in WATCH_SETTINGS}
+    return WatchSection(name, settings.get("table", name), settings.get("severity", "error"), own)
 
 
 def _destination(name: str, settings: Any) -> Destination:

@@ -1,4 +1,4 @@
-"""Run an audit: refresh the monitors, judge every check on one snapshot, and store the run."""
+"""Run an audit: refresh monitors and watches, judge every check on one snapshot, and store the run."""
 
 import re
 import time
@@ -18,6 +18,7 @@ from dq_plugin.auditing.lineage import source_id, top, whole
 from dq_plugin.auditing.results import Result, Run
 from dq_plugin.auditing.sources import Own
 from dq_plugin.auditing.variables import Select, read_select, with_exact_variables
+from dq_plugin.auditing.watches import refresh_watches
 from dq_plugin.catalog.connection import enable
 from dq_plugin.catalog.versions import owner
 from dq_plugin.db.connections import is_read_only
@@ -55,7 +56,7 @@ def audit(
         )
     started_at, start = datetime.now(UTC), time.perf_counter()
     file = read_checks(checks)
-    if not (every := file.checks):
+    if not (every := file.checks + [each.check for each in file.watches]):
         raise SettingError(f'{file.where} has no checks. Write each as [checks.NAME], then query = "...".')
     only = [only] if isinstance(only, str) else only
     refuse_unknown(only, [check.name for check in every], "There is no check")
@@ -71,7 +72,9 @@ def audit(
         if writable:
             history.create_tables(con)
             verdicts.tie(con)
-        refreshes = list(_refresh_monitors(con, writable))
+        refreshes = [*_refresh_monitors(con, writable), *refresh_watches(con, file.watches, writable)]
+    if file.watches:  # Their views may not have existed before.
+        jobs, unparsed = _parse(con, chosen, values)
     try:
         results, models = _judge(con, jobs, _own(con))
         run = Run(

@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from dq_plugin.cli import audit, decisions, demo, load, models, queries, register, scan, sharing
+from dq_plugin.cli import audit, decisions, demo, load, models, queries, register, scan, sharing, watch
 from dq_plugin.db.wording import without_secrets
 
 
@@ -41,6 +41,9 @@ for command in (
     queries.models,
     models.activate,
     models.export,
+    watch.watch,
+    watch.accept,
+    watch.unwatch,
     models.refresh,
     audit.audit,
     audit.failures,

@@ -101,13 +101,13 @@ def export(
 
 def refresh(
     db: Database,
-    name: Annotated[str | None, Argument(help="The monitor. Default: all of them.")] = None,
+    name: Annotated[str | None, Argument(help="The monitor or watch. Default: all of them.")] = None,
     full: Annotated[
-        bool, Option("--full", help="Judge every point again, even if no row has changed.")
+        bool, Option("--full", help="Judge everything again, even if no row has changed.")
     ] = False,
     wait: Wait = WAIT,
 ) -> None:
-    """Score the points that have reached a monitor's table."""
+    """Judge the points that have reached a monitor's table, and the batches of a watch."""
     from dq_plugin.monitoring.refreshing import refresh_all
 
     with opened(db, wait=wait) as con:

@@ -18,6 +18,9 @@ from dq_plugin.monitoring.scoring import Scoring
 from dq_plugin.monitoring.source import Source, by_series, days, fetch, observations, threads
 from dq_plugin.monitoring.span import ALWAYS, Span, find_span
 from dq_plugin.monitoring.store import Store, by_key
+from dq_plugin.monitoring.watching.api import update
+from dq_plugin.monitoring.watching.registry import find_watch, table_watches
+from dq_plugin.monitoring.watching.summary import Watched
 
 
 @dataclass(frozen=True)
@@ -46,28 +49,30 @@ class Refreshed:
 
 
 @with_default_settings
-def refresh(con: DuckDBPyConnection, name: str, *, full: bool = False) -> Refreshed:
-    """Score a monitor's new points, and add them to `NAME_scored`.
+def refresh(con: DuckDBPyConnection, name: str, *, full: bool = False) -> Refreshed | Watched:
+    """Add a monitor's new points to `NAME_scored`, or a watch's new batches to `NAME_changes`.
 
     A row that was late, or has been changed or deleted, counts as if it had always been so. Rows dated far
     from the others are ignored, and reported. So is the loss of a whole series, whose results stay.
 
     Args:
-        name: A model trained with `Monitor`.
-        full: Judge every point again, even if no row has changed.
+        name: A model trained with `Monitor`, or a watch.
+        full: Judge every point or batch again, even if no row has changed.
     """
-    model = catalog.load(enable(con), name)
+    if found := find_watch(enable(con), name):
+        return update(con, found, full=full)
+    model = catalog.load(con, name)
     if model.kind != "series":
         raise ModelError(f'Model "{model.name}" is no monitor. Its view is always current, with no refresh.')
     return catch_up(con, model, full=full)
 
 
-def refresh_all(con: DuckDBPyConnection, *, full: bool = False) -> list[Refreshed]:
-    """Refresh every active monitor."""
-    models = catalog.active_models(enable(con), "series")
-    if not models:
-        raise ModelError("There is no monitor to refresh. Train one with dq train --method monitor.")
-    return [catch_up(con, model, full=full) for model in models]
+def refresh_all(con: DuckDBPyConnection, *, full: bool = False) -> list[Refreshed | Watched]:
+    """Refresh every active monitor and every watch."""
+    models, watches = catalog.active_models(enable(con), "series"), table_watches(con)
+    if not (models or watches):
+        raise ModelError("There is no monitor or watch to refresh. Make one with dq watch or dq train.")
+    return [*(catch_up(con, x, full=full) for x in models), *(update(con, x, full=full) for x in watches)]
 
 
 @with_default_settings

@@ -15,12 +15,14 @@ from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import SettingError
 from dq_plugin.db.files import new_file, require_folder
 from dq_plugin.db.wording import counted
+from dq_plugin.monitoring.watching.registry import stored_watches
 from dq_plugin.reporting.checks import HISTORY, read_checks
 from dq_plugin.reporting.privacy import Privacy
 from dq_plugin.reporting.reviews import Review
 from dq_plugin.reporting.scan_cards import share
 from dq_plugin.reporting.scans import ScanSection
 from dq_plugin.reporting.sections import Section
+from dq_plugin.reporting.watches import WatchSection
 from dq_plugin.scanning.registry import stored_scans
 from dq_plugin.training.settings import check, whole
 
@@ -37,7 +39,7 @@ _TEMPLATES = jinja2.Environment(
 
 @with_default_settings
 def report(con: DuckDBPyConnection, path: str | os.PathLike[str], *, rows: int = 0) -> Path:
-    """Write one self-contained HTML page with what scans found, the checks, and each active model's plots.
+    """Write one self-contained HTML page with what scans and watches found, the checks, and models' plots.
 
     Args:
         con: Its current database's committed data is shown. It may be read-only.
@@ -52,6 +54,7 @@ def report(con: DuckDBPyConnection, path: str | os.PathLike[str], *, rows: int =
     with separate_connection(con) as cursor:
         name, file = current_file(cursor)
         scans = [ScanSection(cursor, privacy, each) for each in stored_scans(cursor)]
+        watches = [WatchSection(cursor, privacy, each) for each in stored_watches(cursor)]
         checks = read_checks(cursor, privacy)
         review = Review(cursor, privacy, [each.name for each in checks])
         trained = dict(cursor.execute("SELECT name, trained_at FROM dq_models WHERE active").fetchall())
@@ -64,6 +67,7 @@ def report(con: DuckDBPyConnection, path: str | os.PathLike[str], *, rows: int =
         written_at=datetime.now(UTC),
         rows=rows,
         scans=scans,
+        watches=watches,
         checks=checks,
         review=review,
         share=share,

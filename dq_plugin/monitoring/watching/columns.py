@@ -31,9 +31,13 @@ class Column:
         return f"nullif({name}, 'NaN')" if self.type in ("FLOAT", "DOUBLE") else name
 
     @property
+    def is_code(self) -> bool:
+        return self.role in ("code", "flag", "constant") and not self.is_personal
+
+    @property
     def keeps_values(self) -> bool:
         """Whether its frequent values are stored, and may be named."""
-        return self.role in ("code", "flag", "constant", "amount") and not self.is_personal
+        return self.is_code or (self.role == "amount" and not self.is_personal)
 
     @property
     def has_shapes(self) -> bool:
@@ -79,7 +83,10 @@ def follow(
         for each, has_woken in zip(idle, row(con, f"SELECT {', '.join(tests)} FROM {rows}"), strict=True):
             if has_woken:
                 del kept[each.name]
-    found = profile(con, rows, [x for x in names if x not in kept])
+    new = {x: identifier(x) for x in names if x not in kept}
+    # Text of different collations cannot be profiled together.
+    cells = (f"decode(encode({x})) AS {x}" if types[name] == "VARCHAR" else x for name, x in new.items())
+    found = profile(con, f"(SELECT {', '.join(cells)} FROM {rows})", list(new))
     kept |= {
         name: Column(name, types[name], x.role, x.is_personal, x.nulls == x.n) for name, x in found.items()
     }

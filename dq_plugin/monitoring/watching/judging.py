@@ -5,7 +5,7 @@ A change is flagged if it is far out against its history and its sampling noise,
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from statistics import NormalDist
 
 import numpy as np
 
@@ -16,15 +16,19 @@ from dq_plugin.monitoring.watching import metrics
 from dq_plugin.monitoring.watching.columns import Column
 from dq_plugin.monitoring.watching.measuring import WHOLE, Tallies, Tally
 from dq_plugin.monitoring.watching.metrics import Reading
+from dq_plugin.monitoring.watching.shares import share_bounds
 
 FEWEST_BATCHES = 4
 """They give three errors, the fewest from which a limit means anything."""
 WINDOW = 28
 """The baseline's batches: four of each weekday, or over two years of months."""
-DEVIATIONS = 4.5
-"""Noise goes so far once in 150,000 draws, and a batch of a wide table is some hundreds of them."""
+CHANCE = 0.01
+"""At most this share of clean batches may be flagged through sampling noise, however wide the table is."""
 LENIENCE = 4.0
 """A batch that may well differ must do so by this many times what matters: a level must more than double."""
+_USUAL_DEVIATIONS = 1.645
+"""Noise stays within so many in nine batches of ten: the share of errors that the limit starts from."""
+_SIDES = np.array([[-1], [1]])
 _MIXES = ("codes", "new codes", "shapes", "commonest", "stale")
 
 Baseline = Mapping[str, Sequence[Tally]]
@@ -61,13 +65,15 @@ class Occasion:
     Attributes:
         seasons: How many batches earlier there was one like it.
         effects: What the calendar adds to the logarithm of the rows, by position.
-        kind: An `odd` batch falls on a holiday, or on the first weekend or night. Like an `unfinished` one,
-            it may have few rows, and of another mix.
+        may_be_short, may_differ: Whether it may have few rows, and rows of another mix, as it may if it is
+            unfinished, or falls on a holiday or the first weekend.
+        is_timed: Whether positions count periods. If not, seasons count accepted batches.
     """
 
     seasons: Sequence[int] = (7,)
     effects: Mapping[int, float] = field(default_factory=dict)
-    kind: Literal["usual", "odd", "unfinished"] = "usual"
+    may_be_short: bool = False
+    may_differ: bool = False
     is_timed: bool = False
 
 
@@ -80,48 +86,75 @@ def judge(
         tally.is_excused = False
         tallies = [*baseline.get(name, ()), tally]
         if name == WHOLE:
-            found += [
-                (tallies, name, each) for each in metrics.of_batch(tallies if tallies[1:] else [tally] * 2)
-            ]
+            found += [(tallies, name, each) for each in metrics.of_batch(tallies)]
         elif name in columns and len(tallies) > 1:
             found += [(tallies, name, each) for each in metrics.of_column(columns[name], tallies)]
     found = [each for each in found if np.isfinite(each[2].scaled[-1])]
+    changes = [Change(name or None, x.metric, float(x.values[-1]), subject=x.subject) for _, name, x in found]
+    ready = [i for i, (*_, x) in enumerate(found) if np.isfinite(x.scaled[:-1]).sum() >= FEWEST_BATCHES]
+    if not ready:
+        return changes
 
-    # Histories end in the same row of these matrices, a column for each metric.
-    shape = (max(len(each.values) for *_, each in found), len(found))
-    scaled, values, variances, is_excused = np.full((4, *shape), np.nan)
-    added = np.zeros(shape)
-    for i, (tallies, _, reading) in enumerate(found):
-        cells = np.s_[-len(reading.values) :, i]
-        scaled[cells], values[cells], variances[cells] = reading.scaled, reading.values, reading.variances
-        is_excused[cells] = [x.is_excused for x in tallies]
-        if reading.metric == "rows":
-            added[cells] = [occasion.effects.get(x.position, 0) for x in tallies]
+    # A column for each metric, with the judged batch in the last row.
+    readings, histories = [found[i][2] for i in ready], [found[i][0] for i in ready]
+    scaled, values, variances = (
+        _aligned([getattr(x, y) for x in readings]) for y in ("scaled", "values", "variances")
+    )
+    is_plain = _aligned([[not x.is_excused for x in each] for each in histories])[:-1] == 1
+    added = _aligned(
+        [
+            [occasion.effects.get(x.position, 0) for x in tallies]
+            if reading.metric == "rows"
+            else [0] * len(tallies)
+            for reading, tallies in zip(readings, histories, strict=True)
+        ]
+    )
     scaled -= added
-    history = scaled[:-1]
-    known = np.isfinite(history).sum(axis=0)
-    noise = np.sqrt(variances[-1] + forecast(variances[:-1]) / np.clip(known, 1, LEVEL_POINTS))
-    limits = np.fmax(limit(np.where(is_excused[:-1] == 1, np.nan, errors(history))), DEVIATIONS * noise)
-    centres, usual = forecast(history), forecast(values[:-1])
+    centres, usual = forecast(scaled[:-1]), forecast(values[:-1])
+    # The noise is allowed for at this batch's size, so the limit is on what earlier errors had beyond theirs.
+    beyond = np.maximum(abs(errors(scaled[:-1])) - _USUAL_DEVIATIONS * np.sqrt(variances[:-1]), 0)
+    limits = np.nan_to_num(limit(np.where(is_plain, beyond, np.nan)))
+    known = np.isfinite(scaled[:-1]).sum(axis=0).clip(1, LEVEL_POINTS)
+    noise = np.sqrt(variances[-1] + forecast(variances[:-1]) / known)
+    matters, is_share = np.array([x.matters for x in readings]), [x.is_share for x in readings]
 
-    changes = []
-    for i, (tallies, name, reading) in enumerate(found):
-        change = Change(name or None, reading.metric, float(reading.values[-1]), subject=reading.subject)
-        changes.append(change)
-        if known[i] < FEWEST_BATCHES:
-            continue
-        own, centre, reach = scaled[-len(tallies) :, i], centres[i], max(limits[i], reading.matters)
-        tallies[-1].is_excused |= bool(abs(own[-1] - centre) > reach)
-        change.expected, change.noise = float(usual[i]), float(noise[i])
-        for at in _precedents(tallies, occasion):
-            if abs(own[at] - centres[i]) > reach / 2 and abs(own[-1] - own[at]) < abs(own[-1] - centre):
-                centre, change.expected = own[at], float(reading.values[at])
-        if reading.metric == "rows":
-            change.expected = reading.unscaled(centre + added[-1, i])
-        down, up = _reaches(reading, reach, occasion)
-        change.low, change.high = (reading.unscaled(centre + added[-1, i] + x) for x in (-down, up))
-        change.is_flagged = not -down <= own[-1] - centre <= up
+    # Each metric gets an equal part of the chance, which it shares among the values that it picked from.
+    deviations = np.array([NormalDist().inv_cdf(1 - CHANCE / len(readings) / x.tests) for x in readings])
+
+    def bounds(centres: Floats, usual: Floats) -> Floats:
+        shares = share_bounds(
+            values[:-1], np.where(is_plain, 1 / variances[:-1], 0), usual, 1 / variances[-1], deviations
+        )
+        chance = np.where(is_share, shares, centres + _SIDES * deviations * noise)
+        return np.asarray(centres + _SIDES * np.maximum(_SIDES * (chance - centres) + limits, matters))
+
+    with np.errstate(all="ignore"):  # The figures that are no shares pass through, and are not used.
+        low, high = bounds(centres, usual)
+        for i, tallies in enumerate(histories):
+            own = scaled[-len(tallies) :, i]
+            tallies[-1].is_excused |= not low[i] <= own[-1] <= high[i]
+            half = (centres[i] + low[i]) / 2, (centres[i] + high[i]) / 2
+            for at in _precedents(tallies, occasion):
+                if not half[0] <= own[at] <= half[1] and abs(own[-1] - own[at]) < abs(own[-1] - centres[i]):
+                    centres[i], usual[i] = own[at], readings[i].values[at]
+        low, high = bounds(centres, usual)
+
+    for i, (change, reading) in enumerate(zip((changes[i] for i in ready), readings, strict=True)):
+        down, up = _reaches(reading, np.array([centres[i] - low[i], high[i] - centres[i]]), occasion)
+        change.low, change.expected, change.high = (
+            reading.unscaled(centres[i] + added[-1, i] + x) for x in (-down, 0, up)
+        )
+        change.expected = float(usual[i]) if reading.is_share else change.expected
+        change.is_flagged, change.noise = not -down <= scaled[-1, i] - centres[i] <= up, float(noise[i])
     return changes
+
+
+def _aligned(series: Sequence[Sequence[float] | Floats]) -> Floats:
+    """A matrix with a column for each series, all of which end in its last row."""
+    matrix = np.full((max(map(len, series)), len(series)), np.nan)
+    for i, each in enumerate(series):
+        matrix[-len(each) :, i] = each
+    return matrix
 
 
 def _precedents(tallies: Sequence[Tally], occasion: Occasion) -> list[int]:
@@ -137,10 +170,11 @@ def _precedents(tallies: Sequence[Tally], occasion: Occasion) -> list[int]:
     return [last - 1, *(at for at, each in enumerate(tallies) if each.position in earlier)]
 
 
-def _reaches(reading: Reading, reach: float, occasion: Occasion) -> Floats:
+def _reaches(reading: Reading, reaches: Floats, occasion: Occasion) -> Floats:
     """How far the scaled value may fall, and how far it may rise."""
-    reaches: Floats = np.array([np.inf if reading.only_up else reach, reach])
-    if occasion.kind == "usual":
+    if reading.only_up:
+        reaches[0] = np.inf
+    if not (occasion.may_be_short if reading.metric == "rows" else occasion.may_differ):
         return reaches
     if reading.metric == "rows":
         reaches[0] = np.inf

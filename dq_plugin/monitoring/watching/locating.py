@@ -38,7 +38,7 @@ def locate(
     batch: Tallies,
 ) -> Segment | None:
     """The smallest segment that accounts for a change of the batch in `rows`, if one does."""
-    codes = [x for x in columns.values() if x.keeps_values and x.role != "amount" and x.name != change.column]
+    codes = [x for x in columns.values() if x.is_code and x.name != change.column]
     if change.metric == "rows":
         return _of_rows(change, codes, baseline, batch)
     each = change.column and _row_metric(change, columns[change.column], baseline[change.column])
@@ -74,8 +74,8 @@ def _row_metric(change: Change, column: Column, tallies: Sequence[Tally]) -> str
         return f"{column.cell} IS NULL"
     if change.metric == "level" and x:
         return f"CASE WHEN isfinite({x}) THEN ln(nullif(abs({x}), 0)) END"
-    if change.metric == "negatives" and x:
-        return f"{x} < 0"
+    if change.metric in ("zeros", "negatives") and x:
+        return f"{x} {'=' if change.metric == 'zeros' else '<'} 0"
     if change.metric == "range" and x:
         low, high = usual_sizes(tallies)
         size = f"sign({x}) * (floor(log2(nullif(abs({x}), 0))) + {UNIT_SIZE})"

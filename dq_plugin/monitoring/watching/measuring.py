@@ -30,7 +30,8 @@ class Tally:
         contents: The distinct rows when their keys are left out.
         span: A date column's first and last moment, in seconds.
         sampled: The sample's filled cells, which all the following count.
-        values, shapes, sizes: The frequent values and shapes, and the numbers' powers of two.
+        values: A code's frequent values, or an amount's commonest.
+        shapes, sizes: The frequent shapes, and the numbers' powers of two.
         logs, squares: The sums of the logarithms of the numbers other than zero, and of their squares.
         is_excused: It joined the baseline though it was far out, so its errors must not widen the limits.
     """
@@ -93,6 +94,8 @@ def measure(
     if read := [x for x in columns if x.role != "other"]:
         for at, place, counts in con.execute(_sampled(rows, read, origin and "_dq_origin")).fetchall():
             vars(batches[at][read[place].name]).update({k: v for k, v in json.loads(counts).items() if v})
+    for tally in (each[x.name] for each in batches.values() for x in columns if not x.is_code):
+        tally.values = dict(sorted(tally.values.items(), key=lambda pair: (pair[1], pair[0]))[-1:])
     return batches
 
 

@@ -1,7 +1,7 @@
 """Read metrics from a column's tallies: those of the baseline, and last that of the batch to be judged."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from dq_plugin.monitoring.calendars import Floats
 from dq_plugin.monitoring.watching.columns import Column
 from dq_plugin.monitoring.watching.measuring import USUAL_SHARE, Tally
+from dq_plugin.monitoring.watching.shares import arcsine
 
 SHARE_MATTERS = 0.2
 """Cohen's small difference of shares, on the arcsine scale: from 0 to 1%, or from 50% to 60%."""
@@ -20,7 +21,7 @@ RATIO_MATTERS = 1.25
 SPREADS_MATTER = 1.0
 """A level that varies little, as a score's does, matters once it moves by its values' standard deviation."""
 _SMALL_BATCH = 5
-"""A Poisson count that stays above this is hardly ever 0."""
+"""A Poisson count that stays above this is hardly ever 0, and fewer numbers have no level."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Reading:
         variances: The sampling noise of each scaled value.
         matters: The least change of the scaled value that is worth an alert.
         subject: The value or shape that is counted.
+        tests: Among how many values it was picked as the one that moved most.
     """
 
     metric: str
@@ -43,24 +45,26 @@ class Reading:
     is_share: bool = True
     only_up: bool = False
     subject: str | None = None
+    tests: int = 1
 
     def unscaled(self, x: float) -> float:
         if self.is_share:
-            return float(np.sin(np.clip(x, 0, np.pi) / 2) ** 2)
+            share = np.sin(np.clip(x, 0, np.pi) / 2) ** 2
+            return float(np.clip(share + (share * 3 / 4 - 3 / 8) * self.variances[-1], 0, 1))
         return float(np.exp(min(x, 700))) if self.metric != "rows" else max(float(np.expm1(min(x, 700))), 0)
 
 
 def of_batch(tallies: Sequence[Tally]) -> Iterator[Reading]:
     rows = np.array([x.rows for x in tallies], float)
     # Counts vary as Poisson's do, but an empty batch is no chance where none was ever small.
-    fewest = rows[:-1].min()
+    fewest = rows[:-1].min(initial=rows.max())
     noise = 1 / (1 + (rows + fewest) / 2) * (rows[-1] > 0 or fewest < _SMALL_BATCH)
     yield Reading("rows", rows, np.log1p(rows), noise, np.log(RATIO_MATTERS), is_share=False)
     # Rows that are sent again may get new keys. But in a narrow table, rows differ in little else.
     copies = rows - [x.contents for x in tallies]
     if copies[:-1].sum() > USUAL_SHARE * rows[:-1].sum():
         copies = rows - [x.distinct for x in tallies]
-    yield _share("duplicates", copies, rows, only_up=True)
+    yield _repeats("duplicates", copies, rows)
 
 
 def of_column(column: Column, tallies: Sequence[Tally]) -> Iterator[Reading]:
@@ -70,24 +74,24 @@ def of_column(column: Column, tallies: Sequence[Tally]) -> Iterator[Reading]:
     ).T
     yield _share("nulls", rows - filled, rows)
     if column.role == "key":
-        yield _share("repeats", filled - [x.distinct for x in tallies], filled, only_up=True)
+        yield _repeats("repeats", filled - [x.distinct for x in tallies], filled)
     if column.is_date:
         yield from _stale(tallies)
     is_label = _labels_batches(column, tallies)
     if tallies[-1].sizes and not is_label and not (column.is_date and tallies[-1].span == tallies[-2].span):
         yield from _numbers(tallies)
+    if column.is_code and not is_label:
+        yield from _categories("codes", [x.values for x in tallies], sampled)
     if column.has_shapes and not (is_label and column.keeps_values):
         found = [x.shapes for x in tallies]
         shapes = _without_growth(found) if column.is_identifier else found
-        yield from _categories("shapes", shapes, sampled, mix=column.keeps_values)
-    if is_label:
-        return
-    if column.keeps_values:
-        # An amount's usual values come and go with prices, but a default stands out at once.
-        is_amount = column.role == "amount"
-        yield from _categories("codes", [x.values for x in tallies], sampled, new=not is_amount)
-    elif column.role != "other":
-        yield _share("commonest", np.maximum(commonest - 1, 0), sampled, MIX_MATTERS, only_up=True)
+        yield from _categories("shapes", shapes, sampled, mix=column.is_code)
+    if not (column.is_code or is_label or column.role == "other"):
+        # An amount's usual values come and go with prices, and identifiers have none. A default stands out.
+        top = next(iter(tallies[-1].values), None)
+        yield _share(
+            "commonest", np.maximum(commonest - 1, 0), sampled, MIX_MATTERS, only_up=True, subject=top
+        )
 
 
 def usual_sizes(tallies: Sequence[Tally]) -> tuple[int, int]:
@@ -104,18 +108,21 @@ def _share(
     metric: str,
     hits: ArrayLike,
     sizes: ArrayLike,
-    matters: float = SHARE_MATTERS,
+    matters: float | None = None,
     *,
     only_up: bool = False,
     subject: str | None = None,
 ) -> Reading:
     hits, n = np.asarray(hits), np.where(sizes, sizes, np.nan)
-    return Reading(metric, hits / n, _arcsine(hits, n), 1 / (n + 0.5), matters, True, only_up, subject)
+    return Reading(
+        metric, hits / n, arcsine(hits, n), 1 / n, matters or SHARE_MATTERS, True, only_up, subject
+    )
 
 
-def _arcsine(hits: Floats, n: Floats) -> Floats:
-    """Anscombe's transformation, after which a share's variance depends on `n` alone."""
-    return 2 * np.arcsin(np.sqrt((hits + 3 / 8) / (n + 3 / 4)))
+def _repeats(metric: str, copies: Floats, sizes: Floats) -> Reading:
+    """Rows meet by chance more often in a larger batch, so the smaller ones count as if they had its size."""
+    n = np.maximum(sizes, 1)
+    return _share(metric, sizes * (1 - (1 - copies / n) ** np.maximum(n[-1] / n, 1)), sizes, only_up=True)
 
 
 def _labels_batches(column: Column, tallies: Sequence[Tally]) -> bool:
@@ -147,19 +154,24 @@ def _numbers(tallies: Sequence[Tally]) -> Iterator[Reading]:
         return
     nonzero = counts[:, sizes != 0].sum(axis=1)
     logs, squares = np.array([(x.logs, x.squares) for x in tallies]).T
-    if taken := nonzero[:-1].sum():
-        # Around the baseline's mean, as batches of a row or two have no spread of their own.
-        spread = np.sqrt(max(squares[:-1].sum() / taken - (logs[:-1].sum() / taken) ** 2, 0))
-        matters = min(np.log(RATIO_MATTERS), max(SPREADS_MATTER * spread, USUAL_SHARE))
+    if (taken := nonzero[:-1].sum()) and nonzero[-1] >= _SMALL_BATCH:
         known = np.where(nonzero, nonzero, np.nan)
-        yield Reading("level", np.exp(logs / known), logs / known, spread**2 / known, matters, is_share=False)
+        means = logs / known
+        # A batch of a few rows may show too little spread of its own.
+        usual = max(squares[:-1].sum() / taken - (logs[:-1].sum() / taken) ** 2, 0)
+        variances = np.maximum(squares / known - means**2, usual) / known
+        matters = np.log(RATIO_MATTERS)
+        if nonzero.sum() == n.sum():
+            matters = min(matters, max(SPREADS_MATTER * np.sqrt(usual), USUAL_SHARE))
+        yield Reading("level", np.exp(means), means, variances, matters, is_share=False)
+    yield _share("zeros", n - nonzero, n, MIX_MATTERS)
     low, high = usual_sizes(tallies[:-1])
     yield _share("negatives", counts[:, sizes < 0].sum(axis=1), n, MIX_MATTERS)
     yield _share("range", counts[:, (sizes < low) | (sizes > high)].sum(axis=1), n, only_up=True)
 
 
 def _categories(
-    kind: str, counted: Sequence[Mapping[str, int]], sampled: Floats, *, new: bool = True, mix: bool = True
+    kind: str, counted: Sequence[Mapping[str, int]], sampled: Floats, *, mix: bool = True
 ) -> Iterator[Reading]:
     """The share of those that are unusual, and that of the one which moved most."""
     names, counts = _counts(counted)
@@ -170,19 +182,19 @@ def _categories(
     others, rest = total - counts, n - sampled
     others[-1], rest[-1] = total, n
     is_usual = others >= np.maximum(USUAL_SHARE * rest, 1)[:, None]
-    now = _arcsine(counts[-1], sampled[-1])
-    # The baseline is scaled as if it had this batch's size.
-    moves = now - _arcsine(total / n * sampled[-1], sampled[-1])
-    if new:
-        at = np.argmax(counts[-1] * ~is_usual[-1])
-        subject = names[at] if not is_usual[-1, at] else None
-        matters = SHARE_MATTERS if kind == "shapes" else MIX_MATTERS
-        unusual = sampled - (counts * is_usual).sum(axis=1)
-        yield _share(f"new {kind}", unusual, sampled, matters, only_up=True, subject=subject)
+    at = np.argmax(counts[-1] * ~is_usual[-1])
+    subject = names[at] if counts[-1, at] and not is_usual[-1, at] else None
+    matters = SHARE_MATTERS if kind == "shapes" else MIX_MATTERS
+    unusual = sampled - (counts * is_usual).sum(axis=1)
+    found = [_share(f"new {kind}", unusual, sampled, matters, only_up=True, subject=subject)]
     if mix:
-        at = np.argmax(abs(moves) if new else moves)
-        metric = kind if new else "commonest"
-        yield _share(metric, counts[:, at], sampled, MIX_MATTERS, only_up=not new, subject=names[at])
+        # The baseline is scaled as if it had this batch's size. Of two equal moves, the rise says more.
+        moves = arcsine(counts[-1], sampled[-1]) - arcsine(total / n * sampled[-1], sampled[-1])
+        at = np.argmax(abs(moves).round(9) + 1e-10 * np.sign(moves))
+        found.append(
+            replace(_share(kind, counts[:, at], sampled, MIX_MATTERS, subject=names[at]), tests=len(names))
+        )
+    yield from sorted(found, key=lambda each: -abs(each.scaled[-1] - np.nanmedian(each.scaled[:-1])))
 
 
 def _without_growth(shapes: Sequence[Mapping[str, int]]) -> list[Mapping[str, int]]:

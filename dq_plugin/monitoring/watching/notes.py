@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin.db.wording import counted, printable
 from dq_plugin.monitoring.watching.columns import Column
-from dq_plugin.monitoring.watching.judging import DEVIATIONS, Baseline, Change
+from dq_plugin.monitoring.watching.judging import Baseline, Change
 from dq_plugin.monitoring.watching.locating import Segment, locate
 from dq_plugin.monitoring.watching.measuring import Tallies, Tally
 from dq_plugin.profiling.labels import is_frequent
@@ -16,15 +16,18 @@ _SHARES = {
     "duplicates": "{value} of the rows repeat another",
     "nulls": "{column} is NULL in {value} of the rows",
     "repeats": "{column} repeats in {value} of the rows",
+    "zeros": "{number} is 0 in {value} of the rows",
     "negatives": "{number} is negative in {value} of the rows",
     "range": "{number} is outside its usual range in {value} of the rows",
     "new shapes": "{column} has an unusual shape{such_as} in {value} of the rows",
     "new codes": "{column} has an unusual value{such_as} in {value} of the rows",
-    "shapes": "{column} has {shape} in {value} of the rows",
-    "codes": "{column} {has_value} in {value} of the rows",
-    "commonest": "{column} {has_value} in {value} of the rows",
+    "shapes": "{has_shape} in {value} of the rows",
+    "codes": "{has_value} in {value} of the rows",
+    "commonest": "the commonest value of {column}{named} is in {value} of the rows",
 }
 _LONGEST_LABEL = 40
+_ROUNDING = 3
+"""A ratio within so many standard errors of a power of ten is given as that: a change of unit."""
 
 
 def annotate(
@@ -66,7 +69,7 @@ def _note(change: Change, column: Column | None, tally: Tally, segment: Segment 
     if change.metric == "level":
         part = segment.share if segment else 1
         return f"{number} is {_times(math.log(value / expected) / part, change.noise / part)} its usual level"
-    most = max(value, expected)
+    most = value if change.metric == "commonest" else max(value, expected)
     own = tally.shapes if change.metric.endswith("shapes") else tally.values
     # An unusual one may be a small part of all that are unusual.
     share = (
@@ -79,8 +82,9 @@ def _note(change: Change, column: Column | None, tally: Tally, segment: Segment 
         number=number,
         value=_percent(value),
         such_as=f", such as {label}," if label else "",
-        shape=f"the shape {label}" if label else "one shape",
-        has_value=f"is {label}" if label else "has one and the same value",
+        named=f", {label}," if label else "",
+        has_shape=f"{name} has the shape {label}" if label else f"one shape of {name} is",
+        has_value=f"{name} is {label}" if label else f"one value of {name} is",
     )
     return f"{sentence}, against the usual {_percent(expected)}"
 
@@ -93,7 +97,7 @@ def _times(log: float, noise: float) -> str:
     """
     size, ten = min(abs(log), 700), math.log(10)
     nearest = round(size / ten) * ten
-    if nearest and abs(size - nearest) <= min(DEVIATIONS * noise, math.log(2)):
+    if nearest and abs(size - nearest) <= min(_ROUNDING * noise, math.log(2)):
         size = nearest
     if size < math.log(2):
         ratio = math.exp(log)

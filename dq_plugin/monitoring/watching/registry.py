@@ -12,6 +12,15 @@ from dq_plugin.db.quoting import identifier, literal, literals
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.db.wording import did_you_mean
 from dq_plugin.monitoring.watching.columns import Column
+from dq_plugin.training.settings import TEXT, Allowed, list_of, one_of, whole
+
+SETTINGS = {
+    "by": Allowed("a column or an expression", TEXT.holds),
+    "every": one_of("hour", "day", "week", "month", "quarter", "year", "value"),
+    "holidays": Allowed('a country\'s code, such as "US"', TEXT.holds),
+    "exclude": Allowed("a name", TEXT.holds) | list_of(TEXT, "a list of names"),
+    "unfinished": whole(0),
+}
 
 
 @dataclass
@@ -66,6 +75,11 @@ def stored_watches(con: DuckDBPyConnection) -> list[Watch]:
         state["columns"] = {name: Column(**each) for name, each in state["columns"].items()}
         watches.append(Watch(*found[:-1], State(**state)))  # type: ignore[call-arg]
     return watches
+
+
+def table_watches(con: DuckDBPyConnection) -> list[Watch]:
+    """The watches that a refresh updates. A feed's grows only by ingest."""
+    return [each for each in stored_watches(con) if each.by]
 
 
 def find_watch(con: DuckDBPyConnection, name: str) -> Watch | None:

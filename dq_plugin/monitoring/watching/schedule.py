@@ -1,0 +1,134 @@
+"""The calendar of a table's batches: which are due or unfinished, and how many rows each should have."""
+
+from collections.abc import Collection, Mapping
+from itertools import islice
+
+import numpy as np
+
+from dq_plugin.monitoring.calendars import DAY, YEAR
+from dq_plugin.monitoring.forecast import LEVEL_POINTS, learn_effects
+from dq_plugin.monitoring.watching.batching import MOST_BATCHES, Batching, Census
+from dq_plugin.monitoring.watching.judging import WINDOW, Occasion
+from dq_plugin.monitoring.watching.metrics import RATIO_MATTERS
+from dq_plugin.monitoring.watching.registry import Watch
+from dq_plugin.monitoring.watching.store import Batch
+
+_CALENDAR_BATCHES = 800
+"""The calendar is learned from so many batches: over two years of days, or a month of hours."""
+_SHORT_BY = 0.1
+"""The newest batch is unfinished if it ends this share of a period before any recent one did."""
+_LOOK_AHEAD = 200
+"""Over a week of hours. If none of so many periods is due, no later one is."""
+
+
+class Schedule:
+    """`now` is the time on the watch's wall clock, in microseconds."""
+
+    def __init__(
+        self, watch: Watch, batching: Batching, census: Census, stored: Mapping[int, Batch], now: int
+    ) -> None:
+        self._watch, self._census, self.periods, self.now = watch, census, batching.periods, now
+        extent = census.extent
+        self._rows = {each.position: each.rows for each in stored.values() if each.position < extent.start}
+        self._rows |= census.rows
+        self._idle: set[int] = set()
+        self._firsts: set[int] = set()
+        self._holidays: set[int] = set()
+        self._effects: dict[int, float] = {}
+        self._learned_at: int | None = None
+        self._ahead = extent.stop
+        if self.periods and extent:
+            self._ahead = int(np.clip(self.periods.holding(now), extent.stop, extent.stop + _LOOK_AHEAD))
+            numbers = range(extent.start, self._ahead)
+            self._holidays = self.periods.holidays_in(numbers)
+            self._firsts = self.periods.unprecedented(numbers, self._rows)
+            self._idle = self._holidays | {x for x in self._firsts if not self._is_full_later(x)}
+        due = extent if batching.counts_up(census) else {*census.found, *(x for x in stored if x in extent)}
+        self.positions = [x for x in sorted(due) if x in census.found or x not in self._idle][-MOST_BATCHES:]
+        self._learn_growth(stored)
+        self.unfinished = set(self._unfinished())
+
+    @property
+    def window(self) -> int:
+        """How many batches the baseline holds."""
+        return max(WINDOW, self.periods.longest_season if self.periods else 0)
+
+    @property
+    def age(self) -> float:
+        """The seconds since the end of the newest batch's period."""
+        return (
+            max(self.now - int(self.periods.start(self._census.extent.stop)), 0) / 1e6 if self.periods else 0
+        )
+
+    def overdue(self, delay: float) -> list[int]:
+        """The working periods after the newest batch that ended over `delay` seconds ago."""
+        stop = (
+            min(int(self.periods.holding(self.now - round(delay * 1e6))), self._ahead) if self.periods else 0
+        )
+        return (
+            [x for x in range(self._census.extent.stop, stop) if x not in self._idle] if self.periods else []
+        )
+
+    def is_holiday(self, position: int) -> bool:
+        return position in self._holidays
+
+    def occasion(self, position: int, flagged: Collection[int]) -> Occasion:
+        """`flagged` has the batches whose rows are flagged so far."""
+        is_unfinished = position in self.unfinished
+        may_be_short = is_unfinished or position in self._idle
+        may_differ = is_unfinished or position in self._holidays or position in self._firsts
+        if not self.periods:
+            return Occasion(may_be_short=may_be_short, may_differ=may_differ)
+        known = max(position - 1, self._watch.state.trained_until)
+        # A short history changes with each batch, and a long one hardly in a week.
+        stale = LEVEL_POINTS if known - self._census.extent.start > WINDOW else 1
+        if self._learned_at is None or known >= self._learned_at + stale:
+            self._effects, self._learned_at = self._learn(known, flagged), known
+        return Occasion(
+            self.periods.seasons(position), self._effects, may_be_short, may_differ, is_timed=True
+        )
+
+    def _is_full_later(self, position: int) -> bool:
+        """Whether that time of the next two weeks has about as many rows as it has in the days before."""
+        day = DAY // self.periods.step if self.periods else 1
+        later = (position + 7 * day, position + 14 * day)
+        before = (min(self._rows.get(x - back * day, 0) for back in (2, 3)) for x in later)
+        return all(
+            0 < most <= RATIO_MATTERS * self._rows.get(x, 0) for x, most in zip(later, before, strict=True)
+        )
+
+    def _learn(self, known: int, flagged: Collection[int]) -> dict[int, float]:
+        """All the batches that the watch began with teach the calendar, and of later ones the accepted."""
+        periods, trained = self.periods, self._watch.state.trained_until
+        first = min(self._rows)
+        taught = range(max(first, known + 1 - _CALENDAR_BATCHES), min(known + 1, self._census.extent.stop))
+        if not periods or periods.step >= YEAR or len(taught) <= LEVEL_POINTS:
+            return {}
+        rows = [
+            np.nan if x in self.unfinished or (x > trained and x in flagged) else self._rows.get(x, 0)
+            for x in taught
+        ]
+        effects = learn_effects(periods.calendar, periods.start(taught), np.log1p(rows)[:, None])
+        every = range(max(first, self._census.extent.start - MOST_BATCHES), self._ahead)
+        return dict(zip(every, effects.at(periods.start(every))[:, 0].tolist(), strict=True))
+
+    def _learn_growth(self, stored: Mapping[int, Batch]) -> None:
+        """A load that is stamped with its own day is whole on arrival, unlike the events of that day."""
+        state, newest = self._watch.state, stored.get(max(stored, default=0))
+        if newest and not state.grows:
+            if self._rows.get(newest.position, 0) > newest.rows:
+                state.grows = True
+            elif not newest.is_finished and newest.position < self._census.extent.stop - 1:
+                state.grows = False
+
+    def _unfinished(self) -> list[int]:
+        periods, count, found = self.periods, self._watch.unfinished, self._census.found
+        if count is not None:
+            return self.positions[::-1][:count]
+        if not (periods and found):
+            return []
+        newest, *earlier = islice(reversed(found), WINDOW)
+        if periods.holding(self.now) == newest and self._watch.state.grows is not False:
+            return [newest]
+        own, *usual = ((found[x].latest or 0) - periods.start(x + 1) for x in (newest, *earlier))
+        return [newest] if usual and own < np.median(usual) - _SHORT_BY * periods.step - np.std(usual) else []
