@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from dq_plugin.catalog.sqlalchemy_engine import create_engine
     from dq_plugin.db.errors import DqError
     from dq_plugin.decisions import score
+    from dq_plugin.ingesting import ingest, release, withdraw
     from dq_plugin.loading import load
     from dq_plugin.methods.anomalies import Cade, ForestNet, Isolation, Mismatch
     from dq_plugin.methods.bayes import Bayes
@@ -43,6 +44,7 @@ _MODULES = {
     "catalog.sqlalchemy_engine": ("create_engine",),
     "db.errors": ("DqError",),
     "decisions": ("score",),
+    "ingesting": ("ingest", "release", "withdraw"),
     "loading": ("load",),
     "methods.anomalies": ("Cade", "ForestNet", "Isolation", "Mismatch"),
     "methods.bayes": ("Bayes",),
@@ -80,12 +82,14 @@ __all__ = [
     "export",
     "export_failures",
     "import_verdicts",
+    "ingest",
     "learn",
     "load",
     "prune",
     "publish",
     "refresh",
     "register",
+    "release",
     "report",
     "scan",
     "scan_file",
@@ -94,6 +98,7 @@ __all__ = [
     "uninstall",
     "unwatch",
     "watch",
+    "withdraw",
 ]
 
 

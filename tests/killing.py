@@ -8,7 +8,13 @@ import time
 # Each run is forked from a process that has imported the libraries and, unlike pytest's, has no threads.
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
-    ["dq_plugin.cli", "dq_plugin.auditing", "dq_plugin.publishing", "dq_plugin.methods.scorecard", "pytest"]
+    [
+        "dq_plugin.cli.commands",
+        "dq_plugin.ingesting",
+        "dq_plugin.publishing",
+        "dq_plugin.methods.scorecard",
+        "pytest",
+    ]
 )
 
 

@@ -2,14 +2,14 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import duckdb
 
-from dq_plugin.auditing.variables import Select
+from dq_plugin.auditing.variables import Select, read_select, with_exact_variables
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.relations import find_relation
@@ -143,6 +143,16 @@ def whole(con: duckdb.DuckDBPyConnection, table: str) -> Select:
     """Every row of a table or view, named as in SQL."""
     text = f"FROM query_table({literal(table)})"
     return Select(text, {}, parse_select(con, text))
+
+
+def read_source(con: duckdb.DuckDBPyConnection, text: str, values: Mapping[str, Any], whose: str) -> Select:
+    """A check's source is the name of a table or view, or else a SELECT."""
+    try:
+        return whole(con, find_relation(con, text).sql)
+    except DataError:
+        if re.fullmatch(r'[\w."-]+', text):
+            raise
+    return with_exact_variables(con, read_select(con, text, values, whose))
 
 
 def source_id(query: Fragment) -> str:

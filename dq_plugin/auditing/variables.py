@@ -9,6 +9,7 @@ from typing import Any
 
 import duckdb
 
+from dq_plugin.auditing.checks import ChecksFile, refuse_unknown
 from dq_plugin.db.errors import SettingError
 from dq_plugin.db.statements import Node, nodes, parse_select, to_sql, without_semicolons
 
@@ -30,6 +31,15 @@ class Select:
     @classmethod
     def of(cls, con: duckdb.DuckDBPyConnection, tree: Node, values: Mapping[str, Any]) -> "Select":
         return cls(to_sql(con, tree), {name: values[name] for name in _names(tree)}, tree)
+
+
+def values_for(file: ChecksFile, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Each variable's value. A misspelt one would leave the default in force, and so is refused."""
+    text = " ".join(f"{check.query} {check.source}" for check in file.checks).lower()
+    refuse_unknown(
+        map(str.lower, given), sorted(set(re.findall(r"\$(\w+)", text))), "No check uses the variable"
+    )
+    return {name.lower(): each for name, each in (*file.vars.items(), *given.items())}
 
 
 def read_select(con: duckdb.DuckDBPyConnection, text: str, values: Mapping[str, Any], owner: str) -> Select:

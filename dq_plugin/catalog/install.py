@@ -59,13 +59,29 @@ def install(con: DuckDBPyConnection) -> None:
 
 @with_default_settings
 def uninstall(con: DuckDBPyConnection) -> list[str]:
-    """Remove every object of the plugin's, models and audit history included, and return their names."""
+    """Remove every object of the plugin's, models and audit history included, and return their names.
+
+    A table of held or quarantined rows stays, as a table of your own, unless it is empty.
+    """
     require_writable(con)
     with transaction(con):
         found = objects.owned(con)
         migrations.stored_format(con, found)
+        for each in tables_that_stay(con):
+            con.execute(f"COMMENT ON TABLE {identifier(each.database, 'main', each.name)} IS NULL")
+            found.remove(each)
         objects.drop(con, found)
     return sorted({each.name for each in found})
+
+
+def tables_that_stay(con: DuckDBPyConnection) -> list[objects.Existing]:
+    """The tables with rows that `ingest` has kept out, and that may exist nowhere else."""
+    return [
+        each
+        for each in objects.own_relations(con).values()
+        if each.keeps_rows and not each.name.startswith("_dq_")
+        if con.execute(f"SELECT 1 FROM {identifier(each.database, 'main', each.name)} LIMIT 1").fetchall()
+    ]
 
 
 def _definition(macro: sqlfiles.MacroSource, temporary: bool) -> Definition:

@@ -17,6 +17,9 @@ from dq_plugin.db.sqlfiles import query
 
 Kind = Literal["TABLE", "VIEW", "MACRO", "MACRO TABLE"]
 
+ROWS_OF = "rows of "
+"""Starts the owner of a table with users' rows that are in no other: held, quarantined or replaced ones."""
+
 _MARK = re.compile(r"\[dq-plugin(?:: (?P<owner>.+))?\]\Z")
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|--.*|(?P<double>\b\d[\d.]*e[-+]?\d+)""")
 
@@ -56,6 +59,10 @@ class Existing:
         mark = _MARK.search(self.comment)
         return None if mark is None else mark["owner"] or ""
 
+    @property
+    def keeps_rows(self) -> bool:
+        return (self.owner or "").startswith(ROWS_OF)
+
 
 def existing(con: DuckDBPyConnection, *, macros: bool = True) -> list[Existing]:
     return [Existing(*found) for found in con.execute(query("catalog/objects", macros=macros)).fetchall()]
@@ -89,9 +96,10 @@ def check_free(found: Iterable[Existing], names: Iterable[tuple[Kind, str]], own
             if each.database == "system":
                 raise DatabaseError(f'"{each.name}" is one of DuckDB\'s own functions. Choose another name.')
             maker = f"belongs to {each.owner}" if each.owner else "is not the plugin's to replace"
+            is_model = owner and not owner.startswith(ROWS_OF)
             raise DatabaseError(
                 f'The {each.kind.split()[0].lower()} "{each.name}" exists already and {maker}. '
-                f"Rename or drop it{', or give the model another name' if owner else ''}."
+                f"Rename or drop it{', or give the model another name' if is_model else ''}."
             )
 
 

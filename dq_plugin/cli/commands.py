@@ -5,7 +5,19 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from dq_plugin.cli import audit, decisions, demo, load, models, queries, register, scan, sharing, watch
+from dq_plugin.cli import (
+    audit,
+    decisions,
+    demo,
+    ingest,
+    load,
+    models,
+    queries,
+    register,
+    scan,
+    sharing,
+    watch,
+)
 from dq_plugin.db.wording import without_secrets
 
 
@@ -32,6 +44,9 @@ for command in (
     scan.scan,
     demo.demo,
     load.load,
+    ingest.ingest,
+    ingest.release,
+    ingest.withdraw,
     queries.sql,
     models.train,
     register.register,

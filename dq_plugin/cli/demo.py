@@ -1,4 +1,4 @@
-"""A tour of the product on synthetic data: scan a table, train each method, audit and report."""
+"""A tour of the product on synthetic data: scan a table, train each method, ingest, audit and report."""
 
 from __future__ import annotations
 
@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 _FIXTURES = Path(import_module("dq_plugin.fixtures").__path__[0])
 _COPIED = ("loans.csv", "services.csv", "checks.toml")
-_WRITTEN = (*_COPIED, "visits.csv", "demo.duckdb", "demo.duckdb.wal", "report.html")
+_NIGHTS = [f"night_{number}.csv" for number in range(1, 8)]
+_WRITTEN = (*_COPIED, *_NIGHTS, "visits.csv", "demo.duckdb", "demo.duckdb.wal", "report.html")
 _TRAINING = "split = 'train'"
 
 
@@ -47,6 +48,10 @@ def demo(
         for step in (_scorecard, _challenger, _boosting, _mismatch, _reviews, _bayes, _monitor):
             _heading(str(step.__doc__))
             step(con)
+        _heading("Take in seven nights of a feed, and keep the bad rows and a bad night out")
+        for number, name in enumerate(_NIGHTS, start=1):
+            con.sql(query("demo/nights", night=number)).write_csv(str(folder / name))
+            print(dq.ingest(con, "nightly_services", folder / name, key="service_id"))
         _heading("Audit a feed with planted faults")
         con.execute(query("demo/feed"))
         print(dq.audit(con, folder / "checks.toml"))

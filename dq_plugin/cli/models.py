@@ -118,9 +118,11 @@ def refresh(
 
 def uninstall(db: Database, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False) -> None:
     """Remove the plugin's macros, models, audit history and verdicts. Your own objects stay."""
+    from dq_plugin.catalog.install import tables_that_stay
     from dq_plugin.db.connections import open_database
 
-    question = f"Remove the plugin from {existing(db)}, with all its models, audit history and verdicts?"
+    lost = "models, audit history and verdicts, and the means to withdraw batches"
+    question = f"Remove the plugin from {existing(db)}, with all its {lost}?"
     try:
         agreed = yes or typer.confirm(question)
     except typer.Abort:
@@ -128,4 +130,7 @@ def uninstall(db: Database, yes: Annotated[bool, Option("--yes", "-y", help="Do 
     if not agreed:
         raise SettingError("Nothing was removed. To go ahead without the question, pass --yes.")
     with open_database(db, config=CONFIG, wait=WAIT) as con:
+        staying = sorted(each.name for each in tables_that_stay(con))
         typer.echo(f"Removed {len(dq.uninstall(con))} objects.")
+    if staying:
+        typer.echo(f"The held and quarantined rows stay, in {', '.join(staying)}.")

@@ -18,6 +18,10 @@ def is_moment(sql_type: str) -> bool:
     return bool(_pattern("_dq_is_moment").fullmatch(sql_type))
 
 
+def is_nested(sql_type: str) -> bool:
+    return bool(_pattern("_dq_is_nested").search(sql_type))
+
+
 @cache
 def _pattern(macro: str) -> re.Pattern[str]:
     (definition,) = (each.definition for each in sqlfiles.macros() if each.name == macro)

@@ -16,7 +16,7 @@ from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import value
 from dq_plugin.db.quoting import literal, literals
 from dq_plugin.db.wording import counted, listed
-from dq_plugin.loading.layout import MAX_ROW_BYTES, TYPED, Layout, find_layout
+from dq_plugin.loading.layout import MAX_COLUMNS, MAX_ROW_BYTES, TYPED, Layout, find_layout
 from dq_plugin.loading.markers import is_one_of
 from dq_plugin.loading.options import Options
 from dq_plugin.loading.sources import Source, opened
@@ -53,6 +53,10 @@ class Example:
         return f"{self.text[:60]!r} (data row {self.row:,})"
 
 
+class _TooManyFields(DataError):
+    """A row has more fields than there are columns to take them."""
+
+
 @contextmanager
 def staging(con: duckdb.DuckDBPyConnection, table: str = "_dq_cells") -> Iterator[None]:
     """Drop a temporary table when the block ends."""
@@ -73,9 +77,18 @@ def read_cells(con: duckdb.DuckDBPyConnection, path: Path, options: Options) -> 
 
 
 def stage_cells(
-    con: duckdb.DuckDBPyConnection, source: Source, options: Options, as_found: bool = False
+    con: duckdb.DuckDBPyConnection,
+    source: Source,
+    options: Options,
+    as_found: bool = False,
+    *,
+    ragged: str | None = None,
 ) -> Cells:
-    """`read_cells` for a file that is open already. `as_found` is for `load_as_found`."""
+    """`read_cells` for a file that is open already. `as_found` is for `load_as_found`.
+
+    With `ragged`, which needs no transaction to be open, a row with too few or too many fields is moved to a
+    temporary table of that name. Its column `line` has all its fields.
+    """
     path, is_sheet, notes = source.path, source.format == "workbook", [*source.notes]
     with TemporaryFile() as copy:
         if is_sheet:
@@ -86,13 +99,24 @@ def stage_cells(
         if options.footer:
             cut_footer(copy, options.footer)
         layout = find_layout(copy, str(path), options)
-        rows = _stage(con, copy, path, layout, _values(layout, is_sheet, options.null or ()))
+        end = copy.seek(0, os.SEEK_END)
+        while True:
+            try:
+                rows = _stage(con, copy, path, layout, _values(layout, is_sheet, options.null or ()))
+                break
+            except _TooManyFields:
+                if not ragged or layout.widest > MAX_COLUMNS:
+                    raise
+                copy.truncate(end)
+                layout = replace(layout, widest=2 * layout.widest)
     if options.footer is None and (total := find_total(con, rows, typed=is_sheet)):
         if not as_found:
             _refuse_total(con, path, total, None if is_sheet else layout.fields)
         notes.append(_drop_total(con, total))
         rows = total - 1
-    if not is_sheet:
+    if ragged:
+        _move_ragged(con, layout, ragged, "false" if is_sheet else f"fields <> {layout.fields}")
+    elif not is_sheet:
         notes += _check_lengths(con, path, layout, rows, options.footer or 0, as_found)
     if layout.titles and options.header is None:
         notes.append(f"Skipped above the header: {_excerpt(layout.titles)}. --header picks another row.")
@@ -150,7 +174,8 @@ def _stage(
         con.execute(statement)
     except duckdb.InvalidInputException as error:
         found = re.search(r"on Line: (\d+)", str(error))
-        if "Expected Number of Columns" in str(error):
+        kind = _TooManyFields if "Expected Number of Columns" in str(error) else DataError
+        if kind is _TooManyFields:
             fault = "has more fields than the header. Put quotes around a value that holds the separator"
         elif "unterminated quote" in str(error):
             fault = 'has a stray quote. Inside a quoted value, write " as ""'
@@ -158,7 +183,7 @@ def _stage(
             fault = f"is longer than the limit of {MAX_ROW_BYTES:,} bytes. Look for a quote that never closes"
         else:
             raise
-        raise DataError(f"{f'Line {found[1]}' if found else 'A line'} of {path} {fault}.") from None
+        raise kind(f"{f'Line {found[1]}' if found else 'A line'} of {path} {fault}.") from None
     last = value(con, "SELECT coalesce(max(number), 0) FROM temp._dq_cells")
     if not value(con, f"DELETE FROM temp._dq_cells WHERE number = {last} AND c0 = {literal(_END)}"):
         whole = value(
@@ -168,6 +193,17 @@ def _stage(
             f"Data row {whole + 1:,} of {path} opens a quote that never closes. Close or remove it."
         )
     return int(last) - 1
+
+
+def _move_ragged(con: duckdb.DuckDBPyConnection, layout: Layout, table: str, is_ragged: str) -> None:
+    statement = sqlfiles.query(
+        "loading/move_ragged",
+        table=table,
+        cells=", ".join(_cells(layout)),
+        separator=literal(layout.separator),
+        is_ragged=is_ragged,
+    )
+    con.execute(statement)
 
 
 def _check_lengths(

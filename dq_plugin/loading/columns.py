@@ -23,10 +23,10 @@ from dq_plugin.loading.spellings import two_ways
 
 _SAMPLE_ROWS = 500
 _MOST_NOTED = 5  # columns in a note, and notes of a kind
-_USUAL_DECIMAL = {",": ".", ";": ","}
+USUAL_DECIMAL = {",": ".", ";": ","}
 _DATE_ORDERS = {DAY_FIRST: "day first", MONTH_FIRST: "month first"}
 # Wherever these stand before an amount, a comma parts the thousands.
-_POINT_CURRENCIES = r"[-(]?[$£¥₹]"
+POINT_CURRENCIES = r"[-(]?[$£¥₹]"
 _DURATIONS = Parser("durations", r"-?\d+ microseconds", "try_cast($cell AS INTERVAL)")
 
 
@@ -202,10 +202,10 @@ def _settle(column: _Column, shown: set[str | None], separator: str, options: Op
     if options.decimal and options.decimal in rivals:
         column.parser = rivals[options.decimal]
         return None
-    usual, text = _USUAL_DECIMAL.get(separator), column.doubt.text
+    usual, text = USUAL_DECIMAL.get(separator), column.doubt.text
     is_money = column.parser.unit == "money"
     seen = shown & rivals.keys()
-    if is_money and re.match(_POINT_CURRENCIES, text) and seen != {","} and ("," in text or usual == "."):
+    if is_money and re.match(POINT_CURRENCIES, text) and seen != {","} and ("," in text or usual == "."):
         seen, usual, is_money = {"."}, ".", False
     elif not seen and usual == "." and "." in text and "." in rivals:
         seen = {"."}

@@ -32,14 +32,38 @@ def json_select(
 ) -> tuple[str, list[str]]:
     """Fill `RECORDS`, and give a query on it that turns ISO strings into dates, with notes."""
     with TemporaryFile() as copy, reading_errors(source):
-        copy_text(source, encoding, copy)
-        copy.seek(0)
-        # DuckDB would make up a column.
-        if not copy.read(4096).strip(b"[] \t\n"):
-            raise DataError(f"{source.path} is empty: with no records, it names no columns.")
-        guessed = types = _stage(con, copy)
-        if any("DOUBLE" in each for each in types.values()):
-            types = _keep_long_numbers(con, copy, types)
+        _copy(source, encoding, copy)
+        return _typed_select(con, copy, as_found)
+
+
+def stage_untyped(
+    con: duckdb.DuckDBPyConnection, source: Source, encoding: str
+) -> tuple[dict[str, str], list[str]]:
+    """Fill `RECORDS` with JSON values that have lost no digit, and give the types and notes of a load."""
+    with TemporaryFile() as copy, TemporaryFile() as quoted, reading_errors(source):
+        _copy(source, encoding, copy)
+        select, notes = _typed_select(con, copy, as_found=False)
+        types = column_types(con, f"({select})")
+        with mmap.mmap(copy.fileno(), 0) as content:
+            long = _numbers(set(re.findall(_LONG_NUMBER, content)))
+            changed = {text for text, number in long.items() if Decimal(repr(float(number))) != number}
+            quoted.write(_with_quotes(content, changed) if changed else content)
+        _stage(con, quoted, dict.fromkeys(types, "JSON"))
+    return types, notes
+
+
+def _copy(source: Source, encoding: str, copy: IO[bytes]) -> None:
+    copy_text(source, encoding, copy)
+    copy.seek(0)
+    # DuckDB would make up a column.
+    if not copy.read(4096).strip(b"[] \t\n"):
+        raise DataError(f"{source.path} is empty: with no records, it names no columns.")
+
+
+def _typed_select(con: duckdb.DuckDBPyConnection, copy: IO[bytes], as_found: bool) -> tuple[str, list[str]]:
+    guessed = types = _stage(con, copy)
+    if any("DOUBLE" in each for each in types.values()):
+        types = _keep_long_numbers(con, copy, types)
     values = ", ".join(
         f"{_value(con, cell, sql_type, as_found)} AS {cell}"
         for cell, sql_type in zip(map(identifier, types), types.values(), strict=True)
@@ -85,9 +109,7 @@ def _keep_long_numbers(
     with mmap.mmap(copy.fileno(), 0) as content, TemporaryFile() as quoted:
         if not (spoiled := _spoiled(set(re.findall(_LONG_NUMBER, content)))):
             return types
-        quoted.write(
-            _STRING_OR_LONG_NUMBER.sub(lambda m: b'"%s"' % m[0] if m[0] in spoiled else m[0], content)
-        )
+        quoted.write(_with_quotes(content, spoiled))
         # Where a DOUBLE has become something else, a quoted number stands.
         words = (re.split(r"(\W)", each) for each in _stage(con, quoted).values())
         types = {
@@ -100,9 +122,17 @@ def _keep_long_numbers(
         return _stage(con, quoted, types)
 
 
+def _with_quotes(content: mmap.mmap, numbers: set[bytes]) -> bytes:
+    return _STRING_OR_LONG_NUMBER.sub(lambda m: b'"%s"' % m[0] if m[0] in numbers else m[0], content)
+
+
+def _numbers(texts: set[bytes]) -> dict[bytes, Decimal]:
+    return {text: Decimal(text.decode()) for text in texts if text.count(b".") < 2}
+
+
 def _spoiled(texts: set[bytes]) -> set[bytes]:
     """The numbers whose whole part a DOUBLE would change, or which it would make equal to another."""
-    numbers = {text: Decimal(text.decode()) for text in texts if text.count(b".") < 2}
+    numbers = _numbers(texts)
     doubles = Counter(map(float, set(numbers.values())))
     return {
         text

@@ -26,7 +26,7 @@ from dq_plugin.loading.records import RECORDS, json_select, parquet_select, read
 from dq_plugin.loading.sources import opened
 
 # The history tables come with the first audit, and their names must be free then.
-_RESERVED = re.compile("_dq_|dq_(runs|results|failures|verdicts)$", re.IGNORECASE)
+_RESERVED = re.compile("_dq_|dq_(runs|results|failures|verdicts|alerts|batches)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def load(
         null: Texts that mean a missing value in every column. The default is those that the file has among
             its numbers and dates, such as NA.
     """
-    options = _options(
+    options = reading_options(
         encoding, sheet, separator, header, footer, decimal, date_format=date_format, text=text, null=null
     )
     source = source_of(file, table, options, source_table, query, watermark, since)
@@ -107,10 +107,10 @@ def load_as_found(
     name, or is written in more than one way. A total is left out, and a few rows of the wrong length are
     kept. Each of these gets a note. The rows are in the file's order.
     """
-    return _load(con, table, Path(file), _options(**reading), replace=replace, as_found=True)
+    return _load(con, table, Path(file), reading_options(**reading), replace=replace, as_found=True)
 
 
-def _options(*plain: Any, **named: Any) -> Options:
+def reading_options(*plain: Any, **named: Any) -> Options:
     """A setting that takes several texts may be given just one."""
     for name in ("date_format", "text"):
         named[name] = _several(named.get(name))
@@ -130,7 +130,7 @@ def _load(
 ) -> Loaded:
     require_writable(con)
     with transaction(con):
-        target = _target(con, table, replace)
+        target = free_target(con, table, replace)
         with _select(con, path, options, as_found) as (select, notes):
             rows = value(con, f"CREATE OR REPLACE TABLE {target} AS {select}")
         return Loaded(table, rows, column_types(con, target), notes)
@@ -142,7 +142,7 @@ def _several(values: str | Sequence[str] | None) -> tuple[str, ...]:
     return tuple(values)
 
 
-def _target(con: duckdb.DuckDBPyConnection, table: str, replace: bool) -> str:
+def free_target(con: duckdb.DuckDBPyConnection, table: str, replace: bool) -> str:
     """The quoted name of the table, if we may write it."""
     database, schema, name, kind = row(con, sqlfiles.query("loading/target", table=literal(table)))
     if not name.strip():

@@ -54,9 +54,15 @@ def relations(con: DuckDBPyConnection) -> list[Item]:
 
 
 def choose(con: DuckDBPyConnection, only: Sequence[str] | None) -> list[Item]:
-    """The named tables and views, or all. A source that is itself a snapshot leaves its stamp behind."""
+    """The named tables and views, or all but those with held, quarantined or replaced rows.
+
+    A source that is itself a snapshot leaves its stamp behind.
+    """
     items = stored = sorted(relations(con), key=lambda item: item.label.lower())
-    if only is not None:
+    if only is None:
+        private = {name for name, each in catalog.objects.own_relations(con).items() if each.keeps_rows}
+        items = [item for item in items if item.label.lower() not in private]
+    else:
         if not only:
             raise SettingError("--only names nothing. Name a table or view, or leave it out to publish all.")
         items = list(dict.fromkeys(_named(con, name, stored) for name in only))

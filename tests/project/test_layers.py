@@ -11,6 +11,7 @@ LAYERS = [
     "cli",
     "dbt spark",
     "reporting publishing reviewing",
+    "ingesting",
     "auditing",
     "scanning decisions",
     "loading monitoring",

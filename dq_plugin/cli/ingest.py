@@ -1,0 +1,121 @@
+"""The commands of a table that grows by batches."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Context, Option
+
+import dq_plugin as dq
+from dq_plugin.cli import load
+from dq_plugin.cli.common import CONFIG, Database, Wait, column_list, command_line, opened
+from dq_plugin.db.errors import SettingError
+
+BatchId = Annotated[int, Argument(metavar="BATCH", help="The batch_id, as in dq_batches.")]
+Checks = Annotated[Path | None, Option(metavar="FILE", help="The TOML file of checks and alerts.")]
+Var = Annotated[
+    list[str] | None, Option(metavar="NAME=VALUE", help="The value of $NAME in checks. Repeat for more.")
+]
+Types = Annotated[
+    list[str] | None,
+    Option("--type", metavar="COLUMN=TYPE", help="Give a column this type, if no value changes. Repeatable."),
+]
+
+
+def ingest(
+    context: Context,
+    db: Annotated[Path, Argument(metavar="DB", help="The DuckDB file. It is created if it does not exist.")],
+    table: Annotated[str, Argument(metavar="TABLE", help="The table. The first batch makes it.")],
+    sources: Annotated[
+        list[str], Argument(metavar="FILE...", help="Files that dq load reads, a batch each, or a URL.")
+    ],
+    key: Annotated[list[str] | None, Option(help="The columns that identify a row: a,b")] = None,
+    checks: Checks = None,
+    var: Var = None,
+    update: Annotated[bool, Option("--update", help="Let a row replace the one with its key.")] = False,
+    types: Types = None,
+    max_share: Annotated[float, Option(help="Hold a batch if a larger share of its rows fail.")] = 0.05,
+    encoding: load.Encoding = "utf-8",
+    sheet: load.Sheet = None,
+    separator: load.Separator = None,
+    header: load.Header = None,
+    footer: load.Footer = None,
+    decimal: load.Decimal = None,
+    date_format: load.DateFormat = None,
+    text: load.Text = None,
+    null: load.Null = None,
+    source_table: load.SourceTable = None,
+    query: load.Query = None,
+    watermark: load.Watermark = None,
+    since: load.Since = None,
+    wait: Wait = 60,
+) -> None:
+    """Append files to a table, and keep bad rows out. Exit 1 if a batch was held."""
+    from dq_plugin.ingesting import Offer
+    from dq_plugin.loading.databases import write_database
+
+    values, wanted = _pairs("--var", var), _pairs("--type", types)
+    reading = load.reading_options(context) | load.source_options(context)
+    offer = Offer.of(table, sources, column_list(key), checks, values, update, wanted, max_share, **reading)
+    if not db.exists():
+        write_database(db, lambda con: None, CONFIG, wait)
+    is_held = False
+    with opened(db, wait=wait) as con:
+        for batch in offer.make(con):
+            _print(batch, db)
+            is_held |= batch.status == "held"
+    raise typer.Exit(int(is_held))
+
+
+def release(
+    db: Database,
+    batch: BatchId,
+    add_columns: Annotated[bool, Option("--add-columns", help="Add its new columns to the table.")] = False,
+    types: Types = None,
+    checks: Checks = None,
+    no_checks: Annotated[bool, Option("--no-checks", help="Let in rows that fail a check, too.")] = False,
+    var: Var = None,
+    decimal: load.Decimal = None,
+    date_format: load.DateFormat = None,
+    null: load.Null = None,
+    wait: Wait = 60,
+) -> None:
+    """Let a held batch in, or a batch's quarantined rows once they are mended."""
+    if checks and no_checks:
+        raise SettingError("Give --checks or --no-checks, and not both.")
+    with opened(db, wait=wait) as con:
+        released = dq.release(
+            con,
+            batch,
+            add_columns=add_columns,
+            types=_pairs("--type", types),
+            checks=False if no_checks else checks,
+            vars=_pairs("--var", var),
+            decimal=decimal,
+            date_format=date_format,
+            null=null or None,
+        )
+    _print(released, db)
+
+
+def withdraw(
+    db: Database,
+    batch: BatchId,
+    force: Annotated[bool, Option("--force", help="Even if some of its rows cannot be found.")] = False,
+    wait: Wait = 60,
+) -> None:
+    """Take a batch out again, and put back the rows that it replaced."""
+    with opened(db, wait=wait) as con:
+        _print(dq.withdraw(con, batch, force=force), db)
+
+
+def _print(batch: object, db: Path) -> None:
+    typer.echo(re.sub(r"dq (release|withdraw) DB", lambda found: command_line(found[1], db), str(batch)))
+
+
+def _pairs(flag: str, texts: list[str] | None) -> dict[str, str]:
+    for text in texts or ():
+        if "=" not in text:
+            raise SettingError(f'{flag} takes a name, then = and its value, and not "{text}".')
+    return {name.strip(): value for name, _, value in (text.partition("=") for text in texts or ())}

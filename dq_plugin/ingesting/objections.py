@@ -1,0 +1,127 @@
+"""The reasons to hold a whole batch, and what to do about them."""
+
+import shlex
+from collections.abc import Iterator
+
+from duckdb import DuckDBPyConnection
+
+from dq_plugin.auditing.alerts import Outcome
+from dq_plugin.db import sqlfiles
+from dq_plugin.db.fetching import row, value
+from dq_plugin.db.quoting import identifier, shown
+from dq_plugin.db.wording import counted, listed
+from dq_plugin.ingesting.faults import ROWS
+from dq_plugin.ingesting.ledger import Batch
+from dq_plugin.ingesting.plans import Plan
+from dq_plugin.ingesting.sorting import Sorted
+from dq_plugin.ingesting.targets import quoted
+from dq_plugin.loading.names import read_names
+from dq_plugin.monitoring.watching.feeds import Feed, Verdict
+
+_LOOKED_AT = 5_000
+"""So many of the table's last rows show whether its codes are padded, at a cost that does not grow."""
+
+Objection = tuple[str, str, list[str]]
+"""A reason, the same in words that are safe to send, and the table's columns that it is about."""
+
+
+def judge(con: DuckDBPyConnection, rows: Sorted) -> Verdict | None:
+    """Compare the rows that may enter with the table's earlier batches."""
+    if not rows.plan.columns:
+        return None
+    return Feed(con, rows.plan.target.name).judge(f"(SELECT {quoted(rows.plan.columns)} FROM {ROWS})")
+
+
+def objections(con: DuckDBPyConnection, rows: Sorted, verdict: Verdict | None) -> Iterator[Objection]:
+    plan, bad = rows.plan, rows.received - rows.fit
+    if plan.extra:
+        # A file that has lost its header has values for names.
+        count = counted(len(plan.extra), "new column")
+        yield f"It has {count}: {_names(plan.extra)}", count, []
+    if missing := list(dict.fromkeys([*plan.missing, *(x for x in plan.key if x not in plan.columns)])):
+        count = counted(len(missing), "column")
+        yield f"It lacks {count}: {_names(missing)}", f"lacks {count}", missing
+    for name, change in rows.habits.changes.items():
+        yield change, "a column is written in another way", [name]
+    for name in _stripped_codes(con, plan):
+        yield f'"{name}" has lost its leading zeros', "codes have lost their zeros", [name]
+    if bad > rows.terms.max_share * rows.received:
+        share = f"{bad:,} of {counted(rows.received, 'row')} fail, over {rows.terms.max_share * 100:g}%"
+        yield share, share, sorted(rows.faults.columns)
+    else:
+        # What is left of a batch that mostly fails would differ in every way.
+        for each in verdict.flagged if verdict else ():
+            yield str(each.note), f"unusual {each.metric}", [each.column] if each.column else []
+    for reason in rows.checker.failed:
+        yield reason, reason.removeprefix("It "), []
+    for reason in rows.checker.broken:
+        yield reason, "a check could not run", []
+
+
+def outcome(batch: Batch, found: list[Objection]) -> Outcome:
+    """What an alert may say of a batch."""
+    subject, name = f"batches of {batch.table_name}", f"batch {batch.batch_id}"
+    if not found:
+        return Outcome(subject, "pass", f"{name} loaded {counted(batch.rows, 'row')}")
+    causes = ", ".join(dict.fromkeys(safe for _, safe, _ in found))
+    columns = tuple(dict.fromkeys(column for *_, each in found for column in each))
+    return Outcome(subject, "fail", f"{name} of {counted(batch.held, 'row')} was held: {causes}", columns)
+
+
+def advice(rows: Sorted, batch: Batch) -> Iterator[str]:
+    plan, target = rows.plan, rows.plan.target
+    release = f"dq release DB {batch.batch_id}"
+    if plan.is_new:
+        yield f"Made the table: {', '.join(f'{shown(name)} {each}' for name, each in plan.types.items())}."
+        yield from _narrow_columns(rows)
+    elif batch.status == "loaded":
+        for name, sql_type in plan.types.items():
+            if target.types.get(name) != sql_type:
+                yield (
+                    f'Column "{name}" is now {sql_type}.'
+                    if name in target.types
+                    else f'Added "{name}" as {sql_type}.'
+                )
+    yield from plan.notes
+    if batch.status == "held":
+        add = " --add-columns" * bool(plan.extra)
+        yield f"The rows are in {shown(target.held(batch.batch_id))}. To let them in: {release}{add}"
+    elif batch.quarantined:
+        yield f"Mend the rows in {shown(target.quarantine)}, then: {release}"
+    wider = [shlex.quote(f"{name}={each}") for name, each in rows.faults.misfits.items() if each]
+    if wider:
+        yield f"If the values are right and the table is too narrow, add --type {' --type '.join(wider)}"
+
+
+def _narrow_columns(rows: Sorted) -> Iterator[str]:
+    plan = rows.plan
+    whole = [
+        x for x, each in plan.types.items() if each == "BIGINT" and x not in (*plan.key, *rows.terms.types)
+    ]
+    meanings = read_names(*whole) if whole and rows.arrival.stated is None else []
+    if doubtful := [
+        x for x, each in zip(whole, meanings, strict=False) if each.is_amount or each.hint == "code"
+    ]:
+        yield f"{_names(doubtful)} will take whole numbers only. For decimals or codes, use --type or --text."
+    if plan.untyped:
+        yield f"{_names(plan.untyped)} will get a type with the first values."
+
+
+def _stripped_codes(con: DuckDBPyConnection, plan: Plan) -> Iterator[str]:
+    """The text columns whose digits the table pads to one width, and the batch does not pad at all."""
+    names = [x for x in plan.columns if plan.types[x] == plan.target.types.get(x) == "VARCHAR"]
+    if not (names and plan.has_rows):
+        return
+    start = value(con, f"SELECT count(*) FROM {plan.target.sql}") - _LOOKED_AT
+    paddings = ", ".join(sqlfiles.query("ingesting/padding", cell=identifier(name)) for name in names)
+    stored = row(con, f"SELECT {paddings} FROM {plan.target.sql} WHERE rowid >= {start}")
+    for name, before in zip(names, stored, strict=True):
+        if before["is_padded"] and before["shortest"] == before["longest"]:
+            padding = sqlfiles.query("ingesting/padding", cell=plan.arrival.columns[name].text)
+            now = value(con, f"SELECT {padding} FROM _dq_cells")
+            if now["shortest"] and now["shortest"] < before["shortest"] and not now["is_padded"]:
+                yield name
+
+
+def _names(names: list[str]) -> str:
+    return listed(f'"{name}"' for name in names)

@@ -1,0 +1,267 @@
+"""Read a batch's cells by the table's own types, into the temporary table `ROWS`.
+
+One pass reads the cells that are written plainly. The others, often none, go through the loader's parsers,
+once for each distinct text.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from duckdb import DuckDBPyConnection
+
+from dq_plugin.db import sqlfiles
+from dq_plugin.db.fetching import first_column, row
+from dq_plugin.db.parsers import CURRENCY, DAY_FIRST, ISO_DATES, MONTH_FIRST, Parser, parsers
+from dq_plugin.db.quoting import identifier, literal
+from dq_plugin.db.types import is_number
+from dq_plugin.ingesting import exact
+from dq_plugin.ingesting.arrivals import Column
+from dq_plugin.ingesting.faults import NUMBER, ROWS, Faults
+from dq_plugin.ingesting.habits import BARE, MONTH, PERCENT, Habits, Kind, is_currency
+from dq_plugin.ingesting.plans import Plan
+from dq_plugin.loading import Options
+from dq_plugin.loading.columns import POINT_CURRENCIES, USUAL_DECIMAL
+from dq_plugin.loading.markers import MARKERS, count_markers, is_one_of, may_be_a_place
+from dq_plugin.loading.names import read_names
+
+_RIVALS: dict[Kind, tuple[str, str]] = {"decimal": (".", ","), "order": (DAY_FIRST, MONTH_FIRST)}
+_ORDERS = {DAY_FIRST: "%-?d[/.-]%-?m[/.-]%Y", MONTH_FIRST: "%-?m[/.-]%-?d[/.-]%Y"}
+_FLAGS = {"decimal": "--decimal", "order": "--date-format"}
+
+
+@dataclass
+class _Parsed:
+    """A column whose cells are parsed. `ROWS` has their texts too."""
+
+    name: str
+    type: str
+    source: Column
+    habit: str | None = None
+    unit: str | None = None
+
+    def __post_init__(self) -> None:
+        self.sql = identifier(self.name)
+        self.text, self.spelling, self.odd = (
+            f"_dq_{x}_{self.source.cell}" for x in ("text", "spelling", "odd")
+        )
+        if self.source.text == self.source.spelling:
+            self.spelling = self.text
+        is_local = re.fullmatch("DATE|TIMESTAMP(_[MN]?S)?", self.type)
+        self.kind: Kind | None = "decimal" if is_number(self.type) else "order" if is_local else None
+
+
+def stated_habits(options: Options) -> dict[Kind, str]:
+    """The habits that the user's settings give."""
+    orders = [x for x, form in _ORDERS.items() if any(re.fullmatch(form, y) for y in options.date_format)]
+    found: dict[Kind, str | None] = {
+        "decimal": options.decimal,
+        "order": orders[0] if len(orders) == 1 else None,
+    }
+    return {kind: habit for kind, habit in found.items() if habit}
+
+
+def read(
+    con: DuckDBPyConnection,
+    plan: Plan,
+    options: Options,
+    habits: Habits,
+    faults: Faults,
+) -> dict[str, str]:
+    """Fill `ROWS` with the batch's columns, and report each cell that does not fit.
+
+    Returns SQL for the text in which to keep each column of a row that stays out.
+    """
+    arrival, types = plan.arrival, {name: plan.types[name] for name in plan.columns}
+    kept = {name: column.text for name, column in arrival.columns.items()}
+    cells, parsed = [f"number AS {NUMBER}"], []
+    for name, sql_type in types.items():
+        column = arrival.columns[name]
+        if sql_type == "VARCHAR":
+            cell = f"nfc_normalize({column.text})" if arrival.stated is None else column.text
+        elif sql_type == column.type:
+            cell = column.cell
+            kept[name] = f"{cell}::VARCHAR" if sql_type == "JSON" else column.text
+        else:
+            parsed.append(each := _Parsed(name, sql_type, column))
+            texts = {each.text: column.text, each.spelling: column.spelling}
+            cells += [f"{sql} AS {alias}" for alias, sql in texts.items()]
+            cell = exact.plain(column.spelling, sql_type)
+        cells.append(f"{cell} AS {identifier(name)}")
+    con.execute(f"CREATE TEMP TABLE {ROWS} AS SELECT {', '.join(cells)} FROM _dq_cells")
+
+    tallies = [sqlfiles.query("ingesting/tally", value=x.sql, text=x.spelling) for x in parsed]
+    found = row(con, f"SELECT {', '.join(['count(*)', *tallies])} FROM {ROWS}")[1:]
+    odd = [x for x, tally in zip(parsed, found, strict=True) if _weigh(con, x, options, habits, **tally)]
+    for each in odd:
+        _settle(con, each, arrival.separator, habits, faults)
+    for each in parsed:
+        # What is written plainly may be out of place too: 1.5 among commas, or 7 among percentages.
+        if each.habit == "," or each.unit == PERCENT:
+            wrong = f"contains({each.spelling}, '.')" if each.unit != PERCENT else f"{each.sql} <> 0"
+            wrong += f" AND {each.spelling} NOT IN (SELECT spelling FROM {each.odd})" * (each in odd)
+            faults.add(_misfit(each), f"FROM {ROWS} WHERE {wrong}", [each.name])
+        if each.habit == ",":
+            # As a workbook shows it, 4.125 would later be read as a thousand times more.
+            kept[each.name] = each.source.spelling
+    if arrival.stated is None and options.null is None:
+        untouched = {name.lower() for name in options.text}
+        for name in (x for x in types if types[x] == "VARCHAR" and x.lower() not in untouched):
+            markers = MARKERS if name in plan.untyped else habits.of_feed("marker")
+            if markers:
+                _clear_markers(con, name, arrival.columns[name].cell, markers)
+    return kept
+
+
+def _weigh(
+    con: DuckDBPyConnection,
+    column: _Parsed,
+    options: Options,
+    habits: Habits,
+    plain: int,
+    pointed: int,
+    odd: int,
+) -> bool:
+    """Decide what a column's own cells and its past tell. Returns whether it has a table of odd cells."""
+    name, kind = column.name, column.kind
+    units, fitting, doubtful = Counter({BARE: plain}), Counter({".": pointed * (kind == "decimal")}), False
+    if odd:
+        _parse(con, column, options)
+        for unit, first, second, is_doubt, marker, n in con.execute(
+            sqlfiles.query("ingesting/evidence", odd=column.odd)
+        ).fetchall():
+            if marker:
+                habits.shown.add((name.lower(), "marker", marker))
+            elif kind:
+                fitting.update(dict(zip(_RIVALS[kind], (first, second), strict=True)))
+                units[unit] += n * (unit is not None)
+                doubtful |= is_doubt
+    if kind:
+        column.habit = habits.decide(name, kind, fitting, doubtful)
+        known = habits.known(name, "unit")
+        if any(map(is_currency, known or +units)):
+            del units[BARE]  # Amounts often lack their currency.
+        column.unit = habits.decide(name, "unit", units)
+    return bool(odd)
+
+
+def _parse(con: DuckDBPyConnection, column: _Parsed, options: Options) -> None:
+    """Make the column's table of odd cells, with their values under each of two rival habits."""
+    readings, unit = ["NULL", "NULL"], literal(BARE)
+    if column.kind:
+        choices = _parsers(column, options)
+        common = "DOUBLE" if column.kind == "decimal" else "TIMESTAMP"
+        readings = [
+            _first_fit([x for x in choices if x.convention in (None, habit)], common)
+            for habit in _RIVALS[column.kind]
+        ]
+        if column.kind == "decimal":
+            sign = f"regexp_extract(text, {literal(CURRENCY)})"
+            unit = f"CASE WHEN contains(text, '%') THEN {literal(PERCENT)} ELSE {sign} END"
+        else:
+            is_month = " OR ".join(x.fits("spelling") for x in choices if x.kind == "months")
+            unit = f"CASE WHEN {is_month} THEN {literal(MONTH)} ELSE {unit} END"
+    first, second = (exact.narrowed(x, "spelling", column.type) if column.kind else "NULL" for x in "ab")
+    statement = sqlfiles.query(
+        "ingesting/odd_cells",
+        **{name: getattr(column, name) for name in ("odd", "text", "spelling", "sql", "type")},
+        **dict(zip("ab", readings, strict=True)),
+        rows=ROWS,
+        first=first,
+        second=second,
+        unit=unit,
+        is_marker=is_one_of("spelling"),
+    )
+    con.execute(statement)
+
+
+def _parsers(column: _Parsed, options: Options) -> list[Parser]:
+    (meaning,) = read_names(column.name)
+    if column.kind == "decimal":
+        return [each for each in parsers(padded=meaning.is_amount) if each.kind == "numbers"]
+    # A form that only says which of day and month comes first is a habit, which the cells may contradict.
+    forms = [x for x in options.date_format if not any(re.fullmatch(y, x) for y in _ORDERS.values())]
+    last_day = f"today() + INTERVAL {meaning.years_ahead} YEAR"
+    return [
+        each.in_century(last_day) if each.short_year else each
+        for each in parsers(forms)
+        if each.kind in ("dates", "months") and each != ISO_DATES[-1]
+    ]
+
+
+def _first_fit(choices: Sequence[Parser], sql_type: str) -> str:
+    fitting = "CASE WHEN regexp_full_match(spelling, {}) THEN ({})::{} END".format
+    return (
+        f"coalesce({', '.join(fitting(literal(x.pattern), x.value('spelling'), sql_type) for x in choices)})"
+    )
+
+
+def _settle(con: DuckDBPyConnection, column: _Parsed, separator: str, habits: Habits, faults: Faults) -> None:
+    """Give the odd cells their values, and report those that get none."""
+    name, kind = column.name, column.kind
+    chosen, doubt = _choose(column, kind, separator, habits) if kind else ("NULL", "false")
+    units = [column.unit] if column.unit else sorted(habits.known(name, "unit")) or [BARE]
+    if kind and units != [PERCENT]:
+        units.append(BARE)
+    odd = sqlfiles.query(
+        "ingesting/settled_cells",
+        odd=column.odd,
+        chosen=chosen,
+        doubt=doubt,
+        is_usual=is_one_of("unit", units),
+    )
+    same = f"{ROWS}.{column.spelling} = _dq_spelling AND {ROWS}.{column.text} = _dq_text"
+    con.execute(f"UPDATE {ROWS} SET {column.sql} = _dq_value FROM ({odd}) WHERE {same}")
+    joined = f"FROM {ROWS} JOIN ({odd}) ON {same} WHERE"
+    if kind:
+        faults.add(f'"{name}" reads two ways, and needs {_FLAGS[kind]}', f"{joined} _dq_doubt", [name])
+    if faults.add(_misfit(column), f"{joined} _dq_value IS NULL AND NOT _dq_doubt", [name]):
+        faults.misfits[name] = _wider(con, column)
+
+
+def _choose(column: _Parsed, kind: Kind, separator: str, habits: Habits) -> tuple[str, str]:
+    """SQL for an odd cell's value, and for whether that is in doubt.
+
+    Where the column's own habit is open, the feed's other columns may tell, or else its separator.
+    """
+    readings = dict(zip(_RIVALS[kind], ("first", "second"), strict=True))
+    if column.habit:
+        return readings[column.habit], "false"
+    usual, others = USUAL_DECIMAL.get(separator) if kind == "decimal" else None, habits.of_feed(kind)
+    likely = others or {usual} & {"."}
+    if habits.known(column.name, kind) or len(likely) != 1:
+        return "coalesce(first, second)", "a <> b"
+    (habit,) = filter(None, likely)
+    chosen = f"CASE WHEN a <> b THEN {readings[habit]} ELSE coalesce(first, second) END"
+    if others and usual in (None, habit):
+        return chosen, "false"
+    # Taking a mark for thousands is the costlier mistake, so that needs better evidence.
+    doubt = f"a <> b AND NOT contains(spelling, {literal(habit)})"
+    return chosen, doubt + f" AND NOT regexp_matches(spelling, {literal(POINT_CURRENCIES)})" * (habit == ".")
+
+
+def _misfit(column: _Parsed) -> str:
+    # An ENUM's own name lists its values.
+    return f'"{column.name}" does not fit {"its ENUM" if "ENUM(" in column.type else column.type}'
+
+
+def _wider(con: DuckDBPyConnection, column: _Parsed) -> str | None:
+    """A type that would hold all the cells that do not fit, if their kind suggests one."""
+    are_codes, have_values, decimals = row(con, sqlfiles.query("ingesting/misfits", odd=column.odd))
+    if are_codes or not have_values:
+        return "VARCHAR" if are_codes else None
+    if column.kind == "order":
+        return "TIMESTAMP_NS" if column.type == "TIMESTAMP" else "TIMESTAMP"
+    if "INT" in column.type or column.type == "FLOAT":
+        return "DOUBLE" if decimals else "BIGINT" if column.type != "BIGINT" else "HUGEINT"
+    return f"DECIMAL(38,{max(decimals, exact.scale(column.type))})"
+
+
+def _clear_markers(con: DuckDBPyConnection, name: str, cell: str, markers: Iterable[str]) -> None:
+    """As in a load, a marker that the feed uses among its numbers or dates is NULL in its text too."""
+    found, column = count_markers(con, cell, markers), identifier(name)
+    if "NA" in found and may_be_a_place(con, read_names(name)[0], cell):
+        del found["NA"]
+    if found:
+        con.execute(f"UPDATE {ROWS} SET {column} = NULL WHERE {is_one_of(column, found)}")

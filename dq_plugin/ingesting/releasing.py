@@ -1,0 +1,128 @@
+"""Let in a held batch, or the quarantined rows of a loaded one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+from duckdb import DuckDBPyConnection
+
+from dq_plugin.db.errors import DataError
+from dq_plugin.db.fetching import column_types, row
+from dq_plugin.db.quoting import identifier
+from dq_plugin.db.transactions import transaction
+from dq_plugin.db.wording import listed
+from dq_plugin.ingesting import arrivals, ledger, writing
+from dq_plugin.ingesting.arrivals import BOOKKEEPING
+from dq_plugin.ingesting.habits import Habits
+from dq_plugin.ingesting.ledger import Batch, Details
+from dq_plugin.ingesting.objections import advice, judge, outcome
+from dq_plugin.ingesting.plans import make_plan
+from dq_plugin.ingesting.reading import stated_habits
+from dq_plugin.ingesting.sorting import sort_rows
+from dq_plugin.ingesting.targets import Target
+from dq_plugin.ingesting.terms import Terms
+from dq_plugin.loading.tables import reading_options
+
+_READING = ("decimal", "date_format", "null")
+
+
+def release(
+    con: DuckDBPyConnection,
+    batch_id: int,
+    *,
+    add_columns: bool = False,
+    types: Mapping[str, str] | None = None,
+    checks: str | Path | Mapping[str, Any] | Literal[False] | None = None,
+    vars: Mapping[str, Any] | None = None,
+    decimal: str | None = None,
+    date_format: str | Sequence[str] | None = None,
+    null: str | Sequence[str] | None = None,
+) -> Batch:
+    """Let a held batch in, or try a loaded batch's quarantined rows again, as they are now.
+
+    Whatever held the batch is overruled. A row that does not fit the types, repeats a key or fails a row
+    check still goes to quarantine. The result counts all the batch's rows.
+
+    Args:
+        add_columns: Add the batch's new columns to the table.
+        types: As for `ingest`.
+        checks, vars: The default is those that the batch was offered with. With `checks=False`, none runs.
+        decimal, date_format, null: As for `load`. The default is the batch's own.
+    """
+    said = reading_options(decimal=decimal, date_format=date_format, null=null)
+    with writing.taking_turns(con):
+        batch, details = ledger.read(con, batch_id)
+        target, is_held = Target.named(con, batch.table_name), batch.status == "held"
+        kept, names = _kept_rows(con, target, batch, details)
+        stored = details.terms
+        first = reading_options(**stored["options"])
+        options = replace(
+            first,
+            text=tuple(x for x in first.text if x in names),
+            **{x: getattr(said, x) for x in _READING if getattr(said, x)},
+        )
+        terms = Terms.restored(
+            stored,
+            options=options,
+            types={**(stored["types"] if is_held else {}), **(types or {})},
+            checks=stored["checks"] if checks is None else checks or None,
+            vars={**(stored["vars"] if checks is None else {}), **(vars or {})},
+        )
+        arrival = arrivals.from_kept(con, kept, names, options, details.arrival)
+        own = {(name, kind) for name, kind, _ in details.habits} if not is_held else set()
+        earlier = [x for x in ledger.habits(con, target.name) if x[:2] not in own or x in details.habits]
+        habits = Habits(earlier, stated_habits(first), stated_habits(said), "cells" if is_held else "earlier")
+        is_late = bool(ledger.find(con, target.name, f"rows > 0 AND batch_id >= {batch.batch_id}", most=1))
+        plan = make_plan(con, target, arrival, terms, habits, add_columns=add_columns, is_late=is_late)
+        _refuse_columns(plan.extra, [x for x in plan.key if x not in plan.columns], kept)
+        rows = sort_rows(con, plan, terms, habits, batch.batch_id, fewest=0 if is_held else batch.received)
+        if rows.checker.broken:
+            raise DataError(f"{rows.checker.broken[0]}\nMend it, or release the batch with --no-checks.")
+
+        # The user may have deleted rows, or split one in two.
+        gone = batch.held + batch.quarantined - rows.received
+        batch = replace(
+            batch, discarded=batch.discarded + max(gone, 0), received=batch.received - min(gone, 0)
+        )
+        if is_held:
+            details = rows.details(details)
+            batch = replace(batch, warnings=rows.checker.warnings)
+        with transaction(con):
+            batch = writing.load(con, rows, batch, details, judge(con, rows) if is_held else None)
+            if is_held:
+                writing.drop_held(con, target, batch.batch_id)
+                terms.file.alerts.queue(con, [outcome(batch, [])])
+        return replace(batch, notes=[*advice(rows, batch), *map(str, terms.file.alerts.send(con))])
+
+
+def _kept_rows(
+    con: DuckDBPyConnection, target: Target, batch: Batch, details: Details
+) -> tuple[str, list[str]]:
+    """SQL that follows FROM for the rows to try, and the names of their columns."""
+    name = target.held(batch.batch_id) if batch.status == "held" else target.quarantine
+    if batch.status != "held" and not batch.quarantined:
+        raise DataError(f"Batch {batch.batch_id} is {batch.status}, and has no rows to release.")
+    if not target.has(con, name):
+        raise DataError(
+            f'The table "{name}" with the rows of batch {batch.batch_id} was dropped or replaced.'
+        )
+    names = [x for x in column_types(con, target.beside(name)) if x not in BOOKKEEPING]
+    if batch.status == "held":
+        return identifier(name), names
+    # The quarantine has every batch's columns.
+    rows = f"{identifier(name)} WHERE dq_batch = {batch.batch_id}"
+    counts = row(con, f"SELECT {', '.join(f'count({identifier(x)})' for x in names)} FROM {rows}")
+    own = {x.lower() for x in details.columns} & {x.lower() for x in target.types}
+    return rows, [x for x, count in zip(names, counts, strict=True) if count or x.lower() in own]
+
+
+def _refuse_columns(extra: list[str], lacking: list[str], kept: str) -> None:
+    table = kept.partition(" WHERE ")[0]
+    if extra:
+        raise DataError(
+            f"The table has no column {listed(map(identifier, extra))}.\n"
+            f"Release with --add-columns, or first rename or drop it in {table} with ALTER TABLE."
+        )
+    if lacking:
+        raise DataError(f"The batch lacks its key, {listed(map(identifier, lacking))}. Add it to {table}.")

@@ -1,0 +1,2 @@
+-- habits and rest are JSON.
+(batch_id BIGINT NOT NULL, digest VARCHAR NOT NULL, mark VARCHAR, habits VARCHAR NOT NULL, rest VARCHAR NOT NULL)
