@@ -82,11 +82,14 @@ class Checker:
         for blank_type in _BLANK_TYPES if self.plan.untyped else _BLANK_TYPES[:1]:
             try:
                 with self._standing_in(peers, blank_type):
-                    return work()
+                    work()
+                return
             except (duckdb.InterruptException, SettingError):
                 raise
             except (duckdb.Error, DataError) as error:
-                problems.append(privacy.message(error, f"{check.query} {check.source or ''}", self.terms.values))
+                problems.append(
+                    privacy.message(error, f"{check.query} {check.source or ''}", self.terms.values)
+                )
         self.broken.append(f"Check {check.name} could not run: {problems[0]}")
 
     def _start(self, check: Check) -> None:

@@ -124,6 +124,7 @@ def write(con: DuckDBPyConnection, batch: Batch, details: Details | None = None)
     if details:
         rest = asdict(details)
         own = [batch.batch_id, rest.pop("digest"), rest.pop("mark"), json.dumps(sorted(rest.pop("habits")))]
+        own.append(details.made is not None)
         con.execute(f"DELETE FROM {_DETAILS} WHERE batch_id = {batch.batch_id}")
         own.append(json.dumps(rest, default=str))
         con.execute(f"INSERT INTO {_DETAILS} VALUES ({', '.join(map(literal, own))})")

@@ -7,6 +7,7 @@ from duckdb import DuckDBPyConnection
 from dq_plugin.db.quoting import identifier
 from dq_plugin.ingesting import ledger
 from dq_plugin.ingesting.arrivals import Arrival
+from dq_plugin.ingesting.exact import scale
 from dq_plugin.ingesting.habits import Habits
 from dq_plugin.ingesting.targets import Target, spelt
 from dq_plugin.ingesting.terms import Terms
@@ -51,10 +52,10 @@ def make_plan(
     is_late: bool = False,
 ) -> Plan:
     before, is_empty = ledger.latest(con, target.name, "status = 'loaded'"), target.is_empty(con)
-    maker = None if before else ledger.latest(con, target.name, "json_type(rest, 'made') = 'OBJECT'")
+    maker = ledger.latest(con, target.name, "makes_table")
     # A table whose first batch was held or withdrawn is made again, unless the user has altered it.
     is_as_made = maker and maker.made == target.types and not (target.constraints or target.defaults)
-    is_new = not target.types or bool(is_as_made and is_empty and habits.trust == "neither")
+    is_new = not target.types or bool(is_as_made and is_empty and not before and habits.trust == "neither")
     target = Target(target.database, target.schema, target.table) if is_new else target
     spellings = {name.lower(): name for name in target.types}
     arrival = replace(
@@ -77,6 +78,12 @@ def make_plan(
     guessed, notes = arrival.guess_types(con, told, _with_habits(terms, habits))
     blank = [name for name in blank if guessed.get(name, "JSON") in ("JSON", "VARCHAR")]
     types = target.types | dict.fromkeys(added, "VARCHAR") | guessed | dict.fromkeys(blank, "VARCHAR")
+    if maker and arrival.stated:
+        types |= {
+            name: stated
+            for name, stated in arrival.stated.items()
+            if name not in maker.terms["types"] and _has_more_decimals(con, target, name, stated)
+        }
     types |= {name: each for name, each in declared.items() if name in types}
 
     expected = before.columns if before else [x for x in target.types if x not in target.defaults]
@@ -98,6 +105,13 @@ def make_plan(
         key=tuple(spelt(terms.key or usual, types, "--key")),
         notes=notes,
     )
+
+
+def _has_more_decimals(con: DuckDBPyConnection, target: Target, name: str, stated: str) -> bool:
+    """A NUMERIC with no precision comes as the widest DECIMAL, with the scale of that night's values."""
+    stored = target.types.get(name, "")
+    is_open = stated.startswith("DECIMAL(38,") and stored.startswith("DECIMAL(38,")
+    return is_open and scale(stated) > scale(stored) and target.converts(con, name, stated)
 
 
 def _has_values(con: DuckDBPyConnection, target: Target, name: str) -> bool:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from duckdb import DuckDBPyConnection
 
 from dq_plugin.db import sqlfiles
-from dq_plugin.db.fetching import first_column, row
+from dq_plugin.db.fetching import row
 from dq_plugin.db.parsers import CURRENCY, DAY_FIRST, ISO_DATES, MONTH_FIRST, Parser, parsers
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.types import is_number

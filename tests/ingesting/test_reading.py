@@ -209,3 +209,10 @@ def test_content_is_repeated_under_any_name_order_or_packing(con, offer, rows, t
         "loaded",
         "repeated",
     ]
+
+
+def test_a_decimal_with_no_fixed_scale_gains_decimals(con, offer, rows, tmp_path):
+    for number in ("1.5::DECIMAL(38, 1)", "2.25::DECIMAL(38, 2)"):
+        con.execute(f"COPY (SELECT {number} AS x) TO '{tmp_path}/a.parquet'")
+        dq.ingest(con, "t", tmp_path / "a.parquet")
+    assert rows() == [(Decimal("1.5"),), (Decimal("2.25"),)]
