@@ -18,11 +18,25 @@ def report(
     db: Database,
     out: Annotated[Path, Argument(metavar="OUT.html", help="The page to write.")],
     rows: Rows = 0,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="Write this model's validation document instead.")
+    ] = None,
+    challenger: Annotated[str | None, Option(metavar="NAME", help="A model to compare it with.")] = None,
+    time: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="The date, for an out-of-time test and stability by period."),
+    ] = None,
+    group: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="A column or expression whose groups are tested for fairness."),
+    ] = None,
     wait: Wait = WAIT,
 ) -> None:
     """Write one HTML page with what scans found, the checks, their history, and each model's plots."""
     with opened(db, read_only=True, wait=wait) as con:
-        echo(f"Wrote {dq.report(con, out, rows=rows)}{', which holds records' if rows else ''}.")
+        path = dq.report(con, out, rows=rows, model=model, challenger=challenger, time=time, group=group)
+    holds = "records" if model is None else "the names of rare categories"
+    echo(f"Wrote {path}{f', which holds {holds}' if rows else ''}.")
 
 
 def publish(

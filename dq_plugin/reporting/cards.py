@@ -1,7 +1,7 @@
 """Draw each of a model's charts from plain rows. `queries` finds them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from dq_plugin.db.wording import counted
@@ -21,33 +21,43 @@ def roc(
     rankings: Sequence[Ranking], called: Mapping[bool, str], held_out: tuple[float, Tuples] | None
 ) -> Card:
     """`called` names the training rows and the others. The note is about the last ranking."""
-    plot = Plot(Axis("Good rows flagged", 0, 1, _SHARES), Axis("Bad rows flagged", 0, 1, _SHARES))
-    plot.line([(0, 0), (1, 1)], "guide")
-    for x in rankings:
-        plot.line(
-            [(0, 0), *x.curve], "second" if x.trained else "first", f"{called[x.trained]}, AUC {x.auc:.3f}"
-        )
+    curves = [
+        (x.curve, "second" if x.trained else "first", f"{called[x.trained]}, AUC {x.auc:.3f}")
+        for x in rankings
+    ]
     if held_out:
-        plot.line(
-            [(0, 0), *held_out[1]], "third", f"held out while training, AUC {figure(held_out[0], '.3f')}"
-        )
+        curves.append((held_out[1], "third", f"held out while training, AUC {figure(held_out[0], '.3f')}"))
     x = rankings[-1]
     gini, low, high, ks = (figure(each, ".3f") for each in (x.gini, x.gini_low, x.gini_high, x.ks))
     rows = "rows, training rows included" if x.trained else called[False]
-    return Card("ROC curve", f"Gini {gini} (95%: {low} to {high}) and KS {ks} on {x.n:,} {rows}.", plot)
+    return Card(
+        "ROC curve", f"Gini {gini} (95%: {low} to {high}) and KS {ks} on {x.n:,} {rows}.", roc_plot(curves)
+    )
+
+
+def roc_plot(curves: Iterable[tuple[Tuples, str, str]]) -> Plot:
+    """Each curve comes with its style and label."""
+    plot = Plot(Axis("Good rows flagged", 0, 1, _SHARES), Axis("Bad rows flagged", 0, 1, _SHARES))
+    plot.line([(0, 0), (1, 1)], "guide")
+    for points, style, label in curves:
+        plot.line([(0, 0), *points], style, label)
+    return plot
 
 
 def calibration(bands: Tuples, rows: str) -> Card:
+    note = f"Bands of equal size, on {rows}. True probabilities follow the diagonal."
+    return Card("Calibration", note, calibration_plot(bands, "score band", "off by more than chance"))
+
+
+def calibration_plot(bands: Tuples, label: str, label_if_off: str) -> Plot:
     shares = [0, *(x for expected, observed, _ in bands for x in (expected, observed))]
     predicted = Axis.covering("Predicted", shares, percent=True)
     plot = Plot(predicted, replace(predicted, title="Observed bad rate"))
     plot.line([(0, 0), (plot.x.high, plot.x.high)], "guide")
     plot.line([band[:2] for band in bands], "first")
-    plot.dots([(x, y) for x, y, off in bands if not off], "first", "score band")
-    plot.dots([(x, y) for x, y, off in bands if off], "bad", "off by more than chance")
-    return Card(
-        "Calibration", f"Bands of equal size, on {rows}. True probabilities follow the diagonal.", plot
-    )
+    plot.dots([(x, y) for x, y, off in bands if not off], "first", label)
+    plot.dots([(x, y) for x, y, off in bands if off], "bad", label_if_off)
+    return plot
 
 
 def distribution(
@@ -86,7 +96,7 @@ def diagnoses(found: Tuples, privacy: Privacy, *, are_people: bool = False) -> C
     return Card("Diagnoses", "An undecided row is flagged.", chart)
 
 
-def drift(found: Sequence[Drift], rows: str) -> Card:
+def drift(found: Sequence[Drift], rows: str, most: int = MOST_BARS) -> Card:
     bars = [
         Bar(
             x.feature,
@@ -98,7 +108,7 @@ def drift(found: Sequence[Drift], rows: str) -> Card:
                 f"{x.unseen_share:.1%}",
             ),
         )
-        for x in found[:MOST_BARS]
+        for x in found[:most]
     ]
     note = (
         f"{counted(found[0].n, 'row')} {rows} against the training sample. "
@@ -110,14 +120,11 @@ def drift(found: Sequence[Drift], rows: str) -> Card:
 
 def woe(bins: Tuples, profile: Tuples, privacy: Privacy) -> Iterator[Card]:
     """A card for each feature, the most informative first, all on one scale."""
-    common = defaultdict(set)
-    for feature, label, n, share in profile:
-        if privacy.may_name(n, share):
-            common[feature].add(label)
+    common = common_categories(profile, privacy)
     features = defaultdict(list)
     for feature, iv, label, categories, n, bad_rate, weight, points in bins:
         if categories and not privacy.rows:
-            label = _common_names(categories, common[feature])
+            label = named_categories(categories, common[feature], _MOST_CATEGORIES)
         figures = figure(weight, "+.2f"), figure(n, ",.0f"), figure(bad_rate, ".0%"), figure(points, ".0f")
         features[feature, iv].append(Bar(label, weight, "first" if weight >= 0 else "bad", figures))
     axis = exact_axis(weight for *_, weight, _ in bins)
@@ -159,8 +166,17 @@ def _shown(bars: Collection[Bar], found: Collection[object]) -> str:
     return f" The largest {len(bars)} of {len(found)}." if len(found) > len(bars) else ""
 
 
-def _common_names(categories: Sequence[str], common: Collection[str]) -> str:
-    named = [each for each in categories if each in common][:_MOST_CATEGORIES]
+def common_categories(profile: Tuples, privacy: Privacy) -> defaultdict[str, set[str]]:
+    """The categories of each feature that may be named."""
+    common = defaultdict(set)
+    for feature, label, n, share in profile:
+        if privacy.may_name(n, share):
+            common[feature].add(label)
+    return common
+
+
+def named_categories(categories: Sequence[str], common: Collection[str], most: int | None = None) -> str:
+    named = [each for each in categories if each in common][:most]
     if not named:
         return f"({len(categories):,} unnamed)"
     return ", ".join(named) + (f" +{more:,}" if (more := len(categories) - len(named)) else "")

@@ -143,6 +143,8 @@ class Bars:
     axis: Axis
     headings: Sequence[str]
     rows: Sequence[Bar]
+    longest: int | None = 60
+    """A label is cut short after so many characters."""
 
     def extent(self, one: float, other: float = 0) -> str:
         """The CSS that places an element between two values."""
@@ -161,6 +163,22 @@ class Figures(Table):
     """Each row is a name and its figures."""
 
     macro = "figures"
+
+
+@dataclass(frozen=True)
+class Marked:
+    """A cell that stands out, in the colour of a CSS class."""
+
+    text: str
+    tone: str
+
+
+@dataclass(frozen=True)
+class Sheet(Table):
+    """A table that is printed whole. Its first `texts` columns hold words, and the others figures."""
+
+    macro = "sheet"
+    texts: int = 1
 
 
 class Chart(Protocol):

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import jinja2
 from duckdb import DuckDBPyConnection
@@ -16,6 +17,7 @@ from dq_plugin.db.errors import SettingError
 from dq_plugin.db.files import new_file, require_folder
 from dq_plugin.db.wording import counted
 from dq_plugin.monitoring.watching.registry import stored_watches
+from dq_plugin.reporting import validation
 from dq_plugin.reporting.checks import HISTORY, read_checks
 from dq_plugin.reporting.privacy import Privacy
 from dq_plugin.reporting.reviews import Review
@@ -38,47 +40,73 @@ _TEMPLATES = jinja2.Environment(
 
 
 @with_default_settings
-def report(con: DuckDBPyConnection, path: str | os.PathLike[str], *, rows: int = 0) -> Path:
+def report(
+    con: DuckDBPyConnection,
+    path: str | os.PathLike[str],
+    *,
+    rows: int = 0,
+    model: str | None = None,
+    challenger: str | None = None,
+    time: str | None = None,
+    group: str | None = None,
+) -> Path:
     """Write one self-contained HTML page with what scans and watches found, the checks, and models' plots.
+
+    With `model`, the page is that model's validation document instead.
 
     Args:
         con: Its current database's committed data is shown. It may be read-only.
         path: It replaces nothing but an HTML file.
         rows: How many records to show for each problem, check and model. With 0, the page also leaves out
             the names of rare categories, series and entities, and all else that may tell of one record.
+        model: A model of the probability of a bad outcome. It is tested on the rows of its table that are
+            outside its training filter.
+        challenger: Another model, to compare it with.
+        time: A date column or expression, for an out-of-time test and for stability by period.
+        group: A column or expression whose groups are compared for fairness.
     """
     check_rows(rows)
+    if model is None and (challenger, time, group) != (None, None, None):
+        raise SettingError(
+            "--challenger, --time and --group are for a validation document. Give --model too."
+        )
     path = Path(path).expanduser()
     _check_replaceable(path)
     privacy = Privacy(int(rows))
     with separate_connection(con) as cursor:
         name, file = current_file(cursor)
-        scans = [ScanSection(cursor, privacy, each) for each in stored_scans(cursor)]
-        watches = [WatchSection(cursor, privacy, each) for each in stored_watches(cursor)]
-        checks = read_checks(cursor, privacy)
-        review = Review(cursor, privacy, [each.name for each in checks])
-        trained = dict(cursor.execute("SELECT name, trained_at FROM dq_models WHERE active").fetchall())
-        sections = [
-            Section(cursor, privacy, model, trained[model.name]) for model in catalog.active_models(cursor)
-        ]
-    sections.sort(key=lambda each: (not (each.drifted or each.problems), each.model.kind == "series"))
-    page = _TEMPLATES.get_template("page.html").render(
-        database=Path(file).name if file else name,
-        written_at=datetime.now(UTC),
-        rows=rows,
-        scans=scans,
-        watches=watches,
-        checks=checks,
-        review=review,
-        share=share,
-        statuses=Counter(each.latest.status for each in checks),
-        history=HISTORY,
-        sections=sections,
-        counted=counted,
+        if model is None:
+            template, parts = "page.html", _overview(cursor, privacy)
+        else:
+            study = validation.Study(cursor, model, challenger, time, group)
+            template, parts = "validation.html", validation.document(study, privacy)
+    page = _TEMPLATES.get_template(template).render(
+        database=Path(file).name if file else name, written_at=datetime.now(UTC), rows=rows, **parts
     )
     with new_file(con, path, private=rows > 0) as new:
         new.write_text(page, encoding="utf-8")
     return path
+
+
+def _overview(con: DuckDBPyConnection, privacy: Privacy) -> dict[str, Any]:
+    """What `page.html` shows."""
+    scans = [ScanSection(con, privacy, each) for each in stored_scans(con)]
+    checks = read_checks(con, privacy)
+    review = Review(con, privacy, [each.name for each in checks])
+    trained = dict(con.execute("SELECT name, trained_at FROM dq_models WHERE active").fetchall())
+    sections = [Section(con, privacy, model, trained[model.name]) for model in catalog.active_models(con)]
+    sections.sort(key=lambda each: (not (each.drifted or each.problems), each.model.kind == "series"))
+    return {
+        "scans": scans,
+        "watches": [WatchSection(con, privacy, each) for each in stored_watches(con)],
+        "checks": checks,
+        "review": review,
+        "share": share,
+        "statuses": Counter(each.latest.status for each in checks),
+        "history": HISTORY,
+        "sections": sections,
+        "counted": counted,
+    }
 
 
 def check_rows(rows: int) -> None:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from dq_plugin.db.wording import cause
 from dq_plugin.profiling.labels import LABEL_ROWS, is_frequent
 
+_QUOTED = re.compile(r"""(?<!\w)['"].*['"]""")
+
 _ABOUT_NAMES = re.compile(
     r"Catalog Error: [\w ]+ with name [\w ]+ does not exist"
     r'|Binder Error: Referenced column "\w+" (was )?not found'
@@ -55,6 +57,10 @@ class Privacy:
         if kind in ("blank", "not blank") and any(each in personal for each in others):
             return f"{column} is {kind}, unlike in other rows with such a {others[0]}"
         return sentence
+
+    def note(self, text: str) -> str:
+        """A note from training, which puts any category in quotes."""
+        return text if self.rows else _QUOTED.sub("\N{HORIZONTAL ELLIPSIS}", text)
 
     def message(self, text: str) -> str:
         if self.rows:

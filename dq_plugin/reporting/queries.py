@@ -16,7 +16,7 @@ from dq_plugin.profiling import profile
 
 Tuples = list[tuple[Any, ...]]
 
-_PROFILED_ROWS = 20_000
+PROFILED_ROWS = 20_000
 _CURVE_STEPS = 400
 """A ROC curve is thinned to its last point in each of so many steps along it, which is finer than a pixel."""
 _BAND_P_VALUE = 0.005
@@ -30,6 +30,14 @@ def named_for_people(con: DuckDBPyConnection, columns: Sequence[str]) -> set[str
         "WHERE regexp_matches(_dq_name_hint(_dq_words(name)), 'person|party|^name$')"
     )
     return {name for (name,) in con.execute(select, [list(columns)]).fetchall()}
+
+
+def drawn(weight: str | None, by: str = "0") -> str:
+    """The end of a query that keeps each row with a chance in proportion to its weight within its part."""
+    if not weight:
+        return ""
+    lot, w = "hash(row_number() OVER ()) / 2 ** 64", f"try_cast({weight} AS DOUBLE)"
+    return f" QUALIFY ({lot} * max({w}) OVER (PARTITION BY {by}) <= {w}) IS NOT false"
 
 
 class Ranking(NamedTuple):
@@ -52,6 +60,7 @@ class Drift(NamedTuple):
     training_null_share: float
     null_share: float
     unseen_share: float
+    p_value: float
     flag: bool
 
 
@@ -76,14 +85,18 @@ class ModelQueries:
 
     def rankings(self) -> list[Ranking]:
         return [
-            Ranking._make([*found, self._curve("dq_roc('_dq_part', bad, score)", _part(found[0]))])
+            Ranking._make([*found, self.curve("dq_roc('_dq_part', bad, score)", _part(found[0]))])
             for found in self._rows(query("reporting/metrics"))
         ]
 
     def cross_validation(self) -> tuple[float, Tuples] | None:
         """The AUC and ROC curve of the scores that were held out while training, unless they are unknown."""
         (auc,) = row(self.con, f"SELECT auc FROM {self._named('quality')}")
-        return None if auc is None else (auc, self._curve(self._named("roc")))
+        return None if auc is None else (auc, self.curve(self._named("roc")))
+
+    def curve(self, roc: str, ctes: str = "") -> Tuples:
+        step = f"floor({_CURVE_STEPS / 2} * (fpr + tpr))"
+        return self._rows(f"{ctes} SELECT max(fpr), max(tpr) FROM {roc} GROUP BY {step} ORDER BY ALL")
 
     def calibration(self, trained: bool) -> Tuples:
         """Each band's mean score and bad rate, and whether they differ by more than chance."""
@@ -106,9 +119,7 @@ class ModelQueries:
 
     def drift(self, condition: str, weight: str | None) -> list[Drift]:
         """The flagged features first, and then by PSI. A row is drawn in proportion to its weight."""
-        if weight:
-            lot, w = "hash(row_number() OVER ()) / 2 ** 64", f"try_cast({weight} AS DOUBLE)"
-            condition += f" QUALIFY ({lot} * max({w}) OVER () <= {w}) IS NOT false"
+        condition += drawn(weight)
         select = query(
             "reporting/drift", source=self.model.source, condition=condition, drift=self._named("drift")
         )
@@ -119,7 +130,7 @@ class ModelQueries:
         categories = [column.name for column in self.model.signature.inputs if column.categorical]
         personal = named_for_people(self.con, categories)
         with suppress(CatalogException, BinderException):  # The table may have gone.
-            roles = profile(self.con, f"(FROM {self.model.source} LIMIT {_PROFILED_ROWS})", categories)
+            roles = profile(self.con, f"(FROM {self.model.source} LIMIT {PROFILED_ROWS})", categories)
             personal |= {name for name in roles if roles[name].is_personal}
         return [each for each in self._rows(f"FROM {self._named('profile')}") if each[0] not in personal]
 
@@ -156,10 +167,6 @@ class ModelQueries:
 
     def _named(self, suffix: str) -> str:
         return identifier(f"{self.model.name}_{suffix}")
-
-    def _curve(self, roc: str, ctes: str = "") -> Tuples:
-        step = f"floor({_CURVE_STEPS / 2} * (fpr + tpr))"
-        return self._rows(f"{ctes} SELECT max(fpr), max(tpr) FROM {roc} GROUP BY {step} ORDER BY ALL")
 
     def _rows(self, select: str) -> Tuples:
         return self.con.execute(select).fetchall()
