@@ -142,7 +142,9 @@ def test_a_random_split_is_not_out_of_time_and_weighted_rows_test_no_level(con, 
     "condition", ["borrower <> 'SECRET-100007'", "(age > 0 OR purpose = 'SECRET-purpose')"]
 )
 def test_only_rows_names_what_may_be_a_person(con, tmp_path, condition):
-    method = dq.Scorecard(keep=["broker", "purpose"], groups={"broker": [["SECRET-0", "SECRET-1"], ["SECRET-9"]]})
+    method = dq.Scorecard(
+        keep=["broker", "purpose"], groups={"broker": [["SECRET-0", "SECRET-1"], ["SECRET-9"]]}
+    )
     learn = LEARN | {"features": ["grade", "purpose", "broker"], "where": f"{EARLY} AND {condition}"}
     dq.train(con, "named", method, "loans", **learn)
     assert "SECRET" not in written(con, tmp_path, model="named", group="broker")
