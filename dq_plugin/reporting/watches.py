@@ -22,12 +22,7 @@ _MOST_COLUMNS = 40
 _MOST_PLOTS = 24
 _LEAD = 30
 """A plot starts so many batches before its change."""
-_TITLES = {
-    "rows": "Rows",
-    "level": "Geometric mean",
-    "codes": "Share of the value that moved most",
-    "shapes": "Share of the shape that moved most",
-}
+_TITLES = {"rows": "Rows", "level": "Geometric mean"}
 
 
 @dataclass(frozen=True)
@@ -77,13 +72,13 @@ class WatchSection(Part):
 
     def _draw(self, leads: Sequence[tuple[Any, ...]]) -> None:
         listed = []
-        for position, column, metric, note, is_standing, last in leads:
+        for position, column, metric, subject, note, is_standing, last in leads:
             first, end = (self._batches[x].label if x in self._batches else "" for x in (position, last))
             when = first if first == end else f"{first} to {end}"
             if (
                 not is_standing
                 and len(self.cards) < _MOST_PLOTS
-                and (plot := self._plot(position, column, metric))
+                and (plot := self._plot(position, column, metric, subject))
             ):
                 self.cards.append(Card(f"{column or 'The whole batch'}, {when}", note, plot))
             else:
@@ -92,15 +87,21 @@ class WatchSection(Part):
             note = "Changes of the table as a whole, and those without a plot."
             self.cards.insert(0, Card("Other changes", note, Table(("Batch", "Change"), listed), wide=True))
 
-    def _plot(self, position: int, column: str | None, metric: str) -> Plot | None:
+    def _plot(self, position: int, column: str | None, metric: str, subject: str | None) -> Plot | None:
         turns = {x: turn for turn, x in enumerate(self._batches)}
         start = max(turns[position] - _LEAD, 0)
         shown = list(self._batches)[start : start + _MOST_BATCHES]
-        found = self._con.execute(
-            f"SELECT position, value, expected, low, high, dq_flag FROM {self._store.tables['changes']} "
-            f"WHERE column_name IS NOT DISTINCT FROM {literal(column)} AND metric = {literal(metric)} "
-            f"AND position BETWEEN {shown[0]} AND {shown[-1]} ORDER BY position"
-        ).fetchall()
+        statement = query(
+            "reporting/watch_series",
+            **self._store.tables,
+            column=literal(column or WHOLE),
+            metric=literal(metric),
+            subject=literal(subject),
+            kind=literal("values" if metric == "codes" else "shapes"),
+            first=shown[0],
+            last=shown[-1],
+        )
+        found = self._con.execute(statement).fetchall()
         # The level of a few rows tells much of each.
         found = [x for x in found if metric != "level" or self._privacy.may_sum(self._batches[x[0]].rows)]
         if not any(x[0] == position for x in found):

@@ -15,7 +15,7 @@ from dq_plugin.monitoring.watching.metrics import usual_sizes
 from dq_plugin.profiling.labels import LABEL_ROWS, is_frequent
 
 EXPLAINS = 0.8
-"""A segment is named if it holds this share of the change,"""
+"""A segment is named if it holds this share of the change, in all and row for row,"""
 LARGEST = 0.6
 """and at most this share of the rows. The gap between the two keeps chance from naming one."""
 
@@ -62,7 +62,8 @@ def locate(
         for place, value, size, n, own in parts
         if is_frequent(size, size / total)
         and n <= LARGEST * counted
-        and abs((mean - usual) * counted - (own - usual) * n) <= (1 - EXPLAINS) * abs(mean - usual) * counted
+        and abs((mean - usual) * counted - (own - usual) * n)
+        <= (1 - EXPLAINS) * min(abs(mean - usual) * counted, abs(own - usual) * (counted - n))
     ]
     return min(segments, key=lambda each: each.share, default=None)
 

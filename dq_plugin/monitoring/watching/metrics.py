@@ -81,7 +81,11 @@ def of_column(column: Column, tallies: Sequence[Tally]) -> Iterator[Reading]:
     if tallies[-1].sizes and not is_label and not (column.is_date and tallies[-1].span == tallies[-2].span):
         yield from _numbers(tallies)
     if column.is_code and not is_label:
-        yield from _categories("codes", [x.values for x in tallies], sampled)
+        codes = list(_categories("codes", [x.values for x in tallies], sampled))
+        yield from codes
+        # Where all values are known, a shape would only say the same less plainly.
+        if any(each.only_up and _is_rare(each.values[:-1]) for each in codes):
+            return
     if column.has_shapes and not (is_label and column.keeps_values):
         found = [x.shapes for x in tallies]
         shapes = _without_growth(found) if column.is_identifier else found
@@ -184,8 +188,8 @@ def _categories(
     is_usual = others >= np.maximum(USUAL_SHARE * rest, 1)[:, None]
     at = np.argmax(counts[-1] * ~is_usual[-1])
     subject = names[at] if counts[-1, at] and not is_usual[-1, at] else None
-    matters = SHARE_MATTERS if kind == "shapes" else MIX_MATTERS
     unusual = sampled - (counts * is_usual).sum(axis=1)
+    matters = SHARE_MATTERS if _is_rare(unusual[:-1] / np.maximum(sampled[:-1], 1)) else MIX_MATTERS
     found = [_share(f"new {kind}", unusual, sampled, matters, only_up=True, subject=subject)]
     if mix:
         # The baseline is scaled as if it had this batch's size. Of two equal moves, the rise says more.
@@ -195,6 +199,10 @@ def _categories(
             replace(_share(kind, counts[:, at], sampled, MIX_MATTERS, subject=names[at]), tests=len(names))
         )
     yield from sorted(found, key=lambda each: -abs(each.scaled[-1] - np.nanmedian(each.scaled[:-1])))
+
+
+def _is_rare(shares: Floats) -> bool:
+    return bool(np.nanmean(shares) < USUAL_SHARE)
 
 
 def _without_growth(shapes: Sequence[Mapping[str, int]]) -> list[Mapping[str, int]]:

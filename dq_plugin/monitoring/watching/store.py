@@ -147,4 +147,5 @@ def _row(position: int, place: int, x: Change, incident: int | None) -> tuple[ob
         x.is_flagged,
         x.note,
         incident if x.is_flagged else None,
+        x.subject if x.metric in ("codes", "shapes") else None,
     )
