@@ -111,9 +111,7 @@ def judge(
     )
     scaled -= added
     centres, usual = forecast(scaled[:-1]), forecast(values[:-1])
-    # The noise is allowed for at this batch's size, so the limit is on what earlier errors had beyond theirs.
-    beyond = np.maximum(abs(errors(scaled[:-1])) - _USUAL_DEVIATIONS * np.sqrt(variances[:-1]), 0)
-    limits = np.nan_to_num(limit(np.where(is_plain, beyond, np.nan)))
+    limits = _beyond_noise(np.where(is_plain, errors(scaled[:-1]), np.nan), variances[:-1])
     known = np.isfinite(scaled[:-1]).sum(axis=0).clip(1, LEVEL_POINTS)
     noise = np.sqrt(variances[-1] + forecast(variances[:-1]) / known)
     matters, is_share = np.array([x.matters for x in readings]), [x.is_share for x in readings]
@@ -147,6 +145,18 @@ def judge(
         change.expected = float(usual[i]) if reading.is_share else change.expected
         change.is_flagged, change.noise = not -down <= scaled[-1, i] - centres[i] <= up, float(noise[i])
     return changes
+
+
+def _beyond_noise(earlier: Floats, variances: Floats) -> Floats:
+    """The limit on what earlier errors had beyond their own noise. It is 0 if the noise explains them.
+
+    The noise itself is allowed for at the judged batch's size, and must not count twice.
+    """
+    count = np.isfinite(earlier).sum(axis=0).clip(1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        chi_square = np.nansum(earlier**2 / variances, axis=0)
+    beyond = np.maximum(abs(earlier) - _USUAL_DEVIATIONS * np.sqrt(variances), 0)
+    return np.nan_to_num(limit(beyond)) * (chi_square > count + _USUAL_DEVIATIONS * np.sqrt(2 * count))
 
 
 def _aligned(series: Sequence[Sequence[float] | Floats]) -> Floats:
