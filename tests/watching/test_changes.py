@@ -63,6 +63,13 @@ def test_each_fault_is_named_from_the_fifth_batch_on_and_no_clean_batch_is_flagg
     assert "example" not in str(stored).lower()
 
 
+def test_a_partial_or_faulty_first_batch_hides_nothing(con):
+    make(con, 5, "CASE d WHEN 0 THEN 10 WHEN 4 THEN 100 ELSE 200 END")
+    con.execute(f"UPDATE orders SET paid = paid * 100 WHERE day IN ('{day(1)}', '{day(4)}')")
+    dq.watch(con, "orders", by="day")
+    assert flags(con) == [(day(4), None, "rows"), (day(4), "paid", "level")]
+
+
 def test_a_rare_value_is_not_named(con):
     make(con, 8, 50)
     con.execute(f"UPDATE orders SET region = 'Ann' WHERE order_id % 4 = 0 AND day = '{day(7)}'")

@@ -77,10 +77,12 @@ def test_results_are_read_by_an_old_client_from_a_snapshot_and_leave_with_the_pl
 
 
 def test_the_report_has_the_grid_and_a_plot_for_the_change(db, tmp_path):
-    with dq.connect(db, read_only=True) as con:
+    with dq.connect(db) as con:
+        con.execute(f"UPDATE orders SET region = 'east' WHERE region = 'west' AND day = '{day(9)}'")
+        dq.refresh(con, "orders")
         page = dq.report(con, tmp_path / "report.html").read_text()
-    assert page.count('<td class="bad"') == 2
+    assert page.count('<td class="bad"') == 3
     assert f"paid, {day(8)} to {day(9)}" in page
-    assert "<svg" in page
+    assert page.count("<svg") == 2
     assert "Cannot show" not in page
     assert "example.org" not in page

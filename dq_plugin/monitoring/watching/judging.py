@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from statistics import NormalDist
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dq_plugin.monitoring.calendars import Floats
-from dq_plugin.monitoring.forecast import LEVEL_POINTS, errors, forecast
+from dq_plugin.monitoring.forecast import LEVEL_POINTS, errors, forecast, quantile
 from dq_plugin.monitoring.limit import limit
 from dq_plugin.monitoring.watching import metrics
 from dq_plugin.monitoring.watching.columns import Column
@@ -28,6 +29,8 @@ LENIENCE = 4.0
 """A batch that may well differ must do so by this many times what matters: a level must more than double."""
 _USUAL_DEVIATIONS = 1.645
 """Noise stays within so many in nine batches of ten: the share of errors that the limit starts from."""
+_ALONE = 3.0
+"""Chance hardly ever puts a value so many times as far out as any other, noise included."""
 _SIDES = np.array([[-1], [1]])
 _MIXES = ("codes", "new codes", "shapes", "commonest", "stale")
 
@@ -81,70 +84,80 @@ def judge(
     columns: Mapping[str, Column], baseline: Baseline, batch: Tallies, occasion: Occasion
 ) -> list[Change]:
     """Every metric of the batch. Its tallies learn whether they would need an excuse to join the baseline."""
-    found: list[tuple[list[Tally], str, Reading]] = []
+    changes, ready = [], []
     for name, tally in batch.items():
         tally.is_excused = False
         tallies = [*baseline.get(name, ()), tally]
-        if name == WHOLE:
-            found += [(tallies, name, each) for each in metrics.of_batch(tallies)]
-        elif name in columns and len(tallies) > 1:
-            found += [(tallies, name, each) for each in metrics.of_column(columns[name], tallies)]
-    found = [each for each in found if np.isfinite(each[2].scaled[-1])]
-    changes = [Change(name or None, x.metric, float(x.values[-1]), subject=x.subject) for _, name, x in found]
-    ready = [i for i, (*_, x) in enumerate(found) if np.isfinite(x.scaled[:-1]).sum() >= FEWEST_BATCHES]
-    if not ready:
-        return changes
-
-    # A column for each metric, with the judged batch in the last row.
-    readings, histories = [found[i][2] for i in ready], [found[i][0] for i in ready]
-    scaled, values, variances = (
-        _aligned([getattr(x, y) for x in readings]) for y in ("scaled", "values", "variances")
-    )
-    is_plain = _aligned([[not x.is_excused for x in each] for each in histories])[:-1] == 1
-    added = _aligned(
-        [
-            [occasion.effects.get(x.position, 0) for x in tallies]
-            if reading.metric == "rows"
-            else [0] * len(tallies)
-            for reading, tallies in zip(readings, histories, strict=True)
-        ]
-    )
-    scaled -= added
-    centres, usual = forecast(scaled[:-1]), forecast(values[:-1])
-    limits = _beyond_noise(np.where(is_plain, errors(scaled[:-1]), np.nan), variances[:-1])
-    known = np.isfinite(scaled[:-1]).sum(axis=0).clip(1, LEVEL_POINTS)
-    noise = np.sqrt(variances[-1] + forecast(variances[:-1]) / known)
-    matters, is_share = np.array([x.matters for x in readings]), [x.is_share for x in readings]
-
-    # Each metric gets an equal part of the chance, which it shares among the values that it picked from.
-    deviations = np.array([NormalDist().inv_cdf(1 - CHANCE / len(readings) / x.tests) for x in readings])
-
-    def bounds(centres: Floats, usual: Floats) -> Floats:
-        shares = share_bounds(
-            values[:-1], np.where(is_plain, 1 / variances[:-1], 0), usual, 1 / variances[-1], deviations
-        )
-        chance = np.where(is_share, shares, centres + _SIDES * deviations * noise)
-        return np.asarray(centres + _SIDES * np.maximum(_SIDES * (chance - centres) + limits, matters))
-
-    with np.errstate(all="ignore"):  # The figures that are no shares pass through, and are not used.
-        low, high = bounds(centres, usual)
-        for i, tallies in enumerate(histories):
-            own = scaled[-len(tallies) :, i]
-            tallies[-1].is_excused |= not low[i] <= own[-1] <= high[i]
-            half = (centres[i] + low[i]) / 2, (centres[i] + high[i]) / 2
-            for at in _precedents(tallies, occasion):
-                if not half[0] <= own[at] <= half[1] and abs(own[-1] - own[at]) < abs(own[-1] - centres[i]):
-                    centres[i], usual[i] = own[at], readings[i].values[at]
-        low, high = bounds(centres, usual)
-
-    for i, (change, reading) in enumerate(zip((changes[i] for i in ready), readings, strict=True)):
-        down, up = _reaches(reading, np.array([centres[i] - low[i], high[i] - centres[i]]), occasion)
-        change.low, change.expected, change.high = (
-            reading.unscaled(centres[i] + added[-1, i] + x) for x in (-down, 0, up)
-        )
-        change.expected = float(usual[i]) if reading.is_share else change.expected
-        change.is_flagged, change.noise = not -down <= scaled[-1, i] - centres[i] <= up, float(noise[i])
+        if name != WHOLE and not (name in columns and tallies[1:]):
+            continue
+        for each in metrics.of_column(columns[name], tallies) if name else metrics.of_batch(tallies):
+            if np.isfinite(each.scaled[-1]):
+                changes.append(Change(name or None, each.metric, float(each.values[-1]), subject=each.subject))
+                if np.isfinite(each.scaled[:-1]).sum() >= FEWEST_BATCHES:
+                    ready.append((changes[-1], each, tallies))
+    if ready:
+        judged, readings, histories = zip(*ready, strict=True)
+        _Panel(readings, histories, occasion).decide(judged)
     return changes
+
+
+class _Panel:
+    """A batch's metrics as matrices: a column for each, with the judged batch in the last row."""
+
+    def __init__(
+        self, readings: Sequence[Reading], histories: Sequence[Sequence[Tally]], occasion: Occasion
+    ) -> None:
+        self.readings, self.histories, self.occasion = readings, histories, occasion
+        self.values = _aligned([x.values for x in readings])
+        self.variances = _aligned([x.variances for x in readings])
+        self.added = _aligned(
+            [
+                [occasion.effects.get(x.position, 0) * (reading.metric == "rows") for x in tallies]
+                for reading, tallies in zip(readings, histories, strict=True)
+            ]
+        )
+        self.scaled = _aligned([x.scaled for x in readings]) - self.added
+        history, variances = self.scaled[:-1], self.variances[:-1]
+        is_slip = _lone_outliers(history, variances)
+        self.is_plain = (_aligned([[x.is_excused for x in each] for each in histories])[:-1] == 0) & ~is_slip
+        earlier = errors(np.where(is_slip, np.nan, history))
+        self.limits = _beyond_noise(np.where(self.is_plain, earlier, np.nan), variances)
+        known = np.isfinite(history).sum(axis=0).clip(1, LEVEL_POINTS)
+        self.noise = np.sqrt(self.variances[-1] + forecast(variances) / known)
+        # Each metric gets an equal part of the chance, which it shares among the values that it picked from.
+        self.deviations = np.array([NormalDist().inv_cdf(1 - CHANCE / len(readings) / x.tests) for x in readings])
+
+    def decide(self, changes: Sequence[Change]) -> None:
+        centres, usual = forecast(self.scaled[:-1]), forecast(self.values[:-1])
+        # A precedent that lies well away from the forecast takes its place, if it is nearer.
+        for i, (tallies, (down, up)) in enumerate(zip(self.histories, self._reaches(centres, usual), strict=True)):
+            own = self.scaled[-len(tallies) :, i] - centres[i]
+            tallies[-1].is_excused |= not -down <= own[-1] <= up
+            away = [at for at in _precedents(tallies, self.occasion) if own[at] < -down / 2 or own[at] > up / 2]
+            at = min(away, key=lambda at: abs(own[-1] - own[at]), default=None)
+            if at is not None and abs(own[-1] - own[at]) < abs(own[-1]):
+                centres[i], usual[i] = centres[i] + own[at], self.readings[i].values[at]
+        for i, reaches in enumerate(self._reaches(centres, usual)):
+            change, reading = changes[i], self.readings[i]
+            down, up = _allowed(reading, reaches, self.occasion)
+            change.low, middle, change.high = (reading.unscaled(centres[i] + self.added[-1, i] + x) for x in (-down, 0, up))
+            change.expected, change.noise = float(usual[i]) if reading.is_share else middle, float(self.noise[i])
+            change.is_flagged = not -down <= self.scaled[-1, i] - centres[i] <= up
+
+    def _reaches(self, centres: Floats, usual: Floats) -> Floats:
+        """For each metric, how far its scaled value may fall and rise from its centre."""
+        with np.errstate(all="ignore"):  # The metrics that are no shares pass through, and are not used.
+            sizes = 1 / self.variances
+            shares = share_bounds(self.values[:-1], sizes[:-1] * self.is_plain, usual, sizes[-1], self.deviations)
+        is_share = [x.is_share for x in self.readings]
+        chance = np.where(is_share, _SIDES * (shares - centres), self.deviations * self.noise)
+        return np.asarray(np.maximum(chance + self.limits, [x.matters for x in self.readings]).T)
+
+
+def _lone_outliers(history: Floats, variances: Floats) -> NDArray[np.bool_]:
+    """The first batches join unjudged. One that is partial or faulty must not blind the watch for weeks."""
+    distances = np.nan_to_num(abs(history - quantile(history, 0.5)))
+    return np.asarray(distances > _ALONE * (np.sort(distances, axis=0)[-2] + np.sqrt(variances)))
 
 
 def _beyond_noise(earlier: Floats, variances: Floats) -> Floats:
@@ -180,8 +193,8 @@ def _precedents(tallies: Sequence[Tally], occasion: Occasion) -> list[int]:
     return [last - 1, *(at for at, each in enumerate(tallies) if each.position in earlier)]
 
 
-def _reaches(reading: Reading, reaches: Floats, occasion: Occasion) -> Floats:
-    """How far the scaled value may fall, and how far it may rise."""
+def _allowed(reading: Reading, reaches: Floats, occasion: Occasion) -> Floats:
+    """The reaches for this metric on this occasion."""
     if reading.only_up:
         reaches[0] = np.inf
     if not (occasion.may_be_short if reading.metric == "rows" else occasion.may_differ):
