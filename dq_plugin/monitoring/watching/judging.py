@@ -92,7 +92,9 @@ def judge(
             continue
         for each in metrics.of_column(columns[name], tallies) if name else metrics.of_batch(tallies):
             if np.isfinite(each.scaled[-1]):
-                changes.append(Change(name or None, each.metric, float(each.values[-1]), subject=each.subject))
+                changes.append(
+                    Change(name or None, each.metric, float(each.values[-1]), subject=each.subject)
+                )
                 if np.isfinite(each.scaled[:-1]).sum() >= FEWEST_BATCHES:
                     ready.append((changes[-1], each, tallies))
     if ready:
@@ -125,30 +127,43 @@ class _Panel:
         known = np.isfinite(history).sum(axis=0).clip(1, LEVEL_POINTS)
         self.noise = np.sqrt(self.variances[-1] + forecast(variances) / known)
         # Each metric gets an equal part of the chance, which it shares among the values that it picked from.
-        self.deviations = np.array([NormalDist().inv_cdf(1 - CHANCE / len(readings) / x.tests) for x in readings])
+        self.deviations = np.array(
+            [NormalDist().inv_cdf(1 - CHANCE / len(readings) / x.tests) for x in readings]
+        )
 
     def decide(self, changes: Sequence[Change]) -> None:
         centres, usual = forecast(self.scaled[:-1]), forecast(self.values[:-1])
         # A precedent that lies well away from the forecast takes its place, if it is nearer.
-        for i, (tallies, (down, up)) in enumerate(zip(self.histories, self._reaches(centres, usual), strict=True)):
+        for i, (tallies, (down, up)) in enumerate(
+            zip(self.histories, self._reaches(centres, usual), strict=True)
+        ):
             own = self.scaled[-len(tallies) :, i] - centres[i]
             tallies[-1].is_excused |= not -down <= own[-1] <= up
-            away = [at for at in _precedents(tallies, self.occasion) if own[at] < -down / 2 or own[at] > up / 2]
+            away = [
+                at for at in _precedents(tallies, self.occasion) if own[at] < -down / 2 or own[at] > up / 2
+            ]
             at = min(away, key=lambda at: abs(own[-1] - own[at]), default=None)
             if at is not None and abs(own[-1] - own[at]) < abs(own[-1]):
                 centres[i], usual[i] = centres[i] + own[at], self.readings[i].values[at]
         for i, reaches in enumerate(self._reaches(centres, usual)):
             change, reading = changes[i], self.readings[i]
             down, up = _allowed(reading, reaches, self.occasion)
-            change.low, middle, change.high = (reading.unscaled(centres[i] + self.added[-1, i] + x) for x in (-down, 0, up))
-            change.expected, change.noise = float(usual[i]) if reading.is_share else middle, float(self.noise[i])
+            change.low, middle, change.high = (
+                reading.unscaled(centres[i] + self.added[-1, i] + x) for x in (-down, 0, up)
+            )
+            change.expected, change.noise = (
+                float(usual[i]) if reading.is_share else middle,
+                float(self.noise[i]),
+            )
             change.is_flagged = not -down <= self.scaled[-1, i] - centres[i] <= up
 
     def _reaches(self, centres: Floats, usual: Floats) -> Floats:
         """For each metric, how far its scaled value may fall and rise from its centre."""
         with np.errstate(all="ignore"):  # The metrics that are no shares pass through, and are not used.
             sizes = 1 / self.variances
-            shares = share_bounds(self.values[:-1], sizes[:-1] * self.is_plain, usual, sizes[-1], self.deviations)
+            shares = share_bounds(
+                self.values[:-1], sizes[:-1] * self.is_plain, usual, sizes[-1], self.deviations
+            )
         is_share = [x.is_share for x in self.readings]
         chance = np.where(is_share, _SIDES * (shares - centres), self.deviations * self.noise)
         return np.asarray(np.maximum(chance + self.limits, [x.matters for x in self.readings]).T)
@@ -169,7 +184,8 @@ def _beyond_noise(earlier: Floats, variances: Floats) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
         chi_square = np.nansum(earlier**2 / variances, axis=0)
     beyond = np.maximum(abs(earlier) - _USUAL_DEVIATIONS * np.sqrt(variances), 0)
-    return np.nan_to_num(limit(beyond)) * (chi_square > count + _USUAL_DEVIATIONS * np.sqrt(2 * count))
+    is_wider = chi_square > count + _USUAL_DEVIATIONS * np.sqrt(2 * count)
+    return np.where(is_wider, np.nan_to_num(limit(beyond)), 0)
 
 
 def _aligned(series: Sequence[Sequence[float] | Floats]) -> Floats:
