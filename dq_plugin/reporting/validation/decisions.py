@@ -51,7 +51,7 @@ def challenger(study: Study, privacy: Privacy) -> Chapter:
     )
     if not found or found["gini"].champion is None:
         return chapter
-    winners = {"champion": model.name, "challenger": rival.name, "tie": "neither"}
+    winners = {"champion": "model", "challenger": "challenger", "tie": "neither"}
     table = [
         (
             _METRICS[x.metric].capitalize(),
@@ -61,7 +61,7 @@ def challenger(study: Study, privacy: Privacy) -> Chapter:
         )
         for x in map(found.__getitem__, metrics)
     ]
-    headings = ["Metric", model.name, rival.name, "Difference"] + ["p", "Better"] * unseen
+    headings = ["Metric", "Model", "Challenger", "Difference"] + ["p", "Better"] * unseen
     curves = zip(study.rival_curves(unseen=unseen), ("first", "third"), (model.name, rival.name), strict=True)
     chapter.cards += [
         Card("Side by side", "", Sheet(headings, table)),

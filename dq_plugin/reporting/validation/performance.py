@@ -106,7 +106,9 @@ def _ranking_results(study: Study, x: Row) -> Iterator[Result]:
             yield Result(name, "not tested", "The table no longer has development rows of both outcomes.")
         else:
             evidence = f"AUC is {x.statistic:.3f}, against {x.baseline:.3f} in development"
-            yield by_p_values(name, [x.p_value], "No fall beyond chance", "Ranking has fallen", evidence)
+            yield by_p_values(
+                name, [x.p_value], "No fall beyond chance", "Ranking is weaker on unseen rows", evidence
+            )
 
 
 def calibration(study: Study, privacy: Privacy) -> Chapter:
