@@ -106,7 +106,7 @@ def sum_coded_trees(
     for i, splits in sets.items():
         known = sorted(frozenset().union(*(members for members, _ in splits)))
         goes_left = [[*np.isin(known, list(members)), is_left, False] for members, is_left in splits]
-        sides = g.take(1 - np.transpose(goes_left), g.lookup(code(features[i]), [*known, np.nan]))
+        sides = g.sides(1 - np.transpose(goes_left), g.lookup(code(features[i]), [*known, np.nan]))
         for column, places in zip(features_of(sides), splits.values(), strict=True):
             for number, node in places:
                 tree = trees[number]

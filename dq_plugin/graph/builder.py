@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike, NDArray
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from dq_plugin.graph.appendix import OWN_DOMAIN, TREE_SHAP, set_apart
-from dq_plugin.graph.nodes import make_node, needed, reads
+from dq_plugin.graph.nodes import SIDES, make_node, needed, reads
 from dq_plugin.graph.signature import MISSING_TEXT, Input, Output, OutputKind, Signature
 from dq_plugin.graph.trees import Forest, Tree
 
@@ -254,6 +254,15 @@ class Graph:
         if array.ndim == 1:
             return self.node("Gather", [array, index], position.width)
         return self.node("GatherND", [array, index], array.shape[1])
+
+    def sides(self, table: ArrayLike, position: Value) -> Value:
+        """A row of 0 for left and 1 for right, for splits on sets of categories.
+
+        Such values must be the last parts of a forest's input, and a split must read each of their columns.
+        """
+        sides = self.take(table, position)
+        self.nodes[-1].doc_string = SIDES
+        return sides
 
     def trees(self, x: Value, trees: Sequence[Tree], width: int = 1) -> Value:
         """The sum of the leaves that a row reaches, for each of `width` targets."""

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from onnx import AttributeProto, NodeProto, helper, numpy_helper
 
-FOREIGN = "foreign"
+FOREIGN, SIDES = "foreign", "sides of sets"
+"""Marks in a node's `doc_string`."""
 
 
 class OperatorTable(dict[str, Callable[..., Any]]):

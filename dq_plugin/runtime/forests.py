@@ -1,23 +1,25 @@
 """Score a forest in numba: its small trees by sweeping, and its large ones by descent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from dq_plugin.graph.trees import Forest
 from dq_plugin.runtime.descent import descent
 from dq_plugin.runtime.jit import Array, index, kernel
+from dq_plugin.runtime.sets import narrowed
 from dq_plugin.runtime.sweep import MAX_LEAVES, sweep
 
 
-def forest_kernel(forest: Forest) -> Callable[[Array], Array]:
-    """A function from a matrix of features to the sum of the leaves for each target."""
+def forest_kernel(forest: Forest, tables: Sequence[Array] = ()) -> Callable[[Array], Array]:
+    """A function from a matrix of features to the sum of the leaves for each target. See `narrowed`."""
+    forest, sets = narrowed(forest, tables)
     small: list[Array] = []
     large: list[Array] = []
     for tree in np.split(*_in_preorder(forest.roots, forest.left, forest.right))[:-1]:
         has_one_target = len(set(forest.target[~tree[tree < 0]])) == 1
         (small if len(tree) < 2 * MAX_LEAVES and has_one_target else large).append(tree)
-    scorers = [scorer(forest, trees) for scorer, trees in ((sweep, small), (descent, large)) if trees]
+    scorers = [scorer(forest, sets, trees) for scorer, trees in ((sweep, small), (descent, large)) if trees]
 
     def score(x: Array) -> Array:
         # One kind of array, so that numba compiles once.

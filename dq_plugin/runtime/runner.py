@@ -10,18 +10,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, TensorProto, helper
 
-from dq_plugin.graph.appendix import TREE_SHAP
 from dq_plugin.graph.nodes import attributes, is_foreign, needed, reads
-from dq_plugin.graph.trees import Forest
 from dq_plugin.runtime.sessions import Session
+from dq_plugin.runtime.trees import Kernel, large_forest, plan_trees
 
 Matrix = NDArray[np.float64]
 _Tensors = dict[str, Any]
 _Step = Callable[[_Tensors], None]
 
 _NUMBERS, _TEXTS = "_dq_numbers", "_dq_texts"
-_KERNEL_SPLITS = 200
-"""A forest with fewer splits stays in onnxruntime, where it needs no step of its own."""
 
 _VECTOR = 8
 """Batches are padded to whole vectors of doubles. onnxruntime rounds `exp` and its kin differently in the
@@ -44,13 +41,14 @@ class Runner:
         self._numbers = _positions([name for name in self._types if name not in self._texts])
         self._steps: list[_Step] = []
 
-        nodes = needed(model.graph.node, outputs)
+        nodes, trees = plan_trees(needed(model.graph.node, outputs), model.graph.initializer, scores=kernels)
+        nodes = needed(nodes, outputs)
         if kernels:
             nodes = self._plan_lookups(self._plan_matrices(nodes))
         wanted = reads(*nodes)
         self._plan_columns(_NUMBERS, self._numbers, wanted)
         self._plan_columns(_TEXTS, self._texts, wanted)
-        self._plan_stages(nodes, kernels)
+        self._plan_stages(nodes, trees)
         del self._model
 
     def __call__(self, numbers: Matrix, texts: pa.Array) -> list[NDArray[Any]]:
@@ -124,16 +122,16 @@ class Runner:
         if names:
             self._steps.append(step)
 
-    def _plan_stages(self, nodes: list[NodeProto], kernels: bool) -> None:
+    def _plan_stages(self, nodes: list[NodeProto], kernels: Mapping[str, Callable[[], Kernel]]) -> None:
         """Alternate sessions and forests. A node runs in the first stage that has its inputs."""
         ready: dict[str, int] = {}
         sessions: dict[int, list[NodeProto]] = defaultdict(list)
-        forests: dict[int, list[tuple[NodeProto, Callable[[Matrix], Matrix]]]] = defaultdict(list)
+        forests: dict[int, list[NodeProto]] = defaultdict(list)
         last_read = dict.fromkeys(self._outputs, np.inf)
         for node in nodes:
             stage = max((ready.get(name, 0) for name in reads(node)), default=0)
-            if kernel := _kernel(node, nodes, scores=kernels):
-                forests[stage].append((node, kernel))
+            if node.output[0] in kernels:
+                forests[stage].append(node)
                 stage += 1
             else:
                 sessions[stage].append(node)
@@ -144,8 +142,8 @@ class Runner:
             written = [name for node in sessions[stage] for name in node.output]
             if outputs := [name for name in written if last_read.get(name, 0) > stage]:
                 self._plan_session(sessions[stage], outputs)
-            for node, kernel in forests[stage]:
-                self._add(node.output[0], node.input[0], kernel)
+            for node in forests[stage]:
+                self._add(node.output[0], node.input[0], kernels[node.output[0]]())
 
     def _plan_session(self, nodes: list[NodeProto], outputs: list[str]) -> None:
         read = reads(*nodes)
@@ -175,33 +173,8 @@ class Runner:
 
 def evaluate(model: ModelProto, table: pa.Table, outputs: Sequence[str] = ()) -> dict[str, Matrix]:
     """Run a graph, for all its outputs by default, on a table that holds its values of the inputs."""
-    kernels = len(table) > BATCH_ROWS and any(map(_large_forest, model.graph.node))
+    kernels = len(table) > BATCH_ROWS and any(map(large_forest, model.graph.node))
     return Runner(model, outputs or [x.name for x in model.graph.output], kernels=kernels).on_table(table)
-
-
-def _kernel(
-    node: NodeProto, nodes: Sequence[NodeProto], *, scores: bool
-) -> Callable[[Matrix], Matrix] | None:
-    """The function for a node that runs in numba. SHAP values always do, as onnxruntime has none."""
-    if node.op_type == TREE_SHAP:
-        from dq_plugin.runtime.shapley import shapley_kernel
-
-        (trees,) = (Forest.of_attributes(attributes(each)) for each in nodes if node.input[1] in each.output)
-        assert trees
-        found = attributes(node)
-        return shapley_kernel(trees, found["shares"], found["players"], found["sums"], found["count"])
-    if forest := _large_forest(node) if scores else None:
-        from dq_plugin.runtime.forests import forest_kernel
-
-        return forest_kernel(forest)
-    return None
-
-
-def _large_forest(node: NodeProto) -> Forest | None:
-    if node.op_type != "TreeEnsemble" or is_foreign(node):
-        return None
-    forest = Forest.of_attributes(attributes(node))
-    return forest if forest and len(forest.left) >= _KERNEL_SPLITS else None
 
 
 def _positions(names: Sequence[str]) -> dict[str, int]:

@@ -22,6 +22,7 @@ from numpy.polynomial.legendre import leggauss
 
 from dq_plugin.graph.trees import Forest
 from dq_plugin.runtime.jit import Array, index, kernel
+from dq_plugin.runtime.sets import Sets
 
 _BLOCK, _POINTS = 128, 8
 """So many rows and points are walked at once, which keeps a level's work in the first cache."""
@@ -31,7 +32,8 @@ _LEAST_SHARE = 1e-12
 
 _SPLIT = np.dtype(
     [(name, "f8") for name in ("threshold", "share", "reach")]
-    + [(name, "i4") for name in ("feature", "left", "right", "level", "side", "earlier", "earlier_side")]
+    + [(name, "i4") for name in ("feature", "start", "output", "left", "right")]
+    + [(name, "i4") for name in ("level", "side", "earlier", "earlier_side")]
     + [("missing_left", "?")],
     align=True,
 )
@@ -40,17 +42,18 @@ has the same player, or 0, and `earlier_side` is the branch of it that leads her
 
 
 def shapley_kernel(
-    forest: Forest, shares: Array, players: Array, outputs: Array, width: int
+    forest: Forest, sets: Sets, shares: Array, players: Array, outputs: Array, width: int
 ) -> Callable[[Array], Array]:
     """A function from a matrix of features to `width` sums of SHAP values, each a column for each target.
 
-    Features with the same number in `players` are known or unknown together. `outputs` has each one's sum.
+    For each split, `players` numbers the model's own feature behind it, and `outputs` the sum that it is in.
     """
     splits = np.zeros(len(forest.left), _SPLIT)
     for name in ("threshold", "feature", "left", "right", "missing_left"):
         splits[name] = getattr(forest, name)
+    splits["start"], splits["output"] = sets.starts, np.arange(width)[outputs] * forest.width
     splits["share"] = np.clip(shares, _LEAST_SHARE, 1 - _LEAST_SHARE)
-    tour, trees = _plan(splits, forest.roots, players[forest.feature], forest.target)
+    tour, trees = _plan(splits, forest.roots, players, forest.target)
     # A walk is a tree's part of the tour, its target, and a few of its points with their weights.
     rules = {count: np.array(leggauss(count)) / 2 + [[0.5], [0]] for count in set(trees[:, 3])}
     walks, points = [], []
@@ -58,14 +61,15 @@ def shapley_kernel(
         for some in np.array_split(rules[count], -(-count // _POINTS), axis=1):
             walks.append((first, end, target, some.shape[1]))
             points.append(np.pad(some, [(0, 0), (0, _POINTS - some.shape[1])]))
-    sums = np.arange(width)[outputs] * forest.width
-    plan = splits, np.array(forest.value), tour, np.array(walks), np.array(points), sums
+    plan = splits, np.array(forest.value), tour, np.array(walks), np.array(points), sets.sides
     levels = int(splits["level"].max()) + 2
 
     def explain(x: Array) -> Array:
         found = np.empty((len(x), width * forest.width))
         for start in range(0, len(x), _BLOCK):
-            cells = np.array(x[start : start + _BLOCK].T, order="C")
+            block = x[start : start + _BLOCK].T
+            cells = np.empty((len(block) + 1, block.shape[1]))
+            cells[:-1] = block
             found[start : start + _BLOCK] = _explain(cells, plan, levels, found.shape[1]).T
         return found
 
@@ -117,8 +121,8 @@ def _plan(splits: Array, roots: Array, players: Array, targets: Array) -> tuple[
 
 @kernel
 def _explain(cells: Array, plan: Any, levels: int, width: int) -> Array:
-    splits, values, tour, walks, points, outputs = plan
-    rows = cells.shape[1]
+    splits, values, tour, walks, points, sides = plan
+    spare, rows = index(len(cells) - 1), cells.shape[1]
     sums, pulls = np.zeros((width, rows)), np.ones((levels, rows))
     # By level and point: the probability of reaching the split, and the mean leaf on each side of its parent.
     chances, means = np.ones((levels, _POINTS, rows)), np.empty((levels, 2, _POINTS, rows))
@@ -131,6 +135,11 @@ def _explain(cells: Array, plan: Any, levels: int, width: int) -> Array:
             if step >= 0:
                 earlier, sign = index(split.earlier), 1 - 2.0 * split.earlier_side
                 threshold, missing_left, shares[level] = split.threshold, split.missing_left, share
+                if split.start >= 0:
+                    # The last row of cells is spare. It takes each row's side, to be compared with 0.
+                    for i in range(rows):
+                        cells[spare, i] = sides[index(split.start + np.int64(cells[feature, i]))]
+                    feature = spare
                 for i in range(rows):
                     cell = cells[feature, i]
                     pull = 1 - share if (cell <= threshold) | (np.isnan(cell) & missing_left) else -share
@@ -151,7 +160,7 @@ def _explain(cells: Array, plan: Any, levels: int, width: int) -> Array:
                     value = values[index(~child)]
                     for i in range(rows):
                         means[below, branch, 0, i] = value
-            output = index(outputs[feature] + walks[walk, 2])
+            output = index(split.output + walks[walk, 2])
             for point in range(walks[walk, 3]):
                 left, right = index(point * (split.left >= 0)), index(point * (split.right >= 0))
                 trust = trusts[level, point]

@@ -17,20 +17,25 @@ import numpy as np
 from dq_plugin.graph.trees import Forest
 from dq_plugin.runtime.jit import Array, index, kernel
 from dq_plugin.runtime.ranks import Ranks, rank_block
+from dq_plugin.runtime.sets import Sets
 from dq_plugin.runtime.vectors import BLOCK, follow_splits
 
 MAX_LEAVES = 256
 _RUN = 255
 
 
-def sweep(forest: Forest, trees: Sequence[Array]) -> Callable[[Array, Array], None]:
+def sweep(forest: Forest, sets: Sets, trees: Sequence[Array]) -> Callable[[Array, Array], None]:
     """A function that adds the leaves which the rows reach to their sums."""
     nodes = np.concatenate(trees)
     splits, values = nodes[nodes >= 0], forest.value[~nodes[nodes < 0]]
-    ranks = Ranks(forest.feature[splits], forest.threshold[splits])
-    run, limit = np.divmod(ranks.of_thresholds, _RUN)
-    # A lane is a ranked feature, the first rank of a run, and the byte that stands for NaN.
-    keys = np.column_stack([ranks.columns, run * _RUN, np.where(forest.missing_left[splits], 0, 255)])
+    # With every position for a threshold, a position is its own rank.
+    features = [forest.feature[splits], *(np.full(size, column) for column, size in sets.sizes.items())]
+    thresholds = [forest.threshold[splits], *map(np.arange, sets.sizes.values())]
+    ranks = Ranks(np.concatenate(features), np.concatenate(thresholds))
+    run, limit = np.divmod(ranks.of_thresholds[: len(splits)], _RUN)
+    # A lane is a ranked feature, the first rank of a run, the byte that stands for NaN, and a set's start.
+    missing = np.where(forest.missing_left[splits], 0, 255)
+    keys = np.column_stack([ranks.columns[: len(splits)], run * _RUN, missing, sets.starts[splits]])
     lanes, lane = np.unique(keys, axis=0, return_inverse=True)
 
     first_leaves = np.zeros(len(forest.left) + len(forest.value), dtype=np.int64)
@@ -42,12 +47,12 @@ def sweep(forest: Forest, trees: Sequence[Array]) -> Callable[[Array, Array], No
     words = np.column_stack([limit, middle - low, shift]) * 0x01010101
     steps = np.column_stack([lane.ravel() * BLOCK, words]).astype(np.uint32)
     sizes = np.array([(len(tree) // 2, forest.target[~tree[-1]]) for tree in trees])
-    return lambda x, sums: _sweep(x, ranks.tables, lanes, sizes, steps, values, sums)
+    return lambda x, sums: _sweep(x, ranks.tables, lanes, sets.sides, sizes, steps, values, sums)
 
 
 @kernel
 def _sweep(
-    x: Array, tables: Any, lanes: Array, trees: Array, splits: Array, values: Array, sums: Array
+    x: Array, tables: Any, lanes: Array, sides: Array, trees: Array, splits: Array, values: Array, sums: Array
 ) -> None:
     ranks = np.zeros((len(tables[0]), BLOCK), np.int32)
     memory = np.empty(len(lanes) * BLOCK + 64, np.uint8)
@@ -60,6 +65,11 @@ def _sweep(
         rank_block(x[start : start + count], tables, ranks)
         for lane in range(len(lanes)):
             column, first, missing = lanes[lane, 0], np.int32(lanes[lane, 1]), np.int32(lanes[lane, 2])
+            first_side = lanes[lane, 3]
+            if first_side >= 0:
+                for i in range(BLOCK):
+                    cells[lane, i] = sides[index(first_side + ranks[index(column), i])]
+                continue
             for i in range(BLOCK):
                 rank = ranks[index(column), i]
                 within = min(max(np.int32(rank - first), np.int32(0)), np.int32(_RUN))
