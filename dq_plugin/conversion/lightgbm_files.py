@@ -40,7 +40,7 @@ def of_text(text: str) -> Booster:
         {key: words.split(" ") for key, _, words in (line.partition("=") for line in block.split("\n"))}
         for block in trees.split("\nTree=")
     )
-    if "\nparameters:" in rest and "\nend of parameters" not in rest:
+    if "\nend of parameters" not in rest:
         raise ValueError("it ends early")
     lists = re.search("^pandas_categorical:(.*)", rest, re.MULTILINE)
     for block in blocks:

@@ -17,6 +17,9 @@ from dq_plugin.db.errors import ModelError
 from dq_plugin.graph import Graph
 
 MAX_FILE_BYTES = 512 << 20
+_START_BYTES = 256
+_CORRUPTION = DecodeError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError
+"""What reading raises for a field that is missing, or is not what it should be."""
 
 _OTHER_FORMATS = {
     (b"\x80", b"\x78", b"\x1f\x8b"): "is a pickle or is compressed, and no pickle is ever loaded",
@@ -37,14 +40,15 @@ def read_model(path: str | os.PathLike[str]) -> onnx.ModelProto | Booster:
         if content.startswith(starts):
             raise ModelError(f'"{path}" {problem}.\n{_HOW_TO_SAVE}')
     try:
-        text = content.decode(json.detect_encoding(content), errors="replace").lstrip()
-        if text.startswith("tree"):
-            return lightgbm_files.of_text(text)
-        if text.startswith("{"):
-            model = json.loads(text)
+        encoding = json.detect_encoding(content)
+        start = content[:_START_BYTES].decode(encoding, errors="ignore").lstrip()
+        if start.startswith("tree"):
+            return lightgbm_files.of_text(content.decode(encoding))
+        if start.startswith("{"):
+            model = json.loads(content)
             return xgboost_files.of_json(model) if "learner" in model else lightgbm_files.of_json(model)
         return onnx.load_from_string(content)
-    except (DecodeError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
+    except _CORRUPTION as error:
         raise ModelError(f'"{path}" is corrupt, or is no model file.\n{_HOW_TO_SAVE}') from error
 
 

@@ -1,7 +1,7 @@
 """Read an XGBoost model from the JSON of `save_model`."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -48,6 +48,8 @@ def of_json(model: _Fields, *, stops_early: bool | None = None) -> Booster:
         weights, start = table[:-1], start + table[-1]
     else:
         scales = _singles(booster.get("weight_drop", np.ones(len(content["trees"]))))
+        if not content["trees"]:
+            raise ModelError("The model has no trees. Fit it for at least one round.")
         members = zip(content["trees"], content["tree_info"], scales, strict=True)
         trees = [_tree(tree, range(targets)[target], scale).checked(width) for tree, target, scale in members]
         a_round = targets * int(content["gbtree_model_param"].get("num_parallel_tree", 1))
@@ -68,7 +70,7 @@ def of_json(model: _Fields, *, stops_early: bool | None = None) -> Booster:
         start=start,
         link=link,
         classes=range(max(targets, 2)) if link is logistic and objective != "reg:logistic" else (),
-        levels=partial(_levels, _stored_levels(learner.get("feature_types", ()), content.get("cats"))),
+        levels=partial(_levels, _stored_levels(learner, content.get("cats"))),
         notes=notes,
     )
 
@@ -96,12 +98,12 @@ def _tree(tree: _Fields, target: int, scale: float) -> CodedTree:
     )
 
 
-def _stored_levels(types: Sequence[str], stored: _Fields | None) -> dict[int, list[Any] | str]:
-    """Each categorical feature's levels, or why they are not known. Plain codes have an empty list."""
+def _stored_levels(learner: _Fields, stored: _Fields | None) -> dict[int, list[Any] | str]:
+    """Each categorical feature's levels, or why they are not known. An array's codes have an empty list."""
     found: dict[int, list[Any] | str] = {}
-    for i in (i for i, type in enumerate(types) if type == "c"):
+    for i in (i for i, type in enumerate(learner.get("feature_types", ())) if type == "c"):
         column = stored["enc"][i] if stored and stored["enc"] else {"values": []}
-        if stored is None:
+        if not column["values"] and learner.get("feature_names"):
             found[i] = "XGBoost before 3.1 does not store categories."
         elif not column.get("offsets"):
             found[i] = column["values"]

@@ -171,6 +171,8 @@ def test_categories_that_a_model_does_not_know_are_asked_for(con, tmp_path):
             dq.register(con, "m", form, "later")
         dq.register(con, "m", form, "later", categories={"b": [5, 9], "c": [*"aéЖ"]})
         assert_scores(con, model.predict(x))
+    with pytest.raises(dq.DqError, match='no such categories for "b"'):
+        dq.register(con, "m", second, "later", categories={"b": [9, 5], "c": [*"aéЖ"]})
 
 
 @pytest.mark.parametrize("make", [light, extreme])

@@ -61,6 +61,10 @@ class Registered(RecordMethod):
 
     def _fit(self, data: TrainingData) -> Fitted:
         fitted = self._convert(data)
+        taken = {name.lower(): list(levels) for name, levels in fitted.graph.original.categories.items()}
+        for name, levels in (self.categories or {}).items():
+            if taken.get(name.lower()) != list(levels):
+                raise SettingError(f'The model has no such categories for "{name}". Leave out --categories.')
         return _judged(data, fitted) if data.has_target else fitted
 
     def _fitted(self, data: TrainingData, prediction: Prediction, compared: int) -> Fitted:

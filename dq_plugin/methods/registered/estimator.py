@@ -20,7 +20,7 @@ from dq_plugin.conversion.features import Raw
 from dq_plugin.conversion.model_files import library_of
 from dq_plugin.conversion.prediction import Prediction
 from dq_plugin.conversion.via_skl2onnx import OTHER_WAY
-from dq_plugin.db.errors import DataError, ModelError, SettingError
+from dq_plugin.db.errors import DataError, ModelError
 from dq_plugin.db.wording import cause
 from dq_plugin.graph import Graph
 from dq_plugin.graph.nodes import is_foreign
@@ -87,11 +87,8 @@ class RegisteredEstimator(Registered):
         types = {name: dtype if dtype.kind in "iufb" else object for name, dtype in sample.dtypes.items()}
         given = {name.lower(): list(levels) for name, levels in (self.categories or {}).items()}
         features = [
-            Raw(x, types[x], levels=given.pop(x.lower(), None)) if isinstance(x, str) else x
-            for x in data.asked
+            Raw(x, types[x], levels=given.get(x.lower())) if isinstance(x, str) else x for x in data.asked
         ]
-        if given:
-            raise SettingError(f'categories names "{min(given)}", which the model does not read.')
         prediction = predict(model, g, features)
         for name, levels in g.original.categories.items():
             cells = sample[name].dropna()
