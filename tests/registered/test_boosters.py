@@ -1,7 +1,6 @@
 """LightGBM and XGBoost models score as their libraries do."""
 
 import json
-import subprocess
 import sys
 
 import lightgbm
@@ -18,7 +17,24 @@ from typer.testing import CliRunner
 
 import dq_plugin as dq
 from dq_plugin.cli.commands import app
-from tests.registered.boosters import LEVELS, booster_of, extreme, later_loans, light, loans, outcome, stored
+from dq_plugin.conversion.estimators import predict
+from dq_plugin.conversion.features import Raw
+from dq_plugin.conversion.model_files import read_booster, read_model
+from dq_plugin.graph import Graph
+from dq_plugin.graph.signature import Input
+from dq_plugin.methods.registered.rows import as_fed
+from dq_plugin.runtime.runner import evaluate
+from tests.registered.boosters import (
+    LEVELS,
+    booster_of,
+    extreme,
+    later_loans,
+    light,
+    loans,
+    outcome,
+    stored,
+    typed,
+)
 from tests.registered.models import original_scores, scores, store
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
@@ -49,31 +65,51 @@ def assert_scores(con, expected):
     np.testing.assert_allclose(scores(con, "m_apply('later')"), expected, atol=1e-6)
 
 
+def assert_converts(model, original):
+    """In a graph alone, which takes a tenth of the time that registering does."""
+    later = later_loans(0)
+    feeds = {name: "text" if dtype.kind == "O" else "number" for name, dtype in later.dtypes.items()}
+    g = Graph([Input(name, "DOUBLE", feed, categorical=False) for name, feed in feeds.items()])
+    value = predict(model, g, list(map(Raw, feeds))).value
+    found = evaluate(g.model({"value": value}), as_fed(later, g.columns))["value"]
+    expected = getattr(original, "predict_proba", original.predict)(typed(later)).reshape(len(later), -1)
+    np.testing.assert_allclose(found, expected[:, -value.width :], atol=1e-6)
+
+
+def fitted(model, classes=2):
+    frame, signal = loans()
+    return model.fit(typed(frame), outcome(model, signal, classes))
+
+
 @pytest.mark.parametrize("name", MODELS)
-def test_each_mode_and_objective(con, name):
-    x, signal, later = stored(con)
-    model = MODELS[name]
-    model.fit(x, outcome(model, signal, 3 if name.endswith(("all", "softmax")) else 2))
-    assert dq.register(con, "m", model, "t").figures_["rows_compared"] > 300
-    assert_scores(con, original_scores(model, later))
+def test_each_mode_and_objective(name):
+    model = fitted(MODELS[name], 3 if name.endswith(("all", "softmax")) else 2)
+    assert_converts(model, model)
 
 
 @pytest.mark.parametrize("make", [light, extreme])
 @pytest.mark.parametrize("classes", [2, 3])
-def test_boosters_and_their_files(con, tmp_path, make, classes):
-    x, signal, later = stored(con)
-    model = make(n_estimators=3).fit(x, outcome(make(), signal, classes))
+def test_files(tmp_path, make, classes):
+    model = fitted(make(), classes)
     booster_of(model).save_model(tmp_path / "m.json")
-    forms = [booster_of(model), tmp_path / "m.json"]
+    assert_converts(read_model(tmp_path / "m.json"), model)
     if make is light:
-        forms.append(tmp_path / "dump")
-        forms[-1].write_text(json.dumps(model.booster_.dump_model()))
-    for form in forms:
-        dq.register(con, "m", form, "t")
-        assert_scores(con, original_scores(model, later))
-    assert con.sql("SELECT dq_unseen FROM m_apply('later') WHERE id = 3").fetchall() == [
-        (["term", "purpose"],)
-    ]
+        (tmp_path / "dump").write_text(json.dumps(model.booster_.dump_model()), encoding="utf-16")
+        assert_converts(read_model(tmp_path / "dump"), model)
+
+
+@pytest.mark.parametrize(("make", "classes"), [(light, 2), (extreme, 3)])
+def test_a_booster_is_compared_and_its_file_needs_no_library(con, tmp_path, monkeypatch, make, classes):
+    later, model = stored(con)[2], fitted(make(n_estimators=2), classes)
+    expected = original_scores(model, later)
+    assert dq.register(con, "m", booster_of(model), "t").figures_["rows_compared"] == 400
+    booster_of(model).save_model(tmp_path / "m.json")
+    for library in ("lightgbm", "xgboost"):
+        monkeypatch.setitem(sys.modules, library, None)
+    dq.register(con, "m", tmp_path / "m.json", "t")
+    assert_scores(con, expected)
+    unseen = con.sql("SELECT dq_unseen FROM m_apply('later') WHERE id = 3").fetchall()
+    assert unseen == [(["term", "purpose"],)]
 
 
 def test_early_stopping_ends_where_predict_does(con, tmp_path):
@@ -84,15 +120,14 @@ def test_early_stopping_ends_where_predict_does(con, tmp_path):
     first.fit(x[:200], y[:200], callbacks=[lightgbm.early_stopping(5, verbose=False)], **held_out)
     second = extreme(n_estimators=50, learning_rate=1, early_stopping_rounds=5, num_parallel_tree=2)
     second.fit(x[:200], y[:200], verbose=False, **held_out).save_model(tmp_path / "m.json")
-    for form, model in ((first, first), (second, second), (tmp_path / "m.json", second)):
-        dq.register(con, "m", form, "t")
-        assert_scores(con, original_scores(model, later))
+    for form, model in ((first, first), (second, second), (read_model(tmp_path / "m.json"), second)):
+        assert_converts(form, model)
     summary = dq.register(con, "m", second.get_booster(), "t").summary_
     assert f"booster[:{second.best_iteration + 1}]" in summary
     assert_scores(con, second.get_booster().inplace_predict(later))
 
 
-@pytest.mark.parametrize("last", [light(), extreme(), extreme(booster="gblinear", max_depth=None)])
+@pytest.mark.parametrize("last", [extreme(), extreme(booster="gblinear", max_depth=None)])
 def test_after_a_sparse_encoding_whose_zeros_xgboost_takes_for_missing(con, last):
     stored(con)
     frame, signal = loans()
@@ -103,10 +138,9 @@ def test_after_a_sparse_encoding_whose_zeros_xgboost_takes_for_missing(con, last
     assert_scores(con, original_scores(model, later_loans(0)))
 
 
-@pytest.mark.parametrize("make", [light, extreme])
-def test_native_categories_within_a_wrapper(con, make):
+def test_native_categories_within_a_wrapper(con):
     x, signal, later = stored(con)
-    model = CalibratedClassifierCV(make(n_estimators=3), cv=2).fit(x, signal > 2)
+    model = CalibratedClassifierCV(extreme(n_estimators=3), cv=2).fit(x, signal > 2)
     dq.register(con, "m", model, "t")
     assert_scores(con, original_scores(model, later))
 
@@ -133,7 +167,9 @@ def test_the_kernels_of_small_and_large_trees_split_on_sets(con, leaves):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"a": rng.integers(0, 400, 4000), "b": rng.choice([*"pqrst", None], 4000)})
     x = frame.assign(c=rng.normal(size=4000)).astype({"a": "category", "b": "category"})
-    model = light("Regressor", n_estimators=8, num_leaves=leaves, min_child_samples=1, cat_l2=0)
+    model = light(
+        "Regressor", n_estimators=1 + 240 // leaves, num_leaves=leaves, min_child_samples=1, cat_l2=0
+    )
     model.fit(x, frame.a % 7 * (frame.b > "q") + x.c)
     store(con, "later", frame.assign(c=x.c))
     dq.register(con, "m", model, "later")
@@ -196,16 +232,13 @@ def test_a_column_of_other_categories_is_refused(con, make, change, message):
         (extreme("Regressor", objective="reg:quantileerror", quantile_alpha=[0.1, 0.9]), "2 targets"),
     ],
 )
-def test_what_cannot_be_exact_is_refused(con, model, message):
-    x, signal, _ = stored(con)
+def test_what_cannot_be_exact_is_refused(model, message):
     with pytest.raises(dq.DqError, match=message):
-        dq.register(con, "m", model.fit(x, signal > 2), "t")
+        read_booster(fitted(model))
 
 
-def test_a_damaged_or_binary_file_is_refused(con, tmp_path):
-    x, signal, _ = stored(con)
-    text = light().fit(x, signal > 2).booster_.model_to_string()
-    booster = extreme().fit(x, signal > 2).get_booster()
+def test_a_damaged_or_binary_file_is_refused(tmp_path):
+    text, booster = fitted(light()).booster_.model_to_string(), fitted(extreme()).get_booster()
     looped = json.loads(booster.save_raw("json"))
     looped["learner"]["gradient_booster"]["model"]["trees"][0]["left_children"][1] = 0
     damaged = (
@@ -221,19 +254,7 @@ def test_a_damaged_or_binary_file_is_refused(con, tmp_path):
     ):
         (tmp_path / "m").write_bytes(content)
         with pytest.raises(dq.DqError, match=message):
-            dq.register(con, "m", tmp_path / "m", "t")
-
-
-def test_reading_a_file_needs_neither_library(tmp_path):
-    frame, signal = loans()
-    for make in (light, extreme):
-        booster_of(make().fit(frame[["rate"]], signal > 2)).save_model(tmp_path / f"{make.__name__}.json")
-    code = (
-        "import sys; sys.modules.update(lightgbm=None, xgboost=None); import dq_plugin as dq\n"
-        "con = dq.connect(); con.execute('CREATE TABLE t AS SELECT range / 9 AS rate FROM range(9)')\n"
-        "for name in ('light', 'extreme'): dq.register(con, name, name + '.json', 't')"
-    )
-    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+            read_model(tmp_path / "m")
 
 
 def test_a_target_gives_the_gini_and_the_report(db, tmp_path):

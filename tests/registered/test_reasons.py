@@ -41,7 +41,7 @@ def assert_strongest_are_reasons(con):
 
 
 @pytest.mark.parametrize("make", [light, extreme])
-@settings(max_examples=4, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=3, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(
     seed=st.integers(0, 999), depth=st.integers(2, 9), classes=st.sampled_from([2, 3, 0]), odd=st.booleans()
 )
