@@ -55,7 +55,7 @@ def main() -> None:
         Path("checks.toml").write_text(CHECKS)
         Path("contract.yml").write_text(CONTRACT)
         Path("source.yml").write_text("type: duckdb\nname: bench\nconnection: {database: night.duckdb}\n")
-        for nights in (10, 100):
+        for nights in (9, 99):
             against_soda(scaled(NIGHT), nights)
         for key in ("rising", "random"):
             as_batches_pile_up(key)
@@ -74,7 +74,7 @@ def against_soda(rows: int, nights: int) -> None:
     ours = [sys.executable, "-m", "dq_plugin", "ingest", "night.duckdb", "claims", "night.csv"]
     run = partial(_seconds, f"{nights}.duckdb")
     race(
-        f"{rows:,} rows after {nights} nights",
+        f"night {nights + 1} of {rows:,} rows",
         run([*ours, "--checks", "checks.toml"]),
         {"DuckDB and Soda Core": run([str(peer_python("soda")), "-c", SODA])},
         target=2,
