@@ -17,6 +17,7 @@ Checks = Annotated[Path | None, Option(metavar="FILE", help="The TOML file of ch
 Var = Annotated[
     list[str] | None, Option(metavar="NAME=VALUE", help="The value of $NAME in checks. Repeat for more.")
 ]
+Update = Annotated[bool, Option("--update", help="Let a row replace the one with its key.")]
 Types = Annotated[
     list[str] | None,
     Option("--type", metavar="COLUMN=TYPE", help="Give a column this type, if no value changes. Repeatable."),
@@ -33,7 +34,7 @@ def ingest(
     key: Annotated[list[str] | None, Option(help="The columns that identify a row: a,b")] = None,
     checks: Checks = None,
     var: Var = None,
-    update: Annotated[bool, Option("--update", help="Let a row replace the one with its key.")] = False,
+    update: Update = False,
     types: Types = None,
     max_share: Annotated[float, Option(help="Hold a batch if a larger share of its rows fail.")] = 0.05,
     encoding: load.Encoding = "utf-8",
@@ -72,6 +73,7 @@ def release(
     db: Database,
     batch: BatchId,
     add_columns: Annotated[bool, Option("--add-columns", help="Add its new columns to the table.")] = False,
+    update: Update = False,
     types: Types = None,
     checks: Checks = None,
     no_checks: Annotated[bool, Option("--no-checks", help="Let in rows that fail a check, too.")] = False,
@@ -89,6 +91,7 @@ def release(
             con,
             batch,
             add_columns=add_columns,
+            update=update,
             types=_pairs("--type", types),
             checks=False if no_checks else checks,
             vars=_pairs("--var", var),

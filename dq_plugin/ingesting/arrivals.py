@@ -17,6 +17,7 @@ from dq_plugin.loading import Options
 from dq_plugin.loading.cells import Cells, stage_cells
 from dq_plugin.loading.columns import typed_select
 from dq_plugin.loading.markers import is_one_of
+from dq_plugin.loading.names import Name, read_names
 from dq_plugin.loading.records import RECORDS, parquet_select, reading_errors, stage_untyped
 from dq_plugin.loading.sources import opened
 
@@ -61,7 +62,8 @@ class Arrival:
         rows = (
             f"SELECT concat_ws(chr(31), {cells}) AS line FROM _dq_cells UNION ALL SELECT line FROM {RAGGED}"
         )
-        sums = row(con, f"SELECT count(*), sum(md5_number_lower(line)) FROM ({rows})")
+        # Only a sum of BIGINTs is both exact and quick.
+        sums = row(con, f"SELECT count(*), sum((md5_number(line) >> 65)::BIGINT) FROM ({rows})")
         return hashlib.sha256(repr([[name.lower() for name in names], sums, salt]).encode()).hexdigest()
 
     def guess_types(
@@ -76,6 +78,10 @@ class Arrival:
         cells = Cells({x: self.columns[x].cell for x in names}, 0, self.separator, self.in_workbook, [])
         select, notes = typed_select(con, cells, replace(options, text=as_text), as_found=False)
         return column_types(con, f"({select})"), notes
+
+    def meaning(self, name: str) -> Name:
+        """What a column's name suggests. All are read at once, as that takes a connection."""
+        return read_names(*self.columns)[list(self.columns).index(name)]
 
     def blank(self, con: DuckDBPyConnection, names: Collection[str]) -> list[str]:
         """Those of some columns that have no value."""

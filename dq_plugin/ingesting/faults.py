@@ -1,5 +1,6 @@
 """Why rows stay out of the table. No reason holds a value from a row."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -45,3 +46,8 @@ class Faults:
 
     def summary(self) -> list[str]:
         return [f"{counted(n, 'row')}: {reason}" for reason, n in self._counts.most_common()]
+
+
+def is_of_rows(reason: str) -> bool:
+    """Whether a batch's reason is from `Faults.summary`, and so is not why the whole batch was held."""
+    return bool(re.match(r"[\d,]+ rows?: ", reason))

@@ -30,7 +30,7 @@ class Batch:
         rows: How many entered the table, of which `replaced` took the place of a row with their key.
         discarded: The rows of a repeated or withdrawn batch, and any that were deleted before a release.
         reasons: Why the batch, or some of its rows, stayed out.
-        warnings: The checks that only warned.
+        warnings: The checks that only warned, and the reasons that a release overruled.
         notes: How the file was read, what to do next, and which alerts were sent.
     """
 

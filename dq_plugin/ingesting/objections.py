@@ -15,7 +15,6 @@ from dq_plugin.ingesting.ledger import Batch
 from dq_plugin.ingesting.plans import Plan
 from dq_plugin.ingesting.sorting import Sorted
 from dq_plugin.ingesting.targets import quoted
-from dq_plugin.loading.names import read_names
 from dq_plugin.monitoring.watching.feeds import Feed, Verdict
 
 _LOOKED_AT = 5_000
@@ -45,9 +44,9 @@ def objections(con: DuckDBPyConnection, rows: Sorted, verdict: Verdict | None) -
         yield change, "a column is written in another way", [name]
     for name in _stripped_codes(con, plan):
         yield f'"{name}" has lost its leading zeros', "codes have lost their zeros", [name]
-    if bad > rows.terms.max_share * rows.received:
-        share = f"{bad:,} of {counted(rows.received, 'row')} fail, over {rows.terms.max_share * 100:g}%"
-        yield share, share, sorted(rows.faults.columns)
+    if bad and bad / rows.received > rows.terms.max_share:
+        share = f"{rows.terms.max_share * 100:g}% of its rows fail: {bad:,} of {rows.received:,}"
+        yield f"Over {share}", f"over {share}", sorted(rows.faults.columns)
     else:
         # What is left of a batch that mostly fails would differ in every way.
         for each in verdict.flagged if verdict else ():
@@ -98,10 +97,8 @@ def _narrow_columns(rows: Sorted) -> Iterator[str]:
     whole = [
         x for x, each in plan.types.items() if each == "BIGINT" and x not in (*plan.key, *rows.terms.types)
     ]
-    meanings = read_names(*whole) if whole and rows.arrival.stated is None else []
-    if doubtful := [
-        x for x, each in zip(whole, meanings, strict=False) if each.is_amount or each.hint == "code"
-    ]:
+    meanings = {name: plan.arrival.meaning(name) for name in whole if plan.arrival.stated is None}
+    if doubtful := [name for name, each in meanings.items() if each.is_amount or each.hint == "code"]:
         yield f"{_names(doubtful)} will take whole numbers only. For decimals or codes, use --type or --text."
     if plan.untyped:
         yield f"{_names(plan.untyped)} will get a type with the first values."

@@ -141,8 +141,8 @@ def _offer(con: DuckDBPyConnection, table: str, source: Path | Extract, terms: T
 
     habits = Habits(ledger.habits(con, target.name), stated_habits(terms.options))
     rows = sort_rows(con, make_plan(con, target, arrival, terms, habits), terms, habits, batch.batch_id)
-    if rows.is_copy:
-        return _repeat(con, batch, details, "The table had these rows before its first batch")
+    if rows.original and not (isinstance(source, Extract) and source.watermark and _mark(con, target)):
+        return _repeat(con, batch, details, rows.original)
     details = rows.details(details)
     if isinstance(source, Extract) and source.watermark and not rows.received:
         # Nothing is new, so nothing is judged, and what the last batch had is still expected.

@@ -17,14 +17,13 @@ from dq_plugin.db.parsers import CURRENCY, DAY_FIRST, ISO_DATES, MONTH_FIRST, Pa
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.types import is_number
 from dq_plugin.ingesting import exact
-from dq_plugin.ingesting.arrivals import Column
+from dq_plugin.ingesting.arrivals import Arrival
 from dq_plugin.ingesting.faults import NUMBER, ROWS, Faults
 from dq_plugin.ingesting.habits import BARE, MONTH, PERCENT, Habits, Kind, is_currency
 from dq_plugin.ingesting.plans import Plan
 from dq_plugin.loading import Options
 from dq_plugin.loading.columns import POINT_CURRENCIES, USUAL_DECIMAL
 from dq_plugin.loading.markers import MARKERS, count_markers, is_one_of, may_be_a_place
-from dq_plugin.loading.names import read_names
 
 _RIVALS: dict[Kind, tuple[str, str]] = {"decimal": (".", ","), "order": (DAY_FIRST, MONTH_FIRST)}
 _ORDERS = {DAY_FIRST: "%-?d[/.-]%-?m[/.-]%Y", MONTH_FIRST: "%-?m[/.-]%-?d[/.-]%Y"}
@@ -37,12 +36,12 @@ class _Parsed:
 
     name: str
     type: str
-    source: Column
+    arrival: Arrival
     habit: str | None = None
     unit: str | None = None
 
     def __post_init__(self) -> None:
-        self.sql = identifier(self.name)
+        self.sql, self.source = identifier(self.name), self.arrival.columns[self.name]
         self.text, self.spelling, self.odd = (
             f"_dq_{x}_{self.source.cell}" for x in ("text", "spelling", "odd")
         )
@@ -84,7 +83,7 @@ def read(
             cell = column.cell
             kept[name] = f"{cell}::VARCHAR" if sql_type == "JSON" else column.text
         else:
-            parsed.append(each := _Parsed(name, sql_type, column))
+            parsed.append(each := _Parsed(name, sql_type, arrival))
             texts = {each.text: column.text, each.spelling: column.spelling}
             cells += [f"{sql} AS {alias}" for alias, sql in texts.items()]
             cell = exact.plain(column.spelling, sql_type)
@@ -95,7 +94,7 @@ def read(
     found = row(con, f"SELECT {', '.join(['count(*)', *tallies])} FROM {ROWS}")[1:]
     odd = [x for x, tally in zip(parsed, found, strict=True) if _weigh(con, x, options, habits, **tally)]
     for each in odd:
-        _settle(con, each, arrival.separator, habits, faults)
+        _settle(con, each, habits, faults)
     for each in parsed:
         # What is written plainly may be out of place too: 1.5 among commas, or 7 among percentages.
         if each.habit == "," or each.unit == PERCENT:
@@ -110,7 +109,7 @@ def read(
         for name in (x for x in types if types[x] == "VARCHAR" and x.lower() not in untouched):
             markers = MARKERS if name in plan.untyped else habits.of_feed("marker")
             if markers:
-                _clear_markers(con, name, arrival.columns[name].cell, markers)
+                _clear_markers(con, arrival, name, markers)
     return kept
 
 
@@ -177,7 +176,7 @@ def _parse(con: DuckDBPyConnection, column: _Parsed, options: Options) -> None:
 
 
 def _parsers(column: _Parsed, options: Options) -> list[Parser]:
-    (meaning,) = read_names(column.name)
+    meaning = column.arrival.meaning(column.name)
     if column.kind == "decimal":
         return [each for each in parsers(padded=meaning.is_amount) if each.kind == "numbers"]
     # A form that only says which of day and month comes first is a habit, which the cells may contradict.
@@ -197,10 +196,10 @@ def _first_fit(choices: Sequence[Parser], sql_type: str) -> str:
     )
 
 
-def _settle(con: DuckDBPyConnection, column: _Parsed, separator: str, habits: Habits, faults: Faults) -> None:
+def _settle(con: DuckDBPyConnection, column: _Parsed, habits: Habits, faults: Faults) -> None:
     """Give the odd cells their values, and report those that get none."""
     name, kind = column.name, column.kind
-    chosen, doubt = _choose(column, kind, separator, habits) if kind else ("NULL", "false")
+    chosen, doubt = _choose(column, kind, habits) if kind else ("NULL", "false")
     units = [column.unit] if column.unit else sorted(habits.known(name, "unit")) or [BARE]
     if kind and units != [PERCENT]:
         units.append(BARE)
@@ -220,7 +219,7 @@ def _settle(con: DuckDBPyConnection, column: _Parsed, separator: str, habits: Ha
         faults.misfits[name] = _wider(con, column)
 
 
-def _choose(column: _Parsed, kind: Kind, separator: str, habits: Habits) -> tuple[str, str]:
+def _choose(column: _Parsed, kind: Kind, habits: Habits) -> tuple[str, str]:
     """SQL for an odd cell's value, and for whether that is in doubt.
 
     Where the column's own habit is open, the feed's other columns may tell, or else its separator.
@@ -228,7 +227,10 @@ def _choose(column: _Parsed, kind: Kind, separator: str, habits: Habits) -> tupl
     readings = dict(zip(_RIVALS[kind], ("first", "second"), strict=True))
     if column.habit:
         return readings[column.habit], "false"
-    usual, others = USUAL_DECIMAL.get(separator) if kind == "decimal" else None, habits.of_feed(kind)
+    usual, others = (
+        USUAL_DECIMAL.get(column.arrival.separator) if kind == "decimal" else None,
+        habits.of_feed(kind),
+    )
     likely = others or {usual} & {"."}
     if habits.known(column.name, kind) or len(likely) != 1:
         return "coalesce(first, second)", "a <> b"
@@ -258,10 +260,11 @@ def _wider(con: DuckDBPyConnection, column: _Parsed) -> str | None:
     return f"DECIMAL(38,{max(decimals, exact.scale(column.type))})"
 
 
-def _clear_markers(con: DuckDBPyConnection, name: str, cell: str, markers: Iterable[str]) -> None:
+def _clear_markers(con: DuckDBPyConnection, arrival: Arrival, name: str, markers: Iterable[str]) -> None:
     """As in a load, a marker that the feed uses among its numbers or dates is NULL in its text too."""
+    cell = arrival.columns[name].cell
     found, column = count_markers(con, cell, markers), identifier(name)
-    if "NA" in found and may_be_a_place(con, read_names(name)[0], cell):
+    if "NA" in found and may_be_a_place(con, arrival.meaning(name), cell):
         del found["NA"]
     if found:
         con.execute(f"UPDATE {ROWS} SET {column} = NULL WHERE {is_one_of(column, found)}")

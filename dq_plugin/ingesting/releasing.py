@@ -14,6 +14,7 @@ from dq_plugin.db.transactions import transaction
 from dq_plugin.db.wording import listed
 from dq_plugin.ingesting import arrivals, ledger, writing
 from dq_plugin.ingesting.arrivals import BOOKKEEPING
+from dq_plugin.ingesting.faults import is_of_rows
 from dq_plugin.ingesting.habits import Habits
 from dq_plugin.ingesting.ledger import Batch, Details
 from dq_plugin.ingesting.objections import advice, judge, outcome
@@ -32,6 +33,7 @@ def release(
     batch_id: int,
     *,
     add_columns: bool = False,
+    update: bool = False,
     types: Mapping[str, str] | None = None,
     checks: str | Path | Mapping[str, Any] | Literal[False] | None = None,
     vars: Mapping[str, Any] | None = None,
@@ -46,7 +48,7 @@ def release(
 
     Args:
         add_columns: Add the batch's new columns to the table.
-        types: As for `ingest`.
+        update, types: As for `ingest`, besides what the batch was offered with.
         checks, vars: The default is those that the batch was offered with. With `checks=False`, none runs.
         decimal, date_format, null: As for `load`. The default is the batch's own.
     """
@@ -65,6 +67,7 @@ def release(
         terms = Terms.restored(
             stored,
             options=options,
+            update=update or stored["update"],
             types={**(stored["types"] if is_held else {}), **(types or {})},
             checks=stored["checks"] if checks is None else checks or None,
             vars={**(stored["vars"] if checks is None else {}), **(vars or {})},
@@ -87,7 +90,8 @@ def release(
         )
         if is_held:
             details = rows.details(details)
-            batch = replace(batch, warnings=rows.checker.warnings)
+            overruled = [f"released despite this: {each}" for each in batch.reasons if not is_of_rows(each)]
+            batch = replace(batch, warnings=rows.checker.warnings + overruled)
         with transaction(con):
             batch = writing.load(con, rows, batch, details, judge(con, rows) if is_held else None)
             if is_held:

@@ -9,12 +9,13 @@ from dq_plugin.db import sqlfiles
 from dq_plugin.db.errors import SettingError
 from dq_plugin.db.fetching import value
 from dq_plugin.db.quoting import identifier
-from dq_plugin.ingesting import ledger, reading
+from dq_plugin.ingesting import reading
 from dq_plugin.ingesting.arrivals import RAGGED, Arrival
 from dq_plugin.ingesting.checking import Checker
 from dq_plugin.ingesting.faults import NUMBER, ROWS, Faults
 from dq_plugin.ingesting.habits import Habits
 from dq_plugin.ingesting.ledger import Details
+from dq_plugin.ingesting.originals import find_original
 from dq_plugin.ingesting.plans import Plan
 from dq_plugin.ingesting.targets import quoted, same_values
 from dq_plugin.ingesting.terms import Terms
@@ -26,6 +27,7 @@ class Sorted:
 
     Attributes:
         kept: SQL for each column's text in `_dq_cells`, for the rows that stay out.
+        original: Where the table has these very values from already, in words.
     """
 
     plan: Plan
@@ -37,7 +39,7 @@ class Sorted:
     checker: Checker
     received: int
     fit: int
-    is_copy: bool  # of the rows that the table had before its first batch
+    original: str | None
 
     def details(self, known: Details) -> Details:
         """What to remember of the batch."""
@@ -62,7 +64,7 @@ def sort_rows(
     faults.add("has too few or too many fields", f"SELECT number AS {NUMBER} FROM {RAGGED}")
     kept = reading.read(con, plan, terms.options, habits, faults)
     faults.remove_rows()
-    is_copy = _is_in_table(con, plan, received)
+    original = find_original(con, plan, received)
 
     rows, history = _whole_rows(plan), None
     has_key = bool(plan.key) and set(plan.key) <= set(plan.columns)
@@ -87,18 +89,7 @@ def sort_rows(
     checker.check_with_table()
     faults.remove_rows()
     fit = value(con, f"SELECT count(*) FROM {ROWS}")
-    return Sorted(plan, arrival, terms, habits, kept, faults, checker, received, fit, is_copy)
-
-
-def _is_in_table(con: DuckDBPyConnection, plan: Plan, received: int) -> bool:
-    """Whether this is the file from which the table was loaded, of which the ledger knows nothing."""
-    target, cells = plan.target, quoted(plan.columns)
-    if not (plan.has_rows and received and cells) or plan.types != target.types or plan.extra:
-        return False
-    if value(con, f"SELECT count(*) FROM {target.sql}") - ledger.rows_added(con, target.name) != received:
-        return False
-    both = f"SELECT {cells} FROM {ROWS} INTERSECT ALL SELECT {cells} FROM {target.sql}"
-    return bool(value(con, f"SELECT count(*) FROM ({both})") == received)
+    return Sorted(plan, arrival, terms, habits, kept, faults, checker, received, fit, original)
 
 
 def _whole_rows(plan: Plan) -> str:

@@ -32,7 +32,7 @@ class Name:
         return self.hint not in ("amount", "time", "birth", "none")
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=32)
 def read_names(*names: str) -> list[Name]:
     """On a connection of its own, as a file can be loaded into a database that lacks the plugin's macros."""
     with duckdb.connect() as con:

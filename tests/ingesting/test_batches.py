@@ -58,6 +58,10 @@ def test_a_late_release_does_not_replace_newer_rows(con, offer, rows):
     offer("id,x\n1,9\n1,3\n", update=True, max_share=1)
     assert "1 row: would replace a newer row" in dq.release(con, held.batch_id).reasons
     assert rows() == [(1, 3), (2, 2)]
+    assert dq.release(con, offer("id,x\n2,5\n").batch_id, update=True).warnings == [
+        "released despite this: Over 5% of its rows fail: 1 of 1"
+    ]
+    assert rows() == [(1, 3), (2, 5)]
 
 
 def test_columns_that_come_and_go(con, offer, rows):

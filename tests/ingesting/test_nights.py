@@ -16,7 +16,7 @@ import dq_plugin as dq
 from dq_plugin.auditing.alerts_delivery import Destination
 from dq_plugin.cli.commands import app
 from tests.killing import killed_runs
-from tests.support import ROOT, load_fixture, run_dq
+from tests.support import ROOT, duckdb14, load_fixture, run_dq
 
 CODES = "CASE WHEN service_id % 40 = 0 THEN 'V' || service_code ELSE service_code END"
 # A night's columns, the end of its file, and then its status, its quarantined rows and a part of a reason.
@@ -87,6 +87,7 @@ def test_the_manuals_job_through_twelve_nights(con, tmp_path, monkeypatch):
     codes = "if(hash(service_id) % 12 = 1, ltrim(service_code, 'V'), service_code)"
     expected = f"SELECT * REPLACE ({codes} AS service_code)"
     assert loaded == con.sql(f"{expected} FROM clean WHERE hash(service_id) % 12 < 5 ORDER BY ALL").fetchall()
+    assert duckdb14("feed.duckdb", "SELECT sum(rows) FROM dq_batches") == [[[len(loaded)]]]
     assert messages[0].startswith("FAIL batches of claims: batch 7") and "channel" not in str(messages)
 
     for command in (

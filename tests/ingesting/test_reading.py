@@ -204,6 +204,7 @@ def test_content_is_repeated_under_any_name_order_or_packing(con, offer, rows, t
     (tmp_path / "again.csv.gz").write_bytes(gzip.compress(b'Export\r\n\r\nB;A\r\n;2\r\n"x";1\r\n'))
     assert dq.ingest(con, "t", tmp_path / "again.csv.gz").status == "repeated"
     assert [offer(text).status for text in ("a,b\n1,\n2,x\n", "a,b\n", "a,b\n")] == ["loaded"] * 3
+    assert offer("a,b\n1.0,x\n2.0,\n").reasons == ["It was loaded as batch 1"]
     dq.load(con, "u", tmp_path / "night1.csv")
     assert [offer(text, table="u").status for text in ("a,b\n3,y\n", "a,b\n1,x\n2,\n")] == [
         "loaded",
