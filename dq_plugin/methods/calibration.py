@@ -24,6 +24,7 @@ from dq_plugin.db.relations import find_relation
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.db.transactions import transaction
 from dq_plugin.graph import Graph, Value
+from dq_plugin.graph.appendix import rejoined
 from dq_plugin.methods.summary import layout
 from dq_plugin.training.data import WEIGHT
 from dq_plugin.training.drift import with_moved_scores
@@ -199,7 +200,7 @@ def _graph(
     threshold: float | None,
 ) -> Graph:
     """The model's graph with its new score, grade and flag. Its other outputs pass through."""
-    stored = onnx.load_from_string(catalog.load_graph(con, model))
+    stored = rejoined(onnx.load_from_string(catalog.load_graph(con, model)))
     types = {each.name: each.type.tensor_type.elem_type for each in stored.graph.output}
     g = Graph(model.signature.inputs)
     prefix = adopt(g, stored, g.inputs)

@@ -102,7 +102,8 @@ def test_anything_but_one_select_is_refused_before_any_check_runs(claims, judge,
             dq.audit(claims, checks(good="FROM claims", bad=query))
     with pytest.raises(SettingError, match="single SELECT"):
         judge(source="FROM claims; DROP TABLE claims")
-    assert claims.execute("SHOW TABLES").fetchall() == [("_dq_format",), ("claims",), ("dq_models",)]
+    tables = [name for (name,) in claims.execute("SHOW TABLES").fetchall()]
+    assert tables == ["_dq_format", "claims", "dq_activations", "dq_models"]
     assert not list(tmp_path.iterdir())
 
     claims.execute("CREATE SEQUENCE numbers")

@@ -86,11 +86,13 @@ def test_a_sure_tree_keeps_its_zeros_and_ones_and_a_bound_belongs_to_its_grade(c
     con.execute("CREATE TABLE t AS SELECT i // 4 AS x, i % 4 < 2 * x AS bad FROM range(12) r(i)")
     rows = con.sql("FROM t").df()
     dq.register(con, "tree", DecisionTreeClassifier().fit(rows[["x"]], rows.bad), "t")
+    reasons = first_column(con, "SELECT tree_reasons(t) FROM t")
     dq.calibrate(con, "tree", grades={"A": 0.5, "B": 1})
     assert first_column(con, "SELECT dq_grade FROM tree_scored GROUP BY x, 1 ORDER BY x") == ["A", "A", "B"]
     dq.calibrate(con, "tree", rate=0.4, threshold=0.1)
     found = con.sql("SELECT DISTINCT dq_score, dq_flag FROM tree_scored ORDER BY 1").fetchall()
     assert found == [(0, False), (pytest.approx(0.2), True), (1, True)]
+    assert first_column(con, "SELECT tree_reasons(t) FROM t") == reasons
     with pytest.raises(dq.DqError, match=r"only one from 0\.3333 to 0\.6667"):
         dq.calibrate(con, "tree", rate=0.05)
 
