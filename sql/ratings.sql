@@ -44,7 +44,7 @@ ORDER BY _dq_part ASC NULLS LAST, _dq_p::FLOAT ASC NULLS LAST, _dq_grade ASC NUL
 -- meet it are not tested, and give the baseline. Without any, the last three tests have no p_value.
 -- jeffreys has the bad rate, tested against the mean score as in dq_backtest.
 -- hosmer_lemeshow has chi-squared over the grades, with a degree of freedom for each, as suits unseen rows.
--- herfindahl has the ECB's index, from 0 for grades of equal size to 1 for a single one, and tests for a rise.
+-- herfindahl has the sum of the grades' squared shares, which is 1 for a single grade, and the ECB's test for a rise.
 -- auc has the score's AUC, and tests for a fall, with DeLong's variance and the baseline taken as exact.
 -- grade_auc does the same for the grades, in the order of their mean scores, which is the ECB's test.
 -- Rows and scores count as in dq_backtest. The scale has the grades that occur in the table.
@@ -105,7 +105,7 @@ _dq_tests(_dq_sample, _dq_test, _dq_statistic, _dq_p, _dq_worse, _dq_error) AS (
     SELECT
         _dq_sample,
         unnest([1, 2, 3]),
-        unnest([_dq_n_bad / _dq_n, _dq_chi_square, coalesce(ln(1 + _dq_cv ** 2) / nullif(ln(_dq_scale), 0), 1)]),
+        unnest([_dq_n_bad / _dq_n, _dq_chi_square, (1 + _dq_cv ** 2) / _dq_scale]),
         unnest([_dq_jeffreys_test(_dq_n_bad, _dq_n, _dq_mean), _dq_chi_square_tail(_dq_chi_square, _dq_freedom)]),
         unnest([NULL, NULL, _dq_cv]),
         _dq_cv * sqrt((0.5e0 + _dq_cv ** 2) / nullif(_dq_scale - 1, 0))

@@ -93,7 +93,7 @@ def test_rating_tests_equal_their_definitions(con, seed):
             "jeffreys": (x.bad.mean(), jeffreys(x.bad, x.score)),
             "hosmer_lemeshow": tuple(stats.chisquare(observed, predicted, ddof=len(sums) - 1)),
             "herfindahl": (
-                1 + math.log((cv**2 + 1) / k) / math.log(k),
+                (x.grade.value_counts(normalize=True) ** 2).sum(),
                 stats.norm.sf(math.sqrt(k - 1) * (cv - before) / math.sqrt(cv**2 * (0.5 + cv**2))),
             ),
         }
