@@ -25,7 +25,7 @@ def main() -> None:
             con, "SELECT gini FROM dq_gini('pd_scored', bad, dq_score, segment := test) WHERE segment"
         )
     job = f"Scorecard with {PAIRS} pairs, HMEQ"
-    race(f"{job}, training", ours, {"explainable boosting": peer["training"]}, 2)
+    race(f"{job}, training", ours, {"explainable boosting with 2 bags": peer["training"]}, 2)
     figure(
         f"{job}, test Gini on the fixed split", f"ours {gini:.4f}; explainable boosting {peer['gini']:.4f}"
     )

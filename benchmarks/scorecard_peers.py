@@ -80,13 +80,16 @@ def quality(database: str) -> list[float]:
 
 
 def explainable_boosting(file: str, pairs: int) -> dict[str, float]:
-    """An explainable boosting machine's seconds to train, on every core, and its test Gini."""
+    """An explainable boosting machine's seconds to train, on every core, and its test Gini.
+
+    It averages 2 models in place of its default 14, which take several times as long.
+    """
     from interpret.glassbox import ExplainableBoostingClassifier
     from sklearn.metrics import roc_auc_score
 
     rows = duckdb.read_parquet(file).df()
     bad, test = rows.pop("bad"), rows.pop("test")
-    machine = ExplainableBoostingClassifier(interactions=pairs, n_jobs=THREADS)
+    machine = ExplainableBoostingClassifier(interactions=pairs, outer_bags=2, n_jobs=THREADS)
     seconds, _ = timed(lambda: machine.fit(rows[~test], bad[~test]), 1)
     return {
         "training": seconds,
