@@ -54,7 +54,7 @@ def watch(
     if found.incidents:
         query = f"SELECT batch, note FROM {shown(f'{found.name}_changes')} WHERE is_main"
         echo(f"\nTo see the changes of each batch:\n  {printable(command_line('sql', db, query))}")
-        if first := found.incidents[-1].first:
+        if first := max(reversed(found.incidents), key=lambda each: each.is_ongoing).first:
             command = command_line("accept", db, found.name, first)
             echo(f"If a change is real and right:\n  {printable(command)}")
 

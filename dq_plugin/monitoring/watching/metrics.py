@@ -140,8 +140,8 @@ def _labels_batches(column: Column, tallies: Sequence[Tally]) -> bool:
 
 def _stale(tallies: Sequence[Tally]) -> Iterator[Reading]:
     """If the dates have moved on with every batch, whether they now stand still."""
-    spans = [x.span for x in tallies if x.span]
-    if len(spans) == len(tallies) and all(a[1] != b[1] for a, b in pairwise(spans[:-1])):
+    spans = [x.span for x in tallies if x.span and x.filled >= _SMALL_BATCH]
+    if len(spans) == len(tallies) and all(a[1] < b[1] for a, b in pairwise(spans[:-1])):
         yield _share(
             "stale",
             [0] * (len(spans) - 1) + [(spans[-1] == spans[-2]) * tallies[-1].filled],
