@@ -104,13 +104,14 @@ def from_file(con: DuckDBPyConnection, path: Path, options: Options) -> Arrival:
             with reading_errors(source):
                 return from_select(con, parquet_select(source), options, source.notes)
         types, _ = stage_untyped(con, source, options.encoding)
-        return replace(from_select(con, f"FROM temp.{RECORDS}", options, source.notes), stated=types)
+        return replace(
+            from_select(con, f"FROM temp.{RECORDS}", options, source.notes), stated=_storable(types)
+        )
 
 
 def from_select(con: DuckDBPyConnection, select: str, options: Options, notes: list[str]) -> Arrival:
     """Rows that have types of their own."""
-    types = column_types(con, f"({select})")
-    types = {name: "VARCHAR" if each == '"NULL"' else each for name, each in types.items()}
+    types = _storable(column_types(con, f"({select})"))
     columns = {name: _typed(f"c{i}", each) for i, (name, each) in enumerate(types.items())}
     cells = ", ".join(
         f"{_unless_null(_typed(identifier(name), x.type), options)}::{x.type} AS {x.cell}"
@@ -141,6 +142,11 @@ def from_kept(
         for i, name in enumerate(names)
     }
     return Arrival(columns, place="dq_row", **settings)
+
+
+def _storable(types: Mapping[str, str]) -> dict[str, str]:
+    """A column or a list that holds only NULL has a type that can hold nothing else."""
+    return {name: re.sub(r'"NULL"(?! )', "VARCHAR", each) for name, each in types.items()}
 
 
 def _typed(cell: str, sql_type: str) -> Column:

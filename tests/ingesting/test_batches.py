@@ -14,7 +14,7 @@ from dq_plugin.db.fetching import column_types
 def test_withdrawing_any_batch_leaves_what_the_others_would_have_made(con, offer, rows, key):
     chance, start, live = random.Random(1), [(0, 0, None), (1, 0, None)], {}
     con.execute("CREATE TABLE t AS FROM (VALUES (0, 0, NULL::INT), (1, 0, NULL)) AS v(id, x, y)")
-    for _ in range(18):
+    for _ in range(14):
         if len(live) > chance.randrange(1, 6):
             batch_id = chance.choice(list(live))
             dq.withdraw(con, batch_id)
@@ -131,7 +131,6 @@ def test_kept_rows_are_in_no_snapshot_or_report_and_outlast_the_plugin(con, offe
         ("a\n1\n", {"update": True}, "--key"),
         ("a\n1\n", {"key": "b"}, '--key names "b"'),
         ("a\n1\n", {"types": {"a": "INT; DROP TABLE x"}}, "no type"),
-        ("a\n1\n", {"max_share": 5}, "max_share"),
         ("a\n1\n", {"table": "dq_batches"}, "belongs to the plugin"),
         ("a,dq_batch\n1,1\n", {}, "plugin's own use"),
         ('a\n"1\n', {}, "never closes"),

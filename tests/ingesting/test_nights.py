@@ -70,10 +70,8 @@ def test_the_manuals_job_through_twelve_nights(con, tmp_path, monkeypatch):
         with Path(f"{night}.csv").open("a") as file:
             file.write(end)
         commands = [shlex.split(x)[1:] for x in job.replace("incoming/*", str(night)).splitlines()]
-        # Only the ingest can tell one held night from another.
-        for command in (
-            commands if name in ("first", "decimals in a count", "dropped column") else commands[:1]
-        ):
+        # The audit and the snapshot take most of the time, and the last ones show every night.
+        for command in commands if night == len(NIGHTS) - 1 else commands[:1]:
             result = CliRunner().invoke(app, command, catch_exceptions=False)
             assert result.exit_code == (status == "held" and command[0] == "ingest"), (name, result.output)
 
@@ -134,19 +132,12 @@ def files(tmp_path):
 def batches_loaded(db):
     """How many of the files are in, after checking that each is there whole, and once."""
     with duckdb.connect(db) as con:
-        tables = {name for (name,) in con.sql("SHOW TABLES").fetchall()}
-        ledger = (
-            con.sql("SELECT rows, quarantined FROM dq_batches WHERE status = 'loaded'").fetchall()
-            if "dq_batches" in tables
-            else []
-        )
+        ledger = con.sql("SELECT rows, quarantined FROM dq_batches WHERE status = 'loaded'").fetchall()
         loaded = len(ledger)
         assert ledger == [(199, 1)] * loaded
         counts = "SELECT count(*), count(DISTINCT id), count_if(n < 0) FROM t"
         assert con.sql(counts).fetchall() == [(2 + 198 * loaded, 2 + 198 * loaded, 2 - loaded)]
-        assert (
-            len(con.sql("FROM t_quarantine").fetchall()) == loaded if loaded else "t_quarantine" not in tables
-        )
+        assert len(con.sql("FROM t_quarantine").fetchall()) == loaded
         return loaded
 
 

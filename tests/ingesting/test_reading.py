@@ -212,6 +212,12 @@ def test_content_is_repeated_under_any_name_order_or_packing(con, offer, rows, t
     ]
 
 
+def test_a_json_column_of_nulls_gets_its_type_later(offer, rows):
+    offer('{"a": null, "tags": []}', ".json")
+    offer('{"a": 2.5, "tags": ["x"]}', ".json")
+    assert rows() == [(None, []), (2.5, ['"x"'])]
+
+
 def test_a_decimal_with_no_fixed_scale_gains_decimals(con, offer, rows, tmp_path):
     for number in ("1.5::DECIMAL(38, 1)", "2.25::DECIMAL(38, 2)"):
         con.execute(f"COPY (SELECT {number} AS x) TO '{tmp_path}/a.parquet'")
