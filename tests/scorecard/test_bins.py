@@ -156,7 +156,7 @@ def test_whole_weights_equal_repeated_rows(con):
         ({"cuts": {"x": range(1000)}}, "over the limit of 200"),
         ({"cuts": {"x": [1]}, "raw": ["x"]}, "both raw and cut"),
         ({"raw": "kind"}, "holds categories, so it cannot be raw"),
-        ({"order": {"x": [1, 2]}}, "holds numbers, which need no order"),
+        ({"order": {"x": [1, 2]}}, "holds numbers, which have no order"),
         ({"keep": ["bad"]}, r"is left out \(the target\)"),
         ({"weight": "bad::INT"}, "every bad row has a weight of 0"),
     ],
