@@ -167,9 +167,7 @@ def test_the_kernels_of_small_and_large_trees_split_on_sets(con, leaves):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"a": rng.integers(0, 400, 4000), "b": rng.choice([*"pqrst", None], 4000)})
     x = frame.assign(c=rng.normal(size=4000)).astype({"a": "category", "b": "category"})
-    model = light(
-        "Regressor", n_estimators=1 + 240 // leaves, num_leaves=leaves, min_child_samples=1, cat_l2=0
-    )
+    model = light("Regressor", n_estimators=1 + 240 // leaves, num_leaves=leaves, min_child_samples=1)
     model.fit(x, frame.a % 7 * (frame.b > "q") + x.c)
     store(con, "later", frame.assign(c=x.c))
     dq.register(con, "m", model, "later")

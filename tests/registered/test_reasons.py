@@ -162,6 +162,7 @@ def test_a_calibrated_model_has_the_reasons_of_the_model_within(con):
     x, signal, later = stored(con)
     inner = light().fit(x, signal > 2)
     dq.register(con, "m", CalibratedClassifierCV(FrozenEstimator(inner)).fit(x, signal > 2), "t")
+    dq.calibrate(con, "m", rate=0.05)
     np.testing.assert_allclose(contributions(con)[list(x)], own_contributions(inner, later)[:, 0], atol=1e-9)
 
 
