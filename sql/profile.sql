@@ -1,6 +1,7 @@
 -- A table's rows with NaN as NULL, and a hash of each. The outer hash mixes what the inner one combines.
+-- Without row(), it would refuse columns of different collations.
 CREATE OR REPLACE MACRO _dq_hashed_rows(_dq_table) AS TABLE
-SELECT hash(hash(*COLUMNS(*))) AS _dq_lot, *
+SELECT hash(hash(row(*COLUMNS(*)))) AS _dq_lot, *
 FROM (SELECT _dq_exact(_dq_known(COLUMNS(*))) AS "\0" FROM query_table(_dq_table));
 
 -- The argument, or NULL if it is a VARCHAR.

@@ -28,7 +28,7 @@ def find_original(con: DuckDBPyConnection, plan: Plan, received: int) -> str | N
     journal = target.beside(target.journal)
     if not batches or not plan.types.items() <= column_types(con, journal).items():
         return None
-    digest = f"sum(hash(hash({cells})))"
+    digest = f"sum(hash(hash(row({cells}))))"
     same = f"GROUP BY dq_batch HAVING {digest} = (SELECT {digest} FROM {ROWS})"
     found = first_column(con, f"SELECT dq_batch FROM {journal} WHERE dq_batch IN {batches} {same}")
     return f"It was loaded as batch {min(found)}" if found else None

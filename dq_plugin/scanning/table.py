@@ -74,7 +74,7 @@ def read_table(
     is_sampled = f"hash({KEY}) / 2 ** 64 <= {literal(size / rows)}"
     cells = ", ".join(f"{shown(each.name)}::VARCHAR" for each in profiles)
     keys, *sample = con.sql(
-        f"SELECT {KEY}, {cells} FROM {ROWS} WHERE {is_sampled} ORDER BY hash(hash({cells})), {KEY}"
+        f"SELECT {KEY}, {cells} FROM {ROWS} WHERE {is_sampled} ORDER BY hash(hash(row({cells}))), {KEY}"
     ).to_arrow_table()
     columns = [_encode(profile, each) for profile, each in zip(profiles, sample, strict=True)]
     for column in columns:

@@ -134,7 +134,7 @@ class TrainingData:
         The same rows and seed give the same sample. If all of them fit, their order makes no difference.
         """
         picked = self.sample_query(self.select_list(inputs or self.inputs), size, seed, where)
-        table = self.con.sql(f"FROM ({picked}) ORDER BY hash(*COLUMNS(*))").to_arrow_table()
+        table = self.con.sql(f"FROM ({picked}) ORDER BY hash(row(*COLUMNS(*)))").to_arrow_table()
         if where == "true":
             self.require_same(min(self.n, size), len(table))
         return table.take(np.random.default_rng(seed).permutation(len(table)))

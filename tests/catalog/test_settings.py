@@ -16,7 +16,7 @@ from dq_plugin.db import sqlfiles
 from dq_plugin.db.defaults import DEFAULTS
 from dq_plugin.fixtures import generate
 from tests.engines.graphs import Written
-from tests.support import assert_close, duckdb14
+from tests.support import agreed_rows, assert_close, duckdb14
 
 pytestmark = pytest.mark.xdist_group("settings")
 
@@ -208,3 +208,20 @@ def test_stored_sql_spells_out_every_order(built):
             assert '"error":false' in tree, name
             json.loads(tree, object_hook=unstated)
     assert found == []
+
+
+def test_columns_may_have_collations_of_their_own(db):
+    with dq.connect(db) as con:
+        con.execute("""
+            CREATE TABLE t (id INT, a TEXT COLLATE nocase, b TEXT COLLATE noaccent, c TEXT, x INT, day DATE);
+            INSERT INTO t
+            SELECT i, ['x', 'X', 'y'][1 + i % 3], ['e', 'é', 'z', 'e'][1 + i % 4], 'k' || i % 5, hash(i) % 100,
+                DATE '2026-01-01' + (i // 100)::INT
+            FROM range(600) AS r (i)
+        """)
+        dq.scan(con, "t")
+        dq.train(con, "odd", dq.Isolation(trees=2), "t")
+        assert "6 batches" in str(dq.watch(con, "t", by="day"))
+        assert con.sql("SELECT count(*) FROM odd_scored").fetchall() == [(600,)]
+    roles = agreed_rows(db, "SELECT role FROM dq_profile('t') WHERE type = 'VARCHAR'")
+    assert roles == [("code",)] * 3

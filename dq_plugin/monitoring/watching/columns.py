@@ -83,10 +83,7 @@ def follow(
         for each, has_woken in zip(idle, row(con, f"SELECT {', '.join(tests)} FROM {rows}"), strict=True):
             if has_woken:
                 del kept[each.name]
-    new = {x: identifier(x) for x in names if x not in kept}
-    # Text of different collations cannot be profiled together.
-    cells = (f"decode(encode({x})) AS {x}" if types[name] == "VARCHAR" else x for name, x in new.items())
-    found = profile(con, f"(SELECT {', '.join(cells)} FROM {rows})", list(new))
+    found = profile(con, rows, [name for name in names if name not in kept])
     kept |= {
         name: Column(name, types[name], x.role, x.is_personal, x.nulls == x.n) for name, x in found.items()
     }

@@ -58,7 +58,7 @@ Tallies = dict[str, Tally]
 
 def row_hash(names: Iterable[str]) -> str:
     """The outer hash mixes what the inner one combines."""
-    return f"hash(hash({', '.join(['0', *map(identifier, names)])}))"
+    return f"hash(hash(row({', '.join(['0', *map(identifier, names)])})))"
 
 
 def measure(
