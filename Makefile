@@ -32,7 +32,7 @@ clean:
 	touch $@
 
 .venv/.demo: pyproject.toml | .venv/.pip
-	$(BIN)/pip install --quiet --editable '.[monitor]'
+	$(BIN)/pip install --quiet --editable .
 	touch $@
 
 .venv/.test: pyproject.toml | .venv/.pip

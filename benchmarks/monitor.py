@@ -13,18 +13,18 @@ from sklearn.cluster import KMeans
 
 import dq_plugin as dq
 from benchmarks.harness import figure, race, scaled, timed
-from dq_plugin.monitoring import detectors
 from dq_plugin.monitoring.estimator import Monitor
 from dq_plugin.monitoring.grid import Observations
-from dq_plugin.monitoring.series import run_graph
-from dq_plugin.monitoring.windows import SPANS, cut_windows
+from dq_plugin.monitoring.published import detectors
+from dq_plugin.monitoring.published.series import run_graph
+from dq_plugin.monitoring.published.windows import SPANS, cut_windows
 from dq_plugin.runtime.sessions import Session
 from fixtures.series import minute_kpis
 
 
-def trained(con: duckdb.DuckDBPyConnection, rows: pa.Table) -> Monitor:
+def trained(con: duckdb.DuckDBPyConnection, rows: pa.Table, **settings: Any) -> Monitor:
     con.execute("CREATE OR REPLACE TABLE kpis AS FROM rows ORDER BY minute")
-    return dq.train(con, "watch", Monitor("minute", "kpi"), "kpis", target="value")
+    return dq.train(con, "watch", Monitor("minute", "kpi", **settings), "kpis", target="value")
 
 
 def refresh_time(con: duckdb.DuckDBPyConnection, rows: pa.Table) -> float:
@@ -40,16 +40,18 @@ def refresh_time(con: duckdb.DuckDBPyConnection, rows: pa.Table) -> float:
 
 
 def against_pyod() -> None:
-    """Ours is a whole refresh, with both networks and the writing. PyOD is handed its windows ready made."""
+    """Ours is a whole refresh, with the writing. PyOD is handed its windows ready made."""
     history, new = 7 * 1440, max(scaled(20_000), 100)
     rows = minute_kpis(1, 8 + new // 1440)[: history + new]
     with dq.connect() as con:
-        monitor = trained(con, rows[:history])
-        ours = refresh_time(con, rows[history:])
+        trained(con, rows[:history])
+        default = refresh_time(con, rows[history:])
+        monitor = trained(con, rows[:history], forecast="lstm")
+        published = refresh_time(con, rows[history:])
 
     (plan,) = (watch.plan for watch in monitor.watches_.values())
     points = plan.points(
-        Observations(rows["minute"].cast("int64").to_numpy(), rows["value"].to_numpy()), counts=False
+        Observations(rows["minute"].cast("int64").to_numpy(), rows["value"].to_numpy()), 0, counts=False
     )
     x, clock, places = plan.lay_out(points, np.empty(0), points.slots[0])
     windows = cut_windows(x, clock, places[history:], plan.rhythm, plan.scale)
@@ -66,11 +68,12 @@ def against_pyod() -> None:
     )
     expected = [forest - peers[0].detector_.offset_, (-abod) ** -0.25, cblof]
     np.testing.assert_allclose(run_graph(Session(graph), windows)[2:], expected, rtol=1e-6)
-    race(f"Monitor, score {new:,} points", ours, {"PyOD's forest, ABOD and CBLOF": theirs}, target=2)
+    for name, ours in (("Monitor", default), ("Monitor with the LSTM and the vote", published)):
+        race(f"{name}, score {new:,} points", ours, {"PyOD's forest, ABOD and CBLOF": theirs}, target=2)
 
 
 def many_series() -> None:
-    """Training includes scoring the whole table. JAX and numba have compiled by now, which favours one."""
+    """Training includes scoring the whole table. numba has compiled by now, which favours one."""
     count = max(scaled(100), 2)
     rows = minute_kpis(count, 2)
     with dq.connect() as con:

@@ -2,11 +2,13 @@
 
 It trains on the first 30% of each series without labels, and judges the rest in time order. An incident is
 found if any flag falls inside it. Flags outside incidents that are at most 12 rows apart are one false alarm.
+Every third series of NAB, by name, was kept out of the choice of constants, and is also reported apart.
 """
 
-import copy
-from collections.abc import Iterable
+from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
+from unittest.mock import patch
 
 import duckdb
 import numpy as np
@@ -14,14 +16,21 @@ import pandas as pd
 
 import dq_plugin as dq
 from benchmarks.harness import DATA, figure
+from dq_plugin.monitoring import countries, engine, forecast, limit, plan
+from dq_plugin.monitoring.grid import Observations
+from dq_plugin.monitoring.learning import learn
 from fixtures.series import daily_claims, minute_kpis
 
-VARIANTS: dict[str, dict[str, Any]] = {
-    "default": {},
-    "baseline alone": {"combine": "baseline"},
-    "vote alone": {"combine": "vote"},
-    "baseline and vote": {"combine": "and"},
+PUBLISHED: dict[str, dict[str, Any]] = {
+    "LSTM and vote": {"forecast": "lstm"},
     "the paper's rule": {"rule": "paper"},
+}
+CONSTANTS = {
+    forecast: "LEVEL_POINTS EVIDENCE",
+    limit: "LOW_SHARE HIGH_SHARE TOP_SHARE MARGIN POWER HEADROOM CAUTION",
+    engine: "BLOCK BURST_POINTS FAST_POINTS SLOW_POINTS DRIFT_MARGIN CYCLES DOUBT_POINTS PEAKS FEWEST_PEAKS",
+    plan: "KNEE PRIOR_POINTS SPREAD_SHARE SPREAD_POWER LEAST_SPREAD CLOSED_SHARE STUCK_CHANCE MOST_REPEATS",
+    countries: "QUIET FEWEST_DAYS OVERLAP",
 }
 
 NAB = """
@@ -48,50 +57,95 @@ def counts() -> pd.DataFrame:
     return frame.rename(columns={"region": "series", "day": "time", "claims": "value"})
 
 
-def judged(frame: pd.DataFrame, variants: Iterable[str], *, together: bool) -> pd.DataFrame:
-    """The last 70% of each series, with a column of flags for each variant."""
+def split(frame: pd.DataFrame) -> pd.DataFrame:
     by_series = frame.groupby("series")
-    frame = frame.assign(trains=by_series.cumcount() < (0.3 * by_series.time.transform("size")).astype(int))
-    parts = []
-    for part in [frame] if together else (part for _, part in frame.groupby("series")):
-        fitted = dq.Monitor("time", "series").fit(part[part.trains], "value")
-        flags = {name: copy.copy(fitted).set_params(**VARIANTS[name]).predict(part) == 1 for name in variants}
-        parts.append(part.assign(**flags)[~part.trains])
-    return pd.concat(parts)
+    return frame.assign(trains=by_series.cumcount() < (0.3 * by_series.time.transform("size")).astype(int))
 
 
-def tally(frame: pd.DataFrame, flag: str) -> tuple[int, int, int]:
-    """Incidents found, incidents in all, and false alarms."""
-    found = incidents = false = 0
-    for _, part in frame.groupby("series"):
-        inside = part.incident > 0
-        found += part.incident[inside & part[flag]].nunique()
-        incidents += part.incident[inside].nunique()
-        false += int((np.diff(np.flatnonzero(part[flag] & ~inside), prepend=-13) > 12).sum())
-    return found, incidents, false
+def judged(frame: pd.DataFrame, **settings: Any) -> pd.DataFrame:
+    """The last 70% of each series, with a `flag`."""
+    frame = split(frame)
+    fitted = dq.Monitor("time", "series", **settings).fit(frame[frame.trains], "value")
+    return frame.assign(flag=fitted.predict(frame) == 1)[~frame.trains]
 
 
-def f1(found: int, incidents: int, false: int) -> float:
-    return 2 * found / (found + incidents + false)
+def tally(flag: Any, incident: Any) -> tuple[int, int, int]:
+    """A series' incidents found, incidents in all, and false alarms."""
+    inside = incident > 0
+    false = (np.diff(np.flatnonzero(flag & ~inside), prepend=-13) > 12).sum()
+    return len(set(incident[inside & flag])), len(set(incident[inside])), int(false)
 
 
-def report(job: str, frame: pd.DataFrame, variants: Iterable[str], *, together: bool = True) -> None:
-    frame = judged(frame, variants, together=together)
-    for name in variants:
-        found, incidents, false = counted = tally(frame, name)
-        share = frame[name].mean()
-        score = "void" if share > 0.05 else f"{f1(*counted):.2f}"
-        figure(
-            f"{job}, {name}", f"F1 {score}; {found} of {incidents} found; {false} false; {share:.2%} flagged"
-        )
+def pooled(frame: pd.DataFrame) -> Any:
+    return np.sum([tally(part.flag, part.incident) for _, part in frame.groupby("series")], axis=0)
+
+
+def f1(counted: Any) -> float:
+    return float(2 * counted[0] / sum(counted))
+
+
+def report(job: str, frame: pd.DataFrame) -> None:
+    found, incidents, false = counted = pooled(frame)
+    share = frame.flag.mean()
+    score = "void" if share > 0.05 else f"{f1(counted):.2f}"
+    figure(job, f"F1 {score}; {found} of {incidents} found; {false} false; {share:.2%} flagged")
+
+
+class Trial:
+    """The default method on a set's arrays, with no database, so that it can run many times."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.engine, self.rows, self.training, self.labels = engine.Engine(vars(dq.Monitor())), {}, {}, {}
+        for name, part in split(frame).groupby("series"):
+            rows = Observations(part.time.to_numpy("M8[us]").astype(np.int64), part.value.to_numpy(float))
+            self.rows[name], self.training[name] = rows, rows.part(part.trains.to_numpy())
+            self.labels[name] = part.incident[~part.trains].to_numpy()
+        self.watches = learn(self.engine, self.training, None)
+
+    def f1(self, *, retrain: bool) -> float:
+        counted = []
+        for name, watch in (learn(self.engine, self.training, None) if retrain else self.watches).items():
+            rows, labels = self.rows[name], self.labels[name]
+            points = watch.plan.points(rows, 0, counts=False)
+            scores = self.engine.advance(watch.plan, None, None, points, False)[1]["score"]
+            places = np.searchsorted(points.slots, watch.plan.slots(rows.times[-len(labels) :]))
+            counted.append(tally(scores[places] > 1, labels))
+        return f1(np.sum(counted, axis=0))
+
+
+def changes() -> Iterator[tuple[ModuleType, str, float]]:
+    """Each constant, a quarter smaller and a quarter larger."""
+    for module, names in CONSTANTS.items():
+        for name in names.split():
+            for value in (vars(module)[name] * factor for factor in (0.75, 1.25)):
+                yield module, name, round(value) if isinstance(vars(module)[name], int) else value
+
+
+def sensitivity(job: str, frame: pd.DataFrame) -> None:
+    trial, moves = Trial(frame), {}
+    usual = trial.f1(retrain=False)
+    for module, name, value in changes():
+        with patch.object(module, name, value):
+            moves[f"{name} = {value:g}"] = trial.f1(retrain=module not in (limit, engine)) - usual
+    worst = sorted(moves, key=lambda change: -abs(moves[change]))[:3]
+    verdict = ", MISSED" * (abs(moves[worst[0]]) > 0.05)
+    listed = "; ".join(f"{moves[change]:+.3f} with {change}" for change in worst)
+    figure(
+        f"{job}, largest moves of F1 in {len(moves)} changes by a quarter", f"{listed} (target 0.05{verdict})"
+    )
 
 
 def main() -> None:
+    sets = {"Synthetic minute KPIs": kpis(), "Synthetic daily counts": counts()}
     if (DATA / "series").exists():
-        report("NAB in one monitor", nab(), VARIANTS)
-        report("NAB in a monitor each", nab(), ["default"], together=False)
-    report("Synthetic minute KPIs", kpis(), VARIANTS)
-    report("Synthetic daily counts", counts(), VARIANTS)
+        sets = {"NAB": nab()} | sets
+    for job, frame in sets.items():
+        report(job, results := judged(frame))
+        if job == "NAB":
+            report("NAB, the third kept out", results[results.groupby("series").ngroup() % 3 == 2])
+            for name, settings in PUBLISHED.items():
+                report(f"NAB, {name}", judged(frame, **settings))
+        sensitivity(job, frame)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from duckdb import DuckDBPyConnection
 from dq_plugin.catalog.connection import enable
 from dq_plugin.catalog.versions import Model, load, load_graph
 from dq_plugin.db.defaults import with_default_settings
-from dq_plugin.db.errors import SettingError
+from dq_plugin.db.errors import ModelError, SettingError
 from dq_plugin.db.files import new_file
 
 Held = Literal["categories", "rows", "windows"]
@@ -34,6 +34,8 @@ def export(
     """
     model = load(enable(con), name, version)
     graph = load_graph(con, model)
+    if not graph:
+        raise ModelError(f'Monitor "{model.name}" has no network to export. Train it with forecast="lstm".')
     if Path(path).exists() and Path(path).suffix.lower() != ".onnx":
         raise SettingError(f'"{path}" exists and is no .onnx file, so it stays. Give another path.')
     with new_file(con, Path(path)) as new:

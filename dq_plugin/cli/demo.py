@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shutil
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -117,9 +116,6 @@ def _bayes(con: DuckDBPyConnection) -> None:
 
 def _monitor(con: DuckDBPyConnection) -> None:
     """Watch daily claim counts, with no thresholds to set"""
-    if not (find_spec("jax") and find_spec("optax")):
-        print('Skipped: training a monitor needs the extra "monitor", which brings JAX and optax.')
-        return
     con.from_arrow(import_module("dq_plugin.fixtures.series").daily_claims(days=365)).create("daily_claims")
     method = dq.Monitor(time="day", series="region", counts=True)
     dq.train(con, "claims_watch", method, "daily_claims", target="claims")

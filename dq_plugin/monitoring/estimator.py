@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
-from importlib.util import find_spec
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,10 +20,11 @@ from dq_plugin.db.wording import counted
 from dq_plugin.methods import frames
 from dq_plugin.methods.base import Method
 from dq_plugin.methods.summary import layout
+from dq_plugin.monitoring.calendars import MONTH
 from dq_plugin.monitoring.grid import Key, Observations
-from dq_plugin.monitoring.incremental import Watch, score_unsettled
+from dq_plugin.monitoring.incremental import Watch, engine_for, score_unsettled
+from dq_plugin.monitoring.learning import learn
 from dq_plugin.monitoring.refreshing import Refreshed, catch_up
-from dq_plugin.monitoring.scoring import Scoring
 from dq_plugin.monitoring.source import Source, fetch, observations, threads
 from dq_plugin.monitoring.span import without_strays
 from dq_plugin.monitoring.store import Store
@@ -38,8 +38,8 @@ _CYCLES = {0: "no cycle", 1: "a daily cycle", 7: "a weekly cycle"}
 class Monitor(Method):
     """Watch metrics over time, and flag the points that earlier points do not explain.
 
-    An LSTM forecasts each point, and a GRU, an isolation forest, ABOD and CBLOF vote on it. Limits are
-    learned for each series, and go on learning as points arrive. Train it with the value as `target`.
+    The forecast is a robust level with the calendar effects that training supports. The limit is learned
+    from each series' own errors, and goes on learning as points arrive. Train it with the value as `target`.
 
     Args:
         time: The DATE, TIMESTAMP or TIMESTAMPTZ column.
@@ -47,20 +47,24 @@ class Monitor(Method):
         counts: Whether the values are counts: a step with no row is then 0, and rows of one step add up.
         min_change: A point this close to what was expected, in the value's own units, is never flagged.
         timezone: Whose wall clock a TIMESTAMPTZ's cycles follow. By default, the connection's.
-        combine: Flag what the baseline `"or"` the vote flags, what one `"and"` the other does, or only
-            what `"baseline"` or `"vote"` does.
-        votes: How many of the four detectors make an anomaly.
+        holidays: Whose public holidays the series keep, such as `"US"` or `"DE-BY"`. By default the country
+            is guessed from the quiet days in training. `"none"` is for no holidays.
+        forecast: `"lstm"` for the published method, in which an LSTM forecasts each point, and a GRU, an
+            isolation forest, ABOD and CBLOF vote on it. `combine`, `votes` and `rule="paper"` imply it.
+        combine: Flag what the LSTM's baseline `"or"` the vote flags, what one `"and"` the other does, or
+            only what `"baseline"` or `"vote"` does. By default, `"or"`.
+        votes: How many of the four detectors make an anomaly. By default, 2.
         rule: `"quiet"` alerts far out in the tail of earlier errors. `"paper"` alerts outside the 95% band.
         late: A change to a series' last `late` points is taken in without judging its history again.
-        random_state: The seed of training.
+        random_state: The seed of the published method's training.
 
     Attributes:
-        graph_: The ONNX file, with the networks and detectors.
-        watches_: Each trained series' plan (step, period, transform) and note.
+        graph_: The published method's ONNX file, with the networks and detectors.
+        watches_: Each trained series' plan (step, calendar effects, transform) and note.
 
     Reference:
         Zhang and others, "Threshold-free Anomaly Detection for Streaming Time Series through Deep
-        Learning", ICMLA 2021. The formulas are a reconstruction.
+        Learning", ICMLA 2021. The formulas of `forecast="lstm"` are a reconstruction.
 
     Example:
         `dq.train(con, "volume", dq.Monitor(time="day", counts=True), "daily_claims", target="claims")`
@@ -74,8 +78,10 @@ class Monitor(Method):
         "counts": BOOLEAN,
         "min_change": number(0),
         "timezone": TEXT | NONE,
-        "combine": one_of("or", "and", "baseline", "vote"),
-        "votes": whole(1, 4),
+        "holidays": TEXT | NONE,
+        "forecast": one_of("lstm") | NONE,
+        "combine": one_of("or", "and", "baseline", "vote") | NONE,
+        "votes": whole(1, 4) | NONE,
         "rule": one_of("quiet", "paper"),
         "late": whole(1),
         "random_state": whole(0, 2**32 - 1),
@@ -87,8 +93,10 @@ class Monitor(Method):
     counts: bool = False
     min_change: float = 0.0
     timezone: str | None = None
-    combine: str = "or"
-    votes: int = 2
+    holidays: str | None = None
+    forecast: str | None = None
+    combine: str | None = None
+    votes: int | None = None
     rule: str = "quiet"
     late: int = 100
     random_state: int = 0
@@ -109,8 +117,8 @@ class Monitor(Method):
             given = observations(fetch(con, source.select()))
             rows = without_strays({key: _after(self._rows.get(key), own) for key, own in given.items()})
             last = max((int(each.times[-1]) for each in rows.values()), default=0)
-            scoring = Scoring.of(vars(self))
-            _, results = score_unsettled(self.graph_, scoring, self.watches_, rows, last, threads(con))
+            engine = engine_for(vars(self), self.graph_)
+            _, results = score_unsettled(engine, self.watches_, rows, last, threads(con))
             con.register("_dq_results", results)
             select = query("monitoring/frame_scores", cells=source.cells, last=last)
             return np.asarray(con.sql(select).to_arrow_table()["score"].to_numpy())
@@ -155,14 +163,11 @@ class Monitor(Method):
         source = self._source(con, request)
         where = "true" if request.where is None else source.columns.expression("where", request.where)[0]
         zone = source.zone(con, self.timezone)
-        if not (find_spec("jax") and find_spec("optax")):
-            raise SettingError("Training a monitor needs JAX and optax: pip install 'dq-plugin[monitor]'")
         request.progress("Reading the table")
         self._rows = without_strays(observations(fetch(con, source.select(where))))
-        request.progress("Training the networks")
-        from dq_plugin.monitoring.learning import learn
-
-        self.watches_, self.graph_ = learn(self._rows, Scoring.of(vars(self)), zone, int(self.random_state))
+        request.progress("Learning each series")
+        engine = engine_for(vars(self))
+        self.watches_, self.graph_ = learn(engine, self._rows, zone), engine.graph
         return source, zone
 
     def _source(self, con: DuckDBPyConnection, request: Request) -> Source:
@@ -190,16 +195,27 @@ def _after(history: Observations | None, rows: Observations) -> Observations:
     )
 
 
-def _summarise(model: catalog.Model, watches: Mapping[Key, Watch], scored: Refreshed, *, active: bool) -> str:
-    kinds = Counter(
-        f"a step of {timedelta(microseconds=plan.step)}".removesuffix(", 0:00:00")
-        + f" and {_CYCLES[plan.period]}{', logged' * bool(plan.knee)}"
-        for plan in (watch.plan for watch in watches.values())
+def _described(plan: Any) -> str:
+    step = (
+        counted(plan.step // MONTH, "month") if plan.step >= MONTH else str(timedelta(microseconds=plan.step))
     )
+    effects = ", ".join(term for term in getattr(plan, "tables", ()) if term not in ("hour", "weekday"))
+    parts = [
+        f"a step of {step.removesuffix(', 0:00:00')} and {_CYCLES[plan.period]}",
+        "logged" * bool(plan.knee),
+    ]
+    return ", ".join(filter(None, [*parts, effects and f"effects of {effects}"]))
+
+
+def _summarise(model: catalog.Model, watches: Mapping[Key, Watch], scored: Refreshed, *, active: bool) -> str:
+    plans = [watch.plan for watch in watches.values()]
+    kinds, holidays = Counter(map(_described, plans)), getattr(plans[0], "holidays", None)
     notes = Counter(watch.note for watch in watches.values() if watch.note)
     notes["too short to train on, and read like most others"] = model.figures["series"] - len(watches)
     lines = {
         "Series": "\n".join(f"{count:,} with {kind}" for kind, count in kinds.most_common()),
+        "Holidays": holidays
+        and holidays + ", guessed from the quiet days" * (not model.settings["holidays"]),
         "Clock": model.settings["timezone"],
         "History": "\n".join(f"{count:,} series {note}" for note, count in notes.most_common() if count),
         "Scored": f"{counted(scored.points, 'point')}, {scored.flags:,} flagged",

@@ -1,153 +1,184 @@
-"""Give each point its verdict, in time order, and then learn from it."""
+"""Give each point its verdict, in time order, and then learn from it if it was ordinary."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dq_plugin.monitoring import alerts, limits
-from dq_plugin.monitoring.alerts import ABOD, CBLOF, DRIFT, ERROR, FOREST, GRU, SIGNALS
-from dq_plugin.monitoring.band import learn_width, width
-from dq_plugin.monitoring.grid import Floats, Ints
-from dq_plugin.monitoring.limits import Calibration
-from dq_plugin.monitoring.windows import Rhythm, beyond, earlier, median
+from dq_plugin.monitoring.calendars import Floats
+from dq_plugin.monitoring.limit import Tail, from_quantiles
 from dq_plugin.runtime.jit import kernel
 
-_LATELY = 15
-_LONGEST_INCIDENT = 8
+POINT, DRIFT, STUCK = range(3)
+RISE, FALL = range(2)
 
 MEMORY = np.dtype(
     [
-        ("products", "<f8", (2, 3)),  # of yesterday's and last week's errors, with each other and today's
-        ("lately", "<f8", _LATELY),  # the last errors
+        ("level", "<f8"),
+        ("former", "<f8"),  # the level before a shift
+        ("slow", "<f8"),  # the level's long average, from which a drift is measured
         ("drift", "<f8"),
-        ("flagged", "<i8"),  # points in a row
-        ("calm", "<i8"),  # points since the baseline's last flag
+        ("margin", "<f8"),  # half the 95% band
+        ("value", "<f8"),  # the last one
+        ("repeats", "<i8"),  # of that value
+        ("seen", "<i8"),
+        ("accepted", "<i8"),
+        ("run", "<i8"),  # flagged points lately, less the others
+        ("doubt", "<i8"),  # points for which a return to the former level is no news
+        ("errors", "<i8", 2),  # these and the rest are by POINT and DRIFT, and then by RISE and FALL
+        ("limits", "<f8", (2, 2)),
+        ("block", "<f8", (2, 2)),
+    ]
+)
+STEP = np.dtype(
+    [
+        ("slot", "<i8"),
+        ("clock", "<i8"),  # the slot, as the wall clock counts
+        ("value", "<f8"),
+        ("effect", "<f8"),
+        ("other", "<f8"),  # how far the effect may be off, as on a holiday that is worked
+        ("spread", "<f8"),
+        ("is_usual", "?"),  # false on holidays and closed days, which teach nothing
+        ("is_cleared", "?"),
     ]
 )
 
 
-class Forecasts(NamedTuple):
-    """What is known of each point before it is judged. Values are on the plan's transformed scale."""
+class Pace(NamedTuple):
+    """A series' constants. `engine.py` explains them."""
 
-    places: Ints
-    value: Floats
-    lstm: Floats
-    gru: Floats
-    usual: Floats
-    distances: Floats  # [rows, 3]: the forest, ABOD and CBLOF
-    leeway: Floats  # how much higher the forecast is if the cycle scales with the level, or if it does not
-    slack: Floats  # the part of an error that a long or short day explains
-
-
-class Strictness(NamedTuple):
-    """Which limits apply."""
-
-    paper: bool  # the 95% band and each detector's 98th percentile, in place of the tails
-    either: bool  # whether each half can raise an alert by itself
+    day: int
+    block: int
+    fewest: int
+    doubt: int
+    fast: float
+    slow: float
+    cycles: float
+    drift_margin: float
+    repeats: float
+    trained: int
 
 
-class Judged(NamedTuple):
-    """For each point; NaN while the series warms up."""
+class Arrays(NamedTuple):
+    """The part of a series' state whose size depends on its step."""
 
-    expected: Floats
-    margin: Floats  # half the width of the 95% band
-    ratios: Floats  # [rows, SIGNALS]: each signal over its limit
+    accepted: Floats  # the last ordinary values, less their effects
+    latest: Floats  # the last values of any kind
+    cycle: Floats  # corrections to the daily or weekly effects
+    habits: Floats  # the error that is excused at each time of the week or year
+    peaks: Floats  # each block's worst errors, by signal and side
+
+
+_from_quantiles = kernel(from_quantiles)
 
 
 @kernel
-def judge(
-    memory: Any,
-    band: Any,
-    tails: Any,
-    misses: Floats,
-    clock: Ints,
-    rhythm: Rhythm,
-    calibration: Calibration,
-    strictness: Strictness,
-    forecasts: Forecasts,
-) -> Judged:
-    """Judge some points, and update `memory`, `band`, `tails` and `misses`, the LSTM's error at each step."""
-    count = len(forecasts.places)
-    out = Judged(np.full(count, np.nan), np.full(count, np.nan), np.full((count, SIGNALS), np.nan))
-    signals, work, lags = np.zeros(SIGNALS), np.zeros(_LATELY), np.zeros(2)
-    for row, at in enumerate(forecasts.places):
-        if at < rhythm.warm_up:
+def judge(memory: Any, arrays: Arrays, steps: Any, pace: Pace, tail: Tail) -> tuple[Floats, Floats]:
+    """Each step's forecast, slow forecast and 95% margin, and its scores as a point, a drift and stuck."""
+    forecasts, scores = np.full((len(steps), 3), np.nan), np.full((len(steps), 3), np.nan)
+    accepted, latest, cycle, habits, peaks = arrays
+    size, work = len(accepted), accepted.copy()
+    for row, step in enumerate(steps):
+        effect, at = step.effect + cycle[step.clock % len(cycle)], step.clock % len(habits)
+        value = step.value - effect
+        error = value - memory.level
+        # Anything between the forecast and one of these is excused.
+        back = memory.former - memory.level if memory.doubt else 0.0
+        yesterday = habits[at - pace.day] if pace.day > 1 else 0.0
+        excuses = (0.0, back, step.other, habits[at], yesterday)
+        beyond = error - min(max(error, min(excuses)), max(excuses))
+        score = _score(memory, POINT, beyond / step.spread)
+        is_ordinary = step.is_usual and _score(memory, POINT, error / step.spread) <= 1
+        drift = 0.0
+        if is_ordinary and memory.accepted:
+            offset = (value - memory.slow) / step.spread
+            memory.drift += (offset - memory.drift) / pace.fast
+            drift = min(max(memory.drift, min(offset, 0)), max(offset, 0))  # It ends when the value is back.
+        if step.is_usual:
+            memory.repeats, memory.value = (memory.repeats + 1) * (step.value == memory.value), step.value
+        stuck = memory.repeats / pace.repeats if pace.repeats and step.is_usual else 0.0
+        drifted = _score(memory, DRIFT, drift / pace.drift_margin)
+        if memory.errors[POINT] >= pace.fewest * pace.block:
+            forecasts[row] = memory.level + effect, memory.slow + effect, memory.margin * step.spread
+            scores[row] = score, drifted, stuck
+        if not step.is_usual:
             continue
-        value, usual, slack = forecasts.value[row], forecasts.usual[row], forecasts.slack[row]
-        spread = width(band, clock[at], rhythm.day) if rhythm.period else 1.0
-        is_ready = tails[ERROR].errors >= limits.FEWEST_ERRORS
-        margin = tails[ERROR].common * spread if is_ready else np.inf
-        for i, days in enumerate((1, 7)):
-            then = earlier(at, days, rhythm.day, clock)
-            # An incident enters no further than the band, or it would be expected again.
-            lags[i] = _clip(misses[then], margin) if then >= 0 else 0.0
-        expected = forecasts.lstm[row] + _correction(memory.products, lags)
-        miss = abs(value - expected)
 
-        other = expected + forecasts.leeway[row]
-        unexplained = min(abs(beyond(value, expected, usual)), abs(beyond(value, other, usual)))
-        signals[ERROR] = max(unexplained - slack, 0) / spread
-        signals[DRIFT] = _drift(memory, value - usual, rhythm.day) / spread
-        signals[GRU] = abs(beyond(value, forecasts.gru[row], usual)) / spread
-        signals[FOREST] = forecasts.distances[row, 0]
-        for i in (ABOD, CBLOF):
-            signals[i] = forecasts.distances[row, i - FOREST] / spread
-
-        if is_ready:
-            out.expected[row], out.margin[row], ratios = expected, margin, out.ratios[row]
-            offset, routine = max(miss, abs(value - usual)) - slack, 0.0
-            if offset > margin:
-                work[:] = memory.lately
-                routine = max(4 * median(work, _LATELY) * spread, alerts.habit(misses, clock, at, rhythm.day))
-            is_news = alerts.is_news(memory.calm, tails[ERROR].errors // calibration.block, at, rhythm)
-            point = alerts.Point(miss, offset, margin, routine, is_news)
-            if strictness.paper:
-                alerts.by_paper(ratios, signals, tails, point)
-            else:
-                alerts.by_tails(ratios, signals, tails, point, calibration, strictness.either)
-                memory.flagged = memory.flagged + 1 if ratios[ERROR] > 1 else 0
-                memory.calm = 0 if max(ratios[ERROR], ratios[DRIFT]) > 1 else memory.calm + 1
-
-        misses[at] = value - forecasts.lstm[row]
-        memory.lately[tails[ERROR].errors % _LATELY] = miss / spread
-        _learn_correction(memory.products, lags, _clip(misses[at], margin))
-        learn_width(band, clock[at], rhythm.day, min(miss, 2 * margin))
-        # A recovery is no alarm, but up to just past the band it is noise like any other.
-        signals[ERROR] = max(signals[ERROR], min(miss, 1.2 * margin) / spread)
-        # Where a block is one point, an incident of a few points must still count once.
-        if calibration.block == 1 and 1 < memory.flagged <= _LONGEST_INCIDENT:
-            signals[ERROR] = min(signals[ERROR], tails[ERROR].common)
-        for i in range(SIGNALS):
-            limits.learn(tails[i], signals[i], calibration, strictness.paper or i == ERROR)
-    return out
+        is_excused = score <= 1 and not is_ordinary
+        is_back = is_excused and error * back > 0
+        habits[at] = (
+            error if step.is_cleared and score > 1 else 0.0 if is_ordinary else habits[at] or yesterday
+        )
+        latest[memory.seen % size] = value
+        memory.seen, memory.doubt = memory.seen + 1, max(memory.doubt - 1, 0)
+        memory.run = min(memory.run + 1, 2 * size) if score > 1 else max(memory.run - 1, 0)
+        # An incident teaches nothing, unless training saw it or it has lasted.
+        is_lesson = memory.accepted > 0 and stuck <= 1
+        has_lasted = memory.run > size
+        if is_lesson and (is_ordinary or has_lasted or (step.slot <= pace.trained and not is_excused)):
+            _learn(memory, peaks, POINT, error / step.spread, pace, tail)
+            memory.margin = _follow(memory.margin, abs(error) / step.spread, memory.errors[POINT])
+            if len(cycle) > 1:
+                band = memory.margin * step.spread
+                cycle[step.clock % len(cycle)] += min(max(error, -band), band) / pace.cycles
+        if is_lesson and is_ordinary and (drifted <= 1 or step.slot <= pace.trained):
+            _learn(memory, peaks, DRIFT, drift, pace, tail)
+        if is_ordinary or is_back:
+            accepted[memory.accepted % size] = value
+            memory.accepted += 1
+            memory.level = _median(accepted, min(memory.accepted, size), work)
+            # Once a drift has had its alert, the average catches up sooner.
+            span = 1.0 if is_back else 2 * pace.fast if drifted > 1 else pace.slow
+            memory.slow += (memory.level - memory.slow) / min(memory.accepted, span)
+        elif score > 1 and memory.run >= size:
+            memory.former, memory.doubt = memory.former if memory.doubt else memory.slow, pace.doubt
+            memory.level = memory.slow = _median(latest, size, work)
+            accepted[:], memory.drift = latest, 0.0
+            for ago in range(size):  # The cycle may have changed its shape with the level.
+                habits[(at - ago) % len(habits)] = latest[(memory.seen - 1 - ago) % size] - memory.level
+    return forecasts, scores
 
 
 @kernel
-def _clip(value: float, bound: float) -> float:
-    return min(max(value, -bound), bound)
+def _score(memory: Any, signal: int, error: float) -> float:
+    """It stays finite where a constant series has taught a limit of 0."""
+    return min(abs(error) / memory.limits[signal, int(error < 0)], 1e6) if error else 0.0
 
 
 @kernel
-def _correction(products: Floats, lags: Floats) -> float:
-    """Ridge regression on the LSTM's errors at this time yesterday and last week."""
-    ridge = 0.1 * (products[0, 0] + products[1, 1])
-    a, b, d = products[0, 0] + ridge, products[0, 1], products[1, 1] + ridge
-    if not 0 < a * d - b * b < np.inf:
-        return 0.0
-    yesterday, last_week = d * products[0, 2] - b * products[1, 2], a * products[1, 2] - b * products[0, 2]
-    return float((yesterday * lags[0] + last_week * lags[1]) / (a * d - b * b))
+def _follow(margin: float, size: float, count: int) -> float:
+    """A running 95% quantile: up a lot after a larger error, and down a little after a smaller one."""
+    return margin * float(np.exp(((size > margin) - 0.05) * 2 / min(count + 3, 64))) if margin else 2 * size
 
 
 @kernel
-def _learn_correction(products: Floats, lags: Floats, miss: float) -> None:
-    for i in range(2):
-        for j, other in enumerate((lags[0], lags[1], miss)):
-            products[i, j] = products[i, j] * (1 - 1 / limits.REMEMBERED) + lags[i] * other
+def _median(values: Floats, count: int, work: Floats) -> float:
+    """Of the first `count` values. On so few, a branch-free sort is the quickest."""
+    for i in range(count):
+        work[i] = values[i]
+        for j in range(i, 0, -1):
+            work[j - 1], work[j] = min(work[j - 1], work[j]), max(work[j - 1], work[j])
+    return float(work[(count - 1) // 2] + work[count // 2]) / 2
 
 
 @kernel
-def _drift(memory: Any, offset: float, day: int) -> float:
-    """How far the series has stayed from its usual level. It rises over two hours, and falls at once."""
-    drift = memory.drift + (offset - memory.drift) / max(3, day // 12)
-    memory.drift = min(max(drift, min(offset, 0)), max(offset, 0))
-    return float(abs(memory.drift))
+def _learn(memory: Any, every: Floats, signal: int, error: float, pace: Pace, tail: Tail) -> None:
+    """Keep each block's worst rise and fall, and refit the limits."""
+    worst = memory.block[signal]
+    worst[RISE], worst[FALL] = max(worst[RISE], error), max(worst[FALL], -error)
+    memory.errors[signal] += 1
+    blocks, rest = divmod(memory.errors[signal], pace.block)
+    if rest:
+        return
+    peaks = every.reshape(2, 2, -1)[signal]
+    for side in (RISE, FALL):
+        peaks[side, (blocks - 1) % peaks.shape[1]], worst[side] = worst[side], 0.0
+    # Drifts are averages, so that several in a row tell no more than one.
+    count, alike = min(blocks, peaks.shape[1]), max(signal * pace.fast / pace.block, 1.0)
+    if blocks >= pace.fewest * alike and blocks % (count // 32 + 1) == 0:  # More often would change little.
+        low, high, top = [round(share * (count - 1)) for share in tail.shares]
+        both = np.sort(np.maximum(peaks[RISE, :count], peaks[FALL, :count]))
+        for side in (RISE, FALL):
+            own = np.sort(peaks[side, :count].copy())
+            # Of errors that are as often rises as falls, each side has half of those above the high quantile.
+            limit = _from_quantiles(both[low], both[high], own[(high + count) // 2], own[top], count / alike, tail)
+            memory.limits[signal, side] = limit

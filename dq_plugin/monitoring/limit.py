@@ -1,13 +1,66 @@
-"""The limit: the size of error that deserves an alert, from a series' own earlier errors."""
+"""The limit: the size of error that deserves an alert, from a series' own earlier errors.
+
+For normal noise it is a fixed multiple of a high quantile. It is wider where the quantiles show a heavier
+tail, but then never far above the largest errors seen. A few incidents hardly move those quantiles.
+"""
+
+from statistics import NormalDist
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dq_plugin.monitoring.calendars import Floats
 from dq_plugin.monitoring.forecast import quantile
 
+LOW_SHARE = 0.25
+"""This share of errors is below the low quantile, which is that of calm times."""
+
+HIGH_SHARE = 0.125
+"""This share of errors is above the high quantile: more than incidents are likely to be."""
+
+TOP_SHARE = 0.002
+"""This share is left out of the largest errors, so that a long history's few worst days hide nothing."""
+
+MARGIN = 3.0
+"""For normal noise, the limit is so many standard deviations above the high quantile."""
+
+POWER = 1.5
+"""A heavy tail's limit is the high quantile, times its ratio to the low one to this power: a Pareto tail."""
+
+HEADROOM = 0.35
+"""Ordinary records exceed the one before by a little. An error this much beyond them is always news."""
+
+CAUTION = 5.0
+"""Quantiles of few errors are unsure. The limit is doubled at so many, and then narrows."""
+
+
+class Tail(NamedTuple):
+    """The constants above, for errors of which each is the worst of a block."""
+
+    shares: tuple[float, float, float]  # below the low quantile, the high quantile and the top
+    multiple: float  # normal noise's limit, over its high quantile
+    power: float
+    headroom: float
+    caution: float
+
+    @classmethod
+    def of(cls, block: int) -> "Tail":
+        # The smallest single errors say nothing of the tail, while even a low peak does.
+        shares = (LOW_SHARE if block > 1 else 0.5, 1 - HIGH_SHARE, 1 - TOP_SHARE)
+        high = NormalDist().inv_cdf((1 + shares[1] ** (1 / block)) / 2)
+        return cls(shares, 1 + MARGIN / high, POWER, 1 + HEADROOM, CAUTION)
+
 
 def limit(errors: Floats) -> Floats:
     """For each column of earlier errors, in which NaN is none. It is NaN for a column with no error."""
-    sizes = abs(errors)
-    count = np.maximum((~np.isnan(sizes)).sum(axis=0), 1)
-    return np.asarray(2.6 * quantile(sizes, 0.9) * (1 + 6 / count))
+    tail, count = Tail.of(1), np.maximum((~np.isnan(errors)).sum(axis=0), 1)
+    low, high, top = (quantile(abs(errors), share) for share in tail.shares)
+    return np.asarray(from_quantiles(low, high, high, top, count, tail))
+
+
+def from_quantiles(low: Any, high: Any, own: Any, top: Any, count: Any, tail: Tail) -> Any:
+    """`own` and `top` may be the high quantile and the top of only the rises, or only the falls."""
+    heavy = high * (high / np.maximum(low, 1e-9 * high + 1e-300)) ** tail.power
+    heavy += tail.headroom * top * (high == 0)  # If nearly all errors are 0, only the largest say anything.
+    least = np.maximum(tail.multiple * np.minimum(own, high), high)
+    return np.maximum(np.minimum(heavy, tail.headroom * top), least) * (1 + tail.caution / count)

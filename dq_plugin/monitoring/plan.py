@@ -1,17 +1,44 @@
-"""What is learned of each series once: its grid, cycle, transform and scale."""
+"""What training learns of each series: its transform, its calendar effects and its closed steps."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from dq_plugin.monitoring import period
-from dq_plugin.monitoring.grid import Floats, Grid, Ints, Points
-from dq_plugin.monitoring.windows import LEVEL_POINTS, SPANS, Rhythm, fill_gaps, levels
+from dq_plugin.monitoring.calendars import DAY, HOLIDAY, SUNDAY, WEEK, Calendar, Floats, Ints
+from dq_plugin.monitoring.forecast import Effects, errors, learn_effects
+from dq_plugin.monitoring.grid import Grid, Points
 
-FEWEST_POINTS = 14
-_SCALE_POINTS = 4096
+KNEE = 3.0
+"""Values are logged from so many times their noise up. Below that, a log would magnify chance."""
+
+PRIOR_POINTS = 12
+"""A class's noise counts for as much as the whole series' once it has so many points."""
+
+SPREAD_SHARE = 0.25
+"""An hour is noisy if it is so on all but this share of days, unlike a burst that came twice by chance."""
+
+SPREAD_POWER = 0.5
+"""Spikes depend on the hour less than noise does, so an hour's limit follows the square root of its noise."""
+
+LEAST_SPREAD = 0.5
+"""A calm hour may be calm by luck, so its limit is at least this share of the usual one."""
+
+CLOSED_SHARE = 0.2
+"""A time of the week is closed if it had rows this seldom, while the other times lacked them as seldom."""
+
+STUCK_CHANCE = 1e-6
+"""A value is stuck when chance would repeat it so often only once in a million points."""
+
+MOST_REPEATS = 0.2
+"""A series that repeats its last value more often than this rests by nature, and is never stuck."""
+
+MOST_POINTS = 100_000
+"""Training reads a series' last ten weeks of minutes, or all of a longer step."""
+
+NEW_DAYS = 28
+"""A series that training did not see learns from all its errors for so long, as others did in training."""
 
 
 @dataclass(frozen=True)
@@ -19,25 +46,31 @@ class Plan(Grid):
     """How a series is read.
 
     Attributes:
-        period: The cycle in days: 1, 7, or 0 for none.
-        start: The wall-clock step at which a cycle begins.
         knee: Values are logged from about here up; 0 if they are not logged.
-        scale: The usual error of a plain forecast, after the transform.
-        size: The usual magnitude of a value, which tells a change from rounding.
+        slope, tables: Its `Effects`.
+        spreads: The noise at each hour of the day, or on each weekday, as a share of the usual.
+        closed: The weekday classes that have no rows, or only zeros.
+        repeats: How often in a row a value may recur; 0 for any number of times.
+        trained: The last step that training saw.
     """
 
-    period: int = 0
-    start: int = 0
+    holidays: str | None = None
     knee: float = 0.0
-    scale: float = 0.0
-    size: float = 0.0
+    slope: float = 0.0
+    tables: dict[str, list[float]] = field(default_factory=dict)
+    spreads: list[float] = field(default_factory=lambda: [1.0] * 24)
+    closed: list[int] = field(default_factory=list)
+    repeats: float = 0.0
+    trained: int = 0
 
     @property
-    def rhythm(self) -> Rhythm:
-        # A coarse step has few points to average noise over, so it looks back over more cycles.
-        cycles = 5 if self.day > 24 else 7
-        span = max(1, round(self.day / 48 / SPANS))
-        return Rhythm(self.day, self.period, cycles, self.start, span, self.period * self.day + LEVEL_POINTS)
+    def calendar(self) -> Calendar:
+        return Calendar(self.step, self.holidays)
+
+    @property
+    def period(self) -> int:
+        """The cycle in days, or 0 for none."""
+        return 7 if "weekday" in self.tables else int("hour" in self.tables)
 
     def transform(self, values: Floats) -> Floats:
         """asinh is a log that also takes the zeros and negative values that an outage brings."""
@@ -48,61 +81,87 @@ class Plan(Grid):
     def restore(self, values: Floats) -> Floats:
         return np.sinh(np.clip(values, -700, 700)) * self.knee if self.knee else values
 
-    def other_levels(self, x: Floats, clock: Ints, places: Ints) -> Floats:
-        """The plain forecasts with the log if this plan has none, and without if it has.
+    def effects(self, wall: Ints, holidays: str | None) -> Floats:
+        tables = {term: np.array(table)[:, None] for term, table in self.tables.items()}
+        return Effects(Calendar(self.step, holidays), np.array([self.slope]), tables).at(wall)[:, 0]
 
-        After a level shift, nothing tells whether the cycle will grow with the level. Either is no news.
-        """
-        other = replace(self, knee=0.0 if self.knee or not self.period else self.size / 20)
-        found = levels(other.transform(self.restore(x)), clock, places, self.rhythm)
-        return self.transform(other.restore(found))
+    def noise_classes(self, wall: Ints) -> Ints:
+        if self.step == DAY:
+            return self.calendar.classes("weekday", wall)[0]
+        return wall % DAY * 24 // DAY * (self.step < DAY)
 
-    def runs(self, points: Points) -> Iterator[Points]:
-        """The points, cut wherever a gap is so long that nothing before it is of use."""
-        cuts = np.flatnonzero(np.diff(points.slots) > self.rhythm.reach) + 1
-        return map(Points._make, zip(*(np.split(column, cuts) for column in points), strict=True))
+    def is_open(self, slots: Ints) -> Any:
+        return ~np.isin(self.calendar.classes("weekday", self.wall(slots))[0], self.closed)
 
-    def lay_out(self, points: Points, history: Floats, first: int) -> tuple[Floats, Ints, Ints]:
-        """The transformed and filled steps from slot `first` on, their clock, and the points' places."""
-        places = points.slots - first
-        x = np.full(places[-1] + 1, np.nan)
-        x[: len(history)], x[places] = history, self.transform(points.values)
-        clock = self.clock(first + np.arange(len(x)))
-        fill_gaps(x, clock, self.rhythm)
-        return x, clock, places
+    def inherited(self, grid: Grid, points: Points) -> Self:
+        """For a series of which only these first points are known. Only logged effects hold at any scale."""
+        knee = _knee(points.values, 1) if self.knee else 0.0
+        tables = {term: table if knee else [0.0] * len(table) for term, table in self.tables.items()}
+        trained = int(points.slots[0]) + NEW_DAYS * DAY // self.step
+        return replace(self, origin=grid.origin, knee=knee, slope=0.0, tables=tables, trained=trained)
 
 
-def learn_plan(grid: Grid, points: Points) -> Plan:
-    """Read the cycle, the transform and the scale from a series' training points."""
-    plan = Plan(grid.step, grid.origin, grid.zone)
-    points = max(plan.runs(points), key=lambda run: len(run.slots))
-    clock = plan.clock(points.slots)
-    steps = np.arange(clock.min(), clock.max() + 1)
-    x = pd.Series(plan.transform(points.values)).groupby(clock).first().reindex(steps).ffill().to_numpy()
-    if days := period.find_period(x, plan.day):
-        length = days * plan.day
-        plan = replace(plan, period=days, knee=_knee(x) if period.noise_follows_level(x, length) else 0.0)
-        plan = replace(plan, start=int(steps[period.find_start(plan.transform(x), length)] % length))
-    return _scaled(plan, points)
+def learn_plan(grid: Grid, points: Points, holidays: str | None) -> Plan:
+    points = points.part(points.slots > points.slots[-1] - MOST_POINTS)
+    plan = Plan(grid.step, grid.origin, grid.zone, holidays, trained=int(points.slots[-1]))
+    slots = np.arange(points.slots[0], points.slots[-1] + 1)
+    wall, values = plan.wall(slots), pd.Series(points.values, points.slots).reindex(slots).to_numpy()
+    # Business figures change in proportion to their level. Within a day, a log would squeeze spikes.
+    knee = _knee(plan.transform(values), 7 if plan.step == DAY else 1) if plan.step >= DAY else 0.0
+    plan = replace(plan, knee=knee, closed=_closed(plan.calendar, wall, np.nan_to_num(values) != 0))
+    effects, is_open = (
+        learn_effects(plan.calendar, wall, plan.transform(values)[:, None]),
+        plan.is_open(slots),
+    )
+    sizes = abs(errors((plan.transform(values)[:, None] - effects.at(wall))[is_open]))[:, 0]
+    return replace(
+        plan,
+        slope=float(effects.slope[0]),
+        tables={term: table[:, 0].tolist() for term, table in effects.tables.items()},
+        spreads=_spreads(sizes, plan.noise_classes(wall[is_open]), plan.calendar.day // 24),
+        repeats=_repeats(points.values[plan.is_open(points.slots)]),
+    )
 
 
-def inherit_plan(other: Plan, grid: Grid, points: Points) -> Plan:
-    """Another series' cycle and transform, for one of which only these first points are known."""
-    knee = _knee(points.values) if other.knee and (points.values > 0).all() else 0.0
-    return _scaled(replace(other, origin=grid.origin, knee=knee), points)
+def _knee(values: Floats, lag: int) -> float:
+    """From the noise of the lowest values, such as a weekend's. A series that goes below 0 is not logged."""
+    before, changes = values[:-lag], abs(values[lag:] - values[:-lag])
+    is_known = (before > 0) & ~np.isnan(changes)
+    if not is_known.any() or np.nanquantile(values, 0.05) < 0:
+        return 0.0
+    return KNEE * float(np.median(changes[is_known & (before <= np.quantile(before[is_known], 0.25))]))
 
 
-def _knee(values: Floats) -> float:
-    return float(np.quantile(values[values > 0], 0.05)) / 2
+def _closed(calendar: Calendar, wall: Ints, has_value: Any) -> list[int]:
+    if calendar.step > DAY or np.ptp(wall) < 2 * WEEK - DAY:
+        return []
+    classes, count = calendar.classes("weekday", wall)
+    week = pd.Series(has_value).groupby(classes).mean().reindex(range(count)).to_numpy(copy=True)
+    days = week.reshape(HOLIDAY + 1, -1)
+    days[HOLIDAY] = np.where(np.isnan(days[HOLIDAY]), days[SUNDAY], days[HOLIDAY])
+    others = has_value[week[classes] > CLOSED_SHARE]
+    return (
+        np.flatnonzero(week <= CLOSED_SHARE).tolist()
+        if others.sum() > (1 - CLOSED_SHARE) * len(others)
+        else []
+    )
 
 
-def _scaled(plan: Plan, points: Points) -> Plan:
-    """The plan with the scale and size of these points."""
-    points = max(plan.runs(points), key=lambda run: len(run.slots))
-    x, clock, places = plan.lay_out(points, np.empty(0), points.slots[0])
-    settled = places[places >= plan.rhythm.warm_up]
-    places = (settled if len(settled) else places)[-_SCALE_POINTS:]
-    errors = np.abs(x[places] - levels(x, clock, places, plan.rhythm))
-    # The worst errors are most likely incidents, unless they are all that there is.
-    scale = np.minimum(errors, np.quantile(errors, 0.98)).mean() or errors.mean()
-    return replace(plan, scale=float(scale), size=float(np.median(np.abs(points.values))))
+def _spreads(sizes: Floats, classes: Ints, hour: int) -> list[float]:
+    """Each class's usual error over that of all, and nearer to 1 where it has few points.
+
+    An error counts for an hour either side, so that a nightly job may start a little early or late.
+    """
+    worst = pd.Series(sizes).rolling(2 * hour + 1, min_periods=1, center=True).max().dropna()
+    by_class = worst.groupby(classes[worst.index])
+    usual, counts = by_class.quantile(SPREAD_SHARE if hour else 0.5), by_class.count()
+    spreads = (usual / (usual.median() or np.nan) * counts + PRIOR_POINTS) / (counts + PRIOR_POINTS)
+    spreads = spreads.reindex(range(24)).fillna(1.0) ** (SPREAD_POWER if hour else 1)
+    return list(spreads.clip(lower=LEAST_SPREAD))
+
+
+def _repeats(values: Floats) -> float:
+    """The longest run is left out, as it may be an incident."""
+    runs = np.sort(np.diff(np.flatnonzero(np.diff(values, prepend=np.nan, append=np.nan) != 0)))[:-1] - 1
+    chance = (runs.sum() + 1) / (runs.sum() + len(runs) + 1)
+    return float(max(np.log(STUCK_CHANCE) / np.log(chance), 2 * runs[-1])) if chance < MOST_REPEATS else 0.0

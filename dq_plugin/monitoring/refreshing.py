@@ -11,12 +11,12 @@ from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError, ModelError
 from dq_plugin.db.transactions import transaction
 from dq_plugin.db.wording import counted, listed
-from dq_plugin.monitoring.grid import Ints, Key
-from dq_plugin.monitoring.incremental import Watch, score_unsettled
-from dq_plugin.monitoring.plan import FEWEST_POINTS
-from dq_plugin.monitoring.scoring import Scoring
+from dq_plugin.monitoring.calendars import Ints
+from dq_plugin.monitoring.engine import Engine
+from dq_plugin.monitoring.grid import Key
+from dq_plugin.monitoring.incremental import Watch, engine_for, score_unsettled
 from dq_plugin.monitoring.source import Source, by_series, days, fetch, observations, threads
-from dq_plugin.monitoring.span import ALWAYS, Span, find_span
+from dq_plugin.monitoring.span import ALWAYS, FEW_DAYS, Span, find_span
 from dq_plugin.monitoring.store import Store, by_key
 from dq_plugin.monitoring.watching.api import update
 from dq_plugin.monitoring.watching.registry import find_watch, table_watches
@@ -87,13 +87,18 @@ def catch_up(con: DuckDBPyConnection, model: catalog.Model, *, full: bool = Fals
         table, blank = days(con, source.timed())
         if not len(table.number) + len(blank.number):
             return Refreshed(model.name, 0, 0)
-        span, watches = find_span(table, blank, store.days(), store.marks()), store.watches()
+        engine = engine_for(settings, catalog.load_graph(con, model))
+        span, watches = find_span(table, blank, store.days(), store.marks()), store.watches(engine.plan)
+        cleared = store.cleared(model.name, source)
+        for key, watch in watches.items():
+            if full or watch.cleared != cleared.get(key):
+                watches[key] = replace(watch, cleared=cleared.get(key), state=None)
         fragments = {"rows": source.select(), **vars(span)}
         found = con.execute(store.query("vanished", **fragments)).fetchall()
         kept, dropped = _sort_vanished(found, watches, span.last)
         with by_key(con, "_dq_vanished", dict.fromkeys(kept)):
             rows = store.query("readable", **fragments)
-            points, flags = _score(con, model, store, watches, rows, span, full=full)
+            points, flags = _score(con, engine, store, watches, rows, span)
         store.save_marks(span.marks)
     warnings = [span.warning(is_zoned=source.is_zoned)]
     if kept:
@@ -113,7 +118,7 @@ def _sort_vanished(
     """The series that go on as if they had stopped, and those so new that their names may have been wrong."""
     kept, dropped = [], []
     for key, first, day_count in found:
-        if first <= last and (watches[key].is_trained or day_count >= FEWEST_POINTS):
+        if first <= last and (watches[key].is_trained or day_count >= FEW_DAYS):
             kept.append(key)
         elif day_count > 1:  # A name that was seen on one day only is a slip that has been corrected.
             dropped.append(key)
@@ -121,20 +126,13 @@ def _sort_vanished(
 
 
 def _score(
-    con: DuckDBPyConnection,
-    model: catalog.Model,
-    store: Store,
-    stored: dict[Key, Watch],
-    select: str,
-    span: Span,
-    *,
-    full: bool,
+    con: DuckDBPyConnection, engine: Engine, store: Store, stored: dict[Key, Watch], select: str, span: Span
 ) -> tuple[int, int]:
     """Take each series on from its state, or from its first row if the rows behind it have changed."""
     with by_key(con, "_dq_watch", {key: watch.settled for key, watch in stored.items()}):
         checksums = dict(con.execute(store.query("checksums", rows=select)).fetchall())
     watches = {
-        key: watch if not full and watch.holds(checksums.get(key, 0), span.last) else watch.reset()
+        key: watch if watch.holds(engine.state_version, checksums.get(key, 0), span.last) else watch.reset()
         for key, watch in stored.items()
     }
     # A series that has no rows and nothing to stand in for them keeps only what training gave it.
@@ -148,8 +146,7 @@ def _score(
         key: span.once(own, watches[key].plan) if key in watches else own
         for key, own in observations(table).items()
     }
-    graph, scoring = catalog.load_graph(con, model), Scoring.of(model.settings)
-    changed, results = score_unsettled(graph, scoring, watches, rows, span.last, threads(con))
+    changed, results = score_unsettled(engine, watches, rows, span.last, threads(con))
     times, sums = by_series(table, "time"), by_series(table, "checksum")
     for key in changed.keys() & times:
         before, after = (_sum_settled(each.get(key), times[key], sums[key]) for each in (watches, changed))

@@ -8,8 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dq_plugin.db.wording import counted, listed
-from dq_plugin.monitoring.grid import DAY, MINUTE, Grid, Ints, Key, Observations
-from dq_plugin.monitoring.plan import FEWEST_POINTS
+from dq_plugin.monitoring.calendars import DAY, MINUTE, Ints
+from dq_plugin.monitoring.grid import Grid, Key, Observations
+
+FEW_DAYS = 14
+"""Rows on fewer days than this may be a slip, where more are history."""
+
+_FEW_INTERVALS = 6
+"""It takes more intervals than this to tell that a table is sparse, as monthly figures are."""
 
 _NEAR_DAYS = 31
 """A pause of up to a month is ordinary."""
@@ -174,11 +180,11 @@ def _real_history(deleted: Days, kept: Days, began: int) -> Days:
     early = days.number[: np.searchsorted(days.number, began // DAY) + 1]
     start = np.flatnonzero(np.diff(early) > pause).max(initial=-1) + 1
     # The first load may have had wrong times too: a few days, with more than a pause for each.
-    few = days.number[start:][:FEWEST_POINTS]
+    few = days.number[start:][:FEW_DAYS]
     start += np.argmax(few - pause * np.arange(len(few)))
     return deleted.part(np.arange(start, len(deleted.number)))
 
 
 def _usual_interval(days: Days) -> float:
-    """In days. It takes a fortnight's worth of them to tell that a table is sparse."""
-    return float(np.median(np.append(np.diff(days.number), [1] * FEWEST_POINTS)))
+    """In days."""
+    return float(np.median(np.append(np.diff(days.number), [1] * _FEW_INTERVALS)))

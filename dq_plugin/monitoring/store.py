@@ -1,8 +1,9 @@
 """A monitor version's two private tables, `watches` and `points`, and its views of them."""
 
+import json
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import asdict, fields
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,15 +12,15 @@ from duckdb import DuckDBPyConnection
 from dq_plugin import catalog
 from dq_plugin.catalog.objects import Definition
 from dq_plugin.db.fetching import arrow_view
-from dq_plugin.db.quoting import identifier
+from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.sqlfiles import query
+from dq_plugin.monitoring.calendars import MONTH
 from dq_plugin.monitoring.grid import Key
 from dq_plugin.monitoring.incremental import Watch
-from dq_plugin.monitoring.plan import Plan
 from dq_plugin.monitoring.source import Source, days
 from dq_plugin.monitoring.span import Days, Marks
 
-_PLAN = [field.name for field in fields(Plan)]
+_SHOWN = ("step", "period", "knee")
 
 
 class Store:
@@ -56,6 +57,7 @@ class Store:
             "as_time": "make_timestamptz" if source.is_zoned else "make_timestamp",
             "time_type": types[source.time],
             "version": self._version,
+            "month": MONTH,
         }
         return {key: self.query(f"views/{key}", **fragments) for key in ("scored", "incidents", "series")}
 
@@ -70,15 +72,23 @@ class Store:
     def save_marks(self, marks: Marks) -> None:
         self._con.execute(f"UPDATE {self._watches} SET began = ?, oldest = ?", marks)
 
-    def watches(self) -> dict[Key, Watch]:
+    def watches(self, plan: Any) -> dict[Key, Watch]:
         """Load and claim them: of two refreshes at once, the second fails here and writes nothing."""
         self._con.execute(f"UPDATE {self._watches} SET since = since")
         found = {}
         stored = self._con.sql(f"FROM {self._watches} ORDER BY encode(series)").to_arrow_table()
-        for cells in stored.drop_columns(Marks._fields).to_pylist():
-            key, plan = cells.pop("series"), Plan(**{name: cells.pop(name) for name in _PLAN})
-            found[key] = Watch(plan, **cells)
+        for cells in stored.drop_columns([*Marks._fields, *_SHOWN]).to_pylist():
+            key, own = cells.pop("series"), plan(**json.loads(cells.pop("plan")))
+            found[key] = Watch(own, **cells)
         return found
+
+    def cleared(self, name: str, source: Source) -> dict[Key, list[list[int]]]:
+        """The times of what reviewers have cleared, for each series that has any."""
+        if "dq_verdicts" not in catalog.objects.own_relations(self._con):
+            return {}
+        time, series = literal(source.time), literal(source.series or "")
+        select = self.query("cleared", time=time, series=series, time_type=source.columns.types[source.time])
+        return dict(self._con.execute(select, [name]).fetchall())
 
     def save_watches(self, watches: Mapping[Key, Watch], dropped: Iterable[Key] = ()) -> None:
         with by_key(self._con, "_dq_old", dict.fromkeys([*watches, *dropped])):
@@ -86,9 +96,13 @@ class Store:
                 f"DELETE FROM {self._watches} _dq_watch USING _dq_old "
                 "WHERE encode(_dq_watch.series) IS NOT DISTINCT FROM encode(_dq_old.series)"
             )
-        cells = [{"series": key, **vars(watch), **asdict(watch.plan)} for key, watch in watches.items()]
+        cells = [
+            {"series": key, **vars(watch), "plan": json.dumps(vars(watch.plan))}
+            | {name: getattr(watch.plan, name) for name in _SHOWN}
+            for key, watch in watches.items()
+        ]
         if cells:
-            table = pa.table({name: [each[name] for each in cells] for name in cells[0] if name != "plan"})
+            table = pa.Table.from_pylist(cells)
             with arrow_view(self._con, "_dq_new", table):
                 self._con.execute(f"INSERT INTO {self._watches} BY NAME FROM _dq_new")
 

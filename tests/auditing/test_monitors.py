@@ -1,14 +1,11 @@
 """An audit judges what the monitors say of the newest points."""
 
-import pytest
-
 import dq_plugin as dq
 
 CHECKS = {"checks": {"calm": {"query": "FROM volume_scored WHERE dq_flag AND day >= '2027-01-01'"}}}
 
 
 def test_monitors_are_refreshed_first_and_a_failure_hides_no_check(db):
-    pytest.importorskip("jax")
     with dq.connect(db) as con:
         con.execute("""
             CREATE TABLE daily AS

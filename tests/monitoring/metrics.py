@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 import dq_plugin as dq
+from dq_plugin.monitoring.grid import Grid
 from fixtures.series import WEEK
 
 
@@ -42,6 +43,13 @@ def flagged(view):
 
 def incidents(con):
     return con.sql("SELECT kind, started, points FROM m_incidents").fetchall()
+
+
+def count_rows(monkeypatch):
+    """A list that gets the number of rows each time that some are put on a grid."""
+    sizes, points = [], Grid.points
+    monkeypatch.setattr(Grid, "points", lambda *a, **k: sizes.append(len(a[1].times)) or points(*a, **k))
+    return sizes
 
 
 def assert_same(actual, expected):

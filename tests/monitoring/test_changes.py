@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 import dq_plugin as dq
 from dq_plugin import catalog
 from dq_plugin.db.quoting import identifier
-from dq_plugin.monitoring import incremental, span
-from dq_plugin.monitoring.grid import DAY
-from tests.monitoring.metrics import assert_same, daily, put, scored
+from dq_plugin.monitoring import span
+from dq_plugin.monitoring.calendars import DAY
+from tests.monitoring.metrics import assert_same, count_rows, daily, put, scored
 
 # Two series of 150 days, from 2019-01-01 to 2019-05-30.
 ROWS = pd.concat([daily(150).assign(s="a"), daily(150, seed=1).assign(s="b")], ignore_index=True)
@@ -208,8 +208,7 @@ def test_a_newest_night_without_values_is_missing(trained, value, before):
 
 
 def test_clearing_old_rows_judges_no_history_again(trained, monkeypatch):
-    sizes, gridded = [], incremental.gridded
-    monkeypatch.setattr(incremental, "gridded", lambda *a: sizes.append(len(a[1].times)) or gridded(*a))
+    sizes = count_rows(monkeypatch)
     after(trained, SPIKE, "DELETE FROM metric WHERE t < '2019-02-01'")
     assert max(sizes) == 1 + 20 + 1
 

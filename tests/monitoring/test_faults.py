@@ -8,13 +8,11 @@ import dq_plugin as dq
 from tests.monitoring.metrics import assert_same, daily, flagged, hourly, incidents, put, scored, watch
 
 
-@pytest.mark.parametrize("combine", ["or", "and", "baseline", "vote"])
-def test_a_spike_is_flagged_and_so_is_the_same_one_a_week_later(con, combine):
+def test_a_spike_is_flagged_and_so_is_the_same_one_a_week_later(con):
     frame = hourly()
     frame.loc[[900, 900 + 168], "v"] += 80
-    view = watch(con, frame, combine=combine)
+    view = watch(con, frame)
     assert flagged(view) == [900, 900 + 168]
-    assert view.dq_votes[900] >= 2
     assert [kind for kind, *_ in incidents(con)] == ["high", "high"]
 
 
@@ -59,15 +57,35 @@ def test_a_floor_silences_a_tiny_null_rate_but_not_a_large_one(con):
     assert flagged(watch(con, frame, min_change=0.01)) == [300]
 
 
-@pytest.mark.parametrize(("make", "at"), [(daily, 250), (hourly, 900)])
-@pytest.mark.parametrize(("factor", "added"), [(2, 0), (0.5, 0), (1, 700)])
-def test_a_lasting_level_shift_is_one_short_incident(con, make, at, factor, added):
+@pytest.mark.parametrize(
+    ("make", "at", "factor", "added", "cycle"),
+    [(daily, 250, 2, 0, 7), (daily, 250, 0.5, 0, 7), (daily, 250, 1, 700, 7), (hourly, 900, 1, 700, 24)],
+)
+def test_a_lasting_level_shift_is_one_short_incident(con, make, at, factor, added, cycle):
     frame = make()
     frame.loc[at:, "v"] = frame.v[at:] * factor + added
     watch(con, frame)
-    ((kind, started, points),) = incidents(con)
-    assert (kind, started) == ("low" if factor < 1 else "high", frame.t[at])
-    assert points <= 10
+    assert incidents(con) == [("low" if factor < 1 else "high", frame.t[at], cycle)]
+
+
+def test_hourly_traffic_that_doubles_is_calm_again_within_a_fortnight(con):
+    frame = hourly(days=70)
+    frame.loc[900:, "v"] *= 2
+    flags = flagged(watch(con, frame))
+    assert 900 == flags[0] < flags[-1] < 900 + 14 * 24
+
+
+def test_a_feed_that_stays_at_zero_keeps_alerting_and_its_return_does_not(con):
+    frame = daily()
+    frame.loc[250:269, "v"] = 0
+    assert flagged(watch(con, frame, counts=True)) == list(range(250, 270))
+
+
+def test_huge_incidents_do_not_raise_the_limit_for_a_small_one(con):
+    frame = hourly()
+    frame.loc[700:1200:20, "v"] += 5000
+    frame.loc[1250, "v"] += 30
+    assert flagged(watch(con, frame)) == [*range(700, 1201, 20), 1250]
 
 
 def test_a_creep_that_the_forecast_follows_is_flagged(con):

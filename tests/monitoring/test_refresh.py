@@ -11,8 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dq_plugin as dq
-from dq_plugin.monitoring import incremental
-from tests.monitoring.metrics import assert_same, daily, flagged, hourly, put, scored, watch
+from tests.monitoring.metrics import assert_same, count_rows, daily, flagged, hourly, put, scored, watch
 from tests.support import duckdb14, run_dq
 
 
@@ -21,7 +20,7 @@ def add(con, frame):
     return dq.refresh(con, "m")
 
 
-@pytest.mark.parametrize("options", [{}, {"counts": True}, {"rule": "paper"}])
+@pytest.mark.parametrize("options", [{}, {"counts": True}])
 def test_point_by_point_equals_one_batch(con, options):
     frame = hourly(days=40)[:947]
     frame["t"] = frame.t.dt.tz_localize("UTC") + pd.Timedelta(days=51)
@@ -105,9 +104,7 @@ def test_results_outlive_rows_that_are_cleared_away(con):
 def test_a_refresh_scores_only_the_end(con, monkeypatch):
     frame = hourly(days=400)
     watch(con, frame[:-7], late=10)
-    given_rows = []
-    gridded = incremental.gridded
-    monkeypatch.setattr(incremental, "gridded", lambda *a: given_rows.append(len(a[1].times)) or gridded(*a))
+    given_rows = count_rows(monkeypatch)
     assert add(con, frame[-7:]).points == 7
     assert given_rows == [1 + 10 + 7]
     assert dq.refresh(con, "m").points == 0
@@ -130,7 +127,7 @@ def test_an_earlier_version_comes_back_and_catches_up(con):
     frame = daily()
     whole = watch(con, frame, train=150)
     watch(con, frame[:300], train=150)
-    dq.train(con, "m", dq.Monitor("t", rule="paper"), "metric", target="v * 2")
+    dq.train(con, "m", dq.Monitor("t", counts=True), "metric", target="v * 2")
     assert add(con, frame[300:]).points == 65
     assert "value" in scored(con)
     dq.activate(con, "m", 2)
@@ -148,7 +145,7 @@ def test_the_command_refreshes_without_jax_and_duckdb_14_reads_the_views(db):
     with dq.connect(db) as con:
         watch(con, frame[:300], series="s")
         con.execute("INSERT INTO metric FROM frame OFFSET 300")
-    script = "import sys; sys.modules.update(jax=None, sklearn=None); from dq_plugin.cli import main; main()"
+    script = "import sys; sys.modules.update(jax=None, sklearn=None, onnxruntime=None); from dq_plugin.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", script, "refresh", db], capture_output=True, text=True)
     assert done.stdout == "Refreshed m: 64 points scored, 1 flagged.\n", done.stderr
     with duckdb.connect(db, read_only=True) as con:

@@ -2,42 +2,33 @@
 
 import hashlib
 import lzma
-import zlib
 
 import duckdb
-import numpy as np
 import pandas as pd
 import pytest
 
 import dq_plugin as dq
 from dq_plugin import catalog
 from dq_plugin.db.quoting import identifier
-from dq_plugin.monitoring.plan import Plan
-from dq_plugin.monitoring.series import STATE_VERSION, State
-from dq_plugin.monitoring.source import Source
-from dq_plugin.monitoring.store import Store
+from dq_plugin.monitoring.engine import Engine
+from dq_plugin.monitoring.judge import MEMORY, Arrays
 from tests.monitoring.metrics import assert_same, daily, put, scored, watch
 from tests.support import ROOT, duckdb14
 
-LAYOUTS = {b"dq-state 2\n": "c3e989b1c8ce2e31"}
+LAYOUTS = {b"dq-median 1\n": "x"}
 """Add a line for a new version, and never change one."""
 
 
 def test_a_change_of_layout_takes_a_new_version():
-    state = State(0, np.array([1.0, 2.0]), np.array([3.0, 4.0]))
-    state.record.view("<f8")[:] = np.arange(state.record.itemsize // 8)
-    raw = zlib.decompress(state.to_bytes().removeprefix(STATE_VERSION))
-    reach = Plan(3600 * 10**6, 0, None, period=7).rhythm.reach
-    layout = f"{list(vars(state))} {state.record.dtype.descr} {reach}".encode() + raw
-    assert hashlib.sha256(layout).hexdigest()[:16] == LAYOUTS[STATE_VERSION]
+    layout = f"{MEMORY.descr} {Arrays._fields}".encode()
+    assert hashlib.sha256(layout).hexdigest()[:16] == LAYOUTS[Engine.state_version]
 
 
 def test_a_state_of_another_version_is_never_read(con):
     frame = daily(200)
     whole = watch(con, frame, train=60, late=5)
     watch(con, frame[:150], train=60, late=5)
-    zeros = State().to_bytes().removeprefix(STATE_VERSION)
-    for state in (zeros, b"dq-state 3\n" + zeros, b"dq-state 20\n" + zeros, b"?", None):
+    for state in (b"dq-state 2\n", b"dq-median 10\n", None):
         con.begin()
         con.execute(f"UPDATE {identifier(catalog.table_name('m', 2, 'watches'))} SET state = ?", [state])
         con.execute("INSERT INTO metric FROM frame OFFSET 150")
@@ -46,17 +37,16 @@ def test_a_state_of_another_version_is_never_read(con):
         con.rollback()
 
 
-def test_a_monitor_of_release_010_gets_todays_views_and_refreshes_to_the_same_results(db):
+def test_a_monitor_of_release_010_refreshes_to_the_same_results(db):
     db.write_bytes(lzma.decompress((ROOT / "tests/project/formats/1.duckdb.xz").read_bytes()))
     with dq.connect(db) as con:
-        views = Store(con, "watch", 1).views(Source.find(con, "claims", "day", None, "claims"))
-        assert catalog.load(con, "watch").views == views
         before = con.sql("FROM watch_scored").df()
         con.execute("INSERT INTO claims BY NAME SELECT max(day) + 1 AS day, 1e6 AS claims FROM claims")
         dq.refresh(con, "watch")
         after = con.sql("FROM watch_scored").df()
     pd.testing.assert_frame_equal(after[:-1], before, rtol=1e-6)
     assert after.dq_flag.iloc[-1]
+    assert after.dq_votes.iloc[-1] >= 2
 
 
 @pytest.mark.parametrize(("counts", "read_only"), [(True, True), ("daily", False), (False, False)])

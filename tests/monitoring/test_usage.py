@@ -1,7 +1,5 @@
 """Names, settings, bad input, DataFrames, and how well it does."""
 
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,14 +14,14 @@ from tests.support import real_data
 
 def test_nab_under_the_protocol():
     real_data("series/nab.parquet")
-    frame = quality.judged(quality.nab(), ["default"], together=True)
-    assert quality.f1(*quality.tally(frame, "default")) >= 0.55
-    assert frame.default.mean() < 0.01
+    frame = quality.judged(quality.nab())
+    assert quality.f1(quality.pooled(frame)) >= 0.6
+    assert frame.flag.mean() < 0.02
 
 
 def test_repeated_incidents_in_synthetic_minute_kpis():
-    frame = quality.judged(quality.kpis(4, 14), ["default"], together=True)
-    assert quality.f1(*quality.tally(frame, "default")) >= 0.8
+    frame = quality.judged(quality.kpis(4, 14))
+    assert quality.f1(quality.pooled(frame)) >= 0.8
 
 
 @pytest.mark.parametrize("seed", [2, 3])
@@ -41,17 +39,6 @@ def test_two_years_of_daily_counts(con, seed):
     false = "FROM m_incidents i JOIN claims c ON i.region = c.region AND day = peak_time WHERE NOT planted"
     assert con.sql(found).fetchall()[0][0] >= 0.9
     assert len(con.sql(false)) <= 3, "a false incident a quarter would be 24"
-
-
-def test_the_papers_rule_flags_outside_a_band_that_holds_95_percent(con):
-    view = watch(con, hourly(days=120), rule="paper", combine="baseline")[500:]
-    outside = (view.v < view.dq_lower) | (view.v > view.dq_upper)
-    assert view.dq_flag.tolist() == outside.tolist()
-    assert 0.035 < outside.mean() < 0.065
-    for votes in (1, 3):
-        view = watch(con, hourly(days=120), rule="paper", combine="vote", votes=votes)[500:]
-        assert view.dq_flag.tolist() == (view.dq_votes >= votes).tolist()
-    assert 0.01 < view.dq_votes.mean() / 4 < 0.03
 
 
 def test_odd_names_and_series_of_different_steps(con):
@@ -110,10 +97,13 @@ def test_a_dataframe_continues_from_its_training_rows(con):
         ({"late": 0}, {}, SettingError, "1 or more"),
         ({"timezone": "UTC"}, {}, SettingError, "needs a TIMESTAMPTZ"),
         ({"time": "zoned", "timezone": "Mars/Base"}, {}, SettingError, "no time zone"),
-        ({}, {"where": "id < 5"}, DataError, "14 different times"),
-        ({}, {"where": "false"}, DataError, "14 different times"),
+        ({}, {"where": "id < 5"}, DataError, "8 different times"),
+        ({}, {"where": "false"}, DataError, "8 different times"),
         ({"time": "second"}, {}, DataError, "0:00:01 apart"),
-        ({}, {"where": "id % 10080 = 0 OR id % 5040 = 0"}, DataError, "from a minute to a day"),
+        ({"time": "yearly"}, {"where": "id < 20"}, DataError, "from a minute to a quarter"),
+        ({"forecast": "lstm"}, {"where": "id % 5760 = 0"}, DataError, "with the LSTM to a day"),
+        ({"holidays": "Atlantis"}, {}, SettingError, "No holidays are known"),
+        ({"holidays": "US", "votes": 3}, {}, SettingError, "knows no holidays"),
         ({"time": "resumed", "counts": True}, {}, DataError, "after the long pause"),
     ],
 )
@@ -122,18 +112,13 @@ def test_bad_input_is_refused_and_leaves_nothing(con, settings, arguments, error
         "CREATE TABLE metric AS SELECT id, TIMESTAMP '2024-01-01' + to_minutes(id) AS t, "
         "t::TIMESTAMPTZ AS zoned, "
         "make_timestamp(id * 1000000) AS second, t + to_years(10 * (id > 50000)::INT) AS resumed, "
+        "DATE '2000-01-01' + to_years(id % 20) AS yearly, "
         "'x' AS label, 1 AS v FROM range(100000) numbers(id)"
     )
     tables = con.sql("SHOW TABLES").fetchall()
     with pytest.raises(error, match=words):
         dq.train(con, "m", dq.Monitor(**{"time": "t"} | settings), "metric", **{"target": "v"} | arguments)
     assert con.sql("SHOW TABLES").fetchall() == tables
-
-
-def test_training_without_jax_says_what_to_install(con, monkeypatch):
-    monkeypatch.setitem(sys.modules, "jax", None)
-    with pytest.raises(SettingError, match=r"dq-plugin\[monitor\]"):
-        watch(con, daily())
 
 
 def test_a_refresh_that_cannot_run_says_why(db):

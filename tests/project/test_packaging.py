@@ -56,5 +56,5 @@ def test_an_install_from_a_git_url_runs_the_demo_without_the_monitor_extra(sourc
     (packages,) = tmp_path.glob("environment/lib/python*/site-packages")
     (packages / "no_jax.pth").write_text("import sys; sys.modules['jax'] = None")
     printed = subprocess.check_output([command, "demo", "here"], cwd=tmp_path, text=True)
-    assert 'Skipped: training a monitor needs the extra "monitor"' in printed
+    assert "peak_value" in printed
     assert (tmp_path / "here" / "report.html").exists()

@@ -60,7 +60,7 @@ def fill(con, folder):
     )
     dq.train(con, "odd", dq.Isolation(trees=10), "services")
     dq.train(con, "fit", dq.Bayes(), "services", target="speciality", features=["region", "patient_age"])
-    dq.train(con, "watch", dq.Monitor("day"), "claims", target="claims")
+    dq.train(con, "watch", dq.Monitor("day", forecast="lstm"), "claims", target="claims")
     dq.train(con, "mismatch", dq.Mismatch(trees=5), "services", features=["service_code", "billed", "paid"])
     tree = DecisionTreeClassifier(max_depth=3, random_state=0).fit(loans[["age", "amount"]], loans.grade)
     dq.register(con, "classes", tree, "loans")

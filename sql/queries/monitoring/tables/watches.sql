@@ -1,14 +1,11 @@
--- A row for each series: its Plan, then the rest of its Watch, then the monitor's Marks, the same in each row.
+-- A row for each series: its Watch, with the plan as JSON, and then the monitor's Marks, the same in each row.
+-- The plan's step, period and knee are repeated for the view.
 (
     series VARCHAR,
     step BIGINT NOT NULL,
-    origin BIGINT NOT NULL,
-    zone VARCHAR,
+    plan VARCHAR,
     period INTEGER NOT NULL,
-    start BIGINT NOT NULL,
     knee DOUBLE NOT NULL,
-    scale DOUBLE NOT NULL,
-    size DOUBLE NOT NULL,
     note VARCHAR,
     is_trained BOOLEAN NOT NULL,
     slot BIGINT,
@@ -17,5 +14,6 @@
     digest VARCHAR,
     checksum BIGINT,
     began BIGINT,
-    oldest BIGINT
+    oldest BIGINT,
+    cleared BIGINT[][]
 )

@@ -18,21 +18,20 @@ _dq_grouped AS (
         min(time) AS started,
         max(time) AS ended,
         count(*) AS points,
-        first({'time': time, 'value': value, 'expected': expected, 'score': score, 'is_high': is_high} ORDER BY score DESC NULLS LAST, time ASC NULLS LAST) AS peak
+        first({'time': time, 'value': value, 'expected': expected, 'score': score, 'is_high': is_high} ORDER BY score DESC NULLS LAST, time ASC NULLS LAST) AS peak,
+        -- A drift may tip a point over its own limit, but a jump is no drift for what follows it.
+        CASE WHEN bool_or(cause = 'stuck') THEN 'stuck' ELSE first(cause ORDER BY time ASC NULLS LAST) END AS cause
     FROM _dq_numbered
     GROUP BY series, encode(series), incident
 ),
 
 _dq_gaps AS (
-    SELECT gap.series, gap.time AS started, gap.time + (gap.missing - 1) * watch.step AS ended, gap.missing AS points
-    FROM $points gap
-    JOIN $watches watch ON encode(gap.series) IS NOT DISTINCT FROM encode(watch.series)
-    WHERE gap.missing > 0
+    SELECT series, time AS started, until AS ended, missing AS points FROM $points WHERE missing > 0
 )
 
 SELECT
     $series
-    CASE _dq_rows.peak.is_high WHEN true THEN 'high' WHEN false THEN 'low' ELSE 'gap' END AS kind,
+    coalesce(_dq_rows.cause, CASE _dq_rows.peak.is_high WHEN true THEN 'high' WHEN false THEN 'low' ELSE 'gap' END) AS kind,
     $as_time(_dq_rows.started)::$time_type AS started,
     $as_time(_dq_rows.ended)::$time_type AS ended,
     _dq_rows.points,

@@ -1,16 +1,16 @@
 """A monitor's settings, and how they turn the signals into a verdict."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dq_plugin.monitoring.alerts import DRIFT, ERROR, GRU
-from dq_plugin.monitoring.grid import Floats
-from dq_plugin.monitoring.judge import Judged, Strictness
-from dq_plugin.monitoring.plan import Plan
+from dq_plugin.monitoring.calendars import Floats
+from dq_plugin.monitoring.published.alerts import DRIFT, ERROR, GRU
+from dq_plugin.monitoring.published.judge import Judged, Strictness
+from dq_plugin.monitoring.published.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -22,11 +22,11 @@ class Scoring:
     votes: int
     min_change: float
     counts: bool
-    late: int
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self:
-        return cls(**{field.name: settings[field.name] for field in fields(cls)})
+        combine, votes = settings["combine"] or "or", settings["votes"] or 2
+        return cls(settings["rule"], combine, votes, settings["min_change"], settings["counts"])
 
     @property
     def strictness(self) -> Strictness:

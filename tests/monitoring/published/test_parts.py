@@ -11,7 +11,7 @@ from sklearn.ensemble import IsolationForest
 
 import dq_plugin as dq
 from dq_plugin.graph import Graph
-from dq_plugin.monitoring import band, detectors, limits, networks, period, windows
+from dq_plugin.monitoring.published import band, detectors, limits, networks, period, windows
 from dq_plugin.runtime.sessions import Session
 from fixtures.series import WEEK
 from tests.monitoring.metrics import hourly
@@ -60,7 +60,7 @@ def test_a_network_learns_and_onnx_agrees_with_jax(cell, steps, channels):
 
 
 def test_the_graph_is_valid_onnx_with_native_networks_and_a_true_forest():
-    graph = onnx.load_from_string(dq.Monitor("t").fit(hourly(10), "v").graph_)
+    graph = onnx.load_from_string(dq.Monitor("t", forecast="lstm").fit(hourly(10), "v").graph_)
     onnx.checker.check_model(graph)
     assert {"LSTM", "GRU", "TreeEnsemble"} <= {node.op_type for node in graph.graph.node}
 

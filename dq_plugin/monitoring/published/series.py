@@ -7,13 +7,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dq_plugin.monitoring.alerts import SIGNALS
-from dq_plugin.monitoring.band import BAND
-from dq_plugin.monitoring.grid import Floats, Points
-from dq_plugin.monitoring.judge import MEMORY, Forecasts, Judged, Strictness, judge
-from dq_plugin.monitoring.limits import TAIL, calibrate
-from dq_plugin.monitoring.plan import Plan
-from dq_plugin.monitoring.windows import Windows, cut_windows
+from dq_plugin.monitoring.calendars import Floats
+from dq_plugin.monitoring.grid import Points
+from dq_plugin.monitoring.published.alerts import SIGNALS
+from dq_plugin.monitoring.published.band import BAND
+from dq_plugin.monitoring.published.judge import MEMORY, Forecasts, Judged, Strictness, judge
+from dq_plugin.monitoring.published.limits import TAIL, calibrate
+from dq_plugin.monitoring.published.plan import Plan
+from dq_plugin.monitoring.published.windows import Windows, cut_windows
 from dq_plugin.runtime.sessions import Session
 
 _CHUNK = 32_768

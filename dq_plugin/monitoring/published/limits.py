@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dq_plugin.monitoring.grid import Floats
+from dq_plugin.monitoring.calendars import Floats
 from dq_plugin.runtime.jit import kernel
 
 REMEMBERED = 1024  # blocks of peaks, and points of recent errors

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dq_plugin.monitoring.grid import Floats, Ints
-from dq_plugin.monitoring.limits import Calibration, record_size
-from dq_plugin.monitoring.windows import FEWEST_CYCLES, USUAL_POINTS, Rhythm, earlier, median
+from dq_plugin.monitoring.calendars import Floats, Ints
+from dq_plugin.monitoring.published.limits import Calibration, record_size
+from dq_plugin.monitoring.published.windows import FEWEST_CYCLES, USUAL_POINTS, Rhythm, earlier, median
 from dq_plugin.runtime.jit import kernel
 
 # The baseline's two signals, then the vote's four.

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dq_plugin.monitoring.grid import Floats
+from dq_plugin.monitoring.calendars import Floats
 from dq_plugin.runtime.jit import kernel
 
 KNOTS = 24

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from dq_plugin.monitoring.grid import Floats
+from dq_plugin.monitoring.calendars import Floats
 
 ALIKE = 0.6  # the largest shape-based distance between two cycles of one rhythm
 WEEKS = 8

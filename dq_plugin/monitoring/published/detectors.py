@@ -11,8 +11,8 @@ from sklearn.ensemble import IsolationForest
 
 from dq_plugin.conversion.scores import outlier_score
 from dq_plugin.graph import Graph, Value
-from dq_plugin.monitoring.grid import Floats
-from dq_plugin.monitoring.windows import CHANNELS, SPANS, STEPS
+from dq_plugin.monitoring.calendars import Floats
+from dq_plugin.monitoring.published.windows import CHANNELS, SPANS, STEPS
 
 Weights = dict[str, NDArray[np.float32]]
 

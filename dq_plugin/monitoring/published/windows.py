@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dq_plugin.monitoring.grid import Floats, Ints
+from dq_plugin.monitoring.calendars import Floats, Ints
 from dq_plugin.runtime.jit import kernel
 
 STEPS = 14  # of the LSTM: the last 14 points, beside the same time on the last 14 days

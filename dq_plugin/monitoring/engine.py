@@ -1,0 +1,119 @@
+"""The default method: a plan for each series, and verdicts from one forecast and one limit."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from dq_plugin.monitoring import forecast
+from dq_plugin.monitoring.calendars import DAY, WEEK, YEAR, Calendar, Floats
+from dq_plugin.monitoring.countries import guess_holidays
+from dq_plugin.monitoring.grid import Grid, Points
+from dq_plugin.monitoring.judge import MEMORY, STEP, STUCK, Arrays, Pace, judge
+from dq_plugin.monitoring.limit import Tail
+from dq_plugin.monitoring.plan import Plan, learn_plan
+
+BLOCK = 60
+"""Errors within a day come in bursts, so the limit learns from the worst of each block of so many points.
+A block is half a day at most, and longer steps count singly."""
+
+BURST_POINTS = 24
+"""For the same reason, the level is a median of more points there. They are a whole cycle of hours."""
+
+PEAKS = 1024
+"""The limit remembers so many blocks: six weeks of minutes, or three years of days."""
+
+FEWEST_PEAKS = 5
+"""Fewer blocks than this give no limit."""
+
+FAST_POINTS = 7
+"""A drift is averaged over so many points, so that no single one makes it."""
+
+SLOW_POINTS = 56
+"""It is measured from the level's average over so many points: eight weeks of days."""
+
+DRIFT_MARGIN = 0.8
+"""Within a day, levels wander, so a drift must pass its limit by this share."""
+
+CYCLES = 6
+"""The daily or weekly effects follow their errors over about so many cycles."""
+
+DOUBT_POINTS = 28
+"""After a shift, a return to the former level is no news for so many points, or for a day if that is longer."""
+
+
+class Engine:
+    """`published.engine.Engine` has the same members."""
+
+    plan = Plan
+    graph = b""
+    fewest_points = 8
+    longest_step = YEAR // 4
+    state_version = b"dq-median 1\n"
+    """Begins a stored state. Any change to its layout or meaning takes a new number."""
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self.settings = settings
+
+    def learn(self, series: Sequence[tuple[Grid, Points]]) -> list[Plan]:
+        holidays = self.settings["holidays"]
+        holidays = None if holidays == "none" else holidays or guess_holidays(series)
+        Calendar(DAY, holidays).days_off(np.array(["2000"], "M8[D]"))  # Refuses an unknown place at any step.
+        return [learn_plan(grid, points, holidays) for grid, points in series]
+
+    def advance(
+        self, plan: Plan, _slot: int | None, state: bytes | None, points: Points, is_cleared: Any
+    ) -> tuple[bytes, dict[str, Any]]:
+        """The state after some later points, and their columns of results. NaN stands for no verdict."""
+        day = plan.calendar.day
+        size = forecast.LEVEL_POINTS if day == 1 else BURST_POINTS
+        habits = 7 * day if plan.step < WEEK else round(YEAR / plan.step)
+        sizes = [size, size, plan.period * day or 1, habits, 4 * PEAKS]
+        memory, numbers = np.zeros(1, MEMORY), np.zeros(sum(sizes))
+        memory["limits"] = np.inf
+        if state is not None:
+            raw = bytearray(zlib.decompress(state.removeprefix(self.state_version)))
+            memory, numbers = np.frombuffer(raw, MEMORY, 1), np.frombuffer(raw, "<f8", offset=MEMORY.itemsize)
+        block = max(min(BLOCK, day // 2), 1)
+        spans = map(float, (FAST_POINTS, SLOW_POINTS, CYCLES, 1 + DRIFT_MARGIN * (day > 1), plan.repeats))
+        pace = Pace(day, block, FEWEST_PEAKS, max(DOUBT_POINTS, day), *spans, plan.trained)  # type: ignore[call-arg,arg-type]
+        arrays = Arrays(*np.split(numbers, np.cumsum(sizes[:-1])))
+        judged = judge(memory[0], arrays, _steps(plan, points, is_cleared), pace, Tail.of(block))
+        state = self.state_version + zlib.compress(memory.tobytes() + numbers.tobytes(), 1)
+        return state, self._verdicts(plan, points, *judged)
+
+    def _verdicts(self, plan: Plan, points: Points, forecasts: Floats, scores: Floats) -> dict[str, Any]:
+        (expected, _, margin), rows = forecasts.T, np.arange(len(scores))
+        changes = plan.transform(points.values)[:, None] - forecasts[:, [0, 1, 0]]
+        # Neither rounding nor a change within `min_change` is an alert, nor a closed day's lack of rows.
+        sizes = abs(np.clip(points.values, -1e50, 1e50)[:, None] - plan.restore(forecasts[:, :STUCK]))
+        floor = np.maximum(self.settings["min_change"], 1e-9 * abs(plan.restore(expected)) + 1e-200)
+        scores[:, :STUCK] = np.minimum(scores[:, :STUCK], sizes / floor[:, None])
+        scores[~plan.is_open(points.slots) & (changes[:, 0] < 0)] = 0
+        cause = np.where((scores[:, STUCK] > 1) & (points.values != 0), STUCK, scores.argmax(axis=1))
+        least = 0 if self.settings["counts"] else -np.inf
+        band = {"expected": expected, "lower": expected - margin, "upper": expected + margin}
+        return {name: np.maximum(plan.restore(each), least) for name, each in band.items()} | {
+            "score": scores.max(axis=1),
+            "is_high": changes[rows, cause] > 0,
+            "cause": np.array([None, "drift", "stuck"])[cause],
+        }
+
+
+def _steps(plan: Plan, points: Points, is_cleared: Any) -> Any:
+    steps, wall, is_open = (
+        np.zeros(len(points.slots), STEP),
+        plan.wall(points.slots),
+        plan.is_open(points.slots),
+    )
+    effect = plan.effects(wall, plan.holidays)
+    # A holiday may be worked like any other day, and a closed day like the usual one.
+    other = np.where(is_open, plan.effects(wall, None), wall / plan.step * plan.slope) - effect
+    if plan.step == DAY and plan.knee:  # A day of 23 or 25 hours.
+        other += np.log((plan.times(points.slots + 1) - plan.times(points.slots)) / DAY)
+    steps["slot"], steps["clock"] = points.slots, (wall - plan.origin + plan.step // 2) // plan.step
+    steps["value"], steps["effect"], steps["other"] = plan.transform(points.values), effect, other
+    steps["spread"] = np.array(plan.spreads)[plan.noise_classes(wall)]
+    steps["is_usual"], steps["is_cleared"] = is_open & (other == 0), is_cleared
+    return steps
