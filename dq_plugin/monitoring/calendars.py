@@ -1,5 +1,6 @@
 """Sort times into the classes of a calendar: the hour, the weekday, the month's end and so on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -36,7 +37,7 @@ class Calendar:
         return max(round(DAY / self.step), 1)
 
     @property
-    def terms(self) -> list[tuple[str, ...]]:
+    def terms(self) -> Sequence[tuple[str, ...]]:
         """The effects that this step can show. Those of one tuple are alternatives."""
         if self.step >= WEEK:
             return [("month end",), ("month",), ("working days",)][self.step >= MONTH :]

@@ -40,7 +40,7 @@ CYCLES = 6
 """The daily or weekly effects follow their errors over about so many cycles."""
 
 DOUBT_POINTS = 28
-"""After a shift, a return to the former level is no news for so many points, or for a day if that is longer."""
+"""After a shift, a return to the former level is no news for so many points, or a day if that is longer."""
 
 
 class Engine:

@@ -87,7 +87,7 @@ def _fit(calendar: Calendar, term: str, times: Ints, values: Floats) -> Floats:
     if term == "weekday":  # Until a holiday has been seen, it is taken for a Sunday.
         week = table.reshape(HOLIDAY + 1, -1)
         week[HOLIDAY] = np.where(np.isnan(week[HOLIDAY]), week[SUNDAY], week[HOLIDAY])
-    return np.nan_to_num(table)
+    return np.asarray(np.nan_to_num(table))
 
 
 def _gain(calendar: Calendar, term: str, times: Ints, values: Floats) -> Floats:

@@ -122,7 +122,9 @@ def judge(memory: Any, arrays: Arrays, steps: Any, pace: Pace, tail: Tail) -> tu
                 cycle[step.clock % len(cycle)] += min(max(error, -band), band) / pace.cycles
         if is_lesson and is_ordinary and (drifted <= 1 or step.slot <= pace.trained):
             _learn(memory, peaks, DRIFT, drift, pace, tail)
-        if is_ordinary or is_back:
+        if is_back and _score(memory, POINT, (error - back) / step.spread) <= 1:
+            accepted[:] = memory.level = memory.slow = memory.former
+        elif is_ordinary or is_back:
             accepted[memory.accepted % size] = value
             memory.accepted += 1
             memory.level = _median(accepted, min(memory.accepted, size), work)
@@ -179,6 +181,8 @@ def _learn(memory: Any, every: Floats, signal: int, error: float, pace: Pace, ta
         both = np.sort(np.maximum(peaks[RISE, :count], peaks[FALL, :count]))
         for side in (RISE, FALL):
             own = np.sort(peaks[side, :count].copy())
-            # Of errors that are as often rises as falls, each side has half of those above the high quantile.
-            limit = _from_quantiles(both[low], both[high], own[(high + count) // 2], own[top], count / alike, tail)
+            # In even noise, each side has half of the errors above the high quantile.
+            limit = _from_quantiles(
+                both[low], both[high], own[(high + count) // 2], own[top], count / alike, tail
+            )
             memory.limits[signal, side] = limit

@@ -145,7 +145,7 @@ def test_the_command_refreshes_without_jax_and_duckdb_14_reads_the_views(db):
     with dq.connect(db) as con:
         watch(con, frame[:300], series="s")
         con.execute("INSERT INTO metric FROM frame OFFSET 300")
-    script = "import sys; sys.modules.update(jax=None, sklearn=None, onnxruntime=None); from dq_plugin.cli import main; main()"
+    script = "import sys; sys.modules.update(jax=None, sklearn=None); from dq_plugin.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", script, "refresh", db], capture_output=True, text=True)
     assert done.stdout == "Refreshed m: 64 points scored, 1 flagged.\n", done.stderr
     with duckdb.connect(db, read_only=True) as con:

@@ -15,7 +15,7 @@ from dq_plugin.monitoring.judge import MEMORY, Arrays
 from tests.monitoring.metrics import assert_same, daily, put, scored, watch
 from tests.support import ROOT, duckdb14
 
-LAYOUTS = {b"dq-median 1\n": "x"}
+LAYOUTS = {b"dq-median 1\n": "b8ced3177cc7f8cc"}
 """Add a line for a new version, and never change one."""
 
 
@@ -65,7 +65,7 @@ def test_connecting_migrates_the_tables_of_release_010(db, counts, read_only):
 
 def test_no_setting_of_a_client_changes_a_view(db):
     frame = daily(120).assign(t=lambda rows: rows.t.dt.tz_localize("UTC")).drop(70)
-    frame.loc[[90, 91, 110], "v"] = 9000, 12_000, 9000
+    frame.loc[[90, 91, 110], "v"] = 9000, 90_000, 9000
     with dq.connect(db) as con:
         put(con, pd.concat([frame.assign(s=name) for name in ("a", "A", "B", None)]))
         dq.train(con, "m", dq.Monitor("t", "s", timezone="UTC"), "metric", target="v")
@@ -84,4 +84,4 @@ def test_no_setting_of_a_client_changes_a_view(db):
         assert [list(map(list, con.sql(query).fetchall())) for query in queries] == expected
     assert duckdb14(db, settings, *queries)[1:] == expected
     assert [row[0] for row in expected[2]] == ["A", "B", "a", None]
-    assert [row[4:] for row in expected[1][:3]] == [[1, None], [2, 12_000], [1, 9000]]
+    assert [row[4:] for row in expected[1][:3]] == [[1, None], [2, 90_000], [1, 9000]]
