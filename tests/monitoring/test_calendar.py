@@ -12,13 +12,13 @@ seeds = pytest.mark.parametrize("seed", range(3))
 DAYS = pd.date_range("2021-01-01", "2024-12-31")
 LAST_YEAR = DAYS.get_loc("2024-01-01")
 IS_HOLIDAY = DAYS.isin(pd.to_datetime(list(holidays.US(years=range(2021, 2025)))))
-IS_WORKED = (DAYS.dayofweek < 5) & ~IS_HOLIDAY
+IS_WORKED = (DAYS.day_of_week < 5) & ~IS_HOLIDAY
 
 
 def claims(seed, off=0.2, month_end=DAYS.is_month_end):
     """Four years of counts that grow, with quiet weekends and holidays, and busy Mondays and month ends."""
     rng = np.random.default_rng(seed)
-    usual = 1000 * np.where(IS_WORKED, 1 + 0.2 * (DAYS.dayofweek == 0), off) * (1 + 0.6 * month_end)
+    usual = 1000 * np.where(IS_WORKED, 1 + 0.2 * (DAYS.day_of_week == 0), off) * (1 + 0.6 * month_end)
     usual *= np.linspace(1, 1.3, len(DAYS)) * rng.lognormal(0, 0.04, len(DAYS))
     return pd.DataFrame({"t": DAYS, "v": rng.poisson(usual).astype(float)})
 
@@ -106,7 +106,7 @@ def test_a_day_of_no_rows_soon_after_other_incidents(con, seed):
 @pytest.mark.parametrize("left", [0, 0.5])
 def test_a_feed_that_fails_every_monday_alerts_every_monday(con, seed, left):
     frame = claims(seed)
-    fails = (frame.t >= "2024-03-01") & (frame.t.dt.dayofweek == 0) & IS_WORKED
+    fails = (frame.t >= "2024-03-01") & (frame.t.dt.day_of_week == 0) & IS_WORKED
     frame.loc[fails, "v"] *= left
     flags, found = judge(con, frame, holidays="US", counts=True)
     assert set(frame.t[fails].dt.strftime("%m-%d")) <= set(flags)
