@@ -11,6 +11,8 @@ _SECOND_DIGITS = {"TIMESTAMP_S": 0, "TIMESTAMP_MS": 3, "TIMESTAMP_NS": 9, "TIMES
 _MICROSECONDS = 6
 _DAY = r"\d{4}[-/]\d\d?[-/]\d\d?"
 _OFFSET = r"(Z| UTC| ?[+-]\d\d(:?\d\d)?)"
+_SHORTENED = r"-?\d([.,]\d{1,5})?E\+(1[1-9]|[2-9]\d)"
+"""Excel saves a number of twelve digits or more so, with only the first six."""
 _PATTERNS = {
     "BOOLEAN": "(?i)true|false|yes|no|[tfyn01]",
     "INTERVAL": r".*[\pL:].*",  # A bare 3 would be read as seconds.
@@ -44,6 +46,8 @@ def narrowed(parsed: str, text: str, sql_type: str) -> str:
         # Some programs write more digits than the shortest form has: 0.10000000000000001.
         longer = f"printf('%.*e', greatest(length({written}) - 1, 0), {cast}::DOUBLE)"
         fits += f" OR {written} = {_digits(longer)}"
+    else:
+        fits += f" AND NOT regexp_full_match({text}, {literal(_SHORTENED)})"
     return f"CASE WHEN {fits} THEN {cast} END"
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 from duckdb import DuckDBPyConnection
 
+from dq_plugin.db.errors import DataError
+from dq_plugin.db.parsers import DAY_FIRST
 from dq_plugin.db.quoting import identifier
 from dq_plugin.ingesting import ledger
 from dq_plugin.ingesting.arrivals import Arrival
@@ -75,7 +77,17 @@ def make_plan(
     blank = arrival.blank(con, undecided)
     # A source that states its types has one for a blank column too.
     told = [x for x in undecided if x not in blank or (x in added and arrival.stated)]
-    guessed, notes = arrival.guess_types(con, told, _with_habits(terms, habits))
+    options = _with_habits(terms, habits)
+    try:
+        guessed, notes = arrival.guess_types(con, told, options)
+    except DataError:
+        if is_new:
+            raise
+        # Either reading gives the same type, and the cells that read two ways then stay out.
+        options = replace(
+            options, decimal=options.decimal or ".", date_format=options.date_format or (DAY_FIRST,)
+        )
+        guessed, notes = arrival.guess_types(con, told, options)[0], []
     blank = [name for name in blank if guessed.get(name, "JSON") in ("JSON", "VARCHAR")]
     types = target.types | dict.fromkeys(added, "VARCHAR") | guessed | dict.fromkeys(blank, "VARCHAR")
     if maker and arrival.stated:

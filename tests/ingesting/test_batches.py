@@ -140,3 +140,17 @@ def test_a_mistake_stores_no_batch(con, offer, rows, text, settings, message):
     with pytest.raises(dq.DqError, match=message):
         offer(text, **settings)
     assert offer("a\n1\n").batch_id == 1
+
+
+def test_an_id_that_excel_has_shortened_stays_out(offer, rows):
+    offer("id\n1\n")
+    assert offer("id\n1.23457E+11\n4E+11\n1e+05\n", max_share=1).quarantined == 2
+    assert rows() == [(1,), (100000,)]
+
+
+def test_first_values_that_read_two_ways_stay_out_until_a_flag_tells(con, offer, rows):
+    offer("id,day\n1,\n")
+    batch = offer("id,day\n2,03/04/2026\n")
+    assert not batch and "--date-format" in batch.reasons[-1]
+    dq.release(con, batch.batch_id, date_format="%m/%d/%Y")
+    assert rows("SELECT day::VARCHAR FROM t") == [(None,), ("2026-03-04",)]
