@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import replace
+from selectors import EVENT_READ, DefaultSelector
 from typing import IO, TYPE_CHECKING, Any
 
 from dq_plugin.db.quoting import identifier
 from dq_plugin.loading.spools import DECIMAL_DIGITS, NUMBERS, Field
 
 if TYPE_CHECKING:
+    from psycopg.pq.abc import PGconn
     from sqlalchemy import Connection
 
 _OUTPUT = {"DateStyle": "ISO", "IntervalStyle": "postgres", "extra_float_digits": 3, "bytea_output": "hex"}
@@ -40,18 +44,43 @@ def prepare(source: Connection) -> None:
 
 
 def spool(source: Connection, edge: str, rows: str, file: IO[bytes]) -> tuple[list[Field], int]:
-    """Write the rows of a FROM clause, each after its `edge`. Gives the fields, and the most bytes a row."""
+    """Write the rows of a FROM clause, each after its `edge`. Gives the fields, and a row's most bytes."""
     driver: Any = source.connection.driver_connection
     columns = driver.execute(f"SELECT * {rows} LIMIT 0").description
     found = driver.execute(_TYPE_NAMES, [[each.type_code for each in columns]])
     types = {oid: (name, is_list) for oid, name, is_list in found}
     fields, cells = zip(*(_field(each, *types[each.type_code]) for each in columns), strict=True)
-    longest = 0
-    with driver.cursor().copy(f"COPY (SELECT {edge}, {', '.join(cells)} {rows}) TO STDOUT") as copy:
-        for line in copy:
-            if (size := file.write(line)) > longest:
-                longest = size
-    return list(fields), longest
+    longest, has_nan = 0, False
+    try:
+        with driver.cursor().copy(f"COPY (SELECT {edge}, {', '.join(cells)} {rows}) TO STDOUT"):
+            for block in _blocks(driver.pgconn):
+                longest = max(longest, file.write(block))
+                has_nan = has_nan or b"NaN" in block
+    except KeyboardInterrupt:
+        source.invalidate()  # A rollback may fail now, and its error would hide the interruption.
+        raise
+    return [replace(each, may_be_nan=has_nan) for each in fields], longest
+
+
+def _blocks(libpq: PGconn) -> Iterator[bytearray]:
+    """The whole rows that have arrived, time after time. psycopg's own loop takes twice as long for a row."""
+    from psycopg import errors, pq
+
+    with DefaultSelector() as arrivals:
+        arrivals.register(libpq.socket, EVENT_READ)
+        while True:
+            block = bytearray()
+            while (found := libpq.get_copy_data(1))[0] > 0:
+                block += found[1]
+            yield block
+            if found[0]:
+                break
+            # Waiting here, and not in libpq, lets Ctrl-C through.
+            arrivals.select()
+            libpq.consume_input()
+    for result in list(iter(libpq.get_result, None)):
+        if result.status != pq.ExecStatus.COMMAND_OK:
+            raise errors.error_from_result(result)
 
 
 def _field(column: Any, type: str, is_list: bool) -> tuple[Field, str]:

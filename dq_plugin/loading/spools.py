@@ -44,6 +44,7 @@ class Field:
     type: str
     is_list: bool = False
     note: str = ""
+    may_be_nan: bool = True
 
     @property
     def cell(self) -> str:
@@ -90,7 +91,7 @@ def settled(con: DuckDBPyConnection, rows: str, fields: Sequence[Field]) -> list
 
 def _survey(field: Field) -> list[str]:
     measures: list[Callable[[str], str]] = []
-    if field.type == NUMBERS or field.type.startswith("DECIMAL"):
+    if field.type == NUMBERS or (field.type.startswith("DECIMAL") and field.may_be_nan):
         measures = [lambda x: f"({x} IN ('NaN', 'Infinity', '-Infinity'))::INT"]
     if field.type == NUMBERS:
         measures += [
@@ -118,7 +119,7 @@ def _settle(field: Field, found: list[int | None]) -> Field:
         written = DECIMAL_DIGITS // 2 if found[0] is None else written
         scale = max(needed, min(written, DECIMAL_DIGITS - whole))
         digits, decimal = whole + needed, f"DECIMAL({DECIMAL_DIGITS}, {scale})"
-    elif field.type.startswith("DECIMAL"):
+    elif field.type.startswith("DECIMAL") and field.may_be_nan:
         has_nan, digits, decimal = figures[0], int(field.type[len("DECIMAL(") :].split(",")[0]), field.type
     else:
         return field

@@ -1,5 +1,8 @@
 """Loading from a real PostgreSQL. The reference is psycopg's own reading of the same rows."""
 
+import signal
+import threading
+import time
 import traceback
 from decimal import Decimal
 
@@ -137,6 +140,31 @@ def test_the_source_is_only_read_and_a_late_error_leaves_no_table(con, pg, postg
             dq.load(con, "t", postgres, query=query)
     assert pg.execute("SELECT a, nextval('s') FROM t").fetchall() == [(1, 1)]
     assert dq.load(con, "t", postgres).rows == 1
+
+
+def test_a_nan_is_found_in_any_block_of_rows(con, postgres):
+    cell = "CASE i WHEN 15000 THEN 'NaN' ELSE i::numeric END::numeric(9, 2)"
+    loaded = dq.load(con, "t", postgres, query=f"SELECT {cell} AS a FROM generate_series(1, 30000) i")
+    assert (loaded.rows, loaded.columns) == (30000, {"a": "DOUBLE"})
+
+
+@pytest.mark.parametrize("sent", [0, 20000])
+def test_ctrl_c_stops_a_query_that_has_stalled(con, pg, postgres, sent):
+    query = f"SELECT CASE WHEN i = {sent} THEN pg_sleep(600)::text END AS a FROM generate_series(0, {sent}) i"
+    sleeping = "SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND starts_with(query, 'COPY')"
+
+    def interrupt():
+        while not pg.execute(sleeping).rowcount:
+            time.sleep(0.01)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+    threading.Thread(target=interrupt, daemon=True).start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            dq.load(con, "t", postgres, query=query)
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def test_a_password_comes_from_the_environment_and_is_never_shown(pg, postgres, tmp_path, monkeypatch):
