@@ -3,6 +3,7 @@
 This module imports nothing slow, so that `main` is in charge of Ctrl-C from the first moment.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -14,6 +15,8 @@ from typing import Any
 _STOPS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _SIGNALLED = 128  # A shell adds this to the number of the signal that ended a program.
 _SIGPIPE = 13
+_NEW_OBJECTS = 100_000
+"""Garbage is collected after so many. At Python's 700, searching what imports make takes 0.06 s."""
 
 
 def main() -> None:
@@ -22,6 +25,7 @@ def main() -> None:
     A signal or a closed pipe ends it quietly, once it has cleaned up, with the code that a shell would give.
     """
     received: list[int] = []
+    gc.set_threshold(_NEW_OBJECTS)
     try:
         try:
             _interrupt_on_signals(received)
@@ -30,6 +34,7 @@ def main() -> None:
             app()
         finally:
             sys.stdout.flush()
+            gc.freeze()  # Python would take another 0.1 s to collect the modules as it exits.
     except BaseException as error:
         for each in _STOPS:
             signal.signal(each, signal.SIG_IGN)
