@@ -5,7 +5,6 @@ and reads a file with one odd line as a single column, all without a word.
 """
 
 import csv
-import io
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -27,6 +26,8 @@ _SEPARATORS = "\t;|,"
 _NUMBER_OR_DATE = re.compile(r"(?!(19|20)\d\d$)-?\d[\d\s.,:/-]*[$€£]?|[-(]?[$€£] ?\d[\d.,]*\)?")
 # A quoted field, whichever the separator is.
 _QUOTED = re.compile(r'(?<![^\s,;|])"[^"]*(""[^"]*)*"(?![^\s,;|])')
+_ROW = re.compile(rf'([^"\r\n]+|{_QUOTED.pattern}|")*(\r\n?|\n)?')
+_LINE = re.compile(r"[^\r\n]*(\r\n?|\n)|[^\r\n]+")
 
 Lines = list[list[str]]
 
@@ -76,7 +77,8 @@ def find_layout(copy: IO[bytes], name: str, options: Options) -> Layout:
 
 def _rows(head: str, separator: str, header: int) -> Lines:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
-    reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=separator != " ")
+    lines = (each[0] for each in _LINE.finditer(head))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
     return [[cell.partition(TYPED)[0].strip() for cell in row] for row in islice(reader, header + _HEAD_ROWS)]
 
 
@@ -87,6 +89,7 @@ def _usual_length(rows: Lines) -> int:
 
 def _separator(head: str, header: int) -> str:
     """The separator that splits the most rows alike, or the first if the file has one column."""
+    head = "".join(each[0] for each in islice(_ROW.finditer(head), header + _HEAD_ROWS))
     # What stands within quotes separates nothing.
     head = _QUOTED.sub(lambda field: re.sub(f"[{_SEPARATORS}]", ":", field[0]), head)
 
