@@ -92,17 +92,21 @@ def measure(
             for column, filled, keys, span in zip(columns, *lists, strict=True)
         }
     if read := [x for x in columns if x.role != "other"]:
-        for at, place, counts in con.execute(_sampled(rows, read, origin and "_dq_origin")).fetchall():
+        sampled = _sampled(rows, [each[WHOLE] for each in batches.values()], read, origin and "_dq_origin")
+        for at, place, counts in con.execute(sampled).fetchall():
             vars(batches[at][read[place].name]).update({k: v for k, v in json.loads(counts).items() if v})
     for tally in (each[x.name] for each in batches.values() for x in columns if not x.is_code):
         tally.values = dict(sorted(tally.values.items(), key=lambda pair: (pair[1], pair[0]))[-1:])
     return batches
 
 
-def _sampled(rows: str, columns: Sequence[Column], origin: str | None) -> str:
+def _sampled(rows: str, wholes: Sequence[Tally], columns: Sequence[Column], origin: str | None) -> str:
     return query(
         "watching/tallies",
         rows=rows,
+        positions=[x.position for x in wholes],
+        sizes=[x.rows for x in wholes],
+        most_copies=[x.rows - x.distinct + 1 for x in wholes],
         sample=SAMPLE,
         least_share=literal(USUAL_SHARE / 2),
         unit_size=UNIT_SIZE,

@@ -1,13 +1,17 @@
 -- What is counted in a sample of each batch, a row per batch and column. Equal rows are drawn together, with a
 -- weight that is rounded by their hash, so neither the rows' order nor many copies of one can bias it.
-WITH _dq_drawn AS (
+WITH _dq_batches AS (
     SELECT
-        _dq_position, _dq_lot,
-        floor(count(*) * least($sample / sum(count(*)) OVER (PARTITION BY _dq_position), 1) + (_dq_lot >> 32) / 2 ** 32)::BIGINT
-            AS _dq_weight
-    FROM ($rows)
+        unnest($positions::BIGINT[]) AS _dq_position, least($sample / unnest($sizes::BIGINT[]), 1) AS _dq_share,
+        unnest($most_copies::BIGINT[]) AS _dq_most_copies
+),
+_dq_drawn AS (
+    SELECT _dq_position, _dq_lot, floor(count(*) * any_value(_dq_share) + (_dq_lot >> 32) / 2 ** 32)::BIGINT AS _dq_weight
+    FROM ($rows) JOIN _dq_batches USING (_dq_position)
+    -- Most rows could not be drawn even with all the batch's copies, and need not be grouped.
+    WHERE _dq_most_copies * _dq_share + (_dq_lot >> 32) / 2 ** 32 >= 1
     GROUP BY 1, 2
-    QUALIFY _dq_weight > 0
+    HAVING _dq_weight > 0
 ),
 _dq_sample AS MATERIALIZED (
     SELECT DISTINCT ON (_dq_position, _dq_lot) *
