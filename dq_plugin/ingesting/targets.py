@@ -1,6 +1,6 @@
 """The table that takes the batches, and the tables beside it that keep rows."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import duckdb
@@ -90,18 +90,28 @@ class Target:
     def is_counter(self, column: str) -> bool:
         return "nextval(" in self.defaults.get(column, "")
 
-    def keep(self, con: DuckDBPyConnection, name: str, types: Mapping[str, str], comment: str) -> str:
-        """Make sure that a table beside this one has these columns in these types, and give its SQL name."""
-        body = f"({definitions(types)})"
+    def keep(
+        self,
+        con: DuckDBPyConnection,
+        name: str,
+        types: Mapping[str, str],
+        comment: str,
+        idle: Collection[str] = (),
+    ) -> str:
+        """Make sure that a table beside this one has these columns in these types, and give its SQL name.
+
+        The `idle` ones among them are not added, but get their types if they are there.
+        """
+        body = f"({definitions({x: each for x, each in types.items() if x not in idle})})"
         objects.create(
             con, [objects.Definition("TABLE", name, body, comment)], objects.ROWS_OF + self.name.lower()
         )
         found = {x.lower(): each for x, each in column_types(con, self.beside(name)).items()}
         for column, sql_type in types.items():
             alter, cell = f"ALTER TABLE {self.beside(name)}", identifier(column)
-            if column.lower() not in found:
+            if column.lower() not in found and column not in idle:
                 con.execute(f"{alter} ADD COLUMN {cell} {sql_type}")
-            elif found[column.lower()] != sql_type:
+            elif found.get(column.lower(), sql_type) != sql_type:
                 con.execute(f"{alter} ALTER {cell} TYPE {sql_type} USING try_cast({cell} AS {sql_type})")
         return self.beside(name)
 

@@ -1,6 +1,6 @@
 """Store a sorted batch: in the table and its quarantine, or in a table of held rows."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -54,7 +54,9 @@ def load(
     """Let in the rows that may enter, beside any that the batch has let in, and quarantine the others."""
     plan, target, batch_id = rows.plan, rows.plan.target, batch.batch_id
     altered = _shape(con, plan)
-    journal = keep_journal(con, target, plan.types)
+    # Columns of NULLs would take longer to store than the key.
+    idle = plan.types.keys() - plan.key if plan.key and not rows.terms.update else ()
+    journal = keep_journal(con, target, plan.types, idle)
     columns, replaced, new = quoted(plan.columns), 0, f"{ROWS} AS _dq_b"
     if rows.terms.update and plan.has_rows:
         same = same_values(con, f"FROM {ROWS}", plan.key)
@@ -124,9 +126,13 @@ def drop_held(con: DuckDBPyConnection, target: Target, batch_id: int) -> None:
         con.execute(f"DROP TABLE {target.beside(target.held(batch_id))}")
 
 
-def keep_journal(con: DuckDBPyConnection, target: Target, types: dict[str, str]) -> str:
+def keep_journal(
+    con: DuckDBPyConnection, target: Target, types: dict[str, str], idle: Collection[str] = ()
+) -> str:
     """The journal follows the table's columns, also where a user has altered those."""
-    return target.keep(con, target.journal, {"dq_batch": "BIGINT", "dq_replaced": "BOOLEAN"} | types, "")
+    return target.keep(
+        con, target.journal, {"dq_batch": "BIGINT", "dq_replaced": "BOOLEAN"} | types, "", idle
+    )
 
 
 def replaceable(target: Target, types: dict[str, str], key: tuple[str, ...]) -> list[str]:
