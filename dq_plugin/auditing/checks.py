@@ -1,5 +1,6 @@
 """Read and validate a checks file."""
 
+import math
 import re
 import tomllib
 from collections.abc import Collection, Iterable, Mapping
@@ -17,6 +18,9 @@ from dq_plugin.loading.sources import check_file
 from dq_plugin.monitoring.watching.registry import SETTINGS as WATCH_SETTINGS
 from dq_plugin.training.settings import BOOLEAN, TEXT, Allowed, check, list_of, number, one_of, whole
 
+_DRIFT, _CHANCE = 2, 0.001
+"""New rows may fail twice as often as the old, and beyond that by a chance of one in a thousand."""
+
 
 @dataclass(frozen=True)
 class Check:
@@ -28,6 +32,7 @@ class Check:
     severity: str = "error"
     key: tuple[str, ...] = ()
     max_failures: int | None = None
+    out_of: int | None = None
     max_share: float | None = None
     source: str | None = None
     allow_empty: bool | tuple[str, ...] = False
@@ -39,10 +44,26 @@ class Check:
     def tolerates(self, failures: int, total: int | None) -> bool:
         """Whether so many failing rows, out of `total`, are within every limit that the check sets."""
         if self.max_failures is not None and failures > self.max_failures:
-            return False
+            added = (total or 0) - (self.out_of or 0)
+            if not self.is_usual(failures - self.max_failures, added):
+                return False
         if self.max_share is not None:
             return failures / total <= self.max_share if total else not failures
         return self.max_failures is not None or not failures
+
+    def is_usual(self, failures: int, rows: int) -> bool:
+        """Whether so many of some new rows may fail, given that `max_failures` of `out_of` old ones did.
+
+        At one rate, each of all those failures falls among the new rows by their share. Chernoff's bound
+        gives the chance of so many.
+        """
+        if not (self.max_failures and self.out_of and rows > 0):
+            return False
+        share, both = _DRIFT * rows / (_DRIFT * rows + self.out_of), failures + self.max_failures
+        if failures <= both * share:
+            return True
+        sides = (failures, share), (self.max_failures, 1 - share)
+        return sum(n * math.log(n / (both * each)) for n, each in sides) <= -math.log(_CHANCE)
 
 
 @dataclass(frozen=True)
@@ -85,6 +106,7 @@ _SETTINGS = {
     "severity": Allowed('"error" or "warn"', one_of("error", "warn").holds),
     "key": _NAMES,
     "max_failures": whole(0),
+    "out_of": whole(1),
     "max_share": Allowed("a share below 1, such as 0.01 for 1%", number(0, 1, below=True).holds),
     "source": Allowed("a table name or a SELECT", TEXT.holds),
     "allow_empty": Allowed("true, false", lambda x: isinstance(x, bool)) | _NAMES,
@@ -136,6 +158,8 @@ def _check(name: str, settings: Any) -> Check:
     if "query" not in settings:
         raise SettingError(f'Check "{name}" has no query. Give it one that returns the offending rows.')
     check(settings, _SETTINGS, f'Check "{name}": ')
+    if "out_of" in settings and not settings.keys() >= {"max_failures", "source"}:
+        raise SettingError(f'Check "{name}" has out_of, so it needs max_failures, and a source to count.')
     lists = {
         setting: (value,) if isinstance(value, str) else tuple(value)
         for setting, value in settings.items()

@@ -9,7 +9,7 @@ from dq_plugin.auditing import verdicts
 from dq_plugin.auditing.checks import Check, refuse_unknown
 from dq_plugin.auditing.lineage import top
 from dq_plugin.auditing.results import Result
-from dq_plugin.auditing.shares import NAME_THE_ROWS, examined
+from dq_plugin.auditing.shares import NAME_THE_ROWS, count, examined
 from dq_plugin.auditing.sources import Own, empty_sources
 from dq_plugin.auditing.variables import Select
 from dq_plugin.db import sqlfiles
@@ -43,6 +43,8 @@ def evaluate(con: duckdb.DuckDBPyConnection, job: ParsedCheck, clearing: str | N
     empty = empty_sources(con, check, job.select, job.source, own)
     fewest, total = (None, None) if check.max_share is None else examined(top(con, job.select), job.source)
     failures, cleared = _find(con, job, clearing if check.key else None)
+    if check.out_of and job.source and total is None and failures > (check.max_failures or 0):
+        fewest = total = count(con, job.source)
     if not empty and check.tolerates(failures, fewest) != check.tolerates(failures, total):
         raise DataError(
             f"{failures:,} failures are within max_share of all {total:,} rows, but not of the {fewest:,} "

@@ -1,6 +1,5 @@
 """Run an audit: refresh monitors and watches, judge every check on one snapshot, and store the run."""
 
-import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,10 +13,10 @@ from dq_plugin import catalog
 from dq_plugin.auditing import history, privacy, verdicts
 from dq_plugin.auditing.checks import Check, read_checks, refuse_unknown
 from dq_plugin.auditing.evaluate import ParsedCheck, evaluate
-from dq_plugin.auditing.lineage import source_id, top, whole
+from dq_plugin.auditing.lineage import read_source, source_id, top
 from dq_plugin.auditing.results import Result, Run
 from dq_plugin.auditing.sources import Own
-from dq_plugin.auditing.variables import Select, read_select, with_exact_variables
+from dq_plugin.auditing.variables import read_select, values_for, with_exact_variables
 from dq_plugin.auditing.watches import refresh_watches
 from dq_plugin.catalog.connection import enable
 from dq_plugin.catalog.versions import owner
@@ -26,7 +25,6 @@ from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DatabaseError, DataError, DqError, SettingError
 from dq_plugin.db.fetching import first_column, value
 from dq_plugin.db.quoting import literal
-from dq_plugin.db.relations import find_relation
 from dq_plugin.db.transactions import in_transaction
 
 _CLEARING = "_dq_clearing"
@@ -60,8 +58,7 @@ def audit(
         raise SettingError(f'{file.where} has no checks. Write each as [checks.NAME], then query = "...".')
     only = [only] if isinstance(only, str) else only
     refuse_unknown(only, [check.name for check in every], "There is no check")
-    _refuse_unused(vars or {}, every)
-    values = {name.lower(): each for name, each in (*file.vars.items(), *(vars or {}).items())}
+    values = values_for(file, vars or {})
     chosen = [check for check in every if not only or check.name in only]
     with history.WRITING:
         enable(con)
@@ -92,13 +89,6 @@ def audit(
             con.execute(f"DROP TABLE IF EXISTS temp.{table}")
 
 
-def _refuse_unused(given: Mapping[str, Any], checks: list[Check]) -> None:
-    """A misspelt variable would leave the default in force, and the wrong month audited."""
-    text = " ".join(f"{check.query} {check.source}" for check in checks).lower()
-    used = sorted(set(re.findall(r"\$(\w+)", text)))
-    refuse_unknown(map(str.lower, given), used, "No check uses the variable")
-
-
 def _parse(
     con: duckdb.DuckDBPyConnection, checks: list[Check], values: Mapping[str, Any]
 ) -> tuple[list[ParsedCheck], dict[str, Result]]:
@@ -108,23 +98,13 @@ def _parse(
         whose = f'of check "{check.name}"'
         try:
             select = with_exact_variables(con, read_select(con, check.query, values, f"The query {whose}"))
-            source = _source(con, check.source, values, f"The source {whose}") if check.source else None
+            source = read_source(con, check.source, values, f"The source {whose}") if check.source else None
             origin = source_id(top(con, select)) if check.key else ""
         except (duckdb.Error, DataError) as error:
             unparsed[check.name] = _broken(check, error, values)
         else:
             jobs.append(ParsedCheck(check, select, source, origin, f"_dq_failing_{number}"))
     return jobs, unparsed
-
-
-def _source(con: duckdb.DuckDBPyConnection, text: str, values: Mapping[str, Any], whose: str) -> Select:
-    """A source is the name of a table or view, or else a SELECT."""
-    try:
-        return whole(con, find_relation(con, text).sql)
-    except DataError:
-        if re.fullmatch(r'[\w."-]+', text):
-            raise
-    return with_exact_variables(con, read_select(con, text, values, whose))
 
 
 def _own(con: duckdb.DuckDBPyConnection) -> Own:

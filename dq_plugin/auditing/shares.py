@@ -22,9 +22,9 @@ def examined(query: Fragment, source: Select | None) -> tuple[int, int]:
     They differ for `WHERE a AND b`, where either condition may only pick the rows to look at.
     """
     readings = [_readings(each, [], source is not None) for each in query.branches()]
-    counts = [[_count(query.con, rows) for rows in each] for each in readings]
+    counts = [[count(query.con, rows) for rows in each] for each in readings]
     if source is not None:
-        total = min([_count(query.con, source), *(max(each) for each in counts if each and len(counts) == 1)])
+        total = min([count(query.con, source), *(max(each) for each in counts if each and len(counts) == 1)])
         return total, total
     if not readings or not all(readings) or len({each[0].text for each in readings}) > 1:
         raise DataError(f"max_share needs one table to count. {NAME_THE_ROWS}")
@@ -144,5 +144,5 @@ def _aggregate_functions() -> set[str]:
         return {name for (name,) in found.fetchall()}
 
 
-def _count(con: duckdb.DuckDBPyConnection, rows: Select) -> int:
+def count(con: duckdb.DuckDBPyConnection, rows: Select) -> int:
     return int(con.execute(f"SELECT count(*) FROM ({rows.text})", rows.values).fetchall()[0][0])

@@ -15,8 +15,9 @@ from dq_plugin.db.statements import Node, nodes, parse_select, to_sql, without_s
 
 _FRACTION = re.compile(r"[-+]?(\d[\d_]*\.[\d_]*|\.\d+|\d+(?=e))(e[-+]?\d+)?", re.IGNORECASE)
 _MOMENT = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?[T ]+[\d:]+(?P<decimals>\.\d+)?(?P<zone>.*)")
-_MOST_DIGITS = 18
-"""A DECIMAL with more would leave no room for the 20 digits of an integer that it is compared with."""
+_MOST_DIGITS, _DECIMAL_DIGITS = 18, 38
+"""A DECIMAL with more than the first leaves no room for the 20 digits of an integer that it is compared with.
+So it is used only where a DOUBLE would round."""
 _TEXT_FUNCTIONS = ("||", "concat", "concat_ws", "format", "printf")
 
 
@@ -77,6 +78,11 @@ def with_exact_variables(con: duckdb.DuckDBPyConnection, select: Select) -> Sele
         more = casts | {place: types[uses[place]] for place in places}
         if more != casts and _binds(con, Select.of(con, _cast(con, select.tree, more, True), select.values)):
             casts = more
+    for name in (uses[place] for place, kind in casts.items() if kind == "DOUBLE"):
+        if not _fits_double(select.values[name]):
+            raise SettingError(
+                f"No type holds all the digits of ${name}. Give it one, as in ${name}::DOUBLE."
+            )
     return Select.of(con, _cast(con, select.tree, casts, False), select.values) if casts else select
 
 
@@ -89,7 +95,12 @@ def own_type(value: Any) -> str | None:
         return None
     whole, _, decimals = f"{Decimal(text):f}".lstrip("-").partition(".")
     width = len(whole) + len(decimals)
-    return f"DECIMAL({width}, {len(decimals)})" if width <= _MOST_DIGITS else "DOUBLE"
+    is_decimal = width <= _MOST_DIGITS or (width <= _DECIMAL_DIGITS and not _fits_double(text))
+    return f"DECIMAL({width}, {len(decimals)})" if is_decimal else "DOUBLE"
+
+
+def _fits_double(text: str) -> bool:
+    return Decimal(repr(float(text))) == Decimal(text)
 
 
 def _cast(con: duckdb.DuckDBPyConnection, tree: Node, casts: Mapping[int, str], ordering: bool) -> Node:

@@ -6,7 +6,7 @@ rules that compare rows with each other see the table's rows too, but only the b
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import duckdb
@@ -116,24 +116,32 @@ class Checker:
         create = f"CREATE OR REPLACE TEMP TABLE {_RETURNED} AS FROM ({job.select.text})"
         ((failures,),) = con.execute(create, job.select.values).fetchall()
         own = self._find_rows(job) if failures else None
+        # A check that returns only keys cannot tell the rows of one key apart.
+        or_twin = ", or has the key of a row that does" * (own is not None and own > failures)
         if not (failures := failures if own is None else own):
             return
         total = None
         if check.max_share is not None and own and job.peers is not None:
-            total = max(value(con, f"SELECT count(*) FROM ({self.rows})"), self.fewest)
+            total = self._size()
         elif check.max_share is not None:
             total = max(min(examined(top(con, job.select), job.source)), self.fewest)
         # max_failures is an allowance for the whole table. Granted to each batch, it would soon be spent.
-        if not (own and total is None) and check.tolerates(failures, total):
+        if not (own and total is None) and replace(check, out_of=None).tolerates(failures, total):
             return
-        if check.severity == "warn":
+        if own and check.out_of and total is None and check.is_usual(own, self._size()):
+            if check.severity != "warn":
+                self.warnings.append(f"check {check.name} found {counted(own, 'row')}, which is usual")
+        elif check.severity == "warn":
             self.warnings.append(f"check {check.name} found {counted(failures, 'row')}")
         elif own:
             read = {path[-1].lower() for path in column_references(job.select.tree)}
             columns = [name for name in self.plan.types if name.lower() in read]
-            self.faults.add(f"fails check {check.name}", f"FROM {_FAILING}", columns)
+            self.faults.add(f"fails check {check.name}{or_twin}", f"FROM {_FAILING}", columns)
         else:
             self.failed.append(f"It fails check {check.name}")
+
+    def _size(self) -> int:
+        return max(int(value(self.con, f"SELECT count(*) FROM ({self.rows})")), self.fewest)
 
     def _find_rows(self, job: _Job) -> int | None:
         """Keep and count the batch's rows that a check returned. None if it returned anything but rows."""

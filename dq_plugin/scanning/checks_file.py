@@ -1,4 +1,4 @@
-"""Write a scan's rules as a checks file that tolerates today's failures and no more."""
+"""Write a scan's rules as a checks file that tolerates today's failures, and new rows that fail as often."""
 
 import json
 import re
@@ -14,12 +14,14 @@ from dq_plugin.scanning.rules import FLAGGED
 _HEADER = """\
 # The rules that dq scan learned from {source}. Run them with: dq audit DB FILE
 # max_failures is the number of rows that broke a rule then. Lower it as they are mended.
+# out_of lets new rows break it at about that rate, also in dq ingest. Delete it to keep all such rows out.
 # Edit or delete any check. One that calls {name}_expected needs the database that holds the scan.
 """
 
 
 def write(con: DuckDBPyConnection, subject: Subject, path: Path) -> None:
     parts = [_HEADER.format(source=_line(subject.source), name=_line(subject.name))]
+    source = f"FROM {subject.source} WHERE {subject.where}" if subject.where else subject.source
     for name, description, checked, violations, confidence, query in con.execute(
         f"SELECT rule, description, checked, violations, confidence, query FROM {subject.public('rules')}"
     ).fetchall():
@@ -31,7 +33,8 @@ def write(con: DuckDBPyConnection, subject: Subject, path: Path) -> None:
             f"query = {_string(query)}",
         ]
         lines += [f"key = {_string(subject.key)}"] if subject.key else []
-        lines += [f"max_failures = {violations}"] if violations else []
+        if violations:
+            lines += [f"max_failures = {violations}", f"out_of = {checked}", f"source = {_string(source)}"]
         lines += (
             ['severity = "warn"  # These rows may be honest.']
             if confidence is not None and confidence < FLAGGED
@@ -48,6 +51,8 @@ def _line(text: str) -> str:
 
 def _string(text: str) -> str:
     """A TOML string, without escapes if that is possible."""
+    if re.fullmatch(r'"[\w ."]+"', text):
+        return f"'{text}'"
     if re.search(r'["\\]', text) and "'''" not in text and text.replace("\n", "").isprintable():
         return f"'''\n{text}'''"
     return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007F")

@@ -4,6 +4,7 @@ from datetime import datetime
 
 import pytest
 
+from dq_plugin.auditing.scripts import run_script
 from dq_plugin.db.errors import SettingError
 
 
@@ -41,3 +42,10 @@ def test_a_variable_is_not_rounded_and_a_code_stays_text(claims, judge, query, v
 def test_null_and_nan_are_no_values(judge, value):
     with pytest.raises(SettingError, match="Give it a value"):
         judge("FROM claims WHERE id > $v", vars={"v": value})
+
+
+def test_a_number_that_a_double_would_round_keeps_its_digits_or_is_refused(con):
+    long = "12345678901234567890.123"
+    assert str(run_script(con, "SELECT $b", {"b": long}).fetchone()[0]) == long
+    with pytest.raises(SettingError, match="No type holds"):
+        run_script(con, "SELECT $b", {"b": long + "4" * 20})

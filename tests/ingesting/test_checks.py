@@ -1,10 +1,10 @@
 """Checks judge the batch, and not the rows that the table has already."""
 
 import pytest
+from scipy.stats import binom
 
 import dq_plugin as dq
-from dq_plugin.db.sqlfiles import query
-from tests.support import load_fixture
+from dq_plugin.auditing.checks import Check
 
 
 def checks(**queries):
@@ -131,18 +131,37 @@ def test_a_table_in_a_schema_with_constraints_and_defaults(con, offer, rows):
     assert rows("FROM risk.t") == []
 
 
-def test_the_file_that_a_scan_writes(con, rows, tmp_path):
-    load_fixture(con, "services")
-    con.execute(query("demo/visits"))
-    con.execute(f"COPY (FROM visits WHERE visit_id % 8 = 0) TO '{tmp_path}/new.csv'")
-    con.execute("DELETE FROM visits WHERE visit_id % 8 = 0")
-    dq.scan(con, "visits", key="visit_id", checks=tmp_path / "scan.toml")
-    batch = dq.ingest(con, "visits", tmp_path / "new.csv", checks=tmp_path / "scan.toml")
-    planted = (
-        f"FROM '{tmp_path}/new.csv' WHERE patient_age = 999 OR invoiced < served OR region = upper(region)"
-    )
-    assert batch.status == "loaded" and 0 < len(rows(planted)) <= batch.quarantined < 0.03 * batch.received
-    assert rows(f"FROM visits SEMI JOIN ({planted}) USING (visit_id)") == []
+def test_the_file_that_a_scan_writes_stops_only_what_history_did_not_do(con, offer, rows, tmp_path):
+    def lines(start, stop, odd):
+        codes = (
+            "CASE WHEN i % 47 = 0 THEN 'V' || 100 + i % 899 WHEN i % 5 = 0 THEN 'V' || 1000 + i * 7 % 8999"
+        )
+        codes += " ELSE (1000 + i * 7919 % 19000)::VARCHAR END"
+        cells = f"i, 1000 + i // 3, {codes}, if(i % {odd} = 0, 'x-' || i, (100 + i * 31 % 899)::VARCHAR)"
+        found = rows(f"SELECT concat_ws(',', {cells}) FROM range({start}, {stop}) AS r(i)")
+        return "id,invoice,code,drg\n" + "".join(f"{x}\n" for (x,) in found)
+
+    offer(lines(0, 1500, 101), key="id", text=["drg", "code"])
+    dq.scan(con, "t", key="id", checks=(file := tmp_path / "scan.toml"))
+    assert rows("SELECT DISTINCT columns FROM t_rules WHERE violations > 0") == [(["drg"],)]
+    assert offer(lines(9000, 9100, 33), checks=file).rows == 100
+    assert "17 rows: fails check drg" in str(offer(lines(9100, 9200, 6), checks=file))
+    assert dq.audit(con, file).passed
+    con.execute("UPDATE t SET drg = 'other' WHERE id % 50 = 0")
+    assert not dq.audit(con, file).passed
+
+
+@pytest.mark.parametrize(("old", "rows"), [(1, 150), (6, 12), (75, 110), (75, 100_000)])
+def test_the_usual_number_of_failures_is_close_to_the_exact_tests(old, rows):
+    check = Check("c", "", max_failures=old, out_of=3000)
+    first = next(n for n in range(1, rows) if not check.is_usual(n, rows))
+    before, at = (binom.sf(n - 1, n + old, 2 * rows / (2 * rows + 3000)) for n in (first - 1, first))
+    assert at < 0.001 and before > 0.00005
+
+
+def test_a_check_that_returns_only_keys_does_not_blame_the_wrong_row(offer, rows):
+    offer("id,v\n1,-1\n1,2\n", key="id", checks=checks(c="SELECT id FROM t WHERE v < 0"), max_share=1)
+    assert reasons(rows) == {1: ["fails check c, or has the key of a row that does"]}
 
 
 def test_a_column_with_no_values_yet_does_not_break_its_checks(con, offer, rows):

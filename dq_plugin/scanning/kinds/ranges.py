@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 
 from dq_plugin.db.quoting import literal
+from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.rules import Rule, cell_rule
 from dq_plugin.scanning.table import Table
 from dq_plugin.scanning.tails import LEAST_ROWS, Fence, fences, rounded, tiny_fence
@@ -22,6 +23,8 @@ _YEAR = 366
 _EPOCH = date(1970, 1, 1).toordinal()
 _NEAR_ZERO = 0.02
 """The quantile of the positive values that counts as near zero."""
+_IN_STEP = 0.8
+"""The rank correlation with a date or a key from which a number grows with time, as invoice numbers do."""
 
 
 def learn(table: Table) -> Iterator[Rule]:
@@ -36,7 +39,7 @@ def learn(table: Table) -> Iterator[Rule]:
             continue
         low, high = fences(values, table.unsampled)
         limits, words = (_of_amount if column.is_amount else _of_date)(values, low, high)
-        if column.is_amount and column.follows_calendar and not high.is_crossed:
+        if column.is_amount and not high.is_crossed and (column.follows_calendar or _grows(column, table)):
             limits[1], words[1] = np.inf, None
         bounds = {name: each for name, each in zip(("low", "high"), words, strict=True) if each}
         if not bounds:
@@ -58,6 +61,17 @@ def learn(table: Table) -> Iterator[Rule]:
             most_share=_MOST_SHARE,
             has_kinds=column.is_amount,
         )
+
+
+def _grows(column: Column, table: Table) -> bool:
+    for clock in (x for x in table.columns if x.family == "date" or (x.family, x.role) == ("number", "key")):
+        pairs = np.array([column.numbers, clock.numbers])
+        pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
+        if pairs.shape[1] >= LEAST_ROWS and np.ptp(pairs, axis=1).all():
+            ranks = [np.searchsorted(np.sort(each), each) for each in pairs]
+            if np.corrcoef(ranks)[0, 1] >= _IN_STEP:
+                return True
+    return False
 
 
 Bound = tuple[str, str] | None

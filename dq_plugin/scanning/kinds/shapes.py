@@ -115,12 +115,15 @@ def _rule(column: Column, counts: dict[str, int], rows: Counter[str], honest: li
     # Dates that are not padded have every length, and whether they convert is another kind's matter.
     if len(outlines) > _MOST_SHAPES or (column.family == "date" and len(honest) > 1):
         return None
-    # Where one number has several lengths, a rare length is no slip.
+    # Where one number has several lengths, a rare length is no slip. Nor is it behind a prefix, if the bare
+    # number varies: ICD-9 has 4019 and 25000, and so V103 beside V5869.
+    bare_varies = len(outlines.get("9", ())) > 1
     expression = "|".join(
-        pattern(
-            forms,
-            any_length=len(forms) > 1 and name.count("9") == 1 and name.endswith("9") and "a" not in name,
-        )
+        pattern(forms, any_length=True)
+        if len(forms) > 1 and name.count("9") == 1 and name.endswith("9") and "a" not in name
+        else re.sub(r"\{\d+\}$", "+", pattern(forms))
+        if bare_varies and name == "A9"
+        else pattern(forms)
         for name, forms in outlines.items()
     )
     if column.is_identifier:
