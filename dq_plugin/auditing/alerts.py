@@ -4,18 +4,20 @@
 results. A row is marked only once it was sent, so a kill may repeat a message, but loses none.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from duckdb import DuckDBPyConnection
 
+from dq_plugin.auditing import privacy
 from dq_plugin.auditing.alerts_delivery import Destination
 from dq_plugin.auditing.results import Delivery
 from dq_plugin.catalog import objects
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.connections import current_file, is_read_only
-from dq_plugin.db.errors import DqError
+from dq_plugin.db.errors import DqError, SettingError
 from dq_plugin.db.wording import counted, listed, printable
 
 _COMMENT = "A row per change that a destination was told of, or is still to be."
@@ -27,12 +29,17 @@ _MOST_LINES = 20
 
 @dataclass(frozen=True)
 class Outcome:
-    """The state of a check, or of a table's batches. No field may hold a value from the data."""
+    """The state of a check, or of a table's batches. No field may hold a value from the data.
+
+    Attributes:
+        mends_errors: False for a pass that says nothing of what could not run or be read.
+    """
 
     subject: str
     status: str
     detail: str = ""
     columns: tuple[str, ...] = ()
+    mends_errors: bool = True
 
     def __str__(self) -> str:
         label = "RECOVERED" if self.status == "pass" else self.status.upper()
@@ -47,6 +54,14 @@ class Alerts:
 
     destinations: Sequence[Destination] = ()
     file: Path | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    def given(self, values: Mapping[str, Any]) -> "Alerts":
+        """The alerts of a run with these variables."""
+        for each in self.destinations:
+            for name in (x for x in each.per if x not in values):
+                raise SettingError(f'Alert "{each.name}" is per ${name}. Give it a value: --var {name}=VALUE')
+        return replace(self, variables=privacy.shown_variables(values))
 
     def queue(self, con: DuckDBPyConnection, outcomes: Sequence[Outcome]) -> None:
         """Note the outcomes that are news. Call it in the transaction that stores them."""
@@ -57,7 +72,7 @@ class Alerts:
         )
         objects.create(con, [table])
         for destination in self.destinations:
-            whose = [self._scope(con), destination.name]
+            whose = self._whose(con, destination)
             latest = con.execute(sqlfiles.query("auditing/latest_alerts"), whose).fetchall()
             told = {subject: (status, columns) for subject, status, columns in latest}
             for outcome in outcomes:
@@ -65,7 +80,9 @@ class Alerts:
                     outcome = replace(outcome, status="pass", detail=f"now only a warning; {outcome.detail}")
                 status, columns = told.get(outcome.subject, ("pass", []))
                 named = [] if outcome.status == "pass" else sorted({*columns, *outcome.columns})
-                if (outcome.status, named) != (status, columns):
+                if (outcome.status, named) != (status, columns) and (
+                    outcome.mends_errors or status != "error"
+                ):
                     told[outcome.subject] = outcome.status, named
                     change = [outcome.subject, outcome.status, named, str(outcome)]
                     con.execute(sqlfiles.query("auditing/queue_alert"), whose + change)
@@ -82,14 +99,14 @@ class Alerts:
         return [each for each in deliveries if each.changes or each.problem]
 
     def _deliver(self, con: DuckDBPyConnection, destination: Destination) -> Delivery:
-        has_table, whose = "dq_alerts" in objects.own_relations(con), [self._scope(con), destination.name]
+        has_table, whose = "dq_alerts" in objects.own_relations(con), self._whose(con, destination)
         waiting = (
             con.execute(sqlfiles.query("auditing/waiting_alerts"), whose).fetchall() if has_table else []
         )
         problem = None
         try:
             if waiting:
-                destination.send(*self._message(con, waiting))
+                destination.send(*self._message(con, destination, waiting))
             else:
                 destination.verify()
         except Exception as error:  # The results are still wanted. A library's own words may quote the URL.
@@ -101,17 +118,26 @@ class Alerts:
             )
         return Delivery(destination.name, len(waiting), problem)
 
-    def _message(self, con: DuckDBPyConnection, waiting: list[tuple[int, str, str]]) -> tuple[str, str, str]:
+    def _message(
+        self, con: DuckDBPyConnection, destination: Destination, waiting: list[tuple[int, str, str]]
+    ) -> tuple[str, str, str]:
         """The title, body and kind."""
         worst = min((status for _, status, _ in waiting), key=list(_STATUSES).index)
         recovered = sum(status == "pass" for _, status, _ in waiting)
         counts = [counted(len(waiting) - recovered, "problem")] * (worst != "pass")
         counts += [f"{recovered:,} recovered"] * bool(recovered)
-        place = current_file(con)[0] + (f" ({self.file.name})" if self.file else "")
+        place = current_file(con)[0] + (f" ({self.file.name})" if self.file else "") + self._part(destination)
         lines = [line for *_, line in waiting[:_MOST_LINES]]
         if more := len(waiting) - len(lines):
             lines.append(f"The table dq_alerts has {more:,} more.")
         return printable(f"dq: {' and '.join(counts)} in {place}"), "\n".join(lines), _STATUSES[worst]
+
+    def _whose(self, con: DuckDBPyConnection, destination: Destination) -> list[str]:
+        """The key of a memory in `dq_alerts`."""
+        return [self._scope(con) + self._part(destination), destination.name]
+
+    def _part(self, destination: Destination) -> str:
+        return "".join(f", {name} {self.variables[name]}" for name in destination.per)
 
     def _scope(self, con: DuckDBPyConnection) -> str:
         """What tells this checks file from others on the database, wherever the command is run from."""

@@ -20,6 +20,7 @@ class Destination:
     name: str
     url: str = field(repr=False)
     warnings: bool = True
+    per: tuple[str, ...] = ()
 
     def verify(self) -> None:
         """Raise if no message could be sent. This opens no connection."""

@@ -184,6 +184,8 @@ def _destination(name: str, settings: Any) -> Destination:
         raise SettingError(f"Write each alert as {_SECTIONS['alerts']}, with a NAME of letters and digits.")
     if not TEXT.holds(settings.get("url")):
         raise SettingError(f'Alert "{name}" needs one url in quotes, such as url = "${{SLACK_URL}}".')
-    refuse_unknown(settings, ("url", "warnings"), f'Alert "{name}" has an unknown setting')
-    check(settings, {"warnings": BOOLEAN}, f'Alert "{name}": ')
-    return Destination(name, **settings)
+    refuse_unknown(settings, ("url", "warnings", "per"), f'Alert "{name}" has an unknown setting')
+    check(settings, {"warnings": BOOLEAN, "per": _NAMES}, f'Alert "{name}": ')
+    per = settings.get("per", ())
+    per = tuple(each.lower() for each in ([per] if isinstance(per, str) else per))
+    return Destination(name, **{**settings, "per": per})

@@ -59,6 +59,7 @@ def audit(
     only = [only] if isinstance(only, str) else only
     refuse_unknown(only, [check.name for check in every], "There is no check")
     values = values_for(file, vars or {})
+    alerts = file.alerts.given(values)
     chosen = [check for check in every if not only or check.name in only]
     with history.WRITING:
         enable(con)
@@ -83,7 +84,7 @@ def audit(
             models=models,
             results=refreshes + [unparsed.get(check.name) or results[check.name] for check in chosen],
         )
-        return history.record(con, run, {job.check.name: job for job in jobs}, file.alerts)
+        return history.record(con, run, {job.check.name: job for job in jobs}, alerts)
     finally:
         for table in [_CLEARING, *(name for job in jobs for name in (job.rows_table, job.cleared_table))]:
             con.execute(f"DROP TABLE IF EXISTS temp.{table}")

@@ -23,7 +23,8 @@ from dq_plugin.db.quoting import identifier
 from dq_plugin.db.statements import column_references
 from dq_plugin.db.wording import counted
 from dq_plugin.ingesting import scopes
-from dq_plugin.ingesting.faults import Faults
+from dq_plugin.ingesting.faults import NUMBER, Faults
+from dq_plugin.ingesting.originals import COPY, find_copies, repeats_itself
 from dq_plugin.ingesting.plans import Plan
 from dq_plugin.ingesting.scopes import VIEW
 from dq_plugin.ingesting.targets import same_values
@@ -67,15 +68,37 @@ class Checker:
 
     def check_alone(self) -> None:
         """Run the checks that need only the batch, and put the others by."""
+        if self.terms.is_literal:
+            self._check_texts()
         for check in self.terms.file.checks:
             self._attempt(check, None, partial(self._start, check))
 
     def check_with_table(self) -> None:
         """Run the others. By now, no row of the batch shares its key with one that stays in the table."""
         key = {name.lower() for name in self.plan.key}
+        if not key:
+            self._check_copies()
         for job in self._waiting:
             is_alone = key and key <= {name.lower() for name in job.peers or ()}
             self._attempt(job.check, None if is_alone else job.peers, partial(self._run, job))
+
+    def _check_copies(self) -> None:
+        """With no key, nothing else stops a file that was sent again with a few changes."""
+        if not self.history or not (copies := find_copies(self.con, self.plan, self.rows, self.history)):
+            return
+        if self.terms.takes_copies or repeats_itself(self.con, self.plan):
+            self.warnings.append("most of its rows equal rows that the table had")
+        else:
+            self.faults.add(COPY, copies)
+
+    def _check_texts(self) -> None:
+        """SQLite lets a column of numbers hold "n/a". A file's reader would make that NULL."""
+        for name in self.plan.columns:
+            column, sql_type = self.plan.arrival.columns[name], self.plan.types[name]
+            if column.type == "VARCHAR" != sql_type:
+                unfit = f"{column.text} IS NOT NULL AND try_cast({column.text} AS {sql_type}) IS NULL"
+                rows = f"FROM ({self.rows}) SEMI JOIN _dq_cells ON number = {NUMBER} AND {unfit}"
+                self.faults.add(f'"{name}" is text in the source', rows, [name])
 
     def _attempt(self, check: Check, peers: list[str] | None, work: Callable[[], None]) -> None:
         problems = []

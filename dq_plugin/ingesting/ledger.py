@@ -76,6 +76,9 @@ class Details:
 
     Attributes:
         mark: How far its database had been read.
+        origin: For a database's rows, `Extract.origin`.
+        is_owed: While it is withdrawn, its rows lie behind the mark and are still to be fetched again.
+        ends_line: Whether a text file's last line had its end.
         columns: The batch's own, as the table spells them.
         made: The types of the table, if the batch made it.
         altered: For each column that it added or gave another type, the type before and after.
@@ -92,6 +95,9 @@ class Details:
     untyped: list[str] = field(default_factory=list)
     arrival: dict[str, Any] = field(default_factory=dict)
     terms: dict[str, Any] = field(default_factory=dict)
+    origin: str | None = None
+    is_owed: bool = False
+    ends_line: bool | None = None
 
 
 _COLUMNS = [each.name for each in fields(Batch) if each.name != "notes"]

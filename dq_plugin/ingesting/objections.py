@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
@@ -10,11 +11,13 @@ from dq_plugin.db import sqlfiles
 from dq_plugin.db.fetching import row, value
 from dq_plugin.db.quoting import identifier, shown
 from dq_plugin.db.wording import counted, listed
+from dq_plugin.ingesting import ledger
 from dq_plugin.ingesting.faults import ROWS
-from dq_plugin.ingesting.ledger import Batch
+from dq_plugin.ingesting.ledger import Batch, Details
+from dq_plugin.ingesting.originals import COPY
 from dq_plugin.ingesting.plans import Plan
 from dq_plugin.ingesting.sorting import Sorted
-from dq_plugin.ingesting.targets import quoted
+from dq_plugin.ingesting.targets import Target, quoted
 from dq_plugin.monitoring.watching.feeds import Feed, Verdict
 
 _LOOKED_AT = 5_000
@@ -36,7 +39,8 @@ def objections(con: DuckDBPyConnection, rows: Sorted, verdict: Verdict | None) -
     if plan.extra:
         # A file that has lost its header has values for names.
         count = counted(len(plan.extra), "new column")
-        yield f"It has {count}: {_names(plan.extra)}", count, []
+        names = ", and may lack its header" if _may_lack_header(plan) else f": {_names(plan.extra)}"
+        yield f"It has {count}{names}", count, []
     if missing := list(dict.fromkeys([*plan.missing, *(x for x in plan.key if x not in plan.columns)])):
         count = counted(len(missing), "column")
         yield f"It lacks {count}: {_names(missing)}", f"lacks {count}", missing
@@ -57,11 +61,39 @@ def objections(con: DuckDBPyConnection, rows: Sorted, verdict: Verdict | None) -
         yield reason, "a check could not run", []
 
 
-def outcome(batch: Batch, found: list[Objection]) -> Outcome:
+def ends_line(path: Path) -> bool | None:
+    """Whether a text file ends as a line does. Other formats cannot be read if they are cut off."""
+    if path.suffix.lower() not in (".csv", ".tsv", ".txt"):
+        return None
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 4, 0))
+        # UTF-16 pads each character, and old programs add an end-of-file mark.
+        return file.read().rstrip(b"\0\x1a").endswith((b"\n", b"\r"))
+
+
+def cut_off(con: DuckDBPyConnection, target: Target, details: Details) -> Iterator[Objection]:
+    """A last cell that was cut short may still be a valid number or date."""
+    last = ledger.latest(con, target.name, "status = 'loaded'") if details.ends_line is False else None
+    if last and last.ends_line:
+        yield "It may be cut off: unlike the last file, it has no final line end", "it may be cut off", []
+
+
+def undoing(earlier: int) -> Objection:
+    doubt = "It may be an old file that would undo those updates"
+    return f"It equals batch {earlier}, whose rows were updated since. {doubt}", "it may be an old file", []
+
+
+def _may_lack_header(plan: Plan) -> bool:
+    return len(plan.extra) > len(plan.columns) or bool(plan.missing and len(plan.extra) > 1)
+
+
+def outcome(con: DuckDBPyConnection, batch: Batch, found: list[Objection]) -> Outcome:
     """What an alert may say of a batch."""
     subject, name = f"batches of {batch.table_name}", f"batch {batch.batch_id}"
     if not found:
-        return Outcome(subject, "pass", f"{name} loaded {counted(batch.rows, 'row')}")
+        held = len(ledger.find(con, batch.table_name, "status = 'held'"))
+        rest = f"; still held: {held:,} earlier" * bool(held)
+        return Outcome(subject, "pass", f"{name} loaded {counted(batch.rows, 'row')}{rest}")
     causes = ", ".join(dict.fromkeys(safe for _, safe, _ in found))
     columns = tuple(dict.fromkeys(column for *_, each in found for column in each))
     return Outcome(subject, "fail", f"{name} of {counted(batch.held, 'row')} was held: {causes}", columns)
@@ -82,6 +114,10 @@ def advice(rows: Sorted, batch: Batch) -> Iterator[str]:
                     else f'Added "{name}" as {sql_type}.'
                 )
     yield from plan.notes
+    if batch.status == "held" and _may_lack_header(plan):
+        yield f"The new columns are {_names(plan.extra)}."
+    if any(reason.endswith(COPY) for reason in batch.reasons):
+        yield "A release lets in only the rows that the table lacks. With --no-checks, all go in."
     if batch.status == "held":
         add = " --add-columns" * bool(plan.extra)
         yield f"The rows are in {shown(target.held(batch.batch_id))}. To let them in: {release}{add}"

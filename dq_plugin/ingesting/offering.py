@@ -16,17 +16,27 @@ from dq_plugin.db.quoting import literal
 from dq_plugin.db.transactions import transaction
 from dq_plugin.ingesting import arrivals, ledger, writing
 from dq_plugin.ingesting.arrivals import Arrival
+from dq_plugin.ingesting.extracting import Extraction
 from dq_plugin.ingesting.habits import Habits
 from dq_plugin.ingesting.ledger import Batch, Details
-from dq_plugin.ingesting.objections import advice, judge, objections, outcome
+from dq_plugin.ingesting.objections import (
+    Objection,
+    advice,
+    cut_off,
+    ends_line,
+    judge,
+    objections,
+    outcome,
+    undoing,
+)
+from dq_plugin.ingesting.originals import changes_table, may_be_news
 from dq_plugin.ingesting.plans import make_plan
 from dq_plugin.ingesting.reading import stated_habits
 from dq_plugin.ingesting.sorting import Sorted, sort_rows
 from dq_plugin.ingesting.targets import Target
 from dq_plugin.ingesting.terms import MAX_SHARE, Terms
 from dq_plugin.ingesting.withdrawing import forget_dropped
-from dq_plugin.loading import Options
-from dq_plugin.loading.extracts import Extract, fetched, source_of
+from dq_plugin.loading.extracts import Extract, source_of
 from dq_plugin.loading.sources import check_file
 from dq_plugin.loading.tables import reading_options
 
@@ -99,7 +109,7 @@ class Offer:
         if not found:
             raise SettingError("There is no file to ingest. Name one or more.")
         if len(found) > 1 and remote["watermark"]:
-            raise SettingError("A table has one watermark, so --watermark takes one URL.")
+            raise SettingError("--watermark takes one URL. Ingest each source with a command of its own.")
         for each in found:
             if isinstance(each, Path):
                 check_file(each)
@@ -107,7 +117,7 @@ class Offer:
 
     def make(self, con: DuckDBPyConnection) -> Iterator[Batch]:
         """Give each batch once it is stored. The last one's notes tell of the alerts."""
-        alerts = self.terms.file.alerts
+        alerts = self.terms.alerts
         for number, source in enumerate(self.sources, start=1):
             with writing.taking_turns(con):
                 try:
@@ -130,41 +140,91 @@ def _offer(con: DuckDBPyConnection, table: str, source: Path | Extract, terms: T
         ledger.create(con)
         if not target.types:
             forget_dropped(con, target)
-    arrival, details = _stage(con, target, source, terms.options)
-    batch = Batch(ledger.next_id(con), target.name, str(source), "held", arrival.count(con))
-    same = f"digest = {literal(details.digest)}"
-    # A night with no rows is no copy of the last such night.
-    for earlier in ledger.find(con, target.name, f"status = 'loaded' AND received > 0 AND {same}", most=1):
-        again = f"The table has been emptied since. To load it again: dq withdraw DB {earlier} --force"
-        batch = replace(batch, notes=[again] * target.is_empty(con))
-        return _repeat(con, batch, details, f"It was loaded as batch {earlier}")
+    batch_id = ledger.next_id(con)
+    if isinstance(source, Path):
+        arrival = arrivals.from_file(con, source, terms.options)
+        details = Details(arrival.digest(con), ends_line=ends_line(source))
+    else:
+        extraction = Extraction(con, target, source)
+        arrival, details = extraction.stage(terms.options, batch_id)
+        terms = replace(terms, is_literal=True, takes_copies=bool(source.watermark))
+    batch = Batch(batch_id, target.name, str(source), "held", arrival.count(con))
+    if isinstance(source, Path) or not source.watermark:
+        return _offer_whole(con, target, arrival, terms, batch, details)
 
-    habits = Habits(ledger.habits(con, target.name), stated_habits(terms.options))
-    rows = sort_rows(con, make_plan(con, target, arrival, terms, habits), terms, habits, batch.batch_id)
-    if rows.original and not (isinstance(source, Extract) and source.watermark and _mark(con, target)):
-        return _repeat(con, batch, details, rows.original)
-    details = rows.details(details)
-    if isinstance(source, Extract) and source.watermark and not rows.received:
+    rows = _sort(con, target, arrival, terms, batch_id)
+    if rows.received:
+        if rows.plan.has_rows and not (rows.plan.key or extraction.mark or source.since is not None):
+            raise SettingError(f'"{target.name}" has rows, which could come again. Add --since or --key.')
+        batch = _decide(con, rows, batch, details)
+    else:
         # Nothing is new, so nothing is judged, and what the last batch had is still expected.
-        details = replace(details, mark=None, columns=[*rows.plan.columns, *rows.plan.missing])
+        columns, mark = [*rows.plan.columns, *rows.plan.missing], None if extraction.goes_on else details.mark
         with transaction(con):
-            return writing.load(con, rows, batch, details, None)
-    from_start = isinstance(source, Extract) and source.watermark and source.since is None
-    if from_start and rows.plan.has_rows and not (rows.plan.key or _mark(con, target)):
-        raise SettingError(f'"{target.name}" has rows, which would come again. Add --since or --key.')
-    batch = _decide(con, rows, replace(batch, warnings=rows.checker.warnings), details)
-    return replace(batch, notes=[*arrival.notes, *advice(rows, batch)])
+            batch = writing.load(
+                con, rows, batch, replace(rows.details(details), mark=mark, columns=columns), None
+            )
+        batch = replace(batch, notes=arrival.notes)
+    extraction.settle()
+    return batch
 
 
-def _decide(con: DuckDBPyConnection, rows: Sorted, batch: Batch, details: Details) -> Batch:
+def _offer_whole(
+    con: DuckDBPyConnection, target: Target, arrival: Arrival, terms: Terms, batch: Batch, details: Details
+) -> Batch:
+    """A file, or all of a database's table or query. Either may have come before."""
+    same, is_file = f"digest = {literal(details.digest)}", details.origin is None
+    # A night with no rows is no copy of the last such night.
+    (earlier,) = ledger.find(con, target.name, f"status = 'loaded' AND received > 0 AND {same}", most=1) or [
+        0
+    ]
+    loaded = f"It was loaded as batch {earlier}"
+    if earlier and not (terms.update and may_be_news(con, batch, details, earlier)):
+        again = f"The table has been emptied since. To load it again: dq withdraw DB {earlier} --force"
+        return _repeat(con, replace(batch, notes=[again] * target.is_empty(con)), details, loaded)
+
+    # A held file that is still in its folder is as old as its first offer.
+    waiting = f"status = 'held' AND {same} AND source = {literal(batch.source)}"
+    first = min(ledger.find(con, target.name, waiting) if terms.update and is_file else (), default=0)
+    rows = _sort(con, target, arrival, terms, first or batch.batch_id, is_late=bool(first))
+    if rows.original or (earlier and not first and not changes_table(con, rows.plan)):
+        return _repeat(con, batch, details, rows.original or loaded)
+    doubts = [*cut_off(con, target, details), *[undoing(earlier)] * bool(earlier and is_file)]
+    return _decide(con, rows, batch, details, doubts)
+
+
+def _sort(
+    con: DuckDBPyConnection,
+    target: Target,
+    arrival: Arrival,
+    terms: Terms,
+    batch_id: int,
+    is_late: bool = False,
+) -> Sorted:
+    habits = Habits(ledger.habits(con, target.name), stated_habits(terms.options))
+    return sort_rows(
+        con, make_plan(con, target, arrival, terms, habits, is_late=is_late), terms, habits, batch_id
+    )
+
+
+def _decide(
+    con: DuckDBPyConnection, rows: Sorted, batch: Batch, details: Details, found: Sequence[Objection] = ()
+) -> Batch:
+    batch = _store(con, rows, replace(batch, warnings=rows.checker.warnings), rows.details(details), found)
+    return replace(batch, notes=[*rows.arrival.notes, *advice(rows, batch)])
+
+
+def _store(
+    con: DuckDBPyConnection, rows: Sorted, batch: Batch, details: Details, known: Sequence[Objection]
+) -> Batch:
     """Load the batch, or else hold it."""
-    alerts, verdict = rows.terms.file.alerts, judge(con, rows)
-    found = list(objections(con, rows, verdict))
+    alerts, verdict = rows.terms.alerts, judge(con, rows)
+    found = [*known, *objections(con, rows, verdict)]
     if not found:
         try:
             with transaction(con):
                 loaded = writing.load(con, rows, batch, details, verdict)
-                alerts.queue(con, [outcome(loaded, found)])
+                alerts.queue(con, [outcome(con, loaded, found)])
             return loaded
         except duckdb.ConstraintException as error:
             found.append((f"The table refuses it: {privacy.message(error)}", "a constraint refuses it", []))
@@ -174,27 +234,8 @@ def _decide(con: DuckDBPyConnection, rows: Sorted, batch: Batch, details: Detail
     batch = replace(batch, batch_id=min([*twins, batch.batch_id]), reasons=reasons)
     with transaction(con):
         batch = writing.hold(con, rows, batch, details)
-        alerts.queue(con, [] if twins else [outcome(batch, found)])
+        alerts.queue(con, [] if twins else [outcome(con, batch, found)])
     return batch
-
-
-def _mark(con: DuckDBPyConnection, target: Target) -> str | None:
-    """How far the table's source has been read. A held batch counts, as its rows are kept."""
-    last = ledger.latest(con, target.name, "status <> 'withdrawn' AND mark IS NOT NULL")
-    return last.mark if last else None
-
-
-def _stage(
-    con: DuckDBPyConnection, target: Target, source: Path | Extract, options: Options
-) -> tuple[Arrival, Details]:
-    if isinstance(source, Path):
-        arrival = arrivals.from_file(con, source, options)
-        return arrival, Details(arrival.digest(con))
-    mark = _mark(con, target) if source.watermark else None
-    with fetched(con, source, mark) as rows:
-        arrival = arrivals.from_select(con, rows.select, options, rows.notes)
-    # Past a mark every row is new, even if equal ones came before.
-    return arrival, Details(arrival.digest(con, salt=mark), rows.mark)
 
 
 def _repeat(con: DuckDBPyConnection, batch: Batch, details: Details, reason: str) -> Batch:

@@ -49,7 +49,8 @@ def release(
     Args:
         add_columns: Add the batch's new columns to the table.
         update, types: As for `ingest`, besides what the batch was offered with.
-        checks, vars: The default is those that the batch was offered with. With `checks=False`, none runs.
+        checks, vars: The default is those that the batch was offered with. With `checks=False`, none runs,
+            and rows go in although the table has equal ones.
         decimal, date_format, null: As for `load`. The default is the batch's own.
     """
     said = reading_options(decimal=decimal, date_format=date_format, null=null)
@@ -71,6 +72,7 @@ def release(
             types={**(stored["types"] if is_held else {}), **(types or {})},
             checks=stored["checks"] if checks is None else checks or None,
             vars={**(stored["vars"] if checks is None else {}), **(vars or {})},
+            takes_copies=checks is False or bool(details.mark),
         )
         arrival = arrivals.from_kept(con, kept, names, options, details.arrival)
         own = {(name, kind) for name, kind, _ in details.habits} if not is_held else set()
@@ -92,12 +94,15 @@ def release(
             details = rows.details(details)
             overruled = [f"released despite this: {each}" for each in batch.reasons if not is_of_rows(each)]
             batch = replace(batch, warnings=rows.checker.warnings + overruled)
+        else:
+            batch = replace(batch, warnings=list(dict.fromkeys(batch.warnings + rows.checker.warnings)))
         with transaction(con):
             batch = writing.load(con, rows, batch, details, judge(con, rows) if is_held else None)
             if is_held:
                 writing.drop_held(con, target, batch.batch_id)
-                terms.file.alerts.queue(con, [outcome(batch, [])])
-        return replace(batch, notes=[*advice(rows, batch), *map(str, terms.file.alerts.send(con))])
+                if not ledger.find(con, target.name, f"status = 'held' AND batch_id > {batch.batch_id}"):
+                    terms.alerts.queue(con, [replace(outcome(con, batch, []), mends_errors=False)])
+        return replace(batch, notes=[*advice(rows, batch), *map(str, terms.alerts.send(con))])
 
 
 def _kept_rows(

@@ -25,7 +25,12 @@ _ALLOWED = {
 
 @dataclass
 class Terms:
-    """The settings of `ingest`, which describes each. They are stored for the batch's release."""
+    """The settings of `ingest`, which describes each. They are stored for the batch's release.
+
+    Attributes:
+        takes_copies: Rows may enter although the table has equal ones, and no key tells them apart.
+        is_literal: The rows come from a database, whose text is not a way to write NULL or a number.
+    """
 
     key: tuple[str, ...] = ()
     update: bool = False
@@ -34,11 +39,14 @@ class Terms:
     checks: str | Path | Mapping[str, Any] | None = None
     vars: Mapping[str, Any] = field(default_factory=dict)
     options: Options = field(default_factory=Options)
+    takes_copies: bool = False
+    is_literal: bool = False
 
     def __post_init__(self) -> None:
         check(vars(self), _ALLOWED)
         self.file = read_checks({} if self.checks is None else self.checks)
         self.values = values_for(self.file, self.vars)
+        self.alerts = self.file.alerts.given(self.values)
 
     def stored(self) -> dict[str, Any]:
         """A checks file is read again at the release. No secret is stored, so it must be given again."""

@@ -14,10 +14,11 @@ from duckdb import DuckDBPyConnection
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import value
-from dq_plugin.db.quoting import identifier
+from dq_plugin.db.quoting import identifier, literals
 from dq_plugin.db.transactions import transaction
 from dq_plugin.db.wording import counted, listed
 from dq_plugin.ingesting import ledger, writing
+from dq_plugin.ingesting.extracting import marked
 from dq_plugin.ingesting.ledger import Batch, Details
 from dq_plugin.ingesting.targets import Target, quoted
 from dq_plugin.monitoring.watching.feeds import Feed
@@ -47,10 +48,14 @@ def withdraw(con: DuckDBPyConnection, batch_id: int, *, force: bool = False) -> 
                 if target.has(con, name):
                     con.execute(f"DELETE FROM {target.beside(name)} WHERE dq_batch = {batch.batch_id}")
             reason = f"It had {counted(batch.rows, 'row')} in the table"
-            batch = ledger.write(con, batch.without_rows("withdrawn", reason))
-        later = f"batch_id > {batch.batch_id} AND status <> 'withdrawn' AND mark IS NOT NULL"
-        if details.mark and ledger.find(con, target.name, later, most=1):
-            notes.append("Later batches keep the watermark, so these rows will not be fetched again.")
+            later = f"batch_id > {batch.batch_id} AND {marked(details.origin)}"
+            is_owed = details.is_owed or bool(details.mark and ledger.find(con, target.name, later, most=1))
+            batch = ledger.write(
+                con, batch.without_rows("withdrawn", reason), replace(details, is_owed=is_owed)
+            )
+        notes += ["The next ingest fetches these rows again, as the source has them then."] * bool(
+            details.mark
+        )
         return replace(batch, notes=notes + _restore_columns(con, target.name))
 
 
@@ -74,6 +79,8 @@ def _undo(con: DuckDBPyConnection, target: Target, batch: Batch, details: Detail
     if not known_by or set(key) & set(lost) or (lost and not force and (batch.replaced or not key)):
         remedy = _FORCE if known_by and not set(key) & set(lost) else "Give it its name back first."
         raise DataError(f'"{target.name}" no longer has the column {listed(map(identifier, lost))}. {remedy}')
+    if key:
+        _refuse_other_keys(con, target, batch, key)
     others = [f"({identifier(x)} IS NOT NULL)::INT" for x in target.types if not key and x not in known_by]
     statement = sqlfiles.query(
         "ingesting/undone",
@@ -108,6 +115,22 @@ def _undo(con: DuckDBPyConnection, target: Target, batch: Batch, details: Detail
         con.execute(f"UPDATE {target.sql} AS _dq_a SET {', '.join(cells)} {restored}")
     con.execute(f"DELETE FROM {target.sql} AS _dq_a USING {old} WHERE {in_table} AND NOT _dq_b.dq_replaced")
     return notes
+
+
+def _refuse_other_keys(con: DuckDBPyConnection, target: Target, batch: Batch, key: tuple[str, ...]) -> None:
+    """Once the key has changed, a later batch may have added rows with the same values in the old one."""
+    others = f"rows > 0 AND batch_id > {batch.batch_id} AND list_sort((rest -> 'terms' -> 'key')::VARCHAR[])"
+    if not (later := ledger.find(con, target.name, f"{others} <> list_sort({literals(key)})")):
+        return
+    journal, cells = target.beside(target.journal), quoted(key)
+    added = f"SELECT {cells} FROM {journal} WHERE dq_batch IN {later} AND NOT dq_replaced"
+    twice = f"SELECT {cells} FROM {target.sql} GROUP BY ALL HAVING count(*) > 1"
+    own = f"SELECT {cells} FROM {journal} WHERE dq_batch = {batch.batch_id}"
+    if value(con, f"SELECT count(*) FROM ({own} INTERSECT ({added} UNION {twice}))"):
+        raise DataError(
+            f"The key of batch {batch.batch_id} no longer tells its rows from later ones.\n"
+            f"First withdraw the batches that have another key: {listed(map(str, later))}."
+        )
 
 
 def _restore_columns(con: DuckDBPyConnection, table: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -44,6 +45,16 @@ class Extract:
             raise SettingError("Say what to read from the URL: a table or --query, and not both.")
         if self.since is not None and self.watermark is None:
             raise SettingError("--since is a value of a column. Name that with --watermark.")
+
+    @property
+    def origin(self) -> str:
+        """Tells this table or query from others. It outlasts a move to another host or folder."""
+        what = (
+            Path(read_url(self.url).database or "").name,
+            (self.table or "").lower(),
+            (self.query or "").split(),
+        )
+        return hashlib.sha256(repr(what).encode()).hexdigest()
 
     def __str__(self) -> str:
         return f"{address(read_url(self.url))}, {f'table {self.table}' if self.table else 'a query'}"

@@ -30,26 +30,43 @@ _ORDERED = re.compile(r"\w*INT(EGER)?|FLOAT|DOUBLE|DECIMAL.*|DATE|TIMESTAMP(TZ)?
 
 @dataclass(frozen=True)
 class Mark:
-    """How far a source was read. `digests` are of the `hashed` columns of each row at the edge."""
+    """How far a source was read. `digests` are of the `hashed` columns of each row at the edge.
+
+    Attributes:
+        first: Where the extract that left this mark began.
+        since: The latest start that the user gave.
+    """
 
     column: str
     last: str | float | None = None
     hashed: list[str] = field(default_factory=list)
     digests: str = ""
+    first: str | float | None = None
+    since: str | None = None
+
+    @classmethod
+    def read(cls, stored: str | None) -> Mark:
+        return cls(**json.loads(stored or ""))
+
+    def leads_to(self, column: str, since: object) -> bool:
+        """Whether an extract goes on from here. A job may well give the same start each night."""
+        return self.column.lower() == column.lower() and (since is None or str(since) == self.since)
 
     @classmethod
     def start(cls, column: str, since: object, stored: str | None) -> Mark:
-        earlier = cls(**json.loads(stored)) if stored else None
-        if earlier and earlier.column.lower() == column.lower():
+        earlier = cls.read(stored) if stored else None
+        if earlier and earlier.leads_to(column, since):
             return replace(earlier, column=column)
         if earlier and since is None:
             raise SettingError(
                 f'The earlier batches had the watermark "{earlier.column}". '
                 f'To change to "{column}", say where it starts with --since.'
             )
+        if since is None:
+            return cls(column)
         # The command line gives text, which SQLite would not compare as a number.
         is_number = re.fullmatch(r"-?(0|[1-9]\d{0,17}|\d{1,9}\.\d{1,6})", str(since))
-        return cls(column, None if since is None else json.loads(str(since)) if is_number else str(since))
+        return cls(column, json.loads(str(since)) if is_number else str(since), since=str(since))
 
     def __str__(self) -> str:
         return json.dumps(vars(self))
@@ -125,7 +142,7 @@ def unseen(
     """
     by_name = {each.name: each for each in fields}
     digests = value(con, f"SELECT string_agg({_digest(fields)}, ' ') FROM {rows} WHERE {EDGE} = '1'")
-    following = Mark(mark.column, last, list(by_name), digests or "")
+    following = Mark(mark.column, last, list(by_name), digests or "", first=mark.last, since=mark.since)
     # Without one of its columns a row cannot be recognised. It comes again, rather than be lost.
     if not mark.digests or set(mark.hashed) - set(by_name):
         return rows, following

@@ -246,3 +246,18 @@ def test_a_long_message_keeps_the_worst(con, inbox):
     alerts.send(con)
     first, *_, last = inbox.take()[0].splitlines()
     assert (first, last) == ("FAIL last", "The table dq_alerts has 5 more.")
+
+
+def test_each_value_of_a_named_variable_has_its_own_memory(con, monkeypatch):
+    titles = []
+    monkeypatch.setattr(Destination, "verify", lambda self: None)
+    monkeypatch.setattr(Destination, "send", lambda self, title, body, kind: titles.append(title))
+    file = {
+        "checks": {"c": {"query": "SELECT $day WHERE $region = 'west'"}},
+        "alerts": {"team": {"url": "json://localhost", "per": "region"}},
+    }
+    for day, region in enumerate(["west", "east"] * 2):
+        dq.audit(con, file, vars={"day": day, "region": region})
+    assert titles == ["dq: 1 problem in memory, region west"]
+    with pytest.raises(SettingError, match="--var region"):
+        dq.audit(con, file, vars={"day": 1})

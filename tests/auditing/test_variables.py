@@ -46,6 +46,6 @@ def test_null_and_nan_are_no_values(judge, value):
 
 def test_a_number_that_a_double_would_round_keeps_its_digits_or_is_refused(con):
     long = "12345678901234567890.123"
-    assert str(run_script(con, "SELECT $b", {"b": long}).fetchone()[0]) == long
+    assert str(run_script(con, "SELECT $b", {"b": long}).fetchall()[0][0]) == long
     with pytest.raises(SettingError, match="No type holds"):
         run_script(con, "SELECT $b", {"b": long + "4" * 20})

@@ -94,7 +94,7 @@ def test_the_manuals_job_through_twelve_nights(con, tmp_path, monkeypatch):
         "withdraw feed.duckdb 8",
     ):
         assert CliRunner().invoke(app, command.split(), catch_exceptions=False).exit_code == 0
-    assert messages[-1].startswith("RECOVERED batches of claims")
+    assert "RECOVERED" not in str(messages)
     with dq.connect("feed.duckdb") as feed:
         assert feed.sql("FROM claims ORDER BY ALL").fetchall() == loaded
         assert feed.sql("SELECT count(*) FROM claims_held_7").fetchall() == [(ledger[6][-1],)]

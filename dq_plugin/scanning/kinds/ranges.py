@@ -69,7 +69,7 @@ def _grows(column: Column, table: Table) -> bool:
         pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
         if pairs.shape[1] >= LEAST_ROWS and np.ptp(pairs, axis=1).all():
             ranks = [np.searchsorted(np.sort(each), each) for each in pairs]
-            if np.corrcoef(ranks)[0, 1] >= _IN_STEP:
+            if np.min(np.corrcoef(ranks)) >= _IN_STEP:
                 return True
     return False
 

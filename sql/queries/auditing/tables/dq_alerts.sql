@@ -2,7 +2,7 @@
 (
     alert_id BIGINT NOT NULL,
     noted_at TIMESTAMPTZ NOT NULL,
-    checks_file VARCHAR NOT NULL,     -- empty for a dict
+    checks_file VARCHAR NOT NULL,     -- empty for a dict; then any variables that the destination is per
     destination VARCHAR NOT NULL,     -- its name, and never its URL
     subject VARCHAR NOT NULL,         -- a check, or a table's batches
     status VARCHAR NOT NULL,          -- pass, warn, fail or error

@@ -1,0 +1,150 @@
+"""Rows that come again, from a file or a database, are neither doubled nor lost."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+import dq_plugin as dq
+from dq_plugin.auditing.alerts_delivery import Destination
+
+
+@pytest.fixture
+def source(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "source.db", isolation_level=None)) as database:
+        database.executescript("PRAGMA synchronous = off; CREATE TABLE t (id INT, v NUMERIC)")
+        yield database
+
+
+@pytest.fixture
+def fetch(con, offer, source, tmp_path):
+    """Add rows to the source's table, and ingest it."""
+
+    def run(*new, watermark="id", **settings):
+        source.executemany("INSERT INTO t VALUES (?, ?)", new)
+        return dq.ingest(con, "t", f"sqlite:///{tmp_path}/source.db", watermark=watermark, **settings)
+
+    return run
+
+
+def test_each_table_of_a_source_has_its_own_watermark(source, fetch, rows):
+    source.executescript("CREATE TABLE u (id INT, v NUMERIC); INSERT INTO u VALUES (5, 1)")
+    fetch((100, 1))
+    with pytest.raises(dq.DqError, match="--since or --key"):
+        fetch(source_table="u")
+    assert fetch(source_table="u", since=0).rows == 1
+    source.execute("INSERT INTO u VALUES (6, 1)")
+    assert (fetch((101, 1)).rows, fetch(source_table="u").rows, len(rows())) == (1, 1, 4)
+
+
+def test_a_new_since_fetches_what_the_table_lacks(fetch, rows):
+    assert fetch((1, 1), (2, 1), (5, 1), (6, 1), since=5).rows == 2
+    assert fetch((7, 1), since=5).rows == 1
+    assert fetch((5, 1), since=2).rows == 2
+    assert fetch().rows == 0
+    assert rows("SELECT id FROM t ORDER BY id") == [(2,), (5,), (5,), (6,), (7,)]
+
+
+def test_withdrawn_rows_are_fetched_again_and_later_ones_are_not(con, source, fetch, rows):
+    for new in [(1, 1)], [(2, 0), (None, 2)], [(3, 3)], [(4, 4), (5, "bad")], [(6, "held")]:
+        fetch(*new, max_share=0.5)
+    dq.withdraw(con, 2)
+    dq.withdraw(con, 3)
+    source.execute("UPDATE t SET v = 2 WHERE v = 0")
+    assert (fetch((7, 7)).received, fetch().received) == (4, 0)
+    assert rows("FROM t ORDER BY id") == [(1, 1), (2, 2), (3, 3), (4, 4), (7, 7), (None, 2)]
+    con.execute("DELETE FROM t WHERE id = 3")
+    assert fetch().received == 0
+
+
+def test_text_among_a_sources_numbers_stays_out(fetch, rows):
+    fetch((1, 5))
+    batch = fetch((2, "n/a"), (3, ""), (4, "(12)"), (5, 1.5), (6, None), max_share=1)
+    assert (rows(), batch.quarantined) == ([(1, 5), (5, 1.5), (6, None)], 3)
+    assert "VARCHAR" not in str(batch)
+
+
+def test_a_snapshot_that_returns_to_an_earlier_state_is_loaded(source, fetch, rows):
+    fetch((1, 1), watermark=None, key="id")
+    for v, status in (2, "loaded"), (1, "loaded"), (1, "repeated"):
+        source.execute(f"UPDATE t SET v = {v}")
+        assert (fetch(watermark=None, update=True).status, rows()) == (status, [(1, v)])
+
+
+def test_an_old_update_is_repeated_in_its_folder_and_held_under_a_new_name(con, offer, rows, tmp_path):
+    def folder():
+        return [x.status for x in dq.ingest(con, "t", sorted(tmp_path.glob("*.csv")), update=True)]
+
+    for line in "1,11", "2,20", "1,12":
+        offer(f"id,v\n{line}\n", key="id", update=True)
+    assert offer("id,v\n2,20\n", update=True).status == "repeated"
+    held = offer("id,v\n1,11\n", update=True)
+    assert "equals batch 1" in held.reasons[0]
+    assert (folder(), rows()) == (["repeated"] * 4 + ["held"], [(1, 12), (2, 20)])
+    dq.release(con, held.batch_id)
+    assert (folder(), rows()) == (["repeated"] * 5, [(1, 11), (2, 20)])
+
+
+def test_a_held_update_that_passes_later_undoes_no_newer_one(con, offer, rows, tmp_path):
+    offer("id,v\n1,1\n", key="id")
+    assert not offer("id,v\n1,2\n2,x\n", update=True)
+    offer("id,v\n1,3\n", update=True)
+    dq.ingest(con, "t", tmp_path / "night2.csv", update=True, max_share=1)
+    assert rows() == [(1, 3)]
+
+
+def test_without_a_key_a_file_that_is_mostly_known_adds_only_its_new_rows(con, offer, rows):
+    def lines(start, stop):
+        return "a,b\n" + "".join(f"{i},{i % 2 or ''}\n" for i in range(start, stop))
+
+    offer(lines(0, 100))
+    batch = offer(lines(0, 101))
+    assert not batch and batch.reasons[1] == "100 rows: is in the table already"
+    assert [dq.release(con, batch.batch_id).rows for _ in range(2)] == [1, 1]
+    assert offer(lines(90, 200)).rows == 110
+    forced = dq.release(con, batch.batch_id, checks=False)
+    assert forced.rows == 101 and "equal rows" in forced.warnings[-1]
+
+
+def test_a_release_does_not_double_a_file_that_was_sent_again_mended(con, offer, rows):
+    offer("v,w\n1,a\n")
+    held = offer("v,ww\n2,b\n")
+    offer("v,w\n2,b\n")
+    con.execute("ALTER TABLE t_held_2 RENAME ww TO w")
+    assert (dq.release(con, held.batch_id).quarantined, rows()) == (1, [(1, "a"), (2, "b")])
+
+
+def test_a_feed_whose_rows_often_repeat_is_loaded(offer):
+    offer("a\n1\n1\n2\n2\n3\n")
+    assert offer("a\n1\n2\n4\n").rows == 3
+
+
+def test_a_withdrawal_refuses_rows_that_a_changed_key_has_mixed_up(con, offer, rows):
+    offer("id,k\n1,a\n", key="id")
+    offer("id,k\n2,a\n")
+    offer("id,k\n1,b\n", key=["id", "k"])
+    with pytest.raises(dq.DqError, match="another key: 3"):
+        dq.withdraw(con, 1)
+    dq.withdraw(con, 2)
+    assert rows() == [(1, "a"), (1, "b")]
+
+
+def test_a_file_that_is_cut_off_or_has_no_header_is_held(offer, rows):
+    offer("id,day\n1,2026-01-13\n")
+    assert "cut off" in offer("id,day\n2,2026-01-1").reasons[0]
+    assert not offer("x,secret\ny,z\n") and "secret" not in str(rows("FROM dq_batches"))
+
+
+def test_an_older_release_is_no_recovery(con, offer, tmp_path, monkeypatch):
+    messages, file = [], tmp_path / "alerts.toml"
+    monkeypatch.setattr(Destination, "verify", lambda self: None)
+    monkeypatch.setattr(Destination, "send", lambda self, title, body, kind: messages.append(body))
+    file.write_text('[alerts.team]\nurl = "json://localhost"\n')
+    for cell in "1xy":
+        offer(f"a\n{cell}\n", checks=file)
+    dq.release(con, 2)
+    with pytest.raises(dq.DqError):
+        offer('a\n"2\n', checks=file)
+    dq.release(con, 3)
+    offer("a\n2\n", checks=file)
+    assert [each.split()[0] for each in messages] == ["FAIL", "ERROR", "RECOVERED"]
