@@ -150,9 +150,12 @@ END;
 
 -- Whether a name's words say that it holds what lending law protects. Age is no such thing, as scorecards may use it.
 -- An amount or a thing is not, as in disability_income or race_track, but ethnic_group and race_label are.
+-- An account can be disabled too, so that word counts only alone or of a person.
 CREATE OR REPLACE MACRO _dq_is_protected(_dq_w) AS
-regexp_matches(_dq_w, ' ((' || _dq_person_words() || '|is)?(sex|gender|race|(fe)?male|married)|transgender|sexual orientation'
-    || '|racial|ethnic\S*|hispanic|latino|caste|skin colou?r|religio(n|us)|pregnan(t|cy)|disability'
+regexp_matches(_dq_w, '^ ((' || _dq_person_words() || '|is) ?)*disabled (flag )?$'
+    || '| ((' || _dq_person_words() || '|is)?(sex|gender|race|(fe)?male|married)|transgender|sexual orientation'
+    || '|racial|ethnic\S*|hispanic|latino|caste|skin colou?r|religio(n|us)|pregnan(t|cy)|[mp]aternity|parental leave'
+    || '|disabilit(y|ies)|handicapped'
     || '|nationality|citizen(ship)?|national origin|(birth|origin) country|country (birth|origin)|native (country|language)'
     || '|birth ?place|foreigner|foreign (worker|national|born)|immigra(nt|tion)'
     || '|marital\S*|marriage|divorced|widowed|(personal|civil|family) ?status'

@@ -9,8 +9,15 @@ from numpy.typing import NDArray
 
 _NINES = [f"{'9' * n}{last}" for n in range(3, 16) for last in ("", *"012345678")]
 _FRACTIONS = [f"{'9' * n}.{'9' * decimals}" for n in range(4, 13) for decimals in range(1, 7)]
-_LARGE = np.array([96, 97, 98, 99, *_NINES, *_FRACTIONS, *("8" * n for n in range(3, 16))], np.float64)
+_LARGE = np.array(
+    [*range(96, 100), *range(995, 999), *_NINES, *_FRACTIONS, *("8" * n for n in range(3, 16))], np.float64
+)
 _CODES = np.unique(np.r_[_LARGE, -_LARGE, -9:0, 2**15 - 1, 2**16 - 1, 2**31 - 1])
+_PRICE_LIKE = np.array([sign * x for sign in (1, -1) for x in (99.9, 99.99, 999.9, 999.99)])
+_PRICES = 0.3
+"""Those are prices where this share of the other values end in .90 to .99. By chance a tenth do."""
+_FULL_BYTE, _FEWEST_COUNTS = 255, 3
+"""It is a code only among whole numbers, and so many different ones: beside 0 alone it means "on"."""
 
 _FEWEST_OTHERS = 10
 _APART = 2
@@ -39,6 +46,7 @@ def placeholders(values: Floats, rows: NDArray[np.intp]) -> Mask:
     [-8.0, -7.0, 98.0]
     """
     likely = _CODES.take(_CODES.searchsorted(values), mode="clip") == values
+    likely |= _are_short_codes(values, rows, ~likely & np.isfinite(values))
     if (others := _others(values, rows, likely)) is None:
         return np.zeros(len(values), bool)
     # 999 is a price where others come near it, and -9 a temperature beside other negative numbers.
@@ -48,6 +56,16 @@ def placeholders(values: Floats, rows: NDArray[np.intp]) -> Mask:
     if likely[values < 0].all() and _are_codes(values[values < 0], rows[values < 0], others):
         found |= values < 0
     return found
+
+
+def _are_short_codes(values: Floats, rows: NDArray[np.intp], ordinary: Mask) -> Mask:
+    """999.99 and 255 are also common as honest values, so the column's `ordinary` values must allow them."""
+    price_like, full = np.isin(values, _PRICE_LIKE), values == _FULL_BYTE
+    rest = ordinary & ~price_like & ~full
+    cents = (abs(values[rest]) % 1).round(6)
+    are_prices = rows[rest][cents >= 0.9].sum() >= _PRICES * rows[rest].sum()
+    are_counts = len(cents) >= _FEWEST_COUNTS and not cents.any()
+    return np.asarray(price_like & ~are_prices | full & are_counts)
 
 
 def _others(values: Floats, rows: NDArray[np.intp], likely: Mask) -> Floats | None:

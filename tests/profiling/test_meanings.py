@@ -29,6 +29,10 @@ def found(honest, heaps):
         (AMOUNTS - 40000, [-999999]),
         (RANDOM.integers(300, 850, 5000), [-2, -1, 9999]),
         (RANDOM.random(5000), [-1]),
+        (COUNTS, [995, 996, 997, 998, 999]),
+        (COUNTS, [255]),
+        (AMOUNTS / 1000, [999.99]),
+        (COUNTS / 10, [-99.9]),
     ],
 )
 def test_codes_apart_from_the_other_values_are_placeholders(honest, codes):
@@ -48,6 +52,11 @@ def test_codes_apart_from_the_other_values_are_placeholders(honest, codes):
         (np.r_[COUNTS, -1, -3, -8], []),
         (RANDOM.lognormal(5, 1, 5000).round(), [999]),
         (RANDOM.pareto(1.2, 5000).round(), []),
+        (COUNTS + 0.99, [99.99]),
+        (COUNTS + 0.95, [-99.9, 999.99]),
+        (np.zeros(5000), [255]),
+        (COUNTS * 2.5, [255]),
+        (RANDOM.integers(0, 255, 5000), [255]),
     ],
 )
 def test_honest_heaps_scales_and_tails_are_not(honest, heaps):
@@ -116,6 +125,9 @@ def test_protected_names_are_known_by_whole_words():
         "пол",
         "семейное_положение",
         "customergender",
+        "disabled",
+        "applicant_is_disabled",
+        "maternity_leave",
     ]
     innocent = [
         "essex_branch",
