@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 import dq_plugin as dq
 from dq_plugin.cli.commands import app
-from tests.scorecard.cards import card, create_counted, create_drawn, train
+from tests.scorecard.cards import card, create_counted, create_drawn, scored, train
 
 N = 5000
 YEARS = ["< 1 year", "1 year", "2 years", "3 years", "9 years", "10+ years"]
@@ -84,6 +84,31 @@ def test_a_refit_with_no_edit_gives_the_same_card(first):
     )
     pd.testing.assert_frame_equal(before, after)
     assert again.left_out_ == model.left_out_
+
+
+def test_a_code_that_is_new_at_a_refit_gets_a_bin_unless_the_search_is_off(con):
+    create_counted(con, {0: (300, 30), 1: (200, 40), 2: (100, 40), 3: (50, 50), None: (90, 10)})
+    con.execute("CREATE VIEW coded AS SELECT coalesce(x, 9999) AS x, bad FROM t")
+    for special, new in [(None, {"9999 (special)"}), ([], set())]:
+        before = bins(train(con, special=special))["x"]
+        for _ in range(2):
+            assert bins(train(con, table="coded", bins_from="m"))["x"] == before | new
+
+
+def test_a_raw_value_is_held_within_its_training_range_and_reported(con):
+    create_counted(con, {0.37: (300, 30), 1: (200, 40), 2: (100, 40), 3.14: (50, 50), -7: (90, 10)})
+    train(con, raw=["x"])
+    raw = card(con)["(any value)"]
+    assert (raw["lower"], raw["upper"]) == (0.3, 3.2)
+    for x, held in [(9999, 3.2), (-5, 0.3), (3.14, 3.14)]:
+        assert scored(con, x, "dq_points") == pytest.approx(raw["points"] + raw["points_per_unit"] * held)
+    assert [scored(con, x, "dq_unseen") for x in (9999, -5, 3.14, -7)] == [["x"], ["x"], [], []]
+
+
+def test_categories_without_an_order_have_no_trend(first):
+    trends = first[1].tables_["coefficients"].set_index("feature")["trend"]
+    assert pd.isna(trends["purpose"])
+    assert trends["years"] == "descending"
 
 
 def test_an_edit_on_other_rows_changes_no_other_bins(first):

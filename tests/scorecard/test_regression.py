@@ -51,11 +51,11 @@ def test_the_regression_equals_statsmodels(con, monkeypatch, rows, kept, toleran
     )
 
 
-def test_a_raw_term_extrapolates_and_scores_missing_special_and_infinite_values(con):
+def test_a_raw_term_is_capped_and_scores_missing_special_and_infinite_values(con):
     create_counted(con, {1.0: (90, 10), 2.0: (60, 40), None: (10, 40), math.inf: (6, 4)})
     train(con, raw=["x"], special=[-9])
     values = ("1", "2", "3", "NULL::INT", "'inf'::DOUBLE", "'-inf'::DOUBLE")
-    assert [scored(con, x) for x in values] == pytest.approx([0.1, 0.4, 0.8, 0.8, 0.4, 0.1], abs=1e-5)
+    assert [scored(con, x) for x in values] == pytest.approx([0.1, 0.4, 0.4, 0.8, 0.4, 0.1], abs=1e-5)
     row = card(con)["(any value)"]
     assert scored(con, "1.5", "dq_points") == pytest.approx(row["points"] + 1.5 * row["points_per_unit"])
 

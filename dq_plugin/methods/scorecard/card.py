@@ -141,6 +141,8 @@ def coefficient_table(terms: Sequence[Term], estimate: Estimate, p_values: Float
     shown = Estimate(
         to_units @ estimate.coefficients, to_units @ estimate.covariance @ to_units.T, estimate.loss
     )
+    # Categories without an order are sorted by their bad rates, which is no trend.
+    trends = [x.binning.partition.shape if x.binning.prebins.is_ordered else None for x in terms]
     return pa.table(
         {
             "feature": ["(intercept)", *(term.binning.name for term in terms)],
@@ -151,6 +153,6 @@ def coefficient_table(terms: Sequence[Term], estimate: Estimate, p_values: Float
             "p_value": [shown.p_values[0], *p_values],
             "vif": [None, *vif],
             "iv": pa.array([None, *(None if x.is_raw else x.binning.iv.sum() for x in terms)], _NUMBER),
-            "trend": pa.array([None, *(term.binning.partition.shape for term in terms)], _TEXT),
+            "trend": pa.array([None, *trends], _TEXT),
         }
     )

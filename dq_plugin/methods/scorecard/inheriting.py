@@ -34,6 +34,16 @@ def inherit(
     card = data.con.sql(model.views["scorecard"]).to_arrow_table().to_pylist()
     used = {column.name.lower(): column for column in model.signature.inputs}
 
+    lender = {
+        "name": model.name,
+        "version": model.version,
+        "table": model.source,
+        "where": model.training_filter,
+        "special": model.settings.get("special"),
+    }
+    # Their rows have shaped this card too, so they are no test of it.
+    lenders = data.figures["lenders"] = [*model.figures.get("lenders", ()), lender]
+
     found, anew, unused = {}, [], {}
     for column, own in columns.items():
         key = column.name.lower()
@@ -46,7 +56,8 @@ def inherit(
                     f'Column "{column.name}" is not read as {source} read it, so it cannot take those bins. '
                     "Give it the same type, and the same --categorical."
                 )
-            found[column] = _with_bins(column, own, bins)
+            is_told = any("special" in _said_of(column, each, defaults) for each in lenders)
+            found[column] = replace(_with_bins(column, own, bins), seeks_codes=not is_told)
         elif is_edited or own.keep or not (data.chosen or key in used):
             found[column] = own
             anew.append(column.name)

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -38,7 +39,7 @@ class NumberPrebins(Prebins):
         ends = itertools.pairwise([-math.inf, *edges, math.inf])
         ordinary = [Bin("interval", label, *each) for label, each in zip(labels, ends, strict=True)]
         if self.span and not edges:
-            ordinary = [replace(ordinary[0], kind="raw", label="(any value)")]
+            ordinary = [Bin("raw", "(any value)", *_caps(*self.span))]
         special = (Bin("special", f"{written(self.column, x)} (special)", x, x) for x in self.special)
         return [*ordinary, *special, MISSING]
 
@@ -56,7 +57,12 @@ class NumberPrebins(Prebins):
     def look_up(self, starts: Sequence[int], g: Graph, points: Floats, per_unit: float) -> Value:
         x = g.inputs[self.column.name]
         if self.span:
-            found = g.where(g.equal(abs(x), math.inf), g.clip(x, *self.span), x) * per_unit + points[0]
+            low, high = _caps(*self.span)
+            found, ordinary = g.clip(x, low, high) * per_unit + points[0], x
+            for special in self.special:
+                ordinary = g.where(g.equal(x, special), low, ordinary)
+            ordinary = g.fill(ordinary, low)
+            g.unseen[self.column.name] = (ordinary < low) | (ordinary > high)
         else:
             tree = Tree.of_intervals(self._edges(starts))
             found = g.trees(x, [replace(tree, value=points[tree.value])])
@@ -68,6 +74,13 @@ class NumberPrebins(Prebins):
         return [self.cuts[start - 1] for start in starts[1:]]
 
 
+def _caps(low: float, high: float) -> tuple[float, float]:
+    """A raw value's limits: its training range, widened to round numbers, which tell of no single record."""
+    step = Decimal(1).scaleb(Decimal(high - low or high).adjusted() - 1)
+    ends = Decimal(str(low)).quantize(step, ROUND_FLOOR), Decimal(str(high)).quantize(step, ROUND_CEILING)
+    return float(ends[0]), float(ends[1])
+
+
 def count_numbers(rows: WeightedRows, settings: Mapping[Input, ColumnSettings]) -> Iterator[NumberPrebins]:
     """Count each number between its own cuts, or else round ones that part it into about equal weights."""
     numbers = [column for column in settings if not column.categorical]
@@ -76,8 +89,10 @@ def count_numbers(rows: WeightedRows, settings: Mapping[Input, ColumnSettings]) 
         x = rows.sample[column.name].to_numpy()
         finite = np.isfinite(x)
         distinct, positions, counts = np.unique(x[finite], return_inverse=True, return_counts=True)
-        special = settings[column].special
-        specials.append(_sentinels(rows, column, distinct, counts) if special is None else special)
+        specials.append(list(settings[column].special or ()))
+        if settings[column].special is None or settings[column].seeks_codes:
+            others = ~np.isin(distinct, specials[-1])
+            specials[-1] += _sentinels(rows, column, distinct[others], counts[others])
         ordinary = ~np.isin(distinct, specials[-1])
         values.append(distinct[ordinary])
         weights.append(np.bincount(positions, rows.weights(rows.sample)[finite])[ordinary].astype(float))

@@ -70,6 +70,7 @@ class ColumnSettings:
         special, order: None leaves them to be found in the data.
         has_own_trend: Whether the trend was given for this column by name.
         is_inherited: Whether its cuts or groups are those of an earlier card.
+        seeks_codes: Whether codes that the data show are added to the `special` values of that card.
     """
 
     trend: str
@@ -83,6 +84,7 @@ class ColumnSettings:
     raw: bool
     keep: bool
     is_inherited: bool = False
+    seeks_codes: bool = False
 
     def limits(self, rows: float) -> Limits:
         """By default a bin needs 0.5% of the rows, and 20 rows unless that is over 5% of them."""
