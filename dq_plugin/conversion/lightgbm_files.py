@@ -158,39 +158,54 @@ def _levels(lists: Sequence[Sequence[Any]], infos: Sequence[str], g: Graph, feat
 
     This finds the way to deal them out that fits the features best, and refuses to choose between equals.
     """
+    texts = [is_text(g, feature) for feature in features]
+    if ways := _deal(lists, infos, features, texts)[1]:
+        first, *others = ways
+        if others:
+            doubtful = features[min(set(first) ^ set(others[0]))]
+            raise unknown_levels(doubtful, "The model does not say which columns were pandas categoricals.")
+        return dict(zip(first, lists, strict=True))
+    if not lists:
+        return {i: x.levels for i, x in enumerate(features) if isinstance(x, Raw) and x.levels}
+    # The likely culprit is the column with which the categories would fit best, if it had the other type.
+    fits = {
+        x.name: _deal(lists, infos, features, [*texts[:i], not texts[i], *texts[i + 1 :]])[0]
+        for i, x in enumerate(features)
+        if isinstance(x, Raw)
+    }
+    suspects = [f'"{name}"' for name, fit in fits.items() if 0 <= fit == max(fits.values())]
+    shown = "; ".join(", ".join(map(repr, levels[:3])) for levels in lists)
+    raise ModelError(
+        f"The model's categories ({shown}) do not fit the table's columns. Each column must hold text or "
+        f"numbers, as it did when the model was fitted. Cast {' or '.join(suspects) or 'them'} in a view."
+    )
+
+
+def _deal(
+    lists: Sequence[Sequence[Any]], infos: Sequence[str], features: Features, texts: Sequence[bool]
+) -> tuple[int, list[tuple[int, ...]]]:
+    """The best fit, or -1 if there is none, and up to two ways to reach it: the position of each list."""
     # For each number of lists dealt out so far: the best fit, and up to two ways to reach it.
     best: dict[int, tuple[int, list[tuple[int, ...]]]] = {0: (0, [()])}
     for i, (feature, info) in enumerate(zip(features, infos, strict=True)):
-        needs_list = is_text(g, feature) or getattr(feature, "levels", None) is not None
+        needs_list = texts[i] or getattr(feature, "levels", None) is not None
         after = {} if needs_list else dict(best)
         for dealt, (fit, ways) in best.items():
-            if dealt < len(lists) and (gain := _fit(g, feature, info, lists[dealt])) is not None:
+            if dealt < len(lists) and (gain := _fit(feature, texts[i], info, lists[dealt])) is not None:
                 rival, others = after.get(dealt + 1, (-1, []))
                 if fit + gain >= rival:
                     tied = others if fit + gain == rival else []
                     after[dealt + 1] = fit + gain, [*tied, *((*way, i) for way in ways)][:2]
-        if not after and not lists:
-            return {i: x.levels for i, x in enumerate(features) if isinstance(x, Raw) and x.levels}
         best = after
-    if len(lists) not in best:
-        shown = "; ".join(", ".join(map(repr, levels[:3])) for levels in lists)
-        raise ModelError(
-            f"The model's categories ({shown}) do not fit the table's columns. Each column must hold text "
-            "or numbers, as it did when the model was fitted. Cast it in a view."
-        )
-    first, *others = best[len(lists)][1]
-    if others:
-        doubtful = features[min(set(first) ^ set(others[0]))]
-        raise unknown_levels(doubtful, "The model does not say which columns were pandas categoricals.")
-    return dict(zip(first, lists, strict=True))
+    return best.get(len(lists), (-1, []))
 
 
-def _fit(g: Graph, feature: Feature, info: str, levels: Sequence[Any]) -> int | None:
+def _fit(feature: Feature, holds_text: bool, info: str, levels: Sequence[Any]) -> int | None:
     """How well categories fit a feature, or None if they cannot be its own.
 
     `info` lists a categorical feature's codes. An ordered one is a number, which has a range.
     """
-    if not isinstance(feature, Raw) or (levels and is_text(g, feature) != isinstance(levels[0], str)):
+    if not isinstance(feature, Raw) or (levels and holds_text != isinstance(levels[0], str)):
         return None
     if feature.levels is not None:
         return 0 if list(feature.levels) == list(levels) else None

@@ -212,7 +212,7 @@ def test_categories_that_a_model_does_not_know_are_asked_for(con, tmp_path):
 @pytest.mark.parametrize("make", [light, extreme])
 @pytest.mark.parametrize(
     ("change", "message"),
-    [("upper(grade) AS grade", "none of the model's categories"), ("term::TEXT AS term", "Cast it")],
+    [("upper(grade) AS grade", "none of the model's categories"), ("term::TEXT AS term", 'Cast (it|"term")')],
 )
 def test_a_column_of_other_categories_is_refused(con, make, change, message):
     x, signal, _ = stored(con)
@@ -253,6 +253,20 @@ def test_a_damaged_or_binary_file_is_refused(tmp_path):
         (tmp_path / "m").write_bytes(content)
         with pytest.raises(dq.DqError, match=message):
             read_model(tmp_path / "m")
+
+
+def test_a_column_of_the_wrong_type_is_named_and_a_code_in_a_file_s_table_is_noted(con, tmp_path):
+    con.execute("""
+        CREATE TABLE t AS
+        SELECT if(i % 5 = 0, -999, i % 7) AS x, (i % 3)::VARCHAR AS code, i % 3 = 0 AS bad
+        FROM range(200) AS r(i)
+    """)
+    con.execute("CREATE VIEW recast AS SELECT x, code::INTEGER AS code FROM t")
+    rows = con.sql("FROM t").df().astype({"code": "category"})
+    with pytest.raises(dq.DqError, match='Cast "code" in a view'):
+        dq.register(con, "m", light().fit(rows[["x", "code"]], rows.bad), "recast")
+    extreme(missing=-999).fit(rows[["x"]], rows.x > 3).save_model(tmp_path / "m.json")
+    assert "-999 in x" in dq.register(con, "m", tmp_path / "m.json", "t").figures_["notes"][0]
 
 
 def test_a_target_gives_the_gini_and_the_report(db, tmp_path):

@@ -14,9 +14,11 @@ from dq_plugin.conversion.prediction import Prediction
 from dq_plugin.db.errors import ModelError, SettingError
 from dq_plugin.db.fetching import arrow_view, column_types, value
 from dq_plugin.db.relations import find_relation
+from dq_plugin.db.wording import listed
 from dq_plugin.methods.base import Fitted, RecordMethod
 from dq_plugin.methods.registered.comparison import Disagreement
 from dq_plugin.methods.registered.reasons import add_reasons, sample_for
+from dq_plugin.profiling import protected
 from dq_plugin.runtime.runner import evaluate
 from dq_plugin.training.data import TARGET, TrainingData
 from dq_plugin.training.prepare import Needs, Request
@@ -65,6 +67,8 @@ class Registered(RecordMethod):
         for name, levels in (self.categories or {}).items():
             if taken.get(name.lower()) != list(levels):
                 raise SettingError(f'The model has no such categories for "{name}". Leave out --categories.')
+        if found := protected(data.con, list(fitted.graph.inputs)):
+            fitted = with_notes(fitted, f"The model reads {listed(found)}, which lending law may protect.")
         return _judged(data, fitted) if data.has_target else fitted
 
     def _fitted(self, data: TrainingData, prediction: Prediction, compared: int) -> Fitted:

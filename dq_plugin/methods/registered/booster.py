@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
 from dq_plugin.conversion.boosters import Booster
 from dq_plugin.conversion.model_files import read_booster
 from dq_plugin.conversion.prediction import Prediction
+from dq_plugin.db.wording import listed
 from dq_plugin.methods.base import Fitted
 from dq_plugin.methods.registered.base import with_notes
 from dq_plugin.methods.registered.comparison import Answers
 from dq_plugin.methods.registered.estimator import RegisteredEstimator
+from dq_plugin.profiling.placeholders import placeholders
 from dq_plugin.training.data import TrainingData
 
 
@@ -28,6 +31,12 @@ class RegisteredBooster(RegisteredEstimator):
         # A file is read without its library, so there is no original to compare with.
         is_file = self.model is self._booster
         fitted = self._fitted(data, prediction, 0) if is_file else self._compared(data, sample, prediction)
+        if self._library() == "xgboost" and (codes := _codes(sample.filter(fitted.graph.inputs))):
+            fitted = with_notes(
+                fitted,
+                f"These seem to be codes, but are scored as numbers: {listed(codes)}. XGBoost does not save "
+                "missing=. If the model had it, register the estimator, or make the code NULL in a view.",
+            )
         return with_notes(fitted, *self._booster.notes)
 
     def _answers(self, frame: pd.DataFrame, prediction: Prediction) -> Answers:
@@ -42,3 +51,12 @@ class RegisteredBooster(RegisteredEstimator):
             scores = self.model.predict(rows, output_margin=are_classes, validate_features=False)
             scores = softmax(scores, axis=1) if are_classes else scores
         return scores.reshape(len(frame), -1)[:, -prediction.value.width :], None
+
+
+def _codes(sample: pd.DataFrame) -> list[str]:
+    """Words for each placeholder among the numbers, such as -999."""
+    found = []
+    for name, cells in sample.select_dtypes("number").items():
+        values, rows = np.unique(cells.dropna().to_numpy(float), return_counts=True)
+        found += [f"{x:.15g} in {name}" for x in values[placeholders(values, rows)]]
+    return found
