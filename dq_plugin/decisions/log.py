@@ -1,5 +1,6 @@
 """What a decision log is, and the log that is a table of this database."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
@@ -66,6 +67,11 @@ class TableLog:
                 self._con.execute(f"ALTER TABLE {self._sql} ADD {identifier(name)} {type}")
 
     def _create(self, key: Sequence[str], columns: Mapping[str, str]) -> None:
+        if re.search(r"[./\\]", self.name):
+            raise DataError(
+                f'"{self.name}" is neither a plain name for a new table nor a URL, so nothing was scored. '
+                "Give a name such as decisions, or for a SQLite file a URL such as sqlite:///log.sqlite."
+            )
         cells = ", ".join(f"{identifier(name)} {type}" for name, type in columns.items())
         unique = ", ".join(map(identifier, (*key, MODEL)))
         self._con.execute(f"CREATE TABLE {self._sql} ({cells}, PRIMARY KEY ({unique}))")

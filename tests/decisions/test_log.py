@@ -58,6 +58,7 @@ def test_what_could_log_a_row_twice_or_never_is_refused(card):
         ("loans", "log", ["loan_id", "split"], 'key of the log "log" is loan_id'),
         ("numbered", "log", "loan_id", "could be mistaken"),
         ("loans", "loans", "loan_id", "is no log"),
+        ("loans", "log.sqlite", "loan_id", "sqlite:///"),
         ("narrow", "log", "loan_id", 'no column "purpose"'),
     ]:
         with pytest.raises(dq.DqError, match=message):
