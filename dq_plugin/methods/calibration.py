@@ -17,8 +17,10 @@ from scipy.special import expit, logit
 from dq_plugin import catalog
 from dq_plugin.catalog.connection import enable
 from dq_plugin.conversion.foreign import adopt
+from dq_plugin.db.columns import Columns
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError, ModelError, SettingError
+from dq_plugin.db.fetching import value
 from dq_plugin.db.quoting import identifier
 from dq_plugin.db.relations import find_relation
 from dq_plugin.db.sqlfiles import query
@@ -94,8 +96,8 @@ def calibrate(
         rate: The mean that `dq_score` is to have, such as 0.05. Without it, the scores stay.
         grades: The master scale, for `dq_grade`: each grade's highest score, which for the last is 1.
             The default is the scale that the model has, if any.
-        table, where, weight: The rows over which the mean is taken. The default is the training rows, with
-            their weights.
+        table, where, weight: The rows over which the mean is taken. The default is the training rows. Rows
+            of the training table keep their weights, unless `weight` is "1".
         threshold: The new score from which a row is flagged. By default the same rows stay flagged.
         activate: Whether the model's functions and views switch to the new version.
     """
@@ -110,11 +112,14 @@ def calibrate(
                 f'Only the probability of a bad outcome can be calibrated. The score of "{earlier.name}" is '
                 f'of the kind "{earlier.kind}".'
             )
+        require_probability_of_bad(earlier)
         scale = earlier.figures.get("grades") if grades is None else _master_scale(grades)
-        rows = Request(table or earlier.source, where=where, weight=weight)
-        if table is None and where is None:
+        source = find_relation(con, table or earlier.source).sql
+        if source == earlier.source:
             weight = weight or earlier.figures.get("weight")
-            rows = replace(rows, target=earlier.target, where=earlier.training_filter, weight=weight)
+        rows = Request(source, where=where, weight=weight)
+        if table is None and where is None:
+            rows = replace(rows, target=earlier.target, where=earlier.training_filter)
         scores = _scores(con, earlier, rows)
         shift = 0.0 if rate is None else _shift(scores, rate)
 
@@ -129,13 +134,17 @@ def calibrate(
             threshold = _moved(shift, earlier.threshold)
         figures: dict[str, Any] = {**earlier.figures, "threshold": threshold, "grades": scale}
         if rate is not None:
+            shift_before = earlier.figures.get("calibration", {}).get("shift", 0.0)
             figures["calibration"] = {
                 "rate": rate,
-                "shift": earlier.figures.get("calibration", {}).get("shift", 0.0) + shift,
+                "shift": shift_before + shift,
+                "own_mean": scores.shifted(-shift_before).mean,
                 "mean_before": scores.mean,
                 "rows": int(scores.n.sum()),
-                "table": find_relation(con, rows.table).sql,
+                "table": source,
                 "where": rows.where,
+                "weight": weight,
+                "had_outcomes": _have_outcomes(con, earlier, rows),
                 "from_version": earlier.version,
             }
         model = replace(
@@ -148,6 +157,32 @@ def calibrate(
         ).showing(key for key in tables if key != "profile")
         catalog.store(con, model, graph.model().SerializeToString(), tables, activate=activate)
     return Calibration(model.version, shift, layout(model, _lines(model, earlier, tables), active=activate))
+
+
+def scores_the_good(model: catalog.Model) -> bool:
+    """Whether a registered model's target shows that its score falls as risk rises."""
+    return model.method == "registered" and (model.figures.get("train_gini") or 0) < 0
+
+
+def require_probability_of_bad(model: catalog.Model) -> None:
+    if scores_the_good(model):
+        raise ModelError(
+            f'The score of "{model.name}" seems to be the probability of the good outcome, as its Gini '
+            f'against "{model.target}" is {model.figures["train_gini"]:.3f}. Fit it on labels that are true '
+            "for the bad outcome, or mend its --target, and register it again."
+        )
+
+
+def _have_outcomes(con: DuckDBPyConnection, model: catalog.Model, rows: Request) -> bool:
+    """Whether the rate could have been taken from these rows. Today's applicants have no outcome yet."""
+    columns = Columns(con, rows.table, rows.table)
+    try:
+        target = columns.expression("target", model.target or "NULL")[0]
+    except DataError:
+        return False
+    where = columns.expression("where", rows.where or "true")[0]
+    known = f"nullif({target}::VARCHAR, 'nan')"
+    return bool(value(con, f"SELECT count({known}) FROM {rows.table} WHERE {where}"))
 
 
 def _master_scale(grades: Mapping[str, float]) -> dict[str, float]:
@@ -241,9 +276,11 @@ def _lines(model: catalog.Model, earlier: catalog.Model, tables: Mapping[str, pa
     lines = {}
     if (done := model.figures.get("calibration")) and done["from_version"] == earlier.version:
         where = f" where {done['where']}" if done["where"] else ""
+        unweighted = ", without the weights of training" if model.figures.get("weight") else ""
+        weighted = f", weighted by {done['weight']}" if done["weight"] else unweighted
         lines["Rate"] = (
             f"The mean score goes from {done['mean_before']:.4g} to {done['rate']:g} on {done['rows']:,} "
-            f"rows of {done['table']}{where}."
+            f"rows of {done['table']}{where}{weighted}."
         )
     if "grades" in tables:
         lines["Grades"] = ", ".join(f"{x['grade']} {x['share']:.1%}" for x in tables["grades"].to_pylist())

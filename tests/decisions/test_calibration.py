@@ -50,6 +50,9 @@ def test_weights_of_training_count_and_rows_without_an_outcome_do_not(card, trai
     dq.calibrate(card, "pd", rate=0.03)
     mean = "SELECT weighted_avg(dq_score, 1 + 4 * (NOT defaulted)::INT) FROM pd_scored WHERE split = 'train'"
     assert value(card, mean) == pytest.approx(0.03)
+    done = dq.calibrate(card, "pd", rate=0.02, where="split = 'test' AND defaulted IS NOT NULL")
+    assert value(card, mean.replace("train", "test")) == pytest.approx(0.02)
+    assert "weighted by" in " ".join(done.summary_.split())
 
 
 def test_every_engine_gives_the_grades_of_the_master_scale(db, train, tmp_path):

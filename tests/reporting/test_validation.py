@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 import dq_plugin as dq
 from dq_plugin.cli.commands import app
+from dq_plugin.reporting.validation.results import fall_status, p_cell
 from tests.reporting.conftest import MARKUP
 from tests.reporting.pages import inspected, words, written
 from tests.support import load_fixture
@@ -124,13 +125,100 @@ def test_what_flatters_a_model_is_said(con, tmp_path):
     found = summary(written(con, tmp_path, model="card", challenger="unfiltered"))
     assert found["Training rows"][0] == found["Test sample"][0] == "attention"
     assert found["Challenger"][0] == found["By period"][0] == found["Fairness"][0] == "not tested"
-    assert "outside the training filter of unfiltered" in found["Challenger"][1]
+    assert found["Ranking"][0] == "attention"
+    assert "the training rows of card have changed" in found["Challenger"][1]
+
+
+def test_a_challenger_is_tested_only_on_rows_that_it_cannot_have_seen(con, tmp_path):
+    dq.train(con, "rival", dq.Scorecard(), "loans", where="broker = 'SECRET-1'", **LEARN)
+    dq.train(con, "all", dq.Scorecard(), "loans", **LEARN)
+    dq.train(con, "refit", dq.Scorecard(bins_from="all"), "loans", where=EARLY, **LEARN)
+    con.execute(f"UPDATE loans SET broker = if({EARLY}, 'SECRET-1', 'SECRET-2')")
+    for rival, cause in [
+        ("unfiltered", "outside the training filter of unfiltered"),
+        ("rival", "rows of rival have changed"),
+        ("refit", "lent it bins"),
+    ]:
+        status, text = summary(written(con, tmp_path, model="card", challenger=rival))["Challenger"]
+        assert (status, cause in text) == ("not tested", True)
+
+
+def test_rows_that_chose_the_bins_are_no_test_of_any_refit(con, tmp_path):
+    dq.train(con, "refit", dq.Scorecard(), "loans", where="split = 'train'", **LEARN)
+    for _ in range(2):
+        dq.train(con, "refit", dq.Scorecard(bins_from="refit"), "loans", where=EARLY, **LEARN)
+    ((n,),) = con.sql("SELECT count(bad) FROM loans WHERE split <> 'train'").fetchall()
+    status, text = summary(written(con, tmp_path, model="refit"))["Ranking"]
+    assert (status, f"on {n:,} held-out rows" in text) == ("pass", True)
+    con.execute("CREATE VIEW same AS FROM loans")
+    dq.train(con, "moved", dq.Scorecard(bins_from="refit"), "same", where=EARLY, **LEARN)
+    assert statuses(written(con, tmp_path, model="moved"))["Ranking"] == "attention"
+
+
+def test_a_calibration_is_in_sample_only_on_rows_that_had_outcomes(con, tmp_path):
+    dq.calibrate(con, "card", rate=0.5, where="split = 'test'")
+    page = written(con, tmp_path, model="card", challenger=MARKUP)
+    status, text = summary(page)["Overall level (Jeffreys)"]
+    assert (status, "is in-sample" in text) == ("attention", True)
+    assert "where split = 'test'" in words(page)
+    assert "Only Gini is compared" in words(page)
+
+    dq.calibrate(con, "card", rate=0.6, where="issued >= '2025-10-01'")
+    con.execute("UPDATE loans SET bad = false WHERE issued >= '2025-10-01'")
+    page = written(con, tmp_path, model="card")
+    assert statuses(page)["Overall level (Jeffreys)"] == "pass"
+    dq.activate(con, "card", 1)
+    ((own,),) = con.sql("SELECT avg(dq_score) FROM card_scored WHERE issued >= '2025-10-01'").fetchall()
+    assert f"from the model's own {own:.1%} to 60.0%" in words(page)
+
+
+def test_a_score_of_the_good_outcome_is_not_taken_for_risk(con, tmp_path):
+    early = con.sql(f"FROM loans WHERE {EARLY}").df()
+    fitted = LogisticRegression().fit(early[["late_payments"]], early.bad.map({True: "bad", False: "good"}))
+    dq.register(con, "good", fitted, "loans", target="bad", where=EARLY)
+    with pytest.raises(dq.DqError, match="probability of the good outcome"):
+        dq.calibrate(con, "good", grades=GRADES)
+    with pytest.raises(dq.DqError, match="probability of the good outcome"):
+        written(con, tmp_path, model="good")
+    assert statuses(written(con, tmp_path, model="card", challenger="good"))["Challenger"] == "not tested"
+
+
+def test_fairness_names_protected_inputs_and_needs_declines(con, tmp_path):
+    con.execute(
+        "CREATE VIEW people AS SELECT *, loan_id % 2 AS sex, bad::INT + loan_id % 9 / 8 AS fee FROM loans"
+    )
+    early = con.sql(f"FROM people WHERE {EARLY}").df()
+    fitted = LogisticRegression().fit(early[["sex", "fee"]], early.bad.astype(bool))
+    stored = dq.register(con, "m", fitted, "people", target="bad", where=EARLY, threshold=2)
+    assert "reads sex, which lending law" in stored.summary_
+    found = statuses(written(con, tmp_path, model="m", group="home_owner"))
+    assert found["Protected inputs"] == found["Leaks"] == "attention"
+    assert found["Adverse impact"] == "not tested"
+
+
+def test_only_a_sure_and_material_fall_fails_and_rounding_crosses_no_limit():
+    falls = [(1e-9, 0.023), (1e-9, 0.06), (0.03, 0.06), (0.3, 0.01)]
+    assert [fall_status(*x) for x in falls] == ["attention", "fail", "attention", "pass"]
+    assert [*map(p_cell, (0.00996, 0.0104, 0.0499, 0.0286))] == ["0.009", "0.010", "0.049", "0.029"]
+
+
+def test_the_totals_do_not_tell_a_small_grades_bads(con, tmp_path):
+    tested = f"FROM card_scored WHERE ({EARLY}) IS NOT true AND bad IS NOT NULL"
+    method = dq.Scorecard(raw=["debt_ratio"])
+    dq.train(con, "card", method, "loans", target="bad", features=["debt_ratio", "grade"], where=EARLY)
+    ((bounds,),) = con.sql(f"SELECT quantile_cont(dq_score, [0.8, 0.998]) {tested}").fetchall()
+    dq.calibrate(con, "card", grades=dict(zip(("most", "some", "few"), [*bounds, 1], strict=True)))
+    page = words(written(con, tmp_path, model="card"))
+    hidden = re.findall(r"(most|some|few) \S+ to \S+ [\d,]+ \N{EN DASH}", page)
+    assert hidden == ["some", "few"]
 
 
 def test_a_random_split_is_not_out_of_time_and_weighted_rows_test_no_level(con, tmp_path):
     con.execute("UPDATE loans SET bad = true, issued = '2026-06-01' WHERE loan_id = 106000")
     dq.train(con, "drawn", dq.Scorecard(), "loans", where="split = 'train'", weight="1 + bad::INT", **LEARN)
-    found = statuses(written(con, tmp_path, model="drawn", time="issued"))
+    page = written(con, tmp_path, model="drawn", time="issued")
+    assert "They are weighted by 1 + bad::INT" in words(page)
+    found = statuses(page)
     assert (found["Test sample"], found["Ranking"], found["Calibration"]) == (
         "attention",
         "pass",
@@ -165,6 +253,7 @@ def test_a_card_is_printed_with_its_pairs_and_raw_terms(con, tmp_path):
     dq.train(con, "paired", dq.Scorecard(pairs=1, raw=["debt_ratio"], keep=["debt_ratio"]), "loans", **learn)
     card = words(written(con, tmp_path, model="paired").partition(". Scorecard</h2>")[2])
     assert "Points, with" in card
+    assert "debt_ratio Not binned" in card
     for (points,) in con.sql("SELECT points FROM paired_scorecard").fetchall():
         assert f"{abs(points):.2f}" in card
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from dq_plugin.catalog import Model
 from dq_plugin.db.wording import counted, listed
+from dq_plugin.methods.calibration import scores_the_good
 from dq_plugin.reporting import cards
 from dq_plugin.reporting.charts import Axis, Card, Marked, Plot, Sheet, figure
 from dq_plugin.reporting.privacy import Privacy
@@ -44,8 +45,12 @@ def challenger(study: Study, privacy: Privacy) -> Chapter:
     )
     if n > study.contest(unseen=True).n:
         chapter.about += " The challenger may have been trained on these rows."
+    has_levels = rival.kind == "probability"
+    if has_levels and (moved := [x.name for x in (model, rival) if study.calibrated_on(x) != 0]):
+        has_levels = False
+        chapter.about += f" Only Gini is compared, as these rows may have calibrated {listed(moved)}."
     found = study.comparison(unseen=unseen) if privacy.may_sum(n) else {}
-    metrics = [x for x in _METRICS if x in found and (x == "gini" or rival.kind == "probability")]
+    metrics = [x for x in _METRICS if x in found and (x == "gini" or has_levels)]
     chapter.results.append(
         Result("Challenger", "not tested", obstacle) if obstacle else _contest(found, metrics, model, rival)
     )
@@ -71,13 +76,17 @@ def challenger(study: Study, privacy: Privacy) -> Chapter:
 
 
 def _why_unfair(study: Study, rival: Model) -> str | None:
-    if rival.source != study.model.source:
-        return f"{rival.name} was trained on another table, so nothing tells which of these rows it has seen."
+    for each in study.exposures.values():
+        if each.doubt:
+            return f"Nothing tells which of these rows neither model has seen, as {each.doubt}."
     x = study.contest(unseen=True)
     if min(x.bads, x.n - x.bads) < ENOUGH:
-        return (
-            f"Too few {study.judged} rows are outside the training filter of {rival.name}, which flatters it."
-        )
+        lenders = " and of the cards that lent it bins" * bool(study.exposures[rival.name].lenders)
+        return f"Too few {study.judged} rows are outside the training filter of {rival.name}{lenders}."
+    if scores_the_good(rival) or (
+        rival.target != study.model.target and study.comparison(unseen=True)["gini"].challenger < 0
+    ):
+        return f"The score of {rival.name} falls as risk rises, so it seems to be that of the good outcome."
     return None
 
 
@@ -156,8 +165,14 @@ def _strategy(found: Sequence[Row], decided: Mapping[bool, Row], sample: Sample)
 
 
 def fairness(study: Study, privacy: Privacy) -> Chapter:
+    results = []
+    if protected := study.protected_inputs():
+        text = f"The model reads {listed(protected)}, which lending law may protect."
+        results.append(Result("Protected inputs", "attention", text))
     if study.group is None:
-        return Chapter("Fairness", results=[Result("Fairness", "not tested", "No group column was named.")])
+        return Chapter(
+            "Fairness", "", [*results, Result("Fairness", "not tested", "No group column was named.")]
+        )
     sample = study.unseen or study.judged
     chapter = Chapter(
         "Fairness",
@@ -166,6 +181,7 @@ def fairness(study: Study, privacy: Privacy) -> Chapter:
         f"group with 2% of the rows. Below {FOUR_FIFTHS} it breaks the four-fifths rule, and fails if "
         f"Fisher's exact test rules out chance. Groups of under {ENOUGH} rows are pooled. The ratio does "
         "not allow for differences in risk, so read it beside the bad rates.",
+        results,
     )
     groups = study.fairness(sample)
     total, are_people = sum(x.n for x in groups), not privacy.rows and study.identifies(study.group)
@@ -186,7 +202,8 @@ def fairness(study: Study, privacy: Privacy) -> Chapter:
         chapter.results.append(Result(name, "not tested", text))
     else:
         reference = next(f"“{names[x.grp]}”" for x in groups if x.is_reference)
-        chapter.results.append(Result(name, *_impact(compared, names, reference)))
+        declined = round(sum(x.n * (1 - x.approved_share) for x in groups))
+        chapter.results.append(Result(name, *_impact(compared, names, reference, declined)))
     inputs = {x.name for x in study.model.signature.inputs}
     if used := [each for each in study.reads(study.group) if each in inputs]:
         text = f"The model itself reads {listed(used)}, by which the groups are defined."
@@ -201,7 +218,9 @@ def fairness(study: Study, privacy: Privacy) -> Chapter:
     return chapter
 
 
-def _impact(groups: Sequence[Row], names: Mapping[str | None, str], reference: str) -> tuple[Status, str]:
+def _impact(
+    groups: Sequence[Row], names: Mapping[str | None, str], reference: str, declined: int
+) -> tuple[Status, str]:
     def told(x: Row) -> str:
         return f"“{names[x.grp]}” ({x.impact_ratio:.3f})"
 
@@ -217,6 +236,8 @@ def _impact(groups: Sequence[Row], names: Mapping[str | None, str], reference: s
             f"Approved less than four fifths as often as {reference}, though possibly by chance: "
             f"{listed(map(told, below), 6)}."
         )
+    if declined < ENOUGH:
+        return "not tested", f"The model declines {declined or 'none'} of the rows, and it takes {ENOUGH}."
     return "pass", (
         f"Every tested group is approved at least four fifths as often as {reference}. The lowest "
         f"ratio is that of {told(groups[0])}."

@@ -3,10 +3,12 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
 from dq_plugin.catalog import Model
+from dq_plugin.db.errors import DataError
 from dq_plugin.db.wording import listed
 from dq_plugin.reporting.cards import common_categories, named_categories
 from dq_plugin.reporting.charts import Bar, Bars, Card, Marked, Sheet, exact_axis, figure
@@ -36,7 +38,9 @@ def data(study: Study, privacy: Privacy) -> Chapter:
     model = study.model
     chapter = Chapter(
         "Data and exclusions",
-        "The rows that meet the model's training filter are the development sample, and no test is made on "
+        "The rows that meet the model's training filter"
+        + ", or that of a card that lent it bins," * bool(study.exposure.lenders)
+        + " are the development sample, and no test is made on "
         "them. The others are out of time if they are dated after every row that the model learned from, and "
         "else held out. A row without an outcome or a score is left out of every figure that needs one. Each "
         "row counts once.",
@@ -54,6 +58,8 @@ def data(study: Study, privacy: Privacy) -> Chapter:
         "Date": study.time,
         "Fingerprint of the training rows": model.fingerprint,
     }
+    for x in study.exposure.lenders:
+        facts[f"Bins of {x['name']} version {x['version']}"] = f"Chosen on {_rows(study, x, privacy)}"
     if (rival := study.challenger) and rival.source == model.source:
         facts["Challenger's training filter"] = _condition(study, rival.training_filter, privacy)
         facts["Challenger's bad outcome"] = rival.target if rival.target != model.target else None
@@ -87,12 +93,19 @@ def _data_results(study: Study) -> Iterator[Result]:
             if study.model.training_filter
             else "There is no training filter"
         )
+        if study.model.training_filter and (lenders := study.exposure.lenders):
+            cards = listed(f"{x['name']} version {x['version']}" for x in lenders)
+            cause += f" of this card or of {cards}, whose bins it has"
         yield Result(name, "fail", f"{cause}, so no row is known to be unseen, and nothing can be tested.")
     elif not study.judged:
         yield Result(name, "fail", "No unseen row has an outcome yet, so only the population can be tested.")
     elif min(x.bads, x.n - x.bads) < ENOUGH:
         text = f"The {study.judged} rows have fewer than {ENOUGH} goods or bads, so a poor model may pass."
         yield Result(name, "attention", text)
+    elif doubt := study.exposure.doubt:
+        yield Result(
+            name, "attention", f"The model may have seen the {x.n:,} {study.judged} rows, as {doubt}."
+        )
     elif study.judged == Sample.OUT_OF_TIME:
         yield Result(name, "pass", f"The tests use {x.n:,} out-of-time rows, all dated after development.")
     else:
@@ -109,12 +122,12 @@ def _data_results(study: Study) -> Iterator[Result]:
         text += "." if is_few else ". The rest may not stand for them, as bad loans tend to end first."
         yield Result("Outcomes", "pass" if is_few else "attention", text)
     yield _fingerprint(study, study.model, "Training rows")
-    if study.challenger and study.is_unchanged(study.challenger) is False:
+    if study.challenger and study.exposures[study.challenger.name].is_unchanged is False:
         yield _fingerprint(study, study.challenger, "Challenger's training rows")
 
 
 def _fingerprint(study: Study, model: Model, name: str) -> Result:
-    match study.is_unchanged(model):
+    match study.exposures[model.name].is_unchanged:
         case True:
             return Result(
                 name, "pass", "The development rows are still those of training, by their fingerprint."
@@ -134,6 +147,19 @@ def _condition(study: Study, condition: str | None, privacy: Privacy) -> str:
             f"A condition on {listed(study.reads(condition))}. It may name a record, so only --rows shows it."
         )
     return condition or "none"
+
+
+def _rows(study: Study, picked: Mapping[str, Any], privacy: Privacy) -> str:
+    """Words for a `table` and a `where`, whose columns the studied table may lack."""
+    table, where = picked["table"].replace('"', ""), picked["where"]
+    if not where:
+        return f"all rows of {table}."
+    with suppress(DataError):
+        if privacy.rows or (
+            picked["table"] == study.model.source and _condition(study, where, privacy) == where
+        ):
+            return f"the rows of {table} where {where}."
+    return f"some rows of {table}. Their condition may name a record, so only --rows shows it."
 
 
 def _facts(title: str, facts: Mapping[str, str | None]) -> Card:
@@ -158,9 +184,11 @@ def model(study: Study, privacy: Privacy) -> Chapter:
     }
     if done := figures.get("calibration"):
         facts["Calibration"] = (
-            f"The log odds are shifted by {figure(done['shift'], '+.4f')}, so that the mean score of "
-            f"{done['rows']:,} rows of {done['table'].replace(chr(34), '')} is {percent(done['rate'])}. "
-            f"Before, it was {percent(done['mean_before'])}."
+            f"The log odds are shifted by {figure(done['shift'], '+.4f')}, which takes the mean score of "
+            f"{done['rows']:,} rows from the model's own {percent(done['own_mean'])} to "
+            f"{percent(done['rate'])}. They are {_rows(study, done, privacy)}"
+            + f" They are weighted by {done['weight']}."
+            * bool(done["weight"])
         )
     common = _common(study, privacy)
     settings = [
@@ -174,9 +202,10 @@ def model(study: Study, privacy: Privacy) -> Chapter:
 def coefficients(study: Study, privacy: Privacy) -> Chapter | None:
     if not (terms := study.view("coefficients")):
         return None
+    raw = {x.feature for x in study.view("scorecard") if x.kind == "raw"}
     rows = [
         (
-            x.feature + " (raw)" * (x.term == "raw"),
+            x.feature + (" (raw)" if x.term == "raw" else " (missing or special)" * (x.feature in raw)),
             x.trend or "",
             *(figure(each, ".4g" if x.term == "raw" else ".4f") for each in (x.coefficient, x.std_error)),
             figure(x.z, ".1f"),
@@ -252,6 +281,8 @@ def scorecard(study: Study, privacy: Privacy) -> Chapter | None:
         "double the odds. Rows and bad rates are those of development, and the bars show weight of "
         "evidence (WOE).",
     )
+    if weight := study.model.figures.get("weight"):
+        chapter.about += f" They are weighted by {weight}, so they differ from the counts of chapter 1."
     if any(set(x.categories or ()) - set(common[x.feature]) for x in bins if x.feature in common):
         chapter.about += " Rare categories may be people, so they are counted, and only --rows names them."
 
@@ -276,8 +307,13 @@ def scorecard(study: Study, privacy: Privacy) -> Chapter | None:
             )
             for x in own
         ]
-        chart = Bars(axis, ("Bin", "WOE", "Rows", "Bad", "Points"), bars, longest=None)
-        chapter.cards.append(Card(feature, f"Information value {sum(x.iv for x in own):.3f}", chart))
+        chart = Bars(
+            axis, ("Bin", "WOE", "Weight" if weight else "Rows", "Bad", "Points"), bars, longest=None
+        )
+        note = f"Information value {sum(x.iv for x in own):.3f}"
+        if own[0].kind == "raw":
+            note = f"Not binned: x is the value, held within {own[0].lower:,.15g} and {own[0].upper:,.15g}."
+        chapter.cards.append(Card(feature, note, chart))
     for pair, found in groupby(cells, lambda x: x.pair):
         grid = [list(line) for _, line in groupby(found, lambda x: x.bin_1)]
         headings = ["", *(label(x.feature_2, x.bin_2, x.categories_2) for x in grid[0])]

@@ -10,11 +10,15 @@ from dq_plugin.reporting.privacy import Privacy
 from dq_plugin.reporting.validation.results import (
     ATTENTION_P,
     ENOUGH,
+    MATERIAL_FALL,
     Cell,
     Chapter,
     Result,
     by_p_values,
+    doubted,
+    fall_status,
     lit,
+    p_is,
     percent,
     rate,
     status,
@@ -22,6 +26,8 @@ from dq_plugin.reporting.validation.results import (
 from dq_plugin.reporting.validation.study import EXPECTED, Row, Sample, Study
 
 STYLES = {Sample.DEVELOPMENT: "second", Sample.HELD_OUT: "third", Sample.OUT_OF_TIME: "first"}
+SUSPECT_GINI = 0.8
+"""Application scores seldom pass 0.7, and only the best behavioural ones pass this. A leak does with ease."""
 
 
 def why_untested(study: Study, *, ranking: bool = False) -> str | None:
@@ -41,13 +47,22 @@ def why_uncalibrated(study: Study) -> str | None:
     return why_untested(study)
 
 
+def level_doubt(study: Study) -> str | None:
+    """Why a test of the scores' level is not independent of the calibration, if it is not."""
+    if (n := study.calibrated_on(study.model)) == 0:
+        return None
+    rows = "another set of rows, which may hold these" if n is None else f"{n:,} of the tested rows"
+    return f"The test is in-sample, as the scores were moved to a given rate on {rows}."
+
+
 def discrimination(study: Study, privacy: Privacy) -> Chapter:
     metrics = {Sample(x.segment): x for x in study.metrics() if privacy.may_sum(x.n)}
     chapter = Chapter(
         "Discrimination",
         "Gini is 0 for a score that ranks at random, and 1 for one that puts every bad above every good. Its "
         "interval is DeLong's. The test against development is one-sided, and takes the development AUC as "
-        "exact, so it also fails a model that fits its training rows too closely.",
+        f"exact. So it fails only if AUC has also fallen by {MATERIAL_FALL} or more. A fall that is only "
+        "beyond chance, or only that large, needs attention.",
     )
     if obstacle := why_untested(study, ranking=True):
         chapter.results.append(Result("Ranking", "not tested", obstacle))
@@ -99,16 +114,33 @@ def _ranking_results(study: Study, x: Row) -> Iterator[Result]:
         f"The score ranks {'better' if ranks else 'no better'} than chance: Gini is {figure(x.gini, '.3f')} "
         f"(95% interval {interval(x)}) on {x.n:,} {study.judged} rows.",
     )
+    if x.gini > SUSPECT_GINI:
+        terms = sorted((x for x in study.view("coefficients") if x.iv), key=lambda x: -x.iv)
+        first = f", starting with {listed(x.feature for x in terms[:3])}" if terms else ""
+        text = (
+            f"A Gini above {SUSPECT_GINI} often comes from a column that was filled in after the decision, "
+            f"which unseen rows do not reveal. Check when each input is known{first}."
+        )
+        yield Result("Leaks", "attention", text)
     tests = {"auc": "Score"} | ({"grade_auc": "Grade"} if study.model.figures.get("grades") else {})
     for test, ranked in tests.items():
         name, x = f"{ranked} AUC", study.tests[test]
         if x.p_value is None:
             yield Result(name, "not tested", "The table no longer has development rows of both outcomes.")
         else:
-            evidence = f"AUC is {x.statistic:.3f}, against {x.baseline:.3f} in development"
-            yield by_p_values(
-                name, [x.p_value], "No fall beyond chance", "Ranking is weaker on unseen rows", evidence
-            )
+            yield _fall(name, x)
+
+
+def _fall(name: str, x: Row) -> Result:
+    fall = x.baseline - x.statistic
+    found, is_large = fall_status(x.p_value, fall), fall >= MATERIAL_FALL
+    finding = (
+        f"Ranking is weaker on unseen rows, by {'at least' if is_large else 'less than'} {MATERIAL_FALL}"
+    )
+    evidence = f"AUC is {x.statistic:.3f}, against {x.baseline:.3f} in development ({p_is(x.p_value)})"
+    if found == "pass" and is_large:
+        return Result(name, "attention", f"{finding}, though possibly by chance: {evidence}.")
+    return Result(name, found, f"{'No fall beyond chance' if found == 'pass' else finding}: {evidence}.")
 
 
 def calibration(study: Study, privacy: Privacy) -> Chapter:
@@ -127,30 +159,30 @@ def calibration(study: Study, privacy: Privacy) -> Chapter:
     if done := study.model.figures.get("calibration"):
         chapter.about += (
             f" The scores are set to a long-run rate of {percent(done['rate'])}, which one period's bad rate "
-            "need not equal."
+            "need not equal. Chapter 2 says on which rows. That rate was given, and was not estimated here."
         )
     found, before = study.backtest(study.judged), study.backtest(Sample.DEVELOPMENT)
     if obstacle := why_uncalibrated(study):
         chapter.results.append(Result("Calibration", "not tested", obstacle))
     else:
-        chapter.results += _calibration_results(study, {names[i]: x for i, x in found.items()}, noun)
+        results = _calibration_results(study, {names[i]: x for i, x in found.items()}, noun)
+        doubt = level_doubt(study)
+        chapter.results += doubted(results, doubt)
+        chapter.about += f" {doubt}" * bool(doubt)
+    shown, shown_before = _summable(found, privacy), _summable(before, privacy)
 
-    def outcomes(x: Row | None) -> tuple[Cell, ...]:
-        if not (x and privacy.may_sum(x.n)):
+    def outcomes(x: Row | None, shown: Sequence[Row]) -> tuple[Cell, ...]:
+        if not (x and x in shown):
             return f"{x.n if x else 0:,}", *[figure(None, "")] * 4
         p_value = lit(None if obstacle else x.jeffreys_p)
         return f"{x.n:,}", f"{x.bads:,}", percent(x.mean_score), percent(x.bad_rate), p_value
 
     headings = [noun.capitalize(), "Scores", "Rows", "Bads", "Mean score", "Bad rate", "Jeffreys p"]
-    rows = [[name, ranges[i], *outcomes(found.get(i))] for i, name in enumerate(names)]
+    rows = [[name, ranges[i], *outcomes(found.get(i), shown)] for i, name in enumerate(names)]
     if study.judged:
         headings += ["Development rows", "Their bad rate"]
-        rows = [[*row, *outcomes(before.get(i))[::3]] for i, row in enumerate(rows)]
-    points = [
-        (x.mean_score, x.bad_rate, not obstacle and x.jeffreys_p < ATTENTION_P)
-        for x in found.values()
-        if privacy.may_sum(x.n)
-    ]
+        rows = [[*row, *outcomes(before.get(i), shown_before)[::3]] for i, row in enumerate(rows)]
+    points = [(x.mean_score, x.bad_rate, not obstacle and x.jeffreys_p < ATTENTION_P) for x in shown]
     plot = cards.calibration_plot(points, noun, "score too low")
     chapter.cards += [
         Card(f"Backtest on the {study.judged} rows", "", Sheet(headings, rows, texts=2), wide=True),
@@ -158,6 +190,15 @@ def calibration(study: Study, privacy: Privacy) -> Chapter:
         _spread(names, {study.judged: found, Sample.DEVELOPMENT: before}, noun),
     ]
     return chapter
+
+
+def _summable(grades: Mapping[int, Row], privacy: Privacy) -> list[Row]:
+    """The grades whose outcomes may be shown. The totals tell those of the rest, so they must not be few."""
+    shown = [x for x in grades.values() if privacy.may_sum(x.n)]
+    hidden = sum(x.n for x in grades.values() if x not in shown)
+    if shown and hidden and not privacy.may_sum(hidden):
+        shown.remove(min(shown, key=lambda x: x.n))
+    return shown
 
 
 def _spread(names: Sequence[str], samples: Mapping[Sample, Mapping[int, Row]], noun: str) -> Card:

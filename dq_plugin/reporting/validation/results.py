@@ -1,7 +1,7 @@
 """A test's result, the limits that decide it, and the chapter that holds it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from dq_plugin.reporting.charts import Card, Marked, figure
@@ -15,6 +15,9 @@ ATTENTION_P, FAIL_P = 0.05, 0.01
 """The customary amber and red lights of a backtest."""
 ENOUGH = 20
 """With fewer bads, or goods, a test of ranking has next to no power, and its normal approximation is poor."""
+MATERIAL_FALL = 0.05
+"""In AUC, which is ten points of Gini. A sound model loses a few points from its flattering development
+figure, and a large sample puts any such loss beyond chance."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,19 @@ def by_p_values(test: str, p_values: Sequence[float], holds: str, breaks: str, e
     return Result(test, found, f"{holds if found == 'pass' else breaks}: {evidence} ({p}).")
 
 
+def doubted(results: Iterable[Result], doubt: str | None) -> list[Result]:
+    """Rows that may have shaped a model flatter it. So a failure on them stands, but a pass does not."""
+    return [
+        replace(x, status="attention", text=f"{x.text} {doubt}") if doubt and x.status == "pass" else x
+        for x in results
+    ]
+
+
+def fall_status(p_value: float, fall: float) -> Status:
+    """A fall in AUC fails only if it is both beyond chance and material."""
+    return "attention" if status(p_value) == "fail" and fall < MATERIAL_FALL else status(p_value)
+
+
 def adjusted(p_values: Sequence[float]) -> float:
     """The p-value of the worst of several tests, by Bonferroni's correction."""
     return min(1, min(p_values) * len(p_values))
@@ -55,14 +71,17 @@ def p_is(p_value: float) -> str:
 
 
 def p_cell(p_value: float | None) -> str:
-    return "<\xa00.001" if p_value is not None and p_value < 0.001 else figure(p_value, ".3f")
+    if p_value is None or p_value < 0.001:
+        return figure(None, "") if p_value is None else "<\xa00.001"
+    # Rounded down where rounding would take it across a limit.
+    return f"{p_value:.3f}" if status(round(p_value, 3)) == status(p_value) else f"{p_value - 0.0005:.3f}"
 
 
-def lit(p_value: float | None) -> Cell:
+def lit(p_value: float | None, fall: float = MATERIAL_FALL) -> Cell:
     """A table's cell, which stands out unless it passes."""
     if p_value is None or status(p_value) == "pass":
         return p_cell(p_value)
-    return Marked(p_cell(p_value), TONES[status(p_value)])
+    return Marked(p_cell(p_value), TONES[fall_status(p_value, fall)])
 
 
 def percent(share: float | None) -> str:

@@ -8,16 +8,19 @@ from dq_plugin.reporting import cards
 from dq_plugin.reporting.charts import Axis, Card, Marked, Plot, Sheet, figure
 from dq_plugin.reporting.privacy import Privacy
 from dq_plugin.reporting.queries import Drift
-from dq_plugin.reporting.validation.performance import STYLES, why_uncalibrated, why_untested
+from dq_plugin.reporting.validation.performance import STYLES, level_doubt, why_uncalibrated, why_untested
 from dq_plugin.reporting.validation.results import (
     ENOUGH,
     FAIL_P,
+    MATERIAL_FALL,
     Cell,
     Chapter,
     Result,
     Status,
     adjusted,
     by_p_values,
+    doubted,
+    fall_status,
     lit,
     percent,
     rate,
@@ -86,7 +89,7 @@ def _period_results(study: Study, periods: Sequence[Row], levels_count: bool) ->
     name = f"Ranking by {unit}"
     if tested := [x for x in unseen if _ranking_p(x) is not None]:
         worst = min(tested, key=lambda x: x.auc_p)
-        yield by_p_values(
+        result = by_p_values(
             name,
             [x.auc_p for x in tested],
             f"No {unit} ranks worse than development beyond chance",
@@ -94,11 +97,16 @@ def _period_results(study: Study, periods: Sequence[Row], levels_count: bool) ->
             f"the weakest of {counted(len(tested), f'{study.judged} {unit}')} is {_label(worst, unit)}, "
             f"with a Gini of {figure(worst.gini, '.3f')}",
         )
+        found = {fall_status(adjusted([x.auc_p] * len(tested)), x.fall) for x in tested}
+        if result.status == "fail" and "fail" not in found:
+            text = f"{result.text} No such fall in AUC reaches {MATERIAL_FALL}."
+            result = Result(name, "attention", text)
+        yield result
     else:
         yield Result(name, "not tested", f"No {unit} has {ENOUGH} unseen goods and as many bads.")
     if levels_count and (tested := [x for x in unseen if x.n >= ENOUGH]):
         worst = min(tested, key=lambda x: x.jeffreys_p)
-        yield by_p_values(
+        result = by_p_values(
             f"Level by {unit}",
             [x.jeffreys_p for x in tested],
             f"No {unit}'s risk is underestimated beyond chance",
@@ -106,6 +114,7 @@ def _period_results(study: Study, periods: Sequence[Row], levels_count: bool) ->
             f"the weakest of {len(tested)} is {_label(worst, unit)}, where {rate(worst.bads, worst.n)} went "
             f"bad against a mean score of {percent(worst.mean_score)}",
         )
+        yield from doubted([result], level_doubt(study))
 
 
 def _can_rank(x: Row) -> bool:
@@ -131,7 +140,7 @@ def _period_table(periods: Sequence[Row], unit: str, privacy: Privacy, levels_co
         shown = privacy.may_sum(x.n)
         yield from (percent(x.mean_score if shown else None), rate(x.bads, x.n if shown else 0))
         yield lit(x.jeffreys_p if levels_count and x.n >= ENOUGH else None)
-        yield from (figure(x.gini if _can_rank(x) else None, ".3f"), lit(_ranking_p(x)))
+        yield from (figure(x.gini if _can_rank(x) else None, ".3f"), lit(_ranking_p(x), x.fall))
 
     headings = (
         *(unit.capitalize(), "Sample", "Rows", "No outcome", "Score PSI"),

@@ -16,10 +16,11 @@ from dq_plugin.db.intervals import interval_sql
 from dq_plugin.db.quoting import identifier, literal, literals
 from dq_plugin.db.relations import find_relation
 from dq_plugin.db.sqlfiles import query
-from dq_plugin.methods.fingerprint import is_unchanged
-from dq_plugin.profiling import profile
+from dq_plugin.methods.calibration import require_probability_of_bad
+from dq_plugin.profiling import profile, protected
 from dq_plugin.profiling.labels import LABEL_ROWS
 from dq_plugin.reporting.queries import PROFILED_ROWS, Drift, ModelQueries, Tuples, drawn, named_for_people
+from dq_plugin.reporting.validation.exposure import Exposure
 from dq_plugin.reporting.validation.results import ENOUGH
 
 Row = Any
@@ -43,9 +44,10 @@ class Sample(IntEnum):
 
 
 class Study:
-    """The rows that meet the training filter are for development. No test is ever made on those.
+    """The rows that the model learned from are for development. No test is ever made on those.
 
     Attributes:
+        exposures: What the model and its challenger have seen, by name.
         samples: The counts of each sample that has rows.
         unseen: The sample to test, if there is one: the rows out of time, or else those held out.
         judged: The sample whose outcomes are shown: that one, or development if it has none.
@@ -62,6 +64,10 @@ class Study:
         self._source = self.model.source
         self._columns = Columns(con, find_relation(con, self._source).name, self._source)
         self.columns = list(self._columns.types)
+        self.exposures = {
+            x.name: Exposure(con, x, self._source, self._columns) for x in (self.model, self.challenger) if x
+        }
+        self.exposure = self.exposures[self.model.name]
         self._bad = f"_dq_outcome(nullif({self._sql('target', self.model.target)}::DOUBLE, 'nan'))"
         self._weight = self._sql("weight", self.model.figures.get("weight"))
         self._sort_into_samples()
@@ -78,7 +84,7 @@ class Study:
 
     def _sort_into_samples(self) -> None:
         """Later rows get a sample of their own, unless they are a few that a random split left at the end."""
-        trained, self._time = self._trained(self.model), "NULL::TIMESTAMP"
+        trained, self._time = self.exposure.learned, "NULL::TIMESTAMP"
         if self.time is not None:
             given = self._sql("time", self.time)
             (kind,) = column_types(self._con, f"(SELECT {given} FROM {self._source})").values()
@@ -106,7 +112,7 @@ class Study:
             "period": self._period,
             "group": self._sql("group", self.group),
             "weight": self._weight,
-            "known_to_challenger": self._trained(rival) if rival and rival.source == self._source else "true",
+            "known_to_challenger": self.exposures[rival.name].learned if rival else "true",
             "apply": identifier(f"{self.model.name}_apply"),
             "grade": f"list_position({literals(scale)}, dq_grade) - 1" if scale else "0",
             "twice": f"{identifier(f'{rival.name}_apply')}('_dq_once')" if rival else "_dq_once",
@@ -122,8 +128,15 @@ class Study:
         bands = self._rows("SELECT min_score FROM dq_gains('_dq_part', bad, score) ORDER BY 1", "sample = 0")
         return [x.min_score for x in bands[1:]]
 
-    def is_unchanged(self, model: catalog.Model) -> bool | None:
-        return is_unchanged(self._con, model)
+    def calibrated_on(self, model: catalog.Model) -> int | None:
+        """How many of the tested rows set a model's level, or None if that cannot be told."""
+        if (rows := self.exposures[model.name].calibrated) is None:
+            return None
+        tested = f"{self._sample} = {self.judged:d} AND {self._bad} IS NOT NULL"
+        return int(value(self._con, f"SELECT count(*) FROM {self._source} WHERE {rows} AND {tested}"))
+
+    def protected_inputs(self) -> list[str]:
+        return protected(self._con, [x.name for x in self.model.signature.inputs])
 
     def activations(self) -> list[Row]:
         return self._rows(
@@ -234,9 +247,6 @@ class Study:
         both = f"judged AND sample = {self.judged:d} AND challenger IS NOT NULL"
         return both + " AND NOT known_to_challenger" * unseen
 
-    def _trained(self, model: catalog.Model) -> str:
-        return f"({self._sql('where', model.training_filter or 'true')}::BOOLEAN IS true)"
-
     def _sql(self, role: str, text: str | None) -> str:
         return "NULL" if text is None else self._columns.expression(role, text)[0]
 
@@ -260,6 +270,7 @@ def _validated(model: catalog.Model) -> catalog.Model:
         raise ModelError(
             f'Model "{model.name}" has no outcome to validate against. Register it with --target.'
         )
+    require_probability_of_bad(model)
     return model
 
 
