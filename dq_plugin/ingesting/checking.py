@@ -21,6 +21,7 @@ from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.fetching import column_types, temporary, value
 from dq_plugin.db.quoting import identifier
 from dq_plugin.db.statements import column_references
+from dq_plugin.db.types import is_number
 from dq_plugin.db.wording import counted
 from dq_plugin.ingesting import scopes
 from dq_plugin.ingesting.faults import NUMBER, Faults
@@ -96,8 +97,14 @@ class Checker:
         for name in self.plan.columns:
             column, sql_type = self.plan.arrival.columns[name], self.plan.types[name]
             if column.type == "VARCHAR" != sql_type:
-                unfit = f"{column.text} IS NOT NULL AND try_cast({column.text} AS {sql_type}) IS NULL"
-                rows = f"FROM ({self.rows}) SEMI JOIN _dq_cells ON number = {NUMBER} AND {unfit}"
+                # SQLite has no dates but text, so those may be in any form.
+                read = (
+                    f"try_cast(_dq_b.{column.cell} AS {sql_type})"
+                    if is_number(sql_type)
+                    else f"_dq_a.{identifier(name)}"
+                )
+                unfit = f"_dq_b.number = {NUMBER} AND _dq_b.{column.cell} IS NOT NULL AND {read} IS NULL"
+                rows = f"FROM ({self.rows}) AS _dq_a SEMI JOIN _dq_cells AS _dq_b ON {unfit}"
                 self.faults.add(f'"{name}" is text in the source', rows, [name])
 
     def _attempt(self, check: Check, peers: list[str] | None, work: Callable[[], None]) -> None:

@@ -148,3 +148,9 @@ def test_an_older_release_is_no_recovery(con, offer, tmp_path, monkeypatch):
     dq.release(con, 3)
     offer("a\n2\n", checks=file)
     assert [each.split()[0] for each in messages] == ["FAIL", "ERROR", "RECOVERED"]
+
+
+def test_a_sources_dates_may_be_in_any_form_but_no_text_is_null(con, fetch, rows):
+    con.execute("CREATE TABLE t (id INT, v DATE)")
+    assert fetch((1, "31.01.2026"), (2, "NULL"), max_share=1).quarantined == 1
+    assert rows("SELECT v::VARCHAR FROM t") == [("2026-01-31",)]
