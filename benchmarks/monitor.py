@@ -33,7 +33,7 @@ def refresh_time(con: duckdb.DuckDBPyConnection, rows: pa.Table) -> float:
 
     def refresh() -> None:
         con.begin()
-        assert dq.refresh(con, "watch").points == len(rows)
+        assert vars(dq.refresh(con, "watch"))["points"] == len(rows)
         con.rollback()
 
     return timed(refresh)[0]

@@ -21,8 +21,9 @@ A block is half a day at most, and longer steps count singly."""
 BURST_POINTS = 24
 """For the same reason, the level is a median of more points there. They are a whole cycle of hours."""
 
-PEAKS = 1024
-"""The limit remembers so many blocks: six weeks of minutes, or three years of days."""
+PEAKS, PEAK_YEARS = 1024, 2
+"""The limit remembers so many blocks, which are six weeks of minutes, or at most so many years.
+A young business is far less steady than it later becomes."""
 
 FEWEST_PEAKS = 5
 """Fewer blocks than this give no limit."""
@@ -30,11 +31,14 @@ FEWEST_PEAKS = 5
 FAST_POINTS = 7
 """A drift is averaged over so many points, so that no single one makes it."""
 
-SLOW_POINTS = 56
-"""It is measured from the level's average over so many points: eight weeks of days."""
+SLOW_DAYS = 56
+"""It is measured from the level's average over eight weeks, or so many longer steps."""
 
-DRIFT_MARGIN = 0.8
-"""Within a day, levels wander, so a drift must pass its limit by this share."""
+DRIFT_MARGIN = 0.4
+"""Levels wander, so a drift must pass its limit by this share."""
+
+CALM = 0.5
+"""Once settled, that limit learns only from drifts within this share of it, or a leak would raise it."""
 
 CYCLES = 6
 """The daily or weekly effects follow their errors over about so many cycles."""
@@ -69,14 +73,15 @@ class Engine:
         day = plan.calendar.day
         size = forecast.LEVEL_POINTS if day == 1 else BURST_POINTS
         habits = 7 * day if plan.step < WEEK else round(YEAR / plan.step)
-        sizes = [size, size, plan.period * day or 1, habits, 4 * PEAKS]
+        block = max(min(BLOCK, day // 2), 1)
+        peaks = min(PEAKS, round(PEAK_YEARS * max(YEAR / plan.step / block, 12)))
+        sizes = [size, size, plan.period * day or 1, habits, 4 * peaks]
         memory, numbers = np.zeros(1, MEMORY), np.zeros(sum(sizes))
         memory["limits"] = np.inf
         if state is not None:
             raw = bytearray(zlib.decompress(state.removeprefix(self.state_version)))
             memory, numbers = np.frombuffer(raw, MEMORY, 1), np.frombuffer(raw, "<f8", offset=MEMORY.itemsize)
-        block = max(min(BLOCK, day // 2), 1)
-        spans = map(float, (FAST_POINTS, SLOW_POINTS, CYCLES, 1 + DRIFT_MARGIN * (day > 1), plan.repeats))
+        spans = map(float, (FAST_POINTS, SLOW_DAYS * day, CYCLES, 1 + DRIFT_MARGIN, CALM, plan.repeats))
         pace = Pace(day, block, FEWEST_PEAKS, max(DOUBT_POINTS, day), *spans, plan.trained)  # type: ignore[call-arg,arg-type]
         arrays = Arrays(*np.split(numbers, np.cumsum(sizes[:-1])))
         judged = judge(memory[0], arrays, _steps(plan, points, is_cleared), pace, Tail.of(block))
@@ -90,14 +95,16 @@ class Engine:
         sizes = abs(np.clip(points.values, -1e50, 1e50)[:, None] - plan.restore(forecasts[:, :STUCK]))
         floor = np.maximum(self.settings["min_change"], 1e-9 * abs(plan.restore(expected)) + 1e-200)
         scores[:, :STUCK] = np.minimum(scores[:, :STUCK], sizes / floor[:, None])
-        scores[~plan.is_open(points.slots) & (changes[:, 0] < 0)] = 0
-        cause = np.where((scores[:, STUCK] > 1) & (points.values != 0), STUCK, scores.argmax(axis=1))
+        scores[~plan.is_open(points.slots) & ((changes[:, 0] < 0) | (points.values == 0))] = 0
+        is_stuck = (scores[:, STUCK] > 1) & (points.values != 0)  # A run of zeros is an outage.
+        cause = np.where(is_stuck, STUCK, scores[:, :STUCK].argmax(axis=1))
         least = 0 if self.settings["counts"] else -np.inf
         band = {"expected": expected, "lower": expected - margin, "upper": expected + margin}
         return {name: np.maximum(plan.restore(each), least) for name, each in band.items()} | {
             "score": scores.max(axis=1),
             "is_high": changes[rows, cause] > 0,
             "cause": np.array([None, "drift", "stuck"])[cause],
+            "until": plan.times(plan.later(points.slots, 2)),
         }
 
 

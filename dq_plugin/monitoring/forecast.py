@@ -50,9 +50,9 @@ def learn_effects(calendar: Calendar, times: Ints, values: Floats) -> Effects:
     return effects
 
 
-def errors(values: Floats) -> Floats:
-    """Each value less the median of those before it."""
-    padded = np.pad(values[:-1], ((LEVEL_POINTS, 0), (0, 0)), constant_values=np.nan)
+def errors(values: Floats, ahead: int = 1) -> Floats:
+    """Each value less the median of those that ended so many steps before it."""
+    padded = np.pad(values, ((LEVEL_POINTS + ahead - 1, 0), (0, 0)), constant_values=np.nan)[:-ahead]
     return values - quantile(np.moveaxis(sliding_window_view(padded, LEVEL_POINTS, axis=0), -1, 0), 0.5)
 
 
@@ -97,5 +97,8 @@ def _gain(calendar: Calendar, term: str, times: Ints, values: Floats) -> Floats:
         return np.zeros(values.shape[1])
     classes = calendar.classes(term, times)[0]
     odd, even = (_fit(calendar, term, times[half], values[half])[classes] for half in (is_odd, ~is_odd))
-    gains = np.nan_to_num(abs(errors(values)) - abs(errors(values - np.where(is_odd[:, None], even, odd))))
+    rest = values - np.where(is_odd[:, None], even, odd)
+    # An hour ahead, as the level alone follows a smooth cycle from minute to minute.
+    ahead = max(calendar.day // 24, 1)
+    gains = np.nan_to_num(abs(errors(values, ahead)) - abs(errors(rest, ahead)))
     return np.asarray(gains.mean(axis=0) - EVIDENCE * gains.std(axis=0) / np.sqrt(len(gains)))

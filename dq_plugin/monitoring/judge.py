@@ -22,6 +22,7 @@ MEMORY = np.dtype(
         ("repeats", "<i8"),  # of that value
         ("seen", "<i8"),
         ("accepted", "<i8"),
+        ("averaged", "<f8"),  # points in the long average
         ("run", "<i8"),  # flagged points lately, less the others
         ("doubt", "<i8"),  # points for which a return to the former level is no news
         ("errors", "<i8", 2),  # these and the rest are by POINT and DRIFT, and then by RISE and FALL
@@ -54,6 +55,7 @@ class Pace(NamedTuple):
     slow: float
     cycles: float
     drift_margin: float
+    calm: float
     repeats: float
     trained: int
 
@@ -82,9 +84,8 @@ def judge(memory: Any, arrays: Arrays, steps: Any, pace: Pace, tail: Tail) -> tu
         value = step.value - effect
         error = value - memory.level
         # Anything between the forecast and one of these is excused.
-        back = memory.former - memory.level if memory.doubt else 0.0
-        yesterday = habits[at - pace.day] if pace.day > 1 else 0.0
-        excuses = (0.0, back, step.other, habits[at], yesterday)
+        back = memory.former + step.effect - effect - memory.level if memory.doubt else 0.0
+        excuses = (0.0, back, step.other, habits[at])
         beyond = error - min(max(error, min(excuses)), max(excuses))
         score = _score(memory, POINT, beyond / step.spread)
         is_ordinary = step.is_usual and _score(memory, POINT, error / step.spread) <= 1
@@ -105,9 +106,7 @@ def judge(memory: Any, arrays: Arrays, steps: Any, pace: Pace, tail: Tail) -> tu
 
         is_excused = score <= 1 and not is_ordinary
         is_back = is_excused and error * back > 0
-        habits[at] = (
-            error if step.is_cleared and score > 1 else 0.0 if is_ordinary else habits[at] or yesterday
-        )
+        habits[at] = error if step.is_cleared and score > 1 else 0.0 if is_ordinary else habits[at]
         latest[memory.seen % size] = value
         memory.seen, memory.doubt = memory.seen + 1, max(memory.doubt - 1, 0)
         memory.run = min(memory.run + 1, 2 * size) if score > 1 else max(memory.run - 1, 0)
@@ -120,23 +119,29 @@ def judge(memory: Any, arrays: Arrays, steps: Any, pace: Pace, tail: Tail) -> tu
             if len(cycle) > 1:
                 band = memory.margin * step.spread
                 cycle[step.clock % len(cycle)] += min(max(error, -band), band) / pace.cycles
-        if is_lesson and is_ordinary and (drifted <= 1 or step.slot <= pace.trained):
+        most = pace.calm if memory.errors[DRIFT] > pace.slow else 1.0
+        if is_lesson and is_ordinary and (drifted <= most or step.slot <= pace.trained):
             _learn(memory, peaks, DRIFT, drift, pace, tail)
         if is_back and _score(memory, POINT, (error - back) / step.spread) <= 1:
             accepted[:] = memory.level = memory.slow = memory.former
+            cycle[:] = 0
         elif is_ordinary or is_back:
             accepted[memory.accepted % size] = value
             memory.accepted += 1
             memory.level = _median(accepted, min(memory.accepted, size), work)
-            # Once a drift has had its alert, the average catches up sooner.
+            # Once a drift has had its alert, the average starts again, and so catches up.
             span = 1.0 if is_back else 2 * pace.fast if drifted > 1 else pace.slow
-            memory.slow += (memory.level - memory.slow) / min(memory.accepted, span)
+            memory.averaged = min(memory.averaged + 1, span)
+            memory.slow += (memory.level - memory.slow) / memory.averaged
         elif score > 1 and memory.run >= size:
             memory.former, memory.doubt = memory.former if memory.doubt else memory.slow, pace.doubt
             memory.level = memory.slow = _median(latest, size, work)
-            accepted[:], memory.drift = latest, 0.0
-            for ago in range(size):  # The cycle may have changed its shape with the level.
-                habits[(at - ago) % len(habits)] = latest[(memory.seen - 1 - ago) % size] - memory.level
+            accepted[:], memory.drift, memory.averaged = memory.level, 0.0, size
+            # The cycle may have changed its shape with the level. Within a day, it has on every weekday.
+            for ago in range(size * (len(cycle) > 1 and stuck <= 1)):
+                change = latest[(memory.seen - 1 - ago) % size] - memory.level
+                stride = pace.day if pace.day > 1 else len(cycle)
+                cycle[(step.clock - ago) % stride :: stride] += change * (abs(change) > memory.margin)
     return forecasts, scores
 
 
@@ -179,6 +184,8 @@ def _learn(memory: Any, every: Floats, signal: int, error: float, pace: Pace, ta
     if blocks >= pace.fewest * alike and blocks % (count // 32 + 1) == 0:  # More often would change little.
         low, high, top = [round(share * (count - 1)) for share in tail.shares]
         both = np.sort(np.maximum(peaks[RISE, :count], peaks[FALL, :count]))
+        if signal == POINT and pace.block == 1:  # Here every error is known, and the band need not trail.
+            memory.margin = both[round(0.95 * (count - 1))]
         for side in (RISE, FALL):
             own = np.sort(peaks[side, :count].copy())
             # In even noise, each side has half of the errors above the high quantile.

@@ -24,8 +24,11 @@ TOP_SHARE = 0.002
 MARGIN = 3.0
 """For normal noise, the limit is so many standard deviations above the high quantile."""
 
-POWER = 1.5
-"""A heavy tail's limit is the high quantile, times its ratio to the low one to this power: a Pareto tail."""
+HEAVY = 1.5
+"""A tail is heavy if the ratio of the two quantiles is so many times that of normal noise."""
+
+POWER = 2.5
+"""Beyond that, the limit grows with this power of the ratio, so that it is soon near the largest errors."""
 
 HEADROOM = 0.35
 """Ordinary records exceed the one before by a little. An error this much beyond them is always news."""
@@ -39,6 +42,7 @@ class Tail(NamedTuple):
 
     shares: tuple[float, float, float]  # below the low quantile, the high quantile and the top
     multiple: float  # normal noise's limit, over its high quantile
+    heavy: float  # the ratio of the quantiles from which the limit widens
     power: float
     headroom: float
     caution: float
@@ -47,8 +51,8 @@ class Tail(NamedTuple):
     def of(cls, block: int) -> "Tail":
         # The smallest single errors say nothing of the tail, while even a low peak does.
         shares = (LOW_SHARE if block > 1 else 0.5, 1 - HIGH_SHARE, 1 - TOP_SHARE)
-        high = NormalDist().inv_cdf((1 + shares[1] ** (1 / block)) / 2)
-        return cls(shares, 1 + MARGIN / high, POWER, 1 + HEADROOM, CAUTION)
+        low, high = (NormalDist().inv_cdf((1 + share ** (1 / block)) / 2) for share in shares[:2])
+        return cls(shares, 1 + MARGIN / high, HEAVY * high / low, POWER, 1 + HEADROOM, CAUTION)
 
 
 def limit(errors: Floats) -> Floats:
@@ -60,7 +64,8 @@ def limit(errors: Floats) -> Floats:
 
 def from_quantiles(low: Any, high: Any, own: Any, top: Any, count: Any, tail: Tail) -> Any:
     """`own` and `top` may be the high quantile and the top of only the rises, or only the falls."""
-    heavy = high * (high / np.maximum(low, 1e-9 * high + 1e-300)) ** tail.power
+    ratio = high / np.maximum(low, 1e-9 * high + 1e-300)
+    heavy = tail.multiple * high * (ratio / tail.heavy) ** tail.power
     heavy += tail.headroom * top * (high == 0)  # If nearly all errors are 0, only the largest say anything.
     least = np.maximum(tail.multiple * np.minimum(own, high), high)
     return np.maximum(np.minimum(heavy, tail.headroom * top), least) * (1 + tail.caution / count)

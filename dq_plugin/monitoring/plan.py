@@ -13,6 +13,9 @@ from dq_plugin.monitoring.grid import Grid, Points
 KNEE = 3.0
 """Values are logged from so many times their noise up. Below that, a log would magnify chance."""
 
+SWING, BUSY = 1.5, 8.0
+"""Traffic's busy hours are so many times its quiet ones, unlike a latency's, and so many times its knee."""
+
 PRIOR_POINTS = 12
 """A class's noise counts for as much as the whole series' once it has so many points."""
 
@@ -93,6 +96,12 @@ class Plan(Grid):
     def is_open(self, slots: Ints) -> Any:
         return ~np.isin(self.calendar.classes("weekday", self.wall(slots))[0], self.closed)
 
+    def later(self, slots: Ints, steps: int) -> Ints:
+        """The slots that come so many open steps after these."""
+        following = np.arange(slots[0] + 1, slots[-1] + 2 + steps * 7 * self.calendar.day * bool(self.closed))
+        following = np.append(following[self.is_open(following)], following[-1] + 1 + np.arange(steps))
+        return following[np.searchsorted(following, slots, "right") + steps - 1]
+
     def inherited(self, grid: Grid, points: Points) -> Self:
         """For a series of which only these first points are known. Only logged effects hold at any scale."""
         knee = _knee(points.values, 1) if self.knee else 0.0
@@ -106,8 +115,8 @@ def learn_plan(grid: Grid, points: Points, holidays: str | None) -> Plan:
     plan = Plan(grid.step, grid.origin, grid.zone, holidays, trained=int(points.slots[-1]))
     slots = np.arange(points.slots[0], points.slots[-1] + 1)
     wall, values = plan.wall(slots), pd.Series(points.values, points.slots).reindex(slots).to_numpy()
-    # Business figures change in proportion to their level. Within a day, a log would squeeze spikes.
-    knee = _knee(plan.transform(values), 7 if plan.step == DAY else 1) if plan.step >= DAY else 0.0
+    knee = _knee(plan.transform(values), 7 if plan.step == DAY else 1)
+    knee *= plan.step >= DAY or _is_traffic(values, plan.noise_classes(wall), knee)
     plan = replace(plan, knee=knee, closed=_closed(plan.calendar, wall, np.nan_to_num(values) != 0))
     effects, is_open = (
         learn_effects(plan.calendar, wall, plan.transform(values)[:, None]),
@@ -130,6 +139,12 @@ def _knee(values: Floats, lag: int) -> float:
     if not is_known.any() or np.nanquantile(values, 0.05) < 0:
         return 0.0
     return KNEE * float(np.median(changes[is_known & (before <= np.quantile(before[is_known], 0.25))]))
+
+
+def _is_traffic(values: Floats, hours: Ints, knee: float) -> bool:
+    """Traffic changes in proportion to its level, as daily figures do. A log would squeeze others' spikes."""
+    quiet, busy = pd.Series(values).groupby(hours).median().quantile([1 / 8, 7 / 8])
+    return bool(busy > max(SWING * quiet, BUSY * knee))
 
 
 def _closed(calendar: Calendar, wall: Ints, has_value: Any) -> list[int]:

@@ -215,8 +215,8 @@ def test_columns_may_have_collations_of_their_own(db):
         con.execute("""
             CREATE TABLE t (id INT, a TEXT COLLATE nocase, b TEXT COLLATE noaccent, c TEXT, x INT, day DATE);
             INSERT INTO t
-            SELECT i, ['x', 'X', 'y'][1 + i % 3], ['e', 'é', 'z', 'e'][1 + i % 4], 'k' || i % 5, hash(i) % 100,
-                DATE '2026-01-01' + (i // 100)::INT
+            SELECT i, ['x', 'X', 'y'][1 + i % 3], ['e', 'é', 'z', 'e'][1 + i % 4], 'k' || i % 5,
+                hash(i) % 100, DATE '2026-01-01' + (i // 100)::INT
             FROM range(600) AS r (i)
         """)
         dq.scan(con, "t")

@@ -57,10 +57,8 @@ def test_a_floor_silences_a_tiny_null_rate_but_not_a_large_one(con):
     assert flagged(watch(con, frame, min_change=0.01)) == [300]
 
 
-@pytest.mark.parametrize(
-    ("make", "at", "factor", "added", "cycle"),
-    [(daily, 250, 2, 0, 7), (daily, 250, 0.5, 0, 7), (daily, 250, 1, 700, 7), (hourly, 900, 1, 700, 24)],
-)
+@pytest.mark.parametrize(("make", "at", "cycle"), [(daily, 250, 7), (hourly, 900, 24)])
+@pytest.mark.parametrize(("factor", "added"), [(2, 0), (0.5, 0), (1, 700)])
 def test_a_lasting_level_shift_is_one_short_incident(con, make, at, factor, added, cycle):
     frame = make()
     frame.loc[at:, "v"] = frame.v[at:] * factor + added
@@ -68,11 +66,30 @@ def test_a_lasting_level_shift_is_one_short_incident(con, make, at, factor, adde
     assert incidents(con) == [("low" if factor < 1 else "high", frame.t[at], cycle)]
 
 
-def test_hourly_traffic_that_doubles_is_calm_again_within_three_weeks(con):
-    frame = hourly(days=70)
-    frame.loc[900:, "v"] *= 2
-    flags = flagged(watch(con, frame))
-    assert 900 == flags[0] < flags[-1] < 900 + 21 * 24
+def test_the_cycle_returns_with_the_level_after_a_long_failure(con):
+    frame = daily()
+    frame.loc[250:263, "v"] = np.random.default_rng(0).poisson(5, 14)
+    assert max(flagged(watch(con, frame))) < 264
+
+
+def test_an_outage_of_weeks_is_one_incident_on_working_days_too(con):
+    frame = daily().assign(v=lambda x: x.v * (x.t.dt.day_of_week < 5))
+    frame.loc[252:300, "v"] = 0
+    watch(con, frame, counts=True)
+    assert incidents(con) == [("low", frame.t[252], 35)]
+
+
+def test_a_leak_in_hourly_traffic_is_flagged_within_a_month(con):
+    frame = hourly(days=140)
+    frame["v"] *= 0.99 ** np.clip(np.arange(len(frame)) / 24 - 100, 0, None)
+    assert 100 * 24 < flagged(watch(con, frame))[0] < 130 * 24
+
+
+def test_the_wild_first_year_of_a_loan_book_hides_no_fault_years_later(con):
+    noise = np.random.default_rng(0).normal(size=60) * np.where(np.arange(60) < 15, 0.8, 0.04)
+    frame = pd.DataFrame({"t": pd.date_range("2007-06-01", periods=60, freq="MS"), "v": 1e6 * np.exp(noise)})
+    frame.loc[55, "v"] /= 2
+    assert flagged(watch(con, frame, train=40))[-1] == 55
 
 
 def test_a_feed_that_stays_at_zero_keeps_alerting_and_its_return_does_not(con):

@@ -1,8 +1,9 @@
--- One quiet step, or half an hour of them, does not end an incident.
+-- One quiet step, or half an hour of them, does not end an incident. Nor do closed steps, which `until` passes.
 WITH _dq_flags AS (
     SELECT
         *,
-        coalesce(slot - lag(slot) OVER earlier > 2 AND time - lag(time) OVER earlier > 1800000000, true) AS opens
+        coalesce(slot - lag(slot) OVER earlier > 2 AND time - lag(time) OVER earlier > 1800000000, true)
+            AND coalesce(time > lag(until) OVER earlier, true) AS opens
     FROM $points
     WHERE score > 1
     WINDOW earlier AS (PARTITION BY encode(series) ORDER BY slot ASC NULLS LAST)
