@@ -10,7 +10,7 @@ from dq_plugin.monitoring import forecast
 from dq_plugin.monitoring.calendars import DAY, WEEK, YEAR, Calendar, Floats
 from dq_plugin.monitoring.countries import guess_holidays
 from dq_plugin.monitoring.grid import Grid, Points
-from dq_plugin.monitoring.judge import MEMORY, STEP, STUCK, Arrays, Pace, judge
+from dq_plugin.monitoring.judge import MEMORY, POINT, STEP, STUCK, Arrays, Pace, judge
 from dq_plugin.monitoring.limit import Tail
 from dq_plugin.monitoring.plan import Plan, learn_plan
 
@@ -54,7 +54,7 @@ class Engine:
     graph = b""
     fewest_points = 8
     longest_step = YEAR // 4
-    state_version = b"dq-median 1\n"
+    state_version = b"dq-median 2\n"
     """Begins a stored state. Any change to its layout or meaning takes a new number."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
@@ -96,13 +96,14 @@ class Engine:
         floor = np.maximum(self.settings["min_change"], 1e-9 * abs(plan.restore(expected)) + 1e-200)
         scores[:, :STUCK] = np.minimum(scores[:, :STUCK], sizes / floor[:, None])
         scores[~plan.is_open(points.slots) & ((changes[:, 0] < 0) | (points.values == 0))] = 0
-        is_stuck = (scores[:, STUCK] > 1) & (points.values != 0)  # A run of zeros is an outage.
-        cause = np.where(is_stuck, STUCK, scores[:, :STUCK].argmax(axis=1))
+        is_stuck = scores[:, STUCK] > 1
+        is_out = is_stuck & (points.values == 0)
+        cause = np.select([is_out, is_stuck], [POINT, STUCK], scores[:, :STUCK].argmax(axis=1))
         least = 0 if self.settings["counts"] else -np.inf
         band = {"expected": expected, "lower": expected - margin, "upper": expected + margin}
         return {name: np.maximum(plan.restore(each), least) for name, each in band.items()} | {
             "score": scores.max(axis=1),
-            "is_high": changes[rows, cause] > 0,
+            "is_high": (changes[rows, cause] > 0) & ~is_out,
             "cause": np.array([None, "drift", "stuck"])[cause],
             "until": plan.times(plan.later(points.slots, 2)),
         }

@@ -108,7 +108,7 @@ def judge(memory: Any, arrays: Arrays, steps: Any, pace: Pace, tail: Tail) -> tu
         is_back = is_excused and error * back > 0
         habits[at] = error if step.is_cleared and score > 1 else 0.0 if is_ordinary else habits[at]
         latest[memory.seen % size] = value
-        memory.seen, memory.doubt = memory.seen + 1, max(memory.doubt - 1, 0)
+        memory.seen, memory.doubt = memory.seen + 1, max(memory.doubt - (stuck <= 1), 0)
         memory.run = min(memory.run + 1, 2 * size) if score > 1 else max(memory.run - 1, 0)
         # An incident teaches nothing, unless training saw it or it has lasted.
         is_lesson = memory.accepted > 0 and stuck <= 1

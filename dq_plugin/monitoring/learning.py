@@ -6,7 +6,7 @@ from datetime import timedelta
 import numpy as np
 
 from dq_plugin.db.errors import DataError
-from dq_plugin.monitoring.calendars import DAY, MINUTE, WEEK, YEAR, Ints
+from dq_plugin.monitoring.calendars import DAY, MINUTE, WEEK, YEAR
 from dq_plugin.monitoring.engine import Engine
 from dq_plugin.monitoring.grid import Grid, Key, Observations, Points, find_grid, usual_step
 from dq_plugin.monitoring.incremental import Watch
@@ -15,7 +15,7 @@ from dq_plugin.monitoring.incremental import Watch
 def learn(engine: Engine, rows: Mapping[Key, Observations], zone: str | None) -> dict[Key, Watch]:
     """Series with too few points get no watch. They are taken up when they are first scored."""
     counts, series = engine.settings["counts"], {}
-    intervals: dict[Key, Ints] = {key: np.diff(np.unique(each.times)) for key, each in rows.items()}
+    intervals = {key: np.diff(np.unique(each.times)).astype(np.int64) for key, each in rows.items()}
     intervals = {key: each for key, each in intervals.items() if len(each) + 1 >= engine.fewest_points}
     if not intervals:
         raise DataError(
