@@ -8,7 +8,7 @@ import pytest
 
 import dq_plugin as dq
 from dq_plugin.catalog import migrations
-from tests.project.formats.write import CHECKS, MORE_QUERIES, QUERIES, SCAN_QUERIES
+from tests.project.formats.write import CHECKS, LATER_QUERIES, MORE_QUERIES, QUERIES, night
 from tests.support import ENGINES, assert_close, duckdb14
 
 FILES = {path.name.split(".")[0]: path for path in sorted(Path(__file__).parent.glob("formats/*.xz"))}
@@ -34,7 +34,7 @@ each_file = pytest.mark.parametrize("stored", FILES, indirect=True)
 
 def assert_unchanged(con):
     tables = {name for (name,) in con.execute("SHOW TABLES").fetchall()}
-    later = {name: x for name, x in (MORE_QUERIES | SCAN_QUERIES).items() if f"expected_{name}" in tables}
+    later = {name: x for name, x in (MORE_QUERIES | LATER_QUERIES).items() if f"expected_{name}" in tables}
     for name, query in (QUERIES | later).items():
         found, expected = (
             con.execute(f"FROM ({each}) ORDER BY #1 ASC, #2 ASC").fetchall()
@@ -74,6 +74,19 @@ def test_its_models_compile_refresh_and_learn_again(stored):
         (runs,) = con.execute("SELECT count(*) FROM dq_runs").fetchone()
         assert dq.audit(con, CHECKS).run_id == runs + 1
     assert format_of(stored) == migrations.FORMAT
+
+
+@pytest.mark.parametrize("stored", [name for name in FILES if not name.startswith("1")], indirect=True)
+def test_its_feed_goes_on(stored, tmp_path):
+    with dq.connect(stored) as con:
+        dq.refresh(con, "volume", full=True)
+        assert_unchanged(con)
+        nights = [night(tmp_path, 2), night(tmp_path, 7), night(tmp_path, 8, rows=10)]
+        assert [each.status for each in dq.ingest(con, "feed", nights)] == ["repeated", "loaded", "held"]
+        dq.release(con, 6)
+        dq.withdraw(con, 1)
+        dq.refresh(con, "feed")
+        assert con.execute("SELECT count(*), min(id) FROM feed").fetchall() == [(509, 200)]
 
 
 @pytest.mark.parametrize("read_only", [True, False])

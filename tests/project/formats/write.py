@@ -37,14 +37,29 @@ MORE_QUERIES = {
     "models": "SELECT name, version, active, method, source, md5(graph), figures::VARCHAR FROM dq_models",
 }
 """What the first file lacks."""
-SCAN_QUERIES = {
+LATER_QUERIES = {
     "findings": "SELECT key, column_name, suggestion, note FROM services_findings",
     "check": "SELECT key, column_name, suggestion, note FROM services_check('services')",
     "repaired": "SELECT service_id, region, billed FROM services_repaired",
     "questions": "SELECT service_id, region FROM services_questions",
+    "volume": "SELECT day::VARCHAR, dq_expected, dq_flag FROM volume_scored",
+    "changes": "SELECT concat(batch, column_name, metric), value, dq_flag, note FROM feed_changes",
+    "batches": "SELECT batch_id, status, rows, quarantined, held, reasons FROM dq_batches",
+    "quarantine": "SELECT dq_batch, dq_row, paid, dq_reasons FROM feed_quarantine",
+    "grades": "SELECT loan_id, dq_score, dq_grade, rated_reasons(l) FROM rated_2026_scored l",
+    "activations": "SELECT name, version FROM dq_activations WHERE name = 'rated_2026' ORDER BY ALL LIMIT 1",
 }
 """What format 1 lacks."""
 CHECKS = {"checks": {"large": {"query": "FROM services WHERE billed > 2000", "key": "service_id"}}}
+
+
+def night(folder, n, rows=100):
+    """The file of a feed's night. The third has one row that does not fit."""
+    cells = (
+        f"{100 * n + i},2020-01-{n:02},{'?!' if (n, i) == (3, 0) else 20 + i * 37 % 90}" for i in range(rows)
+    )
+    (path := folder / f"night_{n}.csv").write_text("\n".join(["id,day,paid", *cells, ""]))
+    return path
 
 
 def fill(con, folder):
@@ -74,7 +89,13 @@ def fill(con, folder):
     dq.scan(con, "services")
     con.execute("CREATE TABLE corrected AS SELECT service_id, 'abroad' AS region FROM services LIMIT 1")
     dq.learn(con, "services", "corrected")
-    for name, query in (QUERIES | MORE_QUERIES | SCAN_QUERIES).items():
+    dq.train(con, "volume", dq.Monitor("day"), "claims", target="claims")
+    dq.ingest(con, "feed", [night(folder, n, rows=10 if n == 6 else 100) for n in range(1, 7)], key="id")
+    dq.watch(con, "feed", by="day")
+    dq.train(con, "rated", dq.Scorecard(), "loans", target="defaulted", features=["debt_ratio"])
+    dq.calibrate(con, "rated", rate=0.05, grades={"A": 0.04, "B": 1})
+    dq.activate(con, "rated", 2, alias="rated_2026")
+    for name, query in (QUERIES | MORE_QUERIES | LATER_QUERIES).items():
         con.execute(f"CREATE TABLE expected_{name} AS {query}")
 
 
