@@ -40,8 +40,11 @@ class Section(Part):
         model, queries = self.model, self._queries
         bad, trained, weight = "NULL", "true", None
         with self._attempt("results against the outcome"):
-            if model.training_filter:
-                trained = queries.expression("where", model.training_filter)
+            # Rows that chose the bins which a card took over are not held out either.
+            lent = [x["where"] for x in model.figures.get("lenders", ()) if x["table"] == model.source]
+            if model.training_filter and all(lent):
+                either = (queries.expression("where", each) for each in (model.training_filter, *lent))
+                trained = f"({' OR '.join(either)})"
             if model.target and model.kind != "diagnosis":
                 bad = queries.expression("target", model.target)
             if "weight" in model.figures:

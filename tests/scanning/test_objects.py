@@ -174,7 +174,8 @@ def test_a_users_object_is_never_replaced(con):
     con.execute("CREATE TABLE t_rules AS SELECT 1 AS mine")
     with pytest.raises(dq.DqError, match='"t_rules" exists already'):
         scanned(con, claims(40))
-    assert con.sql("SHOW TABLES").fetchall() == [("_dq_format",), ("dq_models",), ("t",), ("t_rules",)]
+    tables = [name for (name,) in con.sql("SHOW TABLES").fetchall()]
+    assert tables == ["_dq_format", "dq_activations", "dq_models", "t", "t_rules"]
 
 
 @pytest.mark.parametrize(
