@@ -27,7 +27,7 @@ TABLES = {
     "* EXCLUDE (id, planted, planted_column), hash(id, 1) AS dq_row "
     "FROM '{}/medical/inpatient_planted.parquet'",
 }
-SEEDS = range(100, 104)
+SEEDS = range(200, 204)
 CONSTANTS = {
     judging: ("WINDOW", "CHANCE", "FEWEST_BATCHES"),
     metrics: ("SHARE_MATTERS", "MIX_MATTERS", "RATIO_MATTERS", "SPREADS_MATTER", "USUAL_SHARE"),

@@ -77,14 +77,19 @@ def test_nights_are_normal_by_the_hour(con):
     assert flags(con) == [(datetime.combine(day(3), time(11)), None, "rows")]
 
 
-def test_an_unfinished_week_is_not_short_but_its_cents_are_flagged(con):
+def test_a_week_is_unfinished_until_its_rows_are_overdue_but_its_cents_are_flagged(con):
     narrow(con, 44)
-    assert not dq.watch(con, "orders", by="day", every="week").flags
+    dq.watch(con, "orders", by="day", every="week")
+    assert flags(con) == [(day(42), None, "rows")]
+    assert "end early in the week" in notes(con)[0]
+    assert not at(con, 44).flags
     con.execute(f"UPDATE orders SET paid = paid * 100 WHERE day >= '{day(42)}'")
-    dq.refresh(con, "orders")
+    at(con, 52)
     assert flags(con) == [(day(42), "paid", "level")]
-    dq.watch(con, "orders", by="day", every="week", unfinished=0)
+    at(con, 56)
     assert (day(42), None, "rows") in flags(con)
+    dq.watch(con, "orders", by="day", every="week", unfinished=1)
+    assert (day(42), None, "rows") not in flags(con)
 
 
 def test_todays_batch_is_unfinished_until_loads_have_come_whole(con):
@@ -169,7 +174,10 @@ def test_a_changed_schema_is_flagged_until_each_column_is_accepted(con):
         "the column paid has changed from DOUBLE to FLOAT",
         "the column fee is new",
     ]
-    assert dq.accept(con, "orders", column="region").flags == 2
+    con.execute(f"INSERT INTO orders SELECT * EXCLUDE (region), 1 FROM ({orders(range(6, 8))})")
+    (incident,) = dq.refresh(con, "orders").incidents
+    assert (incident.first, incident.last, incident.is_ongoing) == (str(day(5)), str(day(7)), True)
+    assert dq.accept(con, "orders", day(5), column="region").flags == 2
     assert not dq.accept(con, "orders").flags
 
 
@@ -179,6 +187,9 @@ def test_a_changed_schema_is_flagged_until_each_column_is_accepted(con):
         ("order_id // 10000 + 5", 13),
         ("'load ' || (order_id // 10000 + 5)", "load 13"),
         ("day::VARCHAR", day(8)),
+        ("strftime(day, '%Y%m%d')::INT", day(8)),
+        ("strftime(day, '%m/%d/%Y')", day(8)),
+        ("strftime(day, '%d.%m.%Y %H:%M')", day(8)),
         ("timezone('Asia/Tokyo', day + INTERVAL (order_id % 24) HOUR)", day(8)),
         ("DATE '2021-01-03' + 7 * (order_id // 10000)::INT", date(2021, 2, 28)),
     ],
@@ -207,6 +218,7 @@ def test_a_watch_can_start_on_an_empty_table_and_find_its_period_later(con):
     [
         ({"by": "dya"}, 'Did you mean "day"'),
         ({"by": "order_id"}, "differs from row to row"),
+        ({"by": "strftime(least(day, '2020-03-12'), '%m/%d/%Y')"}, "day or the month first"),
         ({"by": "region", "every": "day"}, "holds no dates"),
         ({"by": "day", "every": "fortnight"}, "every"),
         ({"by": "day", "holidays": "Atlantis"}, "No holidays"),

@@ -1,5 +1,8 @@
 """What is flagged, what the note says, and how a change becomes normal."""
 
+import json
+from datetime import date
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -68,6 +71,60 @@ def test_a_partial_or_faulty_first_batch_hides_nothing(con):
     con.execute(f"UPDATE orders SET paid = paid * 100 WHERE day IN ('{day(1)}', '{day(4)}')")
     dq.watch(con, "orders", by="day")
     assert flags(con) == [(day(4), None, "rows"), (day(4), "paid", "level")]
+
+
+def test_two_faulty_first_batches_hide_nothing(con):
+    make(con, 6, 200)
+    con.execute(f"UPDATE orders SET paid = paid * 100, product = NULL WHERE day < '{day(2)}'")
+    con.execute(
+        f"UPDATE orders SET paid = paid * 100, product = if({FIFTH}, NULL, product) WHERE day = '{day(5)}'"
+    )
+    dq.watch(con, "orders", by="day")
+    assert flags(con) == [(day(5), "paid", "level"), (day(5), "product", "nulls")]
+
+
+@pytest.mark.parametrize("factor", [0.6, 2])
+def test_growth_neither_widens_the_limits_nor_makes_last_year_a_precedent(con, factor):
+    rows = f"1000 * 1.07 ** greatest(d - 5, 0) * if(d = 13, {factor}, 1)"
+    month = "DATE '2010-07-01' + to_months((order_id // 10000)::INT) AS day"
+    con.execute(f"CREATE TABLE orders AS SELECT {month}, order_id AS paid FROM ({orders(range(15), rows)})")
+    dq.watch(con, "orders", by="day", exclude=["paid"])
+    assert flags(con) == [(date(2011, 8, 1), None, "rows")]
+
+
+def test_a_note_has_the_segments_own_ratio_and_leads_with_the_largest_change(con):
+    make(con, 9, 1000)
+    con.execute(
+        f"UPDATE orders SET paid = paid * if(product = 'SKU-101', 10000, 1.04) WHERE day = '{day(7)}'"
+    )
+    few = "region = 'west' AND order_id % 1000 < 50"
+    con.execute(f"UPDATE orders SET paid = if({few}, NULL, paid / 7) WHERE day = '{day(8)}'")
+    first, second = dq.watch(con, "orders", by="day").incidents[0].note, flags(con)[-1]
+    assert first == "paid is 10,000 times its usual level, in rows with product = SKU-101"
+    assert second == (day(8), "paid", "level")
+
+
+def test_a_few_rows_name_no_segment(con):
+    make(con, 20)
+    few = f"SELECT order_id FROM orders WHERE day = '{day(19)}' AND region = 'west' ORDER BY 1 LIMIT 3"
+    con.execute(f"UPDATE orders SET paid = NULL WHERE order_id IN ({few})")
+    dq.watch(con, "orders", by="day", exclude=["email", "shipped", "product"])
+    assert notes(con) == ["paid is NULL in 3.0% of the rows, against the usual 0%"]
+
+
+@pytest.mark.parametrize("sql_type", ["DATE", "VARCHAR"])
+def test_dates_of_birth_are_judged_by_ages_and_not_stored(con, sql_type):
+    born = f"DATE '1930-01-01' + (hash(order_id) % 9000)::INT + to_years(if(day = '{day(6)}', 100, 0))"
+    select = orders(range(7), "if(d = 0, 1, 100)")
+    con.execute(f"CREATE TABLE orders AS SELECT day, ({born})::DATE::{sql_type} AS born FROM ({select})")
+    (incident,) = dq.watch(con, "orders", by="day").incidents
+    assert incident.note.startswith("the age from born is negative in 100%")
+    stored = con.execute(
+        "SELECT tally FROM _dq_watch_orders_tallies WHERE column_name = 'born' ORDER BY position"
+    )
+    tallies = [json.loads(x) for (x,) in stored.fetchall()]
+    assert not any(x["values"] or x["span"] for x in tallies)
+    assert not (tallies[0]["logs"] or tallies[0]["sizes"])
 
 
 def test_a_rare_value_is_not_named(con):

@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 from dq_plugin.db.columns import Columns
 from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.fetching import column_types, row
+from dq_plugin.db.parsers import DAY_FIRST, MONTH_FIRST, Parser, parsers
 from dq_plugin.db.quoting import literal, literals
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.db.types import is_moment, is_number, is_text
@@ -24,6 +25,13 @@ _MOST_VALUES = 200_000
 _MOSTLY = 0.9
 """Text is read as times if this share of it is, and whole numbers count up if this share of them is there."""
 _COUNTS = re.compile(r"U?(TINY|SMALL)INT|U?INTEGER|BIGINT")
+_READ_ROWS = 10_000
+"""So many rows show how dates are written."""
+_READINGS = {
+    "%Y%m%d": Parser("dates", r"(19|20)\d{6}", "try_strptime($cell, '%Y%m%d')"),
+    **{x.convention: x for x in parsers() if x.convention and x.kind == "dates"},
+}
+"""The ways to write a date that a cast does not read: a warehouse's key, and the day or month first."""
 
 
 @dataclass(frozen=True)
@@ -61,9 +69,6 @@ class Batching:
         self._by, self.reads = columns.expression("by", watch.by or "")
         (self._type,) = column_types(con, f"(SELECT {self._by} FROM {watch.source})").values()
         self.is_column = not self._by.startswith("(")
-        zone = literal(watch.state.zone)
-        local = f"timezone({zone}, {self._by})" if re.search("ZONE|TZ", self._type) else self._by
-        self._moment = f"try_cast({local} AS TIMESTAMP)"
 
     @property
     def periods(self) -> Periods | None:
@@ -78,7 +83,7 @@ class Batching:
     def choose(self) -> None:
         """Decide how batches are cut, and keep that in the watch's state."""
         watch, state = self._watch, self._watch.state
-        if watch.every != "value" and self._holds_times():
+        if watch.every != "value" and self._find_times():
             select = (
                 f"SELECT {Periods('day').sql(self._moment)} AS day, count(*) FROM {watch.source} GROUP BY 1"
             )
@@ -96,7 +101,7 @@ class Batching:
 
     def census(self, stored: Mapping[int, Batch]) -> Census:
         periods, watch = self.periods, self._watch
-        if periods and not (is_moment(self._type) or is_text(self._type)):
+        if periods and not (is_moment(self._type) or is_text(self._type) or watch.state.reading):
             raise DataError(
                 f'by "{watch.by}" no longer holds dates or times. Watch the table by another column.'
             )
@@ -151,13 +156,36 @@ class Batching:
         zoned = self._type == "TIMESTAMP WITH TIME ZONE"
         return f"{self._moment if zoned else self._by}::VARCHAR"
 
-    def _holds_times(self) -> bool:
-        if not is_text(self._type):
+    @property
+    def _moment(self) -> str:
+        return self._read(self._watch.state.reading)
+
+    def _read(self, reading: str | None) -> str:
+        """SQL for `by` as a TIMESTAMP on the watch's wall clock."""
+        if reading and not is_moment(self._type):
+            parser, cell = _READINGS[reading], f"{self._by}::VARCHAR"
+            return f"(CASE WHEN {parser.fits(cell)} THEN {parser.value(cell)} END)::TIMESTAMP"
+        zone = literal(self._watch.state.zone)
+        local = f"timezone({zone}, {self._by})" if re.search("ZONE|TZ", self._type) else self._by
+        return f"try_cast({local} AS TIMESTAMP)"
+
+    def _find_times(self) -> bool:
+        """Whether `by` holds dates or times. The way to read them goes into the watch's state."""
+        if not (is_text(self._type) or _COUNTS.fullmatch(self._type)):
             return is_moment(self._type)
-        times, filled = row(
-            self._con, f"SELECT count({self._moment}), count({self._by}) FROM {self._watch.source}"
-        )
-        return bool(filled and times >= _MOSTLY * filled)
+        watch, readings = self._watch, [None, *_READINGS]
+        counts = ", ".join(f"count({self._read(x)})" for x in readings)
+        sample = f"(FROM {watch.source} WHERE {self._by} IS NOT NULL) "
+        sample += f"USING SAMPLE reservoir({_READ_ROWS} ROWS) REPEATABLE (0)"
+        filled, *times = row(self._con, f"SELECT count(*), {counts} FROM {sample}")
+        best = [x for x, n in zip(readings, times, strict=True) if n == max(times) >= _MOSTLY * filled > 0]
+        if {DAY_FIRST, MONTH_FIRST} <= set(best):
+            raise SettingError(
+                f'by "{watch.by}" could have the day or the month first. '
+                f"Say which, as in --by \"strptime({watch.by}, '{MONTH_FIRST}')\"."
+            )
+        watch.state.reading = best[0] if best else None
+        return bool(best)
 
     def _positions(self, found: Collection[Found], stored: Mapping[int, Batch]) -> dict[int, Found]:
         """Names need not sort, so they take their places as they arrive. Those of one update are sorted."""

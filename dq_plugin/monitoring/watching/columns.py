@@ -52,6 +52,11 @@ class Column:
         return self.role == "date" and (is_moment(self.type) or is_text(self.type))
 
     @property
+    def has_age(self) -> bool:
+        """Whether it may hold a person's dates, of which only the ages' statistics are kept."""
+        return self.role == "personal" and (is_moment(self.type) or is_text(self.type))
+
+    @property
     def tells_time(self) -> bool:
         """Whether it is bound to change one day, if each batch has one value in it."""
         return self.role == "date" or bool(_PERIOD.search(self.name))
@@ -63,9 +68,11 @@ class Column:
         return f"epoch({name if is_moment(self.type) else f'try_cast({name} AS TIMESTAMP)'})"
 
     def number(self, origin: str | None) -> str | None:
-        """SQL for the number whose level is watched: an amount, or the days from `origin` to a date."""
+        """SQL for the number that is watched: an amount, the days from `origin` to a date, or an age."""
         if self.role == "amount":
             return f"try_cast({self.cell} AS DOUBLE)"
+        if self.has_age and origin:
+            return f"({origin} - {self.seconds}) / 86400"
         return f"({self.seconds} - {origin}) / 86400" if self.is_date and origin else None
 
 

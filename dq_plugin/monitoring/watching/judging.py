@@ -5,6 +5,7 @@ A change is flagged if it is far out against its history and its sampling noise,
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from statistics import NormalDist
 
 import numpy as np
@@ -30,7 +31,8 @@ LENIENCE = 4.0
 _USUAL_DEVIATIONS = 1.645
 """Noise stays within so many in nine batches of ten: the share of errors that the limit starts from."""
 _ALONE = 3.0
-"""Chance hardly ever puts a value so many times as far out as any other, noise included."""
+"""What is so many times as far out as the rest, and as its noise, is of another kind."""
+MAD_TO_DEVIATION = 1.4826
 _SIDES = np.array([[-1], [1]])
 _MIXES = ("codes", "new codes", "shapes", "commonest", "stale")
 
@@ -46,7 +48,9 @@ class Change:
         column: None for the whole batch.
         low, high: The values between which nothing is flagged.
         subject: The value or shape that is counted. It may be rare, so only `notes` may pass it on.
-        noise: The standard error of the value, on the scale on which it is judged.
+        noise: The standard error of the forecast, on the scale on which the value is judged.
+        excess: How many times as far from the forecast it is as it may be.
+        cause: What its note should add.
     """
 
     column: str | None
@@ -59,6 +63,8 @@ class Change:
     note: str | None = None
     subject: str | None = field(default=None, repr=False)
     noise: float = field(default=0, repr=False)
+    excess: float = field(default=0, repr=False)
+    cause: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,7 @@ class Occasion:
     Attributes:
         seasons: How many batches earlier there was one like it.
         effects: What the calendar adds to the logarithm of the rows, by position.
+        slope: The part of that which is a trend, for each position.
         may_be_short, may_differ: Whether it may have few rows, and rows of another mix, as it may if it is
             unfinished, or falls on a holiday or the first weekend.
         is_timed: Whether positions count periods. If not, seasons count accepted batches.
@@ -75,6 +82,7 @@ class Occasion:
 
     seasons: Sequence[int] = (7,)
     effects: Mapping[int, float] = field(default_factory=dict)
+    slope: float = 0
     may_be_short: bool = False
     may_differ: bool = False
     is_timed: bool = False
@@ -100,7 +108,14 @@ def judge(
     if ready:
         judged, readings, histories = zip(*ready, strict=True)
         _Panel(readings, histories, occasion).decide(judged)
-    return changes
+    columns_changes = (list(each) for _, each in groupby(changes, lambda x: x.column))
+    return [x for each in columns_changes for x in _slight_last(each)]
+
+
+def _slight_last(changes: Sequence[Change]) -> list[Change]:
+    """A column's first flagged change speaks for it, so it must not be a side effect of a far larger one."""
+    largest = max(x.excess for x in changes)
+    return sorted(changes, key=lambda x: x.is_flagged and _ALONE * x.excess < largest)
 
 
 class _Panel:
@@ -120,19 +135,29 @@ class _Panel:
         )
         self.scaled = _aligned([x.scaled for x in readings]) - self.added
         history, variances = self.scaled[:-1], self.variances[:-1]
-        is_slip = _lone_outliers(history, variances)
+        is_slip = _outliers(history, variances)
         self.is_plain = (_aligned([[x.is_excused for x in each] for each in histories])[:-1] == 0) & ~is_slip
-        earlier = errors(np.where(is_slip, np.nan, history))
-        self.limits = _beyond_noise(np.where(self.is_plain, earlier, np.nan), variances)
-        known = np.isfinite(history).sum(axis=0).clip(1, LEVEL_POINTS)
-        self.noise = np.sqrt(self.variances[-1] + forecast(variances) / known)
         # Each metric gets an equal part of the chance, which it shares among the values that it picked from.
         self.deviations = np.array(
             [NormalDist().inv_cdf(1 - CHANCE / len(readings) / x.tests) for x in readings]
         )
+        # A metric that grows or wanders is nearer to its last plain batch than to the median of several.
+        earlier = np.where(self.is_plain, errors(np.where(is_slip, np.nan, history)), np.nan)
+        steps = np.diff(plain := np.where(self.is_plain, history, np.nan), axis=0)
+        back = 1 + np.isfinite(plain)[::-1].argmax(axis=0)
+        self.last = len(history) - back, np.arange(len(readings))
+        known = np.isfinite(history).sum(axis=0).clip(1, LEVEL_POINTS)
+        noises = np.sqrt(self.variances[-1] + np.array([forecast(variances) / known, variances[self.last]]))
+        limits = [_beyond_noise(earlier, variances), _beyond_noise(steps, variances[1:] + variances[:-1])]
+        by_median, by_last = self.deviations * noises + limits
+        may_wander = (np.isfinite(steps).sum(axis=0) >= FEWEST_BATCHES - 1) & (2 * back < LEVEL_POINTS)
+        self.wanders = may_wander & (by_last < by_median)
+        self.noise, self.limits = (np.where(self.wanders, x[1], x[0]) for x in (noises, limits))
 
     def decide(self, changes: Sequence[Change]) -> None:
-        centres, usual = forecast(self.scaled[:-1]), forecast(self.values[:-1])
+        centres, usual = (
+            np.where(self.wanders, x[self.last], forecast(x[:-1])) for x in (self.scaled, self.values)
+        )
         # A precedent that lies well away from the forecast takes its place, if it is nearer.
         for i, (tallies, (down, up)) in enumerate(
             zip(self.histories, self._reaches(centres, usual), strict=True)
@@ -140,10 +165,14 @@ class _Panel:
             own = self.scaled[-len(tallies) :, i] - centres[i]
             tallies[-1].is_excused |= not -down <= own[-1] <= up
             away = [
-                at for at in _precedents(tallies, self.occasion) if own[at] < -down / 2 or own[at] > up / 2
+                at
+                for at in _precedents(tallies, self.occasion)
+                if (own[at] < -down / 2 or own[at] > up / 2) and not _is_outgrown(own[:-1], at)
             ]
             at = min(away, key=lambda at: abs(own[-1] - own[at]), default=None)
-            if at is not None and abs(own[-1] - own[at]) < abs(own[-1]):
+            # A batch that is far from both is described against the forecast, unless that is twice as far.
+            near = np.clip(max(down, up), abs(own[-1]) / 2, abs(own[-1]))
+            if at is not None and abs(own[-1] - own[at]) < near:
                 centres[i], usual[i] = centres[i] + own[at], self.readings[i].values[at]
         for i, reaches in enumerate(self._reaches(centres, usual)):
             change, reading = changes[i], self.readings[i]
@@ -151,11 +180,11 @@ class _Panel:
             change.low, middle, change.high = (
                 reading.unscaled(centres[i] + self.added[-1, i] + x) for x in (-down, 0, up)
             )
-            change.expected, change.noise = (
-                float(usual[i]) if reading.is_share else middle,
-                float(self.noise[i]),
-            )
-            change.is_flagged = not -down <= self.scaled[-1, i] - centres[i] <= up
+            change.expected = float(usual[i]) if reading.is_share else middle
+            change.noise = float(self.noise[i] + self.limits[i] / self.deviations[i])
+            error = self.scaled[-1, i] - centres[i]
+            change.is_flagged = not -down <= error <= up
+            change.excess = float(max(error / up, -error / down))
 
     def _reaches(self, centres: Floats, usual: Floats) -> Floats:
         """For each metric, how far its scaled value may fall and rise from its centre."""
@@ -169,10 +198,11 @@ class _Panel:
         return np.asarray(np.maximum(chance + self.limits, [x.matters for x in self.readings]).T)
 
 
-def _lone_outliers(history: Floats, variances: Floats) -> NDArray[np.bool_]:
-    """The first batches join unjudged. One that is partial or faulty must not blind the watch for weeks."""
-    distances = np.nan_to_num(abs(history - quantile(history, 0.5)))
-    return np.asarray(distances > _ALONE * (np.sort(distances, axis=0)[-2] + np.sqrt(variances)))
+def _outliers(history: Floats, variances: Floats) -> NDArray[np.bool_]:
+    """The first batches join unjudged. Partial or faulty ones must not blind the watch for weeks."""
+    distances = abs(history - quantile(history, 0.5))
+    spread = MAD_TO_DEVIATION * quantile(distances, 0.5)
+    return np.asarray(distances > _ALONE * np.maximum(spread, np.sqrt(variances)))
 
 
 def _beyond_noise(earlier: Floats, variances: Floats) -> Floats:
@@ -207,6 +237,13 @@ def _precedents(tallies: Sequence[Tally], occasion: Occasion) -> list[int]:
         return [last - each for each in (1, *occasion.seasons) if each <= last]
     earlier = [tallies[-1].position - each for each in occasion.seasons]
     return [last - 1, *(at for at, each in enumerate(tallies) if each.position in earlier)]
+
+
+def _is_outgrown(history: Floats, at: int) -> bool:
+    """Whether a batch differs from the forecast, which is 0, only as all the batches of its time do."""
+    half = (len(history) - at) // 2
+    around = quantile(history[max(at - half, 0) : at + half + 1], 0.5)
+    return bool(half and abs(history[at] - around) < abs(history[at]) / 2)
 
 
 def _allowed(reading: Reading, reaches: Floats, occasion: Occasion) -> Floats:

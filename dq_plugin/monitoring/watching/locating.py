@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 from dq_plugin.db.quoting import literal
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.monitoring.watching.columns import Column
-from dq_plugin.monitoring.watching.judging import Baseline, Change
+from dq_plugin.monitoring.watching.judging import CHANCE, Baseline, Change
 from dq_plugin.monitoring.watching.measuring import UNIT_SIZE, WHOLE, Tallies, Tally, text
 from dq_plugin.monitoring.watching.metrics import usual_sizes
 from dq_plugin.profiling.labels import LABEL_ROWS, is_frequent
@@ -17,16 +17,22 @@ from dq_plugin.profiling.labels import LABEL_ROWS, is_frequent
 EXPLAINS = 0.8
 """A segment is named if it holds this share of the change, in all and row for row,"""
 LARGEST = 0.6
-"""and at most this share of the rows. The gap between the two keeps chance from naming one."""
+"""and at most this share of the rows. It must also hold more of the change than chance would put there."""
 
 
 @dataclass(frozen=True)
 class Segment:
-    """The rows with one value of a column. `share` is of the rows that the metric counts."""
+    """The rows with one value of a column.
+
+    Attributes:
+        share: Of the rows that the metric counts.
+        contrast: The metric in these rows, less that in the others.
+    """
 
     column: str
     value: str
     share: float
+    contrast: float = 0
 
 
 def locate(
@@ -55,13 +61,16 @@ def locate(
     found = con.execute(statement).fetchall()
     if not found:
         return None
-    (_, _, total, counted, mean), *parts = found
+    (_, _, total, counted, mean, variance), *parts = found
     usual = math.log(change.expected) if change.metric == "level" else change.expected
+    # So many rows carry the change. A few may all have one value by chance.
+    carriers = counted * (mean - usual) ** 2 / ((mean - usual) ** 2 + variance or 1)
     segments = [
-        Segment(codes[place].name, value, n / counted)
-        for place, value, size, n, own in parts
+        Segment(codes[place].name, value, n / counted, (own - mean) * counted / (counted - n))
+        for place, value, size, n, own, _ in parts
         if is_frequent(size, size / total)
         and n <= LARGEST * counted
+        and (n / counted) ** (EXPLAINS * carriers) * len(parts) <= CHANCE
         and abs((mean - usual) * counted - (own - usual) * n)
         <= (1 - EXPLAINS) * min(abs(mean - usual) * counted, abs(own - usual) * (counted - n))
     ]

@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.monitoring.watching.columns import Column
+from dq_plugin.profiling.labels import LABEL_ROWS
 
 WHOLE = ""
 """Stands for the whole batch, where a column's name is expected."""
@@ -97,6 +98,10 @@ def measure(
             vars(batches[at][read[place].name]).update({k: v for k, v in json.loads(counts).items() if v})
     for tally in (each[x.name] for each in batches.values() for x in columns if not x.is_code):
         tally.values = dict(sorted(tally.values.items(), key=lambda pair: (pair[1], pair[0]))[-1:])
+    # The mean age of a few people would tell their dates of birth.
+    for tally in (each[x.name] for each in batches.values() for x in columns if x.has_age):
+        if sum(tally.sizes.values()) < LABEL_ROWS:
+            tally.sizes, tally.logs, tally.squares = {}, 0, 0
     return batches
 
 

@@ -55,11 +55,8 @@ class Reading:
 
 
 def of_batch(tallies: Sequence[Tally]) -> Iterator[Reading]:
-    rows = np.array([x.rows for x in tallies], float)
-    # Counts vary as Poisson's do, but an empty batch is no chance where none was ever small.
-    fewest = rows[:-1].min(initial=rows.max())
-    noise = 1 / (1 + (rows + fewest) / 2) * (rows[-1] > 0 or fewest < _SMALL_BATCH)
-    yield Reading("rows", rows, np.log1p(rows), noise, np.log(RATIO_MATTERS), is_share=False)
+    yield (counted := _rows(tallies))
+    rows = counted.values
     # Rows that are sent again may get new keys. But in a narrow table, rows differ in little else.
     copies = rows - [x.contents for x in tallies]
     if copies[:-1].sum() > USUAL_SHARE * rows[:-1].sum():
@@ -69,10 +66,8 @@ def of_batch(tallies: Sequence[Tally]) -> Iterator[Reading]:
 
 def of_column(column: Column, tallies: Sequence[Tally]) -> Iterator[Reading]:
     """The metrics that say most come first."""
-    rows, filled, sampled, commonest = np.array(
-        [(x.rows, x.filled, x.sampled, x.commonest) for x in tallies]
-    ).T
-    yield _share("nulls", rows - filled, rows)
+    filled, sampled, commonest = np.array([(x.filled, x.sampled, x.commonest) for x in tallies]).T
+    yield _nulls(tallies)
     if column.role == "key":
         yield _repeats("repeats", filled - [x.distinct for x in tallies], filled)
     if column.is_date:
@@ -150,27 +145,55 @@ def _stale(tallies: Sequence[Tally]) -> Iterator[Reading]:
         )
 
 
+def _rows(tallies: Sequence[Tally]) -> Reading:
+    rows = np.array([x.rows for x in tallies], float)
+    # Counts vary as Poisson's do, but an empty batch is no chance where none was ever small.
+    fewest = rows[:-1].min(initial=rows.max())
+    noise = 1 / (1 + (rows + fewest) / 2) * (rows[-1] > 0 or fewest < _SMALL_BATCH)
+    return Reading("rows", rows, np.log1p(rows), noise, np.log(RATIO_MATTERS), is_share=False)
+
+
+def _nulls(tallies: Sequence[Tally]) -> Reading:
+    return _share("nulls", [x.rows - x.filled for x in tallies], [x.rows for x in tallies])
+
+
+def _zeros(tallies: Sequence[Tally]) -> Reading:
+    zeros = [x.sizes.get("0", 0) for x in tallies]
+    return _share("zeros", zeros, [sum(x.sizes.values()) for x in tallies], MIX_MATTERS)
+
+
+def _level(tallies: Sequence[Tally]) -> Reading | None:
+    """The geometric mean of the magnitudes other than zero, so that a change of unit is a ratio."""
+    n, zeros, logs, squares = np.array(
+        [(sum(x.sizes.values()), x.sizes.get("0", 0), x.logs, x.squares) for x in tallies]
+    ).T
+    nonzero = n - zeros
+    if not (taken := nonzero[:-1].sum()) or nonzero[-1] < _SMALL_BATCH:
+        return None
+    known = np.where(nonzero, nonzero, np.nan)
+    means = logs / known
+    freedom = taken - np.count_nonzero(nonzero[:-1])
+    # A batch of a few rows may show too little spread of its own. That between the batches is no noise.
+    usual = max((squares[:-1].sum() - np.nansum((logs * means)[:-1])) / max(freedom, 1), 0)
+    variances = np.maximum(squares / known - means**2, usual) / known
+    matters = np.log(RATIO_MATTERS)
+    if not zeros.any():
+        matters = min(matters, max(SPREADS_MATTER * np.sqrt(usual), USUAL_SHARE))
+    return Reading("level", np.exp(means), means, variances, matters, is_share=False)
+
+
+MAY_DRIFT = {"rows": _rows, "nulls": _nulls, "level": _level, "zeros": _zeros}
+"""The metrics that are also held against those of long ago. Codes follow the business, and are not."""
+
+
 def _numbers(tallies: Sequence[Tally]) -> Iterator[Reading]:
-    """The level is the geometric mean of the magnitudes other than zero, so a change of unit is a ratio."""
     names, counts = _counts([x.sizes for x in tallies])
     sizes, n = np.array(names, int), counts.sum(axis=1)
     if not n[:-1].any():
         return
-    nonzero = counts[:, sizes != 0].sum(axis=1)
-    logs, squares = np.array([(x.logs, x.squares) for x in tallies]).T
-    if (taken := nonzero[:-1].sum()) and nonzero[-1] >= _SMALL_BATCH:
-        known = np.where(nonzero, nonzero, np.nan)
-        means = logs / known
-        # A batch of a few rows may show too little spread of its own.
-        usual = max(squares[:-1].sum() / taken - (logs[:-1].sum() / taken) ** 2, 0)
-        variances = np.maximum(squares / known - means**2, usual) / known
-        matters = np.log(RATIO_MATTERS)
-        if nonzero.sum() == n.sum():
-            matters = min(matters, max(SPREADS_MATTER * np.sqrt(usual), USUAL_SHARE))
-        yield Reading("level", np.exp(means), means, variances, matters, is_share=False)
-    yield _share("zeros", n - nonzero, n, MIX_MATTERS)
-    low, high = usual_sizes(tallies[:-1])
     yield _share("negatives", counts[:, sizes < 0].sum(axis=1), n, MIX_MATTERS)
+    yield from filter(None, [_level(tallies), _zeros(tallies)])
+    low, high = usual_sizes(tallies[:-1])
     yield _share("range", counts[:, (sizes < low) | (sizes > high)].sum(axis=1), n, only_up=True)
 
 

@@ -27,7 +27,7 @@ _SHARES = {
 }
 _LONGEST_LABEL = 40
 _ROUNDING = 3
-"""A ratio within so many standard errors of a power of ten is given as that: a change of unit."""
+"""A ratio within so many standard errors of 100, 1,000 and so on is given as that: a change of unit."""
 
 
 def annotate(
@@ -47,6 +47,8 @@ def annotate(
         if segment:
             where = f"in rows with {segment.column} = {_label(segment.value)}"
             each.note += f", {where}" if each.metric == "level" else f". The change is {where}"
+        if each.cause:
+            each.note += f". {each.cause}"
 
 
 def main_changes(changes: Iterable[Change]) -> list[Change]:
@@ -61,6 +63,8 @@ def main_changes(changes: Iterable[Change]) -> list[Change]:
 def _note(change: Change, column: Column | None, tally: Tally, segment: Segment | None) -> str:
     value, expected, name = change.value or 0, change.expected or 0, change.column
     number = f"the time to {name}" if column and column.is_date else name
+    if column and column.has_age:
+        number = f"the age from {name}"
     if change.metric == "rows":
         found = f"the batch has {counted(tally.rows, 'row')}" if tally.rows else "the batch is missing"
         return f"{found}, against about {counted(round(float(f'{expected:.3g}')), 'row')} expected"
@@ -68,7 +72,12 @@ def _note(change: Change, column: Column | None, tally: Tally, segment: Segment 
         return f"{name} has the same dates as in the batch before"
     if change.metric == "level":
         part = segment.share if segment else 1
-        return f"{number} is {_times(math.log(value / expected) / part, change.noise / part)} its usual level"
+        log, noise = math.log(value / expected) / part, change.noise / part
+        # The forecast's error is magnified in a small segment. The batch's other rows are a surer measure,
+        # unless they show that the segment was never like them.
+        if segment and abs(segment.contrast - log) <= _ROUNDING * noise:
+            log = segment.contrast
+        return f"{number} is {_times(log, noise)} its usual level"
     most = value if change.metric == "commonest" else max(value, expected)
     own = tally.shapes if change.metric.endswith("shapes") else tally.values
     # An unusual one may be a small part of all that are unusual.
@@ -97,7 +106,7 @@ def _times(log: float, noise: float) -> str:
     """
     size, ten = min(abs(log), 700), math.log(10)
     nearest = round(size / ten) * ten
-    if nearest and abs(size - nearest) <= min(_ROUNDING * noise, math.log(2)):
+    if nearest > ten and abs(size - nearest) <= min(_ROUNDING * noise, math.log(2)):
         size = nearest
     if size < math.log(2):
         ratio = math.exp(log)

@@ -28,7 +28,7 @@ class State:
     """What a watch has learned.
 
     Attributes:
-        batch_type, grain, shift, zone: How batches are cut. See `batching.Batching`.
+        batch_type, grain, shift, zone, reading: How batches are cut. See `batching.Batching`.
         trained_until: The newest position when the watch was made. All before it teach the calendar.
         schema: The accepted types of the columns.
         undated: The accepted share of rows that are in no batch.
@@ -41,6 +41,7 @@ class State:
     grain: str | None = None
     shift: int = 0
     zone: str = "UTC"
+    reading: str | None = None
     trained_until: int = 0
     schema: dict[str, str] = field(default_factory=dict)
     undated: float = 0

@@ -16,7 +16,9 @@ from dq_plugin.monitoring.watching.store import Batch
 _CALENDAR_BATCHES = 800
 """The calendar is learned from so many batches: over two years of days, or a month of hours."""
 _SHORT_BY = 0.1
-"""The newest batch is unfinished if it ends this share of a period before any recent one did."""
+"""The newest batch is cut short if it ends this share of a period before any recent one did."""
+_DRIFT_DAYS = 120
+"""A month is too short for a leak of 1% a day to stand out from the seasons."""
 _LOOK_AHEAD = 200
 """Over a week of hours. If none of so many periods is due, no later one is."""
 
@@ -35,6 +37,7 @@ class Schedule:
         self._firsts: set[int] = set()
         self._holidays: set[int] = set()
         self._effects: dict[int, float] = {}
+        self._slope = 0.0
         self._learned_at: int | None = None
         self._ahead = extent.stop
         if self.periods and extent:
@@ -46,12 +49,18 @@ class Schedule:
         due = extent if batching.counts_up(census) else {*census.found, *(x for x in stored if x in extent)}
         self.positions = [x for x in sorted(due) if x in census.found or x not in self._idle][-MOST_BATCHES:]
         self._learn_growth(stored)
+        self.cut_short = self._cut_short()
         self.unfinished = set(self._unfinished())
 
     @property
     def window(self) -> int:
         """How many batches the baseline holds."""
         return max(WINDOW, self.periods.longest_season if self.periods else 0)
+
+    @property
+    def memory(self) -> int:
+        """How many batches back a drift is looked for."""
+        return _DRIFT_DAYS if self.periods and self.periods.step == DAY else self.window
 
     @property
     def age(self) -> float:
@@ -76,7 +85,8 @@ class Schedule:
         """`flagged` has the batches whose rows are flagged so far."""
         is_unfinished = position in self.unfinished
         may_be_short = is_unfinished or position in self._idle
-        may_differ = is_unfinished or position in self._holidays or position in self._firsts
+        is_partial = is_unfinished or position == self.cut_short
+        may_differ = is_partial or position in self._holidays or position in self._firsts
         if not self.periods:
             return Occasion(may_be_short=may_be_short, may_differ=may_differ)
         known = max(position - 1, self._watch.state.trained_until)
@@ -84,9 +94,8 @@ class Schedule:
         stale = LEVEL_POINTS if known - self._census.extent.start > WINDOW else 1
         if self._learned_at is None or known >= self._learned_at + stale:
             self._effects, self._learned_at = self._learn(known, flagged), known
-        return Occasion(
-            self.periods.seasons(position), self._effects, may_be_short, may_differ, is_timed=True
-        )
+        seasons = self.periods.seasons(position)
+        return Occasion(seasons, self._effects, self._slope, may_be_short, may_differ, is_timed=True)
 
     def _is_full_later(self, position: int) -> bool:
         """Whether that time of the next two weeks has about as many rows as it has in the days before."""
@@ -105,10 +114,13 @@ class Schedule:
         if not periods or periods.step >= YEAR or len(taught) <= LEVEL_POINTS:
             return {}
         rows = [
-            np.nan if x in self.unfinished or (x > trained and x in flagged) else self._rows.get(x, 0)
+            np.nan
+            if x in self.unfinished or x == self.cut_short or (x > trained and x in flagged)
+            else self._rows.get(x, 0)
             for x in taught
         ]
         effects = learn_effects(periods.calendar, periods.start(taught), np.log1p(rows)[:, None])
+        self._slope = float(effects.slope[0])
         every = range(max(first, self._census.extent.start - MOST_BATCHES), self._ahead)
         return dict(zip(every, effects.at(periods.start(every))[:, 0].tolist(), strict=True))
 
@@ -127,8 +139,18 @@ class Schedule:
             return self.positions[::-1][:count]
         if not (periods and found):
             return []
+        if periods.holding(self.now) == max(found) and self._watch.state.grows is not False:
+            return [max(found)]
+        # The rest of a period may take one more to load, after the feed's usual delay. An archive has none.
+        step, delay = periods.step / 1e6, self._watch.state.delay or 0
+        patience = step + delay * (delay <= step * len(self._census.extent))
+        return [self.cut_short] if self.cut_short is not None and self.age < patience else []
+
+    def _cut_short(self) -> int | None:
+        """The newest batch, if its last row is earlier in the period than usual."""
+        periods, found = self.periods, self._census.found
+        if not (periods and found):
+            return None
         newest, *earlier = islice(reversed(found), WINDOW)
-        if periods.holding(self.now) == newest and self._watch.state.grows is not False:
-            return [newest]
         own, *usual = ((found[x].latest or 0) - periods.start(x + 1) for x in (newest, *earlier))
-        return [newest] if usual and own < np.median(usual) - _SHORT_BY * periods.step - np.std(usual) else []
+        return newest if usual and own < np.median(usual) - _SHORT_BY * periods.step - np.std(usual) else None

@@ -97,9 +97,11 @@ class Store:
         return found
 
     def delete(self, condition: str) -> None:
-        """Forget the batches whose `position` meets a condition."""
-        for table in self.tables.values():
-            self.con.execute(f"DELETE FROM {table} WHERE {condition}")
+        """Forget the batches whose `position` meets a condition. The table's own changes stay."""
+        for part, table in self.tables.items():
+            self.con.execute(
+                f"DELETE FROM {table} WHERE {condition}" + " AND place >= 0" * (part == "changes")
+            )
 
     def add(self, results: Sequence[Judged]) -> None:
         self._insert("batches", [astuple(each.batch) for each in results])
@@ -120,12 +122,17 @@ class Store:
             ],
         )
 
-    def set_standing(self, position: int, changes: Sequence[Change], incident: int) -> None:
-        """Replace the changes of the table as it stands. They are shown with the batch at `position`."""
+    def set_standing(self, newest: int, changes: Sequence[Change]) -> None:
+        """Replace the changes of the table as it stands. A flag stays with the batch at which it began."""
+        select = f"SELECT column_name, metric, position FROM {self.tables['changes']} "
+        select += f"SEMI JOIN {self.tables['batches']} USING (position) WHERE place < 0 AND dq_flag"
+        began = {(name, metric): at for name, metric, at in self.con.execute(select).fetchall()}
         self.con.execute(f"DELETE FROM {self.tables['changes']} WHERE place < 0")
-        self._insert(
-            "changes", [_row(position, i, x, incident) for i, x in enumerate(changes, -len(changes))]
-        )
+        rows = []
+        for place, x in enumerate(changes, -len(changes)):
+            position = began.get((x.column, x.metric), newest) if x.is_flagged else newest
+            rows.append(_row(position, place, x, position))
+        self._insert("changes", rows)
 
     def _insert(self, part: str, rows: Sequence[Sequence[object]]) -> None:
         """By way of JSON, which is quick and needs no other library."""

@@ -12,6 +12,7 @@ from dq_plugin.db.quoting import literal, literals
 from dq_plugin.monitoring.watching import standing
 from dq_plugin.monitoring.watching.batching import Batching
 from dq_plugin.monitoring.watching.columns import first_date, follow
+from dq_plugin.monitoring.watching.drifting import judge_drift
 from dq_plugin.monitoring.watching.judging import FEWEST_BATCHES, Baseline, Change, judge
 from dq_plugin.monitoring.watching.measuring import SAMPLE, WHOLE, Tallies, Tally, measure, row_hash
 from dq_plugin.monitoring.watching.notes import annotate
@@ -154,19 +155,22 @@ class Update:
 
     def _judge(self, batches: Mapping[int, Batch], changed: set[int], measured: Mapping[int, Tallies]) -> int:
         """Judge the changed batches in order, and those whose baseline a new verdict changes."""
-        window, flagged = self._schedule.window, self._flagged
+        window, flagged = self._schedule.memory, self._flagged
         results: list[Judged] = []
         baseline: defaultdict[str, list[Tally]] | None = None
         incidents: dict[str, int] = {}
         again_until, count = None, 0
+        first = min(batches, default=0)
+        since = {name: at for at, x in self._stored.items() if at < first for name in x.accepted}
         for turn, (position, batch) in enumerate(batches.items()):
+            since |= dict.fromkeys(batch.accepted, position)
             is_affected = again_until is not None and (turn <= again_until or position in flagged)
             if position in changed or is_affected:
                 if baseline is None:
                     self._save(results)
                     baseline = self._store.baseline(position, window)
                 tallies = measured.get(position) or self._store.tallies(position)
-                results.append(result := self._judge_batch(batch, tallies, baseline, incidents))
+                results.append(result := self._judge_batch(batch, tallies, baseline, incidents, since))
                 for name in result.joining:
                     baseline[name] = [*baseline[name][1 - window :], tallies[name]]
                 if position not in self._stored or result.incidents != flagged.get(position, {}):
@@ -179,11 +183,23 @@ class Update:
         return count
 
     def _judge_batch(
-        self, batch: Batch, tallies: Tallies, baseline: Baseline, ongoing: Mapping[str, int]
+        self,
+        batch: Batch,
+        tallies: Tallies,
+        history: Baseline,
+        ongoing: Mapping[str, int],
+        since: Mapping[str, int],
     ) -> Judged:
         position = batch.position
         columns = {x: each for x, each in self._state.columns.items() if [x] != self._batching.reads}
-        changes = judge(columns, baseline, tallies, self._schedule.occasion(position, self._rows_flagged))
+        baseline = {name: each[-self._schedule.window :] for name, each in history.items()}
+        occasion = self._schedule.occasion(position, self._rows_flagged)
+        changes = judge(columns, baseline, tallies, occasion)
+        if not (occasion.may_be_short or occasion.may_differ):
+            judge_drift(changes, history, tallies, occasion, since)
+        if position == self._schedule.cut_short and not occasion.may_be_short:
+            rows_change = next(x for x in changes if x.metric == "rows")
+            rows_change.cause = f"Its rows end early in the {self._state.grain}, and no more have come"
         names = {each.column or WHOLE for each in changes if each.is_flagged}
         # Rows are read where an incident begins and where it stands, however long it has lasted.
         is_news = names - ongoing.keys() or position in self._schedule.positions[-RECENT:]
@@ -217,7 +233,7 @@ class Update:
             changes += [*self._freshness(newest), standing.undated(self._watch, census)]
         elif self._stored:
             changes.append(standing.emptied(census))
-        self._store.set_standing(newest, changes, min(self._flagged.get(newest, {}).values(), default=newest))
+        self._store.set_standing(newest, changes)
 
     def _freshness(self, newest: int) -> Iterator[Change]:
         state, schedule, periods = self._state, self._schedule, self._schedule.periods
