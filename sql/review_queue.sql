@@ -18,7 +18,10 @@ WITH _dq_read AS (
 ),
 -- Scores stay out of the lot: engines may round them differently.
 _dq_rows AS MATERIALIZED (
-    SELECT *, hash(hash(row(*COLUMNS(lambda _dq_c: _dq_c NOT IN ('dq_score', '_dq_score'))))) AS _dq_content FROM _dq_read
+    SELECT
+        *,
+        hash(hash(row(UNPACK(_dq_exact(COLUMNS(lambda _dq_c: _dq_c NOT IN ('dq_score', '_dq_score'))))))) AS _dq_content
+    FROM _dq_read
 ),
 -- Two branches, so that a queue with no cap pays for no window.
 _dq_eligible AS (

@@ -11,6 +11,7 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin.auditing import privacy
 from dq_plugin.auditing.alerts import Outcome
+from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.quoting import literal
 from dq_plugin.db.transactions import transaction
@@ -47,6 +48,7 @@ Source = str | PathLike[str]
 def ingest(con: DuckDBPyConnection, table: str, source: Source, **settings: Any) -> Batch: ...
 @overload
 def ingest(con: DuckDBPyConnection, table: str, source: Iterable[Source], **settings: Any) -> list[Batch]: ...
+@with_default_settings
 def ingest(
     con: DuckDBPyConnection,
     table: str,

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from duckdb import DuckDBPyConnection
 
+from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import column_types, row
 from dq_plugin.db.quoting import identifier
@@ -28,6 +29,7 @@ from dq_plugin.loading.tables import reading_options
 _READING = ("decimal", "date_format", "null")
 
 
+@with_default_settings
 def release(
     con: DuckDBPyConnection,
     batch_id: int,

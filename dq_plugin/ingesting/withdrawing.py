@@ -12,6 +12,7 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from dq_plugin.db import sqlfiles
+from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import value
 from dq_plugin.db.quoting import identifier, literals
@@ -27,6 +28,7 @@ _UNDONE = "_dq_batch_undone"
 _FORCE = "--force withdraws the batch as far as that is possible."
 
 
+@with_default_settings
 def withdraw(con: DuckDBPyConnection, batch_id: int, *, force: bool = False) -> Batch:
     """Take a batch's rows out of the table, and put back those that it replaced. Later batches stay.
 

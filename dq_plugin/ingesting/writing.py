@@ -11,7 +11,6 @@ from dq_plugin.auditing.history import WRITING
 from dq_plugin.catalog.connection import enable
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.connections import require_writable
-from dq_plugin.db.defaults import default_settings
 from dq_plugin.db.errors import DatabaseError
 from dq_plugin.db.fetching import first_column, value
 from dq_plugin.db.quoting import identifier, literal
@@ -34,7 +33,7 @@ def taking_turns(con: DuckDBPyConnection) -> Iterator[None]:
     if in_transaction(con):
         raise DatabaseError("Each batch is a transaction of its own. Commit or roll back the open one first.")
     require_writable(con)
-    with WRITING, default_settings(con):
+    with WRITING:
         if not ledger.exists(con):
             enable(con)
         try:
