@@ -27,7 +27,8 @@ TABLES = {
     "* EXCLUDE (id, planted, planted_column), hash(id, 1) AS dq_row "
     "FROM '{}/medical/inpatient_planted.parquet'",
 }
-SEEDS = range(200, 204)
+SEEDS = {None: range(300, 304), 50: range(300, 308)}
+"""By the rows of a batch. Small batches are drawn by the seed, so their figures need more seeds."""
 CONSTANTS = {
     judging: ("WINDOW", "CHANCE", "FEWEST_BATCHES"),
     metrics: ("SHARE_MATTERS", "MIX_MATTERS", "RATIO_MATTERS", "SPREADS_MATTER", "USUAL_SHARE"),
@@ -100,8 +101,8 @@ def main() -> None:
         with dq.connect() as con:
             con.execute(f"CREATE TABLE clean AS {select.format(DATA)}")
             places = targets(con)
-            for rows in (None, 50):
-                results = [run(con, plant(con, places, rows, seed)) for seed in SEEDS]
+            for rows, seeds in SEEDS.items():
+                results = [run(con, plant(con, places, rows, seed)) for seed in seeds]
                 counts = sum((each for each, _ in results), Counter[str]())
                 missed = "; ".join(
                     f"{x.removeprefix('missed ')} x {n}" for x, n in counts.items() if "missed" in x

@@ -33,6 +33,8 @@ _USUAL_DEVIATIONS = 1.645
 _ALONE = 3.0
 """What is so many times as far out as the rest, and as its noise, is of another kind."""
 MAD_TO_DEVIATION = 1.4826
+_OF_MEDIAN = np.pi / 2
+"""A median's variance is so many times a mean's."""
 _SIDES = np.array([[-1], [1]])
 _MIXES = ("codes", "new codes", "shapes", "commonest", "stale")
 
@@ -146,9 +148,14 @@ class _Panel:
         steps = np.diff(plain := np.where(self.is_plain, history, np.nan), axis=0)
         back = 1 + np.isfinite(plain)[::-1].argmax(axis=0)
         self.last = len(history) - back, np.arange(len(readings))
-        known = np.isfinite(history).sum(axis=0).clip(1, LEVEL_POINTS)
-        noises = np.sqrt(self.variances[-1] + np.array([forecast(variances) / known, variances[self.last]]))
-        limits = [_beyond_noise(earlier, variances), _beyond_noise(steps, variances[1:] + variances[:-1])]
+        # An error has the noise of its forecast too, which is a median of the batches that were known then.
+        known = (np.isfinite(self.scaled).cumsum(axis=0) - 1).clip(1, LEVEL_POINTS)
+        of_forecasts = forecast(variances) / known
+        noises = np.sqrt(self.variances[-1] + np.array([of_forecasts[-1], variances[self.last]]))
+        limits = [
+            _beyond_noise(earlier, variances + _OF_MEDIAN * of_forecasts[:-1]),
+            _beyond_noise(steps, variances[1:] + variances[:-1]),
+        ]
         by_median, by_last = self.deviations * noises + limits
         may_wander = (np.isfinite(steps).sum(axis=0) >= FEWEST_BATCHES - 1) & (2 * back < LEVEL_POINTS)
         self.wanders = may_wander & (by_last < by_median)

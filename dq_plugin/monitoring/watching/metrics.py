@@ -175,7 +175,8 @@ def _level(tallies: Sequence[Tally]) -> Reading | None:
     freedom = taken - np.count_nonzero(nonzero[:-1])
     # A batch of a few rows may show too little spread of its own. That between the batches is no noise.
     usual = max((squares[:-1].sum() - np.nansum((logs * means)[:-1])) / max(freedom, 1), 0)
-    variances = np.maximum(squares / known - means**2, usual) / known
+    # The mean of a few numbers has heavy tails, as Student's t has.
+    variances = np.maximum(squares / known - means**2, usual) / np.maximum(known - 2, 1)
     matters = np.log(RATIO_MATTERS)
     if not zeros.any():
         matters = min(matters, max(SPREADS_MATTER * np.sqrt(usual), USUAL_SHARE))
