@@ -2,7 +2,7 @@
 
 It trains on the first 30% of each series without labels, and judges the rest in time order. An incident is
 found if any flag falls inside it. Flags outside incidents that are at most 12 rows apart are one false alarm.
-Every third series of NAB, by name, was kept out of the choice of constants, and is also reported apart.
+Every third series of NAB, by name, was first held out of the choice of constants, and is reported apart.
 """
 
 from collections.abc import Iterator
@@ -144,7 +144,7 @@ def main() -> None:
     for job, frame in sets.items():
         report(job, results := judged(frame))
         if job == "NAB":
-            report("NAB, the third kept out", results[results.groupby("series").ngroup() % 3 == 2])
+            report("NAB, the third first held out", results[results.groupby("series").ngroup() % 3 == 2])
             for name, settings in PUBLISHED.items():
                 report(f"NAB, {name}", judged(frame, **settings))
         sensitivity(job, frame)
