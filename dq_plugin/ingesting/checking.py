@@ -88,7 +88,7 @@ class Checker:
         if not self.history or not (copies := find_copies(self.con, self.plan, self.rows, self.history)):
             return
         if self.terms.takes_copies or repeats_itself(self.con, self.plan):
-            self.warnings.append("most of its rows equal rows that the table had")
+            self.warnings.append("many of its rows equal rows that the table had")
         else:
             self.faults.add(COPY, copies)
 

@@ -1,7 +1,8 @@
 """Fetch from another database what a table still lacks.
 
 Each table or query of a source has its own mark. An extract that does not go on from its mark, after a new
-`--since` or a withdrawal, may meet rows that came before. Those are known by their values, and left out.
+`--since`, a withdrawal or the loss of a column, may meet rows that came before. Those are known by their
+values, and left out.
 """
 
 from dataclasses import replace
@@ -16,7 +17,7 @@ from dq_plugin.ingesting import arrivals, ledger
 from dq_plugin.ingesting.arrivals import Arrival
 from dq_plugin.ingesting.ledger import Details
 from dq_plugin.ingesting.targets import Target, quoted
-from dq_plugin.loading import Options
+from dq_plugin.ingesting.terms import Terms
 from dq_plugin.loading.extracts import Extract, fetched
 from dq_plugin.loading.watermarks import Mark
 
@@ -38,19 +39,24 @@ class Extraction:
             self.mark = Mark.read(last.mark)
             self.goes_on = self.mark.leads_to(source.watermark, source.since)
 
-    def stage(self, options: Options, batch_id: int) -> tuple[Arrival, Details]:
+    def stage(self, terms: Terms, batch_id: int) -> tuple[Arrival, Details]:
         con, source, start = self._con, self._source, self._start()
         notes = []
         if self.goes_on and source.since is not None:
             notes.append("An earlier run had this --since, so this one went on from the watermark.")
         with fetched(con, source, str(start) if start else None) as rows:
             select = rows.select
-            if source.watermark and not self.goes_on and self._target.types:
-                select = self._unknown(select)
+            given = set(map(str.lower, column_types(con, f"({select})")))
+            # The mark knows the rows at its edge by all the columns that they had.
+            goes_on = self.goes_on and start and given >= set(map(str.lower, start.hashed))
+            if source.watermark and not goes_on and self._target.types:
+                # An update is also meant to fill in the columns that older rows lack.
+                names = self._target.types if terms.update else self._lasting_columns()
+                select = self._unknown(select, [name for name in names if name.lower() in given])
                 notes += ["Any rows that came before were left out."] * (not self._target.is_empty(con))
             # The source's types matter only to a table that is made from them.
             notes += rows.notes * self._target.is_empty(con)
-            arrival = arrivals.from_select(con, select, options, notes)
+            arrival = arrivals.from_select(con, select, terms.options, notes)
         # With a watermark every row is new, even if equal ones came before.
         digest = arrival.digest(con, salt=str(batch_id) if source.watermark else None)
         return arrival, Details(digest, rows.mark, origin=source.origin, is_owed=bool(self._owed))
@@ -74,11 +80,21 @@ class Extraction:
                 return replace(self.mark, last=earlier.first, digests="")
         return self.mark
 
-    def _unknown(self, select: str) -> str:
+    def _lasting_columns(self) -> list[str]:
+        """The table's columns that no batch has added or lacked. In others, a NULL may stand for a value."""
+        names = list(self._target.types)
+        for batch_id in ledger.find(self._con, self._target.name, "status = 'loaded' AND rows > 0"):
+            details = ledger.read(self._con, batch_id)[1]
+            added = [] if details.made else [x for x, (old, _) in details.altered.items() if old is None]
+            names = [name for name in names if name in details.columns and name not in added]
+        # Without the watermark, a new row could be taken for an old one that was not fetched.
+        return [
+            x for x in self._target.types if x in names or x.lower() == str(self._source.watermark).lower()
+        ]
+
+    def _unknown(self, select: str, names: list[str]) -> str:
         """A query for those rows that are not in the table, and were not kept out of it either."""
         con, target = self._con, self._target
-        given = set(map(str.lower, column_types(con, f"({select})")))
-        names = [name for name in target.types if name.lower() in given]
         if not names:
             return select
         cells = ", ".join(

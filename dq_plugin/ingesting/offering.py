@@ -148,7 +148,7 @@ def _offer(con: DuckDBPyConnection, table: str, source: Path | Extract, terms: T
         details = Details(arrival.digest(con), ends_line=ends_line(source))
     else:
         extraction = Extraction(con, target, source)
-        arrival, details = extraction.stage(terms.options, batch_id)
+        arrival, details = extraction.stage(terms, batch_id)
         terms = replace(terms, is_literal=True, takes_copies=bool(source.watermark))
     batch = Batch(batch_id, target.name, str(source), "held", arrival.count(con))
     if isinstance(source, Path) or not source.watermark:

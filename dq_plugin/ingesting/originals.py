@@ -14,8 +14,8 @@ from dq_plugin.ingesting.targets import quoted, same_values
 _MOST_COMPARED = 31
 """Of a feed whose files all have one size, a month's are compared, so that a night's cost does not grow."""
 _TRIED = 32
-"""So many rows are looked up first. If most of a batch are copies, an eighth of these are, all but surely."""
-_USUAL_TWINS = 0.25
+"""So many rows are looked up first. If a third of a batch are copies, three of these are, all but surely."""
+_USUAL_TWINS = 0.15
 """Where this share of a table's rows have an equal, its values are too few to tell a copy from a new row."""
 COPY = "is in the table already"
 
@@ -43,11 +43,11 @@ def find_original(con: DuckDBPyConnection, plan: Plan, received: int) -> str | N
 
 
 def find_copies(con: DuckDBPyConnection, plan: Plan, rows: str, history: str) -> str | None:
-    """A query for the numbers of the batch's rows that the table has, if it has most of them."""
+    """A query for the numbers of the batch's rows that the table has, if it has over a third of them."""
     if not (names := _shared(plan)):
         return None
     tried = f"FROM ({rows}) ORDER BY hash({NUMBER}) LIMIT {_TRIED}"
-    for some, least in (tried, 1 / 8), (rows, 1 / 2):
+    for some, least in (tried, 1 / 16), (rows, 1 / 3):
         copies = sqlfiles.query(
             "ingesting/copies",
             rows=some,

@@ -143,7 +143,7 @@ def unseen(
     by_name = {each.name: each for each in fields}
     digests = value(con, f"SELECT string_agg({_digest(fields)}, ' ') FROM {rows} WHERE {EDGE} = '1'")
     following = Mark(mark.column, last, list(by_name), digests or "", first=mark.last, since=mark.since)
-    # Without one of its columns a row cannot be recognised. It comes again, rather than be lost.
+    # Without one of its columns a row cannot be recognised here. It comes again, rather than be lost.
     if not mark.digests or set(mark.hashed) - set(by_name):
         return rows, following
     digest = _digest([by_name[name] for name in mark.hashed])

@@ -21,7 +21,7 @@ def fetch(con, offer, source, tmp_path):
     """Add rows to the source's table, and ingest it."""
 
     def run(*new, watermark="id", **settings):
-        source.executemany("INSERT INTO t VALUES (?, ?)", new)
+        source.executemany("INSERT INTO t (id, v) VALUES (?, ?)", new)
         return dq.ingest(con, "t", f"sqlite:///{tmp_path}/source.db", watermark=watermark, **settings)
 
     return run
@@ -154,3 +154,13 @@ def test_a_sources_dates_may_be_in_any_form_but_no_text_is_null(con, fetch, rows
     con.execute("CREATE TABLE t (id INT, v DATE)")
     assert fetch((1, "31.01.2026"), (2, "NULL"), max_share=1).quarantined == 1
     assert rows("SELECT v::VARCHAR FROM t") == [("2026-01-31",)]
+
+
+@pytest.mark.parametrize("change", ["DROP w", "RENAME w TO x", "ADD x INT DEFAULT 7"])
+def test_a_source_that_changes_its_columns_doubles_no_row(con, source, fetch, rows, change):
+    source.executescript("ALTER TABLE t ADD w INT DEFAULT 3; INSERT INTO t (id, v) VALUES (1, 1), (3, 3)")
+    fetch()
+    source.executescript(f"ALTER TABLE t {change}; INSERT INTO t (id, v) VALUES (3, 4), (2, 2)")
+    dq.release(con, fetch().batch_id, add_columns=True)
+    assert rows("SELECT id, v FROM t ORDER BY ALL") == [(1, 1), (3, 3), (3, 4)]
+    assert fetch(since=1).rows == 1
