@@ -8,18 +8,10 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import confusion_matrix
 
-import dq_plugin as dq
 from tests.statistics.references import create, records, scored_rows
 
-pytestmark = pytest.mark.xdist_group("decisions")
 SEEDS = st.integers(0, 10**6)
 few = settings(max_examples=6)
-
-
-@pytest.fixture(scope="module")
-def con():
-    with dq.connect() as connection:
-        yield connection
 
 
 @few

@@ -13,15 +13,8 @@ import dq_plugin as dq
 from tests.statistics.references import create, delong, records, scored_rows
 from tests.support import assert_close, duckdb14
 
-pytestmark = pytest.mark.xdist_group("ratings")
 SEEDS = st.integers(0, 10**6)
 few = settings(max_examples=6)
-
-
-@pytest.fixture(scope="module")
-def con():
-    with dq.connect() as connection:
-        yield connection
 
 
 def rated(seed, n=300):

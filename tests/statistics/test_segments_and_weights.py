@@ -10,15 +10,8 @@ import dq_plugin as dq
 from tests.statistics.references import create, records, scored_rows
 from tests.support import assert_close, duckdb14, load_fixture
 
-pytestmark = pytest.mark.xdist_group("segments")
 SEEDS = st.integers(0, 10**6)
 few = settings(max_examples=6)
-
-
-@pytest.fixture(scope="module")
-def con():
-    with dq.connect() as connection:
-        yield connection
 
 
 def test_a_segment_gives_what_its_rows_give_alone_and_adds_the_only_new_column(db):
