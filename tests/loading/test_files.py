@@ -203,7 +203,7 @@ def test_a_last_row_named_total_is_neither_loaded_nor_dropped_unasked(load):
         ("f.csv", "a,b\n1,2\n".encode("utf-16-le"), "--encoding utf-16-le"),
         ("f.csv", "a," * 10_001, "limit is 10,000"),
         ("f.csv", "a,b\n1," + "x" * 2_100_000 + "\n", "limit of 2,000,000 bytes"),
-        ("f.csv.gz", gzip.compress(CLEAN.encode())[:-9], "not a whole gzip"),
+        ("f.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "not a whole gzip"),
         ("f.xlsx", CLEAN, "no .xlsx workbook"),
         ("f.xls", b"\xd0\xcf", "Save it as .xlsx"),
         ("f.parquet", CLEAN, "Cannot load .*f.parquet"),
