@@ -14,10 +14,10 @@ from dq_plugin.auditing import history, privacy, verdicts
 from dq_plugin.auditing.checks import Check, read_checks, refuse_unknown
 from dq_plugin.auditing.evaluate import ParsedCheck, evaluate
 from dq_plugin.auditing.lineage import read_source, source_id, top
+from dq_plugin.auditing.refreshes import refresh_all
 from dq_plugin.auditing.results import Result, Run
 from dq_plugin.auditing.sources import Own
 from dq_plugin.auditing.variables import read_select, values_for, with_exact_variables
-from dq_plugin.auditing.watches import refresh_watches
 from dq_plugin.catalog.connection import enable
 from dq_plugin.catalog.versions import owner
 from dq_plugin.db.connections import is_read_only
@@ -70,7 +70,7 @@ def audit(
         if writable:
             history.create_tables(con)
             verdicts.tie(con)
-        refreshes = [*_refresh_monitors(con, writable), *refresh_watches(con, file.watches, writable)]
+        refreshes = list(refresh_all(con, file.watches, writable))
     if file.watches:  # Their views may not have existed before.
         jobs, unparsed = _parse(con, chosen, values)
     try:
@@ -120,22 +120,6 @@ def _own(con: duckdb.DuckDBPyConnection) -> Own:
         if name.startswith(catalog.table_name(model.name, model.version, "").lower())
     }
     return Own(names, watched)
-
-
-def _refresh_monitors(con: duckdb.DuckDBPyConnection, writable: bool) -> Iterator[Result]:
-    """Score each monitor's new points. Gives a result for each that stays behind or ignores rows."""
-    for model in catalog.active_models(con, "series"):
-        name = f"refresh of {model.name}"
-        if not writable:
-            yield Result(name, "warn", "warn", message="skipped, as the database is open read-only")
-            continue
-        try:
-            from dq_plugin.monitoring.refreshing import catch_up
-
-            if warning := catch_up(con, model).warning:
-                yield Result(name, "warn", "warn", message=warning)
-        except Exception as error:  # Whatever went wrong there, the checks' results are still wanted.
-            yield Result(name, "error", message=privacy.message(error))
 
 
 def _judge(
