@@ -14,7 +14,7 @@ from dq_plugin.auditing.results import Result
 from dq_plugin.db.errors import SettingError
 from dq_plugin.db.quoting import identifier
 from dq_plugin.db.wording import did_you_mean, without_secrets
-from dq_plugin.loading.sources import check_file
+from dq_plugin.loading.sources import read_text
 from dq_plugin.monitoring.watching.registry import SETTINGS as WATCH_SETTINGS
 from dq_plugin.training.settings import BOOLEAN, TEXT, Allowed, check, list_of, number, one_of, whole
 
@@ -139,11 +139,8 @@ def refuse_unknown(names: Iterable[str], known: Collection[str], complaint: str)
 
 
 def _toml(path: Path) -> dict[str, Any]:
-    check_file(path)
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeError:
-        raise SettingError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         hint = "\nPut a query that holds a backslash between ''' and '''." if "\\" in str(error) else ""
         raise SettingError(f"{path} is not valid TOML: {error}.{hint}") from None

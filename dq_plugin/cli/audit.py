@@ -7,9 +7,8 @@ import typer
 from typer import Argument, Option
 
 import dq_plugin as dq
-from dq_plugin.cli.common import Database, Wait, opened
+from dq_plugin.cli.common import Database, Wait, assignments, opened
 from dq_plugin.cli.load import Encoding, Footer, Header, Separator, Sheet
-from dq_plugin.db.errors import SettingError
 from dq_plugin.db.wording import counted
 
 Var = Annotated[
@@ -30,7 +29,7 @@ def audit(
     ] = False,
 ) -> None:
     """Run checks, and store the results. Exit 1 if one failed, and 2 if one could not run."""
-    values = variables(var)
+    values = assignments("--var", var)
     with opened(db, read_only=read_only, wait=wait) as con:
         run = dq.audit(con, checks, vars=values, only=only or ())
     typer.echo({"table": run.__str__, "json": run.to_json, "junit": run.to_junit}[form]())
@@ -99,14 +98,3 @@ def prune(db: Database, keep_days: Annotated[float, Option(help="Keep the runs o
     with opened(db) as con:
         runs = dq.prune(con, keep_days)
     typer.echo(f"Deleted {counted(runs, 'run')}.")
-
-
-def variables(options: list[str] | None) -> dict[str, str]:
-    return dict(map(_assignment, options or ()))
-
-
-def _assignment(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise SettingError(f'--var takes NAME=VALUE, such as month=2026-03, and not "{text}".')
-    return name.strip(), value

@@ -16,7 +16,7 @@ import typer
 
 import dq_plugin as dq
 from dq_plugin.db import NO_DOWNLOADS
-from dq_plugin.db.errors import DatabaseError
+from dq_plugin.db.errors import DatabaseError, SettingError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -50,6 +50,17 @@ def command_line(*arguments: str | Path) -> str:
     """A `dq` command that can be pasted into this system's shell."""
     words = ["dq", *(f"./{x}" if isinstance(x, Path) and str(x)[0] == "-" else str(x) for x in arguments)]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def assignments(flag: str, options: Sequence[str] | None) -> dict[str, str]:
+    """The names and values of a repeatable option such as `--var month=2026-03`."""
+    found = {}
+    for text in options or ():
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise SettingError(f'{flag} takes NAME=VALUE, and not "{text}".')
+        found[name.strip()] = value
+    return found
 
 
 def column_list(options: Sequence[str] | None) -> list[str]:

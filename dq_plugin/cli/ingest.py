@@ -9,14 +9,12 @@ from typer import Argument, Context, Option
 
 import dq_plugin as dq
 from dq_plugin.cli import load
-from dq_plugin.cli.common import CONFIG, Database, Wait, column_list, command_line, opened
+from dq_plugin.cli.audit import Var
+from dq_plugin.cli.common import CONFIG, Database, Wait, assignments, column_list, command_line, opened
 from dq_plugin.db.errors import SettingError
 
 BatchId = Annotated[int, Argument(metavar="BATCH", help="The batch_id, as in dq_batches.")]
 Checks = Annotated[Path | None, Option(metavar="FILE", help="The TOML file of checks and alerts.")]
-Var = Annotated[
-    list[str] | None, Option(metavar="NAME=VALUE", help="The value of $NAME in checks. Repeat for more.")
-]
 Update = Annotated[bool, Option("--update", help="Let a row replace the one with its key.")]
 Types = Annotated[
     list[str] | None,
@@ -56,7 +54,7 @@ def ingest(
     from dq_plugin.ingesting import Offer
     from dq_plugin.loading.databases import write_database
 
-    values, wanted = _pairs("--var", var), _pairs("--type", types)
+    values, wanted = assignments("--var", var), assignments("--type", types)
     reading = load.reading_options(context) | load.source_options(context)
     offer = Offer.of(table, sources, column_list(key), checks, values, update, wanted, max_share, **reading)
     if not db.exists():
@@ -92,9 +90,9 @@ def release(
             batch,
             add_columns=add_columns,
             update=update,
-            types=_pairs("--type", types),
+            types=assignments("--type", types),
             checks=False if no_checks else checks,
-            vars=_pairs("--var", var),
+            vars=assignments("--var", var),
             decimal=decimal,
             date_format=date_format,
             null=null or None,
@@ -115,10 +113,3 @@ def withdraw(
 
 def _print(batch: object, db: Path) -> None:
     typer.echo(re.sub(r"dq (release|withdraw) DB", lambda found: command_line(found[1], db), str(batch)))
-
-
-def _pairs(flag: str, texts: list[str] | None) -> dict[str, str]:
-    for text in texts or ():
-        if "=" not in text:
-            raise SettingError(f'{flag} takes a name, then = and its value, and not "{text}".')
-    return {name.strip(): value for name, _, value in (text.partition("=") for text in texts or ())}

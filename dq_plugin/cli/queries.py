@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from dq_plugin.cli.audit import Var, variables
-from dq_plugin.cli.common import WAIT, Database, Wait, opened
+from dq_plugin.cli.audit import Var
+from dq_plugin.cli.common import WAIT, Database, Wait, assignments, opened
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.errors import SettingError
 
@@ -37,7 +37,7 @@ def sql(
     from dq_plugin.cli.printing import print_result
     from dq_plugin.db.statements import only_reads
 
-    text, values = _script(query, file), variables(var)
+    text, values = _script(query, file), assignments("--var", var)
     read_only = only_reads(text)
     with opened(db, read_only=read_only, create=not read_only, wait=wait) as con:
         print_result(con, text, form, raw=raw, variables=values)
@@ -49,14 +49,10 @@ def models(db: Database, form: Format = "table") -> None:
 
 
 def _script(query: str | None, file: Path | None) -> str:
-    from dq_plugin.loading.sources import check_file
+    from dq_plugin.loading.sources import read_text
 
     if query is not None and file is None:
         return sys.stdin.read() if query == "-" else query
     if file is None or query is not None:
         raise SettingError("Give the SQL either as QUERY or with --file.")
-    check_file(file)
-    try:
-        return file.read_text(encoding="utf-8-sig")
-    except UnicodeError:
-        raise SettingError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    return read_text(file)

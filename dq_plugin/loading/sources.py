@@ -17,7 +17,7 @@ from typing import IO, Any, Literal
 from zipfile import BadZipFile, ZipFile
 
 from dq_plugin.db.connections import DATABASE_MARK, refuse_url
-from dq_plugin.db.errors import DataError
+from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.wording import cause, listed
 
 Format = Literal["csv", "json", "parquet", "workbook"]
@@ -97,6 +97,15 @@ def check_file(path: Path) -> None:
         raise DataError(f"{path} is a folder. Name a file in it.")
     if not os.access(path, os.R_OK):
         raise DataError(f"{path} {'may not be read' if path.exists() else 'does not exist'}.")
+
+
+def read_text(path: Path) -> str:
+    """A file of settings or SQL."""
+    check_file(path)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeError:
+        raise SettingError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def _unpack(path: Path, stack: ExitStack) -> Source:
