@@ -10,6 +10,7 @@ from dq_plugin.catalog.objects import Definition
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.connections import current_file, is_read_only, require_writable
 from dq_plugin.db.defaults import default_settings, with_default_settings
+from dq_plugin.db.fetching import has_rows
 from dq_plugin.db.quoting import identifier
 from dq_plugin.db.transactions import transaction
 
@@ -80,7 +81,7 @@ def tables_that_stay(con: DuckDBPyConnection) -> list[objects.Existing]:
         each
         for each in objects.own_relations(con).values()
         if each.keeps_rows and not each.name.startswith("_dq_")
-        if con.execute(f"SELECT 1 FROM {identifier(each.database, 'main', each.name)} LIMIT 1").fetchall()
+        if has_rows(con, identifier(each.database, "main", each.name))
     ]
 
 

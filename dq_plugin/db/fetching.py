@@ -23,6 +23,11 @@ def first_column(con: DuckDBPyConnection, query: str, *parameters: Any) -> list[
     return [found[0] for found in con.execute(query, parameters).fetchall()]
 
 
+def has_rows(con: DuckDBPyConnection, rows: str) -> bool:
+    """Whether there is any row in `rows`, which is what follows FROM."""
+    return bool(con.execute(f"SELECT 1 FROM {rows} LIMIT 1").fetchall())
+
+
 def column_types(con: DuckDBPyConnection, relation: str) -> dict[str, str]:
     """The SQL type of each column of a relation, whose name is quoted already."""
     return {name: type for name, type, *_ in con.execute(f"DESCRIBE FROM {relation}").fetchall()}

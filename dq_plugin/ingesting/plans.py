@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from duckdb import DuckDBPyConnection
 
 from dq_plugin.db.errors import DataError
+from dq_plugin.db.fetching import has_rows
 from dq_plugin.db.parsers import DAY_FIRST
 from dq_plugin.db.quoting import identifier
 from dq_plugin.ingesting import ledger
@@ -72,7 +73,7 @@ def make_plan(
 
     last = before or maker
     untyped = [x for x in (last.untyped if last else ()) if target.types.get(x) == "VARCHAR"]
-    untyped = [name for name in untyped if not _has_values(con, target, name)]
+    untyped = [x for x in untyped if not has_rows(con, f"{target.sql} WHERE {identifier(x)} IS NOT NULL")]
     undecided = [x for x in (*untyped, *added) if x in arrival.columns and x not in declared]
     blank = arrival.blank(con, undecided)
     # A source that states its types has one for a blank column too.
@@ -124,12 +125,6 @@ def _has_more_decimals(con: DuckDBPyConnection, target: Target, name: str, state
     stored = target.types.get(name, "")
     is_open = stated.startswith("DECIMAL(38,") and stored.startswith("DECIMAL(38,")
     return is_open and scale(stated) > scale(stored) and target.converts(con, name, stated)
-
-
-def _has_values(con: DuckDBPyConnection, target: Target, name: str) -> bool:
-    return bool(
-        con.execute(f"SELECT 1 FROM {target.sql} WHERE {identifier(name)} IS NOT NULL LIMIT 1").fetchall()
-    )
 
 
 def _with_habits(terms: Terms, habits: Habits) -> Options:

@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 from dq_plugin.catalog import objects
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.errors import DatabaseError, DataError, SettingError
-from dq_plugin.db.fetching import column_types, row, value
+from dq_plugin.db.fetching import column_types, has_rows, row, value
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.wording import cause, did_you_mean
 from dq_plugin.loading.tables import free_target
@@ -85,7 +85,7 @@ class Target:
         return identifier(self.database, "main", name)
 
     def is_empty(self, con: DuckDBPyConnection) -> bool:
-        return not (self.types and con.execute(f"SELECT 1 FROM {self.sql} LIMIT 1").fetchall())
+        return not (self.types and has_rows(con, self.sql))
 
     def is_counter(self, column: str) -> bool:
         return "nextval(" in self.defaults.get(column, "")
@@ -124,7 +124,7 @@ class Target:
         if self.has(con, self.journal) and column in column_types(con, self.beside(self.journal)):
             tables.append(self.beside(self.journal))
         changed = f"try_cast(try_cast({cell} AS {sql_type}) AS {self.types[column]}) IS DISTINCT FROM {cell}"
-        return not any(con.execute(f"SELECT 1 FROM {x} WHERE {changed} LIMIT 1").fetchall() for x in tables)
+        return not any(has_rows(con, f"{x} WHERE {changed}") for x in tables)
 
     def declared(
         self, con: DuckDBPyConnection, given: Mapping[str, str], names: Iterable[str]

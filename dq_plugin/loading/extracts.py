@@ -24,8 +24,6 @@ from dq_plugin.training.settings import NONE, TEXT, check
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
-__all__ = ["Extract", "Fetched", "fetched", "is_url", "source_of"]
-
 
 @dataclass(frozen=True)
 class Extract:
