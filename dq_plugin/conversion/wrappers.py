@@ -162,8 +162,11 @@ def _boosted_votes(model: Any, g: Graph, features: Features) -> Prediction:
         slope = count / (count - 1) ** 2
     if not isinstance(model.estimators_[0], BaseDecisionTree):
         return prediction
-    votes = voted(g, features, model.estimators_, weights) * slope
-    return replace(prediction, explain=votes.explain)
+
+    def explain(centre: Centre) -> Value:
+        return (voted(g, features, model.estimators_, weights) * slope).explain(centre)
+
+    return replace(prediction, explain=explain)
 
 
 @converts(ensemble.AdaBoostRegressor)

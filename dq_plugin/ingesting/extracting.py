@@ -83,10 +83,8 @@ class Extraction:
     def _lasting_columns(self) -> list[str]:
         """The table's columns that no batch has added or lacked. In others, a NULL may stand for a value."""
         names = list(self._target.types)
-        for batch_id in ledger.find(self._con, self._target.name, "status = 'loaded' AND rows > 0"):
-            details = ledger.read(self._con, batch_id)[1]
-            added = [] if details.made else [x for x, (old, _) in details.altered.items() if old is None]
-            names = [name for name in names if name in details.columns and name not in added]
+        for columns, added in ledger.layouts(self._con, self._target.name):
+            names = [name for name in names if name in columns and name not in added]
         # Without the watermark, a new row could be taken for an old one that was not fetched.
         return [
             x for x in self._target.types if x in names or x.lower() == str(self._source.watermark).lower()

@@ -162,6 +162,15 @@ def habits(con: DuckDBPyConnection, table: str) -> Iterable[Habit]:
     return {tuple(habit) for each in lists for habit in json.loads(each)}
 
 
+def layouts(con: DuckDBPyConnection, table: str) -> list[tuple[list[str], list[str]]]:
+    """Each distinct pair of the columns that a batch with rows had, and those of them that it added."""
+    select = f"SELECT DISTINCT rest -> 'columns', rest -> 'altered' {_own(table)} AND status = 'loaded'"
+    return [
+        (json.loads(columns), [name for name, (old, _) in json.loads(altered).items() if old is None])
+        for columns, altered in con.execute(f"{select} AND rows > 0").fetchall()
+    ]
+
+
 def rows_added(con: DuckDBPyConnection, table: str) -> int:
     return int(value(con, f"SELECT coalesce(sum(rows - replaced), 0) {_own(table)}"))
 

@@ -105,7 +105,7 @@ class Engine:
             "score": scores.max(axis=1),
             "is_high": (changes[rows, cause] > 0) & ~is_out,
             "cause": np.array([None, "drift", "stuck"])[cause],
-            "until": plan.times(plan.later(points.slots, 2)),
+            "until": plan.times(plan.later(points.slots, 2)) if plan.closed else [None] * len(rows),
         }
 
 
