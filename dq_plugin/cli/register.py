@@ -24,6 +24,9 @@ def register(
         list[str] | None,
         Option(metavar="COLUMN=LIST", help='Categories that the file lacks, such as grade=["A","B"].'),
     ] = None,
+    missing: Annotated[
+        float | None, Option(help="The value that an XGBoost model took for missing, or nan for none.")
+    ] = None,
     where: Annotated[
         str | None, Option(help="An SQL condition that picks the rows it was fitted on.")
     ] = None,
@@ -41,6 +44,7 @@ def register(
             target=target,
             features=column_list(features) or None,
             categories=levels,
+            missing=missing,
             where=where,
             threshold=threshold,
             activate=activate,

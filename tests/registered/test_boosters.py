@@ -102,11 +102,12 @@ def test_files(tmp_path, make, classes):
 def test_a_booster_is_compared_and_its_file_needs_no_library(con, tmp_path, monkeypatch, make, classes):
     later, model = stored(con)[2], fitted(make(n_estimators=2), classes)
     expected = original_scores(model, later)
-    assert dq.register(con, "m", booster_of(model), "t").figures_["rows_compared"] == 400
+    said = {"missing": np.nan} if make is extreme else {}  # The -1 in late could be a code.
+    assert dq.register(con, "m", booster_of(model), "t", **said).figures_["rows_compared"] == 400
     booster_of(model).save_model(tmp_path / "m.json")
     for library in ("lightgbm", "xgboost"):
         monkeypatch.setitem(sys.modules, library, None)
-    dq.register(con, "m", tmp_path / "m.json", "t")
+    dq.register(con, "m", tmp_path / "m.json", "t", **said)
     assert_scores(con, expected)
     unseen = con.sql("SELECT dq_unseen FROM m_apply('later') WHERE id = 3").fetchall()
     assert unseen == [(["term", "purpose"],)]
@@ -122,7 +123,7 @@ def test_early_stopping_ends_where_predict_does(con, tmp_path):
     second.fit(x[:200], y[:200], verbose=False, **held_out).save_model(tmp_path / "m.json")
     for form, model in ((first, first), (second, second), (read_model(tmp_path / "m.json"), second)):
         assert_converts(form, model)
-    summary = dq.register(con, "m", second.get_booster(), "t").summary_
+    summary = dq.register(con, "m", second.get_booster(), "t", missing=np.nan).summary_
     assert f"booster[:{second.best_iteration + 1}]" in summary
     assert_scores(con, second.get_booster().inplace_predict(later))
 
@@ -255,7 +256,7 @@ def test_a_damaged_or_binary_file_is_refused(tmp_path):
             read_model(tmp_path / "m")
 
 
-def test_a_column_of_the_wrong_type_is_named_and_a_code_in_a_file_s_table_is_noted(con, tmp_path):
+def test_a_column_of_the_wrong_type_is_named_and_a_code_in_a_file_s_table_is_asked_about(con, tmp_path):
     con.execute("""
         CREATE TABLE t AS
         SELECT if(i % 5 = 0, -999, i % 7) AS x, (i % 3)::VARCHAR AS code, i % 3 = 0 AS bad
@@ -265,8 +266,17 @@ def test_a_column_of_the_wrong_type_is_named_and_a_code_in_a_file_s_table_is_not
     rows = con.sql("FROM t").df().astype({"code": "category"})
     with pytest.raises(dq.DqError, match='Cast "code" in a view'):
         dq.register(con, "m", light().fit(rows[["x", "code"]], rows.bad), "recast")
-    extreme(missing=-999).fit(rows[["x"]], rows.x > 3).save_model(tmp_path / "m.json")
-    assert "-999 in x" in dq.register(con, "m", tmp_path / "m.json", "t").figures_["notes"][0]
+    for missing in (-999, np.nan):
+        model = extreme(missing=missing).fit(rows[["x"]], (rows.x > 3) | (rows.x < 0))
+        model.save_model(tmp_path / "m.json")
+        for saved in (tmp_path / "m.json", model.get_booster()):
+            with pytest.raises(dq.DqError, match="-999 in x"):
+                dq.register(con, "m", saved, "t")
+            dq.register(con, "m", saved, "t", missing=missing)
+            x, scores = np.transpose(con.sql("SELECT x, dq_score FROM m_scored").fetchall())
+            assert scores == pytest.approx(model.predict_proba(pd.DataFrame({"x": x}))[:, 1], abs=1e-6)
+    with pytest.raises(dq.DqError, match="Only an XGBoost booster or file"):
+        dq.register(con, "m", model, "t", missing=-999)
 
 
 def test_a_target_gives_the_gini_and_the_report(db, tmp_path):
@@ -275,7 +285,7 @@ def test_a_target_gives_the_gini_and_the_report(db, tmp_path):
     bad = signal > np.median(signal)
     model = extreme().fit(x[:300], bad[:300])
     model.save_model(tmp_path / "m.json")
-    options = ["--table", "t", "--target", "bad", "--where", "id < 300"]
+    options = ["--table", "t", "--target", "bad", "--where", "id < 300", "--missing", "nan"]
     options += ["--categories", f"grade={json.dumps(LEVELS['grade'])}"]
     done = CliRunner().invoke(app, ["register", str(db), "m", str(tmp_path / "m.json"), *options])
     gini = 2 * roc_auc_score(bad[:300], original_scores(model, x[:300])) - 1

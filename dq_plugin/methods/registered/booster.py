@@ -1,6 +1,7 @@
 """Register a LightGBM or XGBoost booster, or its file."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from scipy.special import softmax
 from dq_plugin.conversion.boosters import Booster
 from dq_plugin.conversion.model_files import read_booster
 from dq_plugin.conversion.prediction import Prediction
+from dq_plugin.db.errors import DataError
 from dq_plugin.db.wording import listed
 from dq_plugin.methods.base import Fitted
 from dq_plugin.methods.registered.base import with_notes
@@ -19,6 +21,10 @@ from dq_plugin.training.data import TrainingData
 
 
 class RegisteredBooster(RegisteredEstimator):
+    """`missing` is XGBoost's own setting, which it stores in neither a booster nor a file."""
+
+    missing: float | None = None
+
     def _fitted_on(self) -> tuple[Sequence[str], int]:
         self._booster = self.model if isinstance(self.model, Booster) else read_booster(self.model)
         return self._booster.names, self._booster.width
@@ -27,17 +33,25 @@ class RegisteredBooster(RegisteredEstimator):
         return self._booster.library
 
     def _convert(self, data: TrainingData) -> Fitted:
-        prediction, sample = self._converted(data, self._booster)
+        marker = self._marker()
+        booster = self._booster if np.isnan(marker) else self._booster.with_marker(float(np.float32(marker)))
+        prediction, sample = self._converted(data, booster)
         # A file is read without its library, so there is no original to compare with.
         is_file = self.model is self._booster
         fitted = self._fitted(data, prediction, 0) if is_file else self._compared(data, sample, prediction)
-        if self._library() == "xgboost" and (codes := _codes(sample.filter(fitted.graph.inputs))):
-            fitted = with_notes(
-                fitted,
-                f"These seem to be codes, but are scored as numbers: {listed(codes)}. XGBoost does not save "
-                "missing=. If the model had it, register the estimator, or make the code NULL in a view.",
+        is_open = self._library() == "xgboost" and self.missing is None
+        if is_open and (codes := _codes(sample.filter(fitted.graph.inputs))):
+            raise DataError(
+                f"These seem to be codes: {listed(codes)}. XGBoost does not save which value it took for "
+                "missing.\nGive that value, as in --missing -999, or --missing nan if it had none."
             )
         return with_notes(fitted, *self._booster.notes)
+
+    def _marker(self) -> float:
+        return np.nan if self.missing is None else float(self.missing)
+
+    def _settings(self) -> dict[str, Any]:
+        return super()._settings() | ({} if np.isnan(self._marker()) else {"missing": self._marker()})
 
     def _answers(self, frame: pd.DataFrame, prediction: Prediction) -> Answers:
         if self._library() == "lightgbm":
@@ -47,7 +61,7 @@ class RegisteredBooster(RegisteredEstimator):
 
             # With multi:softmax, predict gives the class.
             are_classes = len(self._booster.start) > 1
-            rows = DMatrix(frame, enable_categorical=True)
+            rows = DMatrix(frame, enable_categorical=True, missing=self._marker())
             scores = self.model.predict(rows, output_margin=are_classes, validate_features=False)
             scores = softmax(scores, axis=1) if are_classes else scores
         return scores.reshape(len(frame), -1)[:, -prediction.value.width :], None
