@@ -10,7 +10,7 @@ import typer
 
 import dq_plugin as dq
 from dq_plugin import spark
-from dq_plugin.cli.commands import app
+from dq_plugin.cli.commands import JOBS, app
 from dq_plugin.db import sqlfiles
 
 _NOTICE = "<!-- Written by `make reference`. Edit the source, not this page. -->"
@@ -43,9 +43,14 @@ def _commands() -> Iterator[str]:
     yield (
         "The exit code is 0 for success, 1 when a check failed, and 2 when the command could not run. "
         "Ctrl-C gives 130, SIGTERM 143 and a closed pipe 141, with no message. "
-        "A command waits 5 seconds for a locked file, unless it has `--wait`, and then says who holds it."
+        "A command waits 5 seconds for a locked file, unless it has `--wait`, and then says who holds it. "
+        "`dq --version` prints the versions of the plugin and of DuckDB."
     )
     group: Any = typer.main.get_command(app)
+    yield "\n".join(
+        f"- **{job}:** " + ", ".join(f"[{x.__name__}](#dq-{x.__name__})" for x in commands)
+        for job, commands in JOBS.items()
+    )
     for name, command in group.commands.items():
         arguments = [each for each in command.params if each.param_type_name == "argument"]
         usage = [("{}" if x.required else "[{}]").format(x.metavar or x.name).upper() for x in arguments]

@@ -12,9 +12,9 @@ from dq_plugin.cli.load import Encoding, Footer, Header, Separator, Sheet
 from dq_plugin.db.wording import counted
 
 Var = Annotated[
-    list[str] | None, Option(metavar="NAME=VALUE", help="The value of $NAME in queries. Repeat for more.")
+    list[str] | None, Option(metavar="NAME=VALUE", help="The value of $NAME in queries. Repeatable.")
 ]
-Only = Annotated[list[str] | None, Option(metavar="CHECK", help="Only this check. Repeat for more.")]
+Only = Annotated[list[str] | None, Option(metavar="CHECK", help="Only this check. Repeatable.")]
 
 
 def audit(
@@ -22,13 +22,19 @@ def audit(
     checks: Annotated[Path, Argument(metavar="CHECKS", help="The TOML file of checks.")],
     var: Var = None,
     only: Only = None,
-    form: Annotated[Literal["table", "json", "junit"], Option("--format", help="How to print.")] = "table",
+    form: Annotated[
+        Literal["table", "json", "junit"], Option("--format", help="The output format.")
+    ] = "table",
     wait: Wait = 60,
     read_only: Annotated[
-        bool, Option("--read-only", help="Store nothing and refresh no monitor, so that others can read too.")
+        bool,
+        Option("--read-only", help="Store no results and refresh no monitor. Others can then read the file."),
     ] = False,
 ) -> None:
-    """Run checks, and store the results. Exit 1 if one failed, and 2 if one could not run."""
+    """Run a file of checks, and store the results.
+
+    The exit code is 1 if a check failed, and 2 if one could not run.
+    """
     values = assignments("--var", var)
     with opened(db, read_only=read_only, wait=wait) as con:
         run = dq.audit(con, checks, vars=values, only=only or ())
@@ -42,22 +48,20 @@ def audit(
 def failures(
     db: Database,
     file: Annotated[Path, Argument(metavar="FILE", help="The .xlsx workbook or the CSV file to write.")],
-    run: Annotated[int | None, Option(help="The audit's run id. Default: the latest.")] = None,
+    run: Annotated[int | None, Option(metavar="ID", help="The audit's run_id. Default: the latest.")] = None,
     only: Only = None,
-    scan: Annotated[list[str] | None, Option(metavar="NAME", help="Only this scan. Repeat for more.")] = None,
+    scan: Annotated[list[str] | None, Option(metavar="NAME", help="Only this scan. Repeatable.")] = None,
     questions: Annotated[
-        int | None, Option(metavar="N", help="So many questions of each scan. Default: 20.")
+        int | None, Option(metavar="N", help="How many whole rows of each scan to ask about. Default: 20.")
     ] = None,
     limit: Annotated[int | None, Option(metavar="N", help="Only the first N rows of each sheet.")] = None,
-    separator: Annotated[
-        str, Option(help='For CSV: "," or ";", as the reviewers\' spreadsheet expects.')
-    ] = ",",
+    separator: Annotated[str, Option(metavar="CHAR", help='The separator of a CSV file: "," or ";".')] = ",",
     replace: Annotated[
         bool,
-        Option("--replace", help="Replace an existing file, unless it is a workbook with unread verdicts."),
+        Option("--replace", help="Replace the file, unless it has verdicts that were not imported."),
     ] = False,
 ) -> None:
-    """Write failing rows, and a scan's findings and questions, for reviewers."""
+    """Write suspect rows to an Excel or CSV file for review."""
     from dq_plugin.reviewing.exporting import export_review
 
     with opened(db, read_only=True) as con:
@@ -76,9 +80,14 @@ def verdicts(
     separator: Separator = None,
     header: Header = None,
     footer: Footer = None,
-    run: Annotated[int | None, Option(help="The run that was reviewed, for a file without dq_row.")] = None,
+    run: Annotated[
+        int | None, Option(metavar="ID", help="The audit that was reviewed, if the file has no dq_row.")
+    ] = None,
 ) -> None:
-    """Import reviewers' verdicts. A cleared row stops failing, and a scan learns from them."""
+    """Import a reviewed file, with its verdicts and corrections.
+
+    A scan learns from the verdicts. In an audit, a row that the reviewer cleared no longer fails.
+    """
     with opened(db) as con:
         imported = dq.import_verdicts(
             con,
@@ -93,8 +102,13 @@ def verdicts(
     typer.echo(imported)
 
 
-def prune(db: Database, keep_days: Annotated[float, Option(help="Keep the runs of so many days.")]) -> None:
-    """Delete old audits with their failing rows. The latest audit and all verdicts stay."""
+def prune(
+    db: Database, keep_days: Annotated[float, Option(metavar="N", help="Keep the audits of the last N days.")]
+) -> None:
+    """Delete the results of old audits.
+
+    Their failing rows are deleted too. The latest audit and all verdicts are kept.
+    """
     with opened(db) as con:
         runs = dq.prune(con, keep_days)
     typer.echo(f"Deleted {counted(runs, 'run')}.")

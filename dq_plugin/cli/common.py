@@ -27,7 +27,9 @@ WAIT = 5.0
 CONFIG = NO_DOWNLOADS
 
 Database = Annotated[Path, typer.Argument(metavar="DB", help="The DuckDB file.")]
-Wait = Annotated[float, typer.Option(metavar="SECONDS", min=0, help="How long to wait for a locked file.")]
+Wait = Annotated[
+    float, typer.Option(metavar="SECONDS", min=0, help="How long to wait if the file is locked.")
+]
 
 
 def opened(

@@ -9,25 +9,38 @@ from dq_plugin.cli.common import WAIT, Database, Wait, column_list, opened, prog
 from dq_plugin.cli.models import Activate, ModelName
 from dq_plugin.db.errors import SettingError
 
-Where = Annotated[str | None, Option(help="An SQL condition that picks the rows.")]
+Where = Annotated[str | None, Option(metavar="SQL", help="Use only the rows that meet this condition.")]
 
 
 def calibrate(
     db: Database,
     name: ModelName,
-    rate: Annotated[float | None, Option(help="The mean that the score is to have, such as 0.05.")] = None,
-    grades: Annotated[
-        list[str] | None, Option(help="Each grade with its highest score: A=0.01,B=0.04,C=1")
+    rate: Annotated[
+        float | None, Option(metavar="P", help="The average probability to reach, such as 0.05.")
     ] = None,
-    table: Annotated[str | None, Option(help="Where the mean is taken. Default: the training rows.")] = None,
+    grades: Annotated[
+        list[str] | None,
+        Option(metavar="LIST", help="Each grade with its highest score, such as A=0.01,B=0.04,C=1."),
+    ] = None,
+    table: Annotated[
+        str | None, Option(metavar="NAME", help="The table to average over. Default: the training rows.")
+    ] = None,
     where: Where = None,
-    weight: Annotated[str | None, Option(help="A column or SQL expression for those rows' weights.")] = None,
+    weight: Annotated[
+        str | None, Option(metavar="SQL", help="A column or expression with the rows' weights.")
+    ] = None,
     threshold: Annotated[
-        float | None, Option(help="The new score from which dq_flag is true. Default: the same rows.")
+        float | None,
+        Option(
+            metavar="SCORE", help="The new score from which dq_flag is true. Default: flag the same rows."
+        ),
     ] = None,
     activate: Activate = True,
 ) -> None:
-    """Move a model's probabilities to a long-run rate, and give them grades, as a new version."""
+    """Adjust a model to a long-run default rate, and add grades.
+
+    The result is stored as a new version of the model.
+    """
     scale = _master_scale(column_list(grades)) if grades else None
     with opened(db) as con:
         done = dq.calibrate(
@@ -58,14 +71,23 @@ def score(
     db: Database,
     name: ModelName,
     table: Annotated[str, Argument(metavar="TABLE", help="The table or view to score.")],
-    into: Annotated[str, Option(help="The log: a table, or another database's SQLAlchemy URL.")],
-    key: Annotated[list[str], Option(help="The columns that tell the rows apart: a,b")],
+    into: Annotated[
+        str, Option(metavar="LOG", help="The log: a table, or another database's SQLAlchemy URL.")
+    ],
+    key: Annotated[
+        list[str], Option(metavar="COLUMNS", help="The columns that identify a row, such as a,b.")
+    ],
     where: Where = None,
     inputs: Annotated[bool, Option("--inputs", help="Also log the values that the model read.")] = False,
-    log_table: Annotated[str, Option(help="The log's name at a URL.")] = "decisions",
+    log_table: Annotated[
+        str, Option(metavar="NAME", help="The log's table, if --into is a URL.")
+    ] = "decisions",
     wait: Wait = WAIT,
 ) -> None:
-    """Score the rows that a model has not scored yet, and append the results to a log."""
+    """Score new rows, and append the results to a log.
+
+    Rows that the log already has for this model are skipped.
+    """
     with opened(db, wait=wait) as con, progress() as step:
         step("Scoring")
         done = dq.score(

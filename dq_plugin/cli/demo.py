@@ -25,10 +25,12 @@ _TRAINING = "split = 'train'"
 
 
 def demo(
-    folder: Annotated[Path, Argument(metavar="DIR", help="Where the demo's files go.")] = Path("dq-demo"),
-    replace: Annotated[bool, Option("--replace", help="Replace an earlier demo's files there.")] = False,
+    folder: Annotated[Path, Argument(metavar="DIR", help="The folder for the demo's files.")] = Path(
+        "dq-demo"
+    ),
+    replace: Annotated[bool, Option("--replace", help="Replace the files of an earlier demo.")] = False,
 ) -> None:
-    """Scan synthetic records, train every kind of model on them, audit them and write a report."""
+    """Create synthetic data, and show what the plugin does with it."""
     for path in (folder / name for name in _WRITTEN):
         if path.exists() and not replace:
             raise SettingError(f'"{path}" exists already. Give another folder, or pass --replace.')

@@ -13,28 +13,36 @@ from dq_plugin.cli.audit import Var
 from dq_plugin.cli.common import CONFIG, Database, Wait, assignments, column_list, command_line, opened
 from dq_plugin.db.errors import SettingError
 
-BatchId = Annotated[int, Argument(metavar="BATCH", help="The batch_id, as in dq_batches.")]
+BatchId = Annotated[int, Argument(metavar="BATCH", help="The batch's number: batch_id in dq_batches.")]
 Checks = Annotated[Path | None, Option(metavar="FILE", help="The TOML file of checks and alerts.")]
-Update = Annotated[bool, Option("--update", help="Let a row replace the one with its key.")]
+Update = Annotated[bool, Option("--update", help="Replace existing rows that have the same key.")]
 Types = Annotated[
     list[str] | None,
-    Option("--type", metavar="COLUMN=TYPE", help="Give a column this type, if no value changes. Repeatable."),
+    Option(
+        "--type",
+        metavar="COLUMN=TYPE",
+        help="Give a column this type, unless that would change a value. Repeatable.",
+    ),
 ]
 
 
 def ingest(
     context: Context,
     db: Annotated[Path, Argument(metavar="DB", help="The DuckDB file. It is created if it does not exist.")],
-    table: Annotated[str, Argument(metavar="TABLE", help="The table. The first batch makes it.")],
+    table: Annotated[str, Argument(metavar="TABLE", help="The table. The first batch creates it.")],
     sources: Annotated[
-        list[str], Argument(metavar="FILE...", help="Files that dq load reads, a batch each, or a URL.")
+        list[str], Argument(metavar="FILE...", help="The files, one batch each, or a database's URL.")
     ],
-    key: Annotated[list[str] | None, Option(help="The columns that identify a row: a,b")] = None,
+    key: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="The columns that identify a row, such as a,b.")
+    ] = None,
     checks: Checks = None,
     var: Var = None,
     update: Update = False,
     types: Types = None,
-    max_share: Annotated[float, Option(help="Hold a batch if a larger share of its rows fail.")] = 0.05,
+    max_share: Annotated[
+        float, Option(metavar="SHARE", help="Hold a batch if more than this share of its rows fail.")
+    ] = 0.05,
     encoding: load.Encoding = "utf-8",
     sheet: load.Sheet = None,
     separator: load.Separator = None,
@@ -50,7 +58,11 @@ def ingest(
     since: load.Since = None,
     wait: Wait = 60,
 ) -> None:
-    """Append files to a table, and keep bad rows out. Exit 1 if a batch was held."""
+    """Append files to a table, and keep bad rows and bad files out.
+
+    Each file is a batch. A bad row goes to the table TABLE_quarantine. A batch that looks wrong as a whole is
+    held outside the table, and the exit code is then 1. A batch that was loaded before is skipped.
+    """
     from dq_plugin.ingesting import Offer
     from dq_plugin.loading.databases import write_database
 
@@ -70,18 +82,20 @@ def ingest(
 def release(
     db: Database,
     batch: BatchId,
-    add_columns: Annotated[bool, Option("--add-columns", help="Add its new columns to the table.")] = False,
+    add_columns: Annotated[
+        bool, Option("--add-columns", help="Add the batch's new columns to the table.")
+    ] = False,
     update: Update = False,
     types: Types = None,
     checks: Checks = None,
-    no_checks: Annotated[bool, Option("--no-checks", help="Let in rows that fail a check, too.")] = False,
+    no_checks: Annotated[bool, Option("--no-checks", help="Also load the rows that fail a check.")] = False,
     var: Var = None,
     decimal: load.Decimal = None,
     date_format: load.DateFormat = None,
     null: load.Null = None,
     wait: Wait = 60,
 ) -> None:
-    """Let a held batch in, or a batch's quarantined rows once they are mended."""
+    """Load a held batch, or quarantined rows that you have corrected."""
     if checks and no_checks:
         raise SettingError("Give --checks or --no-checks, and not both.")
     with opened(db, wait=wait) as con:
@@ -103,10 +117,12 @@ def release(
 def withdraw(
     db: Database,
     batch: BatchId,
-    force: Annotated[bool, Option("--force", help="Even if some of its rows cannot be found.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Go on even if some of the batch's rows cannot be found.")
+    ] = False,
     wait: Wait = 60,
 ) -> None:
-    """Take a batch out again, and put back the rows that it replaced."""
+    """Undo a batch: remove its rows, and restore those it replaced."""
     with opened(db, wait=wait) as con:
         _print(dq.withdraw(con, batch, force=force), db)
 

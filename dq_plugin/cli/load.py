@@ -9,22 +9,38 @@ from typer import Argument, Context, Option, echo
 import dq_plugin as dq
 from dq_plugin.cli.common import CONFIG, WAIT, column_list
 
-Encoding = Annotated[str, Option(help="The file's encoding, such as cp1252, cp1251 or utf-16.")]
-Sheet = Annotated[str | None, Option(help="The workbook's sheet. Default: the first with a table.")]
-Separator = Annotated[str | None, Option(help="The character between fields. Default: , ; | or tab.")]
-Header = Annotated[int | None, Option(help="The row with the column names, from 1; 0 if none has.")]
-Footer = Annotated[int | None, Option(help="Leave out this many rows at the end, such as a total.")]
-Decimal = Annotated[str | None, Option(help="The decimal mark of numbers like 1,234: . or ,")]
-DateFormat = Annotated[
-    list[str] | None, Option(help="The form of dates like 01/02/2024: %d/%m/%Y. Repeatable.")
+Encoding = Annotated[
+    str, Option(metavar="NAME", help="The file's encoding, such as cp1252, cp1251 or utf-16.")
 ]
-Text = Annotated[list[str] | None, Option(help="Columns to keep as text: a,b")]
-Null = Annotated[list[str] | None, Option(help="A text that means a missing value. Repeatable.")]
+Sheet = Annotated[
+    str | None, Option(metavar="NAME", help="The workbook's sheet. Default: the first with a table.")
+]
+Separator = Annotated[
+    str | None, Option(metavar="CHAR", help="The character between fields. Default: detect , ; | or tab.")
+]
+Header = Annotated[
+    int | None,
+    Option(metavar="ROW", help="The row with the column names, counted from 1, or 0 if there is none."),
+]
+Footer = Annotated[int | None, Option(metavar="N", help="Skip the last N rows, such as a total.")]
+Decimal = Annotated[
+    str | None, Option(metavar="CHAR", help='The decimal mark, "." or ",", for numbers like 1,234.')
+]
+DateFormat = Annotated[
+    list[str] | None,
+    Option(metavar="FORMAT", help="How to read dates like 01/02/2024, such as %d/%m/%Y. Repeatable."),
+]
+Text = Annotated[list[str] | None, Option(metavar="COLUMNS", help="Columns to keep as text, such as a,b.")]
+Null = Annotated[
+    list[str] | None, Option(metavar="TEXT", help="A text that means a missing value. Repeatable.")
+]
 SourceTable = Annotated[
     str | None, Option(metavar="NAME", help="The table to read from a URL. Default: TABLE.")
 ]
 Query = Annotated[str | None, Option(metavar="SQL", help="A SELECT to run at the URL, in place of a table.")]
-Watermark = Annotated[str | None, Option(metavar="COLUMN", help="A number or time that grows with new rows.")]
+Watermark = Annotated[
+    str | None, Option(metavar="COLUMN", help="A number or time that grows, by which to fetch only new rows.")
+]
 Since = Annotated[str | None, Option(metavar="VALUE", help="The watermark's first value to fetch.")]
 
 
@@ -38,7 +54,7 @@ def load(
             metavar="FILE", help="A CSV, .xlsx, Parquet or JSON file, zipped or not, or a database's URL."
         ),
     ],
-    replace: Annotated[bool, Option("--replace", help="Replace a table of that name.")] = False,
+    replace: Annotated[bool, Option("--replace", help="Replace the table if it exists.")] = False,
     encoding: Encoding = "utf-8",
     sheet: Sheet = None,
     separator: Separator = None,

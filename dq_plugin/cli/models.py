@@ -12,30 +12,44 @@ from dq_plugin.cli.methods import METHODS, configured
 from dq_plugin.db.errors import SettingError
 
 ModelName = Annotated[str, Argument(metavar="NAME", help="The model's name.")]
-Table = Annotated[str, Option(help="The table or view.")]
-Features = Annotated[list[str] | None, Option(help="The columns to read, such as age,income.")]
-Where = Annotated[str | None, Option(help="An SQL condition that picks the rows to learn from.")]
-Threshold = Annotated[float | None, Option(help="The score from which dq_flag is true.")]
-Activate = Annotated[bool, Option(help="Switch the model's functions and views to this version.")]
+Table = Annotated[str, Option(metavar="NAME", help="The table or view.")]
+Features = Annotated[
+    list[str] | None, Option(metavar="COLUMNS", help="The columns that the model reads, such as age,income.")
+]
+Where = Annotated[
+    str | None, Option(metavar="SQL", help="Learn only from the rows that meet this condition.")
+]
+Threshold = Annotated[float | None, Option(metavar="SCORE", help="The score from which dq_flag is true.")]
+Activate = Annotated[bool, Option(help="Make the new version the active one.")]
 
 
 def train(
     db: Database,
     name: ModelName,
-    method: Annotated[str, Option(help=f"One of {', '.join(METHODS)}.")],
+    method: Annotated[str, Option(metavar="NAME", help=f"One of {', '.join(METHODS)}.")],
     table: Table,
-    target: Annotated[str | None, Option(help="A column or SQL expression, true for bad.")] = None,
+    target: Annotated[
+        str | None, Option(metavar="SQL", help="A column or expression that is true for the bad outcome.")
+    ] = None,
     features: Features = None,
-    exclude: Annotated[list[str] | None, Option(help="Columns to leave out.")] = None,
-    categorical: Annotated[list[str] | None, Option(help="Number columns that hold codes.")] = None,
+    exclude: Annotated[list[str] | None, Option(metavar="COLUMNS", help="Columns to leave out.")] = None,
+    categorical: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="Numeric columns that hold codes.")
+    ] = None,
     where: Where = None,
-    weight: Annotated[str | None, Option(help="A column or SQL expression for sample weights.")] = None,
+    weight: Annotated[
+        str | None, Option(metavar="SQL", help="A column or expression with sample weights.")
+    ] = None,
     threshold: Threshold = None,
-    time: Annotated[str | None, Option(help="A monitor's time column.")] = None,
-    series: Annotated[str | None, Option(help="A monitor's series column.")] = None,
+    time: Annotated[str | None, Option(metavar="COLUMN", help="For a monitor: the time column.")] = None,
+    series: Annotated[
+        str | None, Option(metavar="COLUMN", help="For a monitor: the column that names each series.")
+    ] = None,
     setting: Annotated[
         list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="Any setting of the method, in JSON or as text."),
+        Option(
+            "--set", metavar="NAME=VALUE", help="A setting of the method, in JSON or as text. Repeatable."
+        ),
     ] = None,
     activate: Activate = True,
 ) -> None:
@@ -65,7 +79,10 @@ def learn(
     where: Where = None,
     activate: Activate = True,
 ) -> None:
-    """Teach a scan from corrected rows, or add new cases to a Bayes model."""
+    """Improve a scan with a table of corrected rows.
+
+    If NAME is a Bayes model, the table's rows are added to it as new cases.
+    """
     with opened(db) as con:
         learned = dq.learn(con, name, table, where=where, activate=activate)
     typer.echo(getattr(learned, "summary_", learned))
@@ -74,12 +91,12 @@ def learn(
 def activate(
     db: Database,
     name: ModelName,
-    version: Annotated[int, Argument(metavar="VERSION")],
+    version: Annotated[int, Argument(metavar="VERSION", help="The version's number.")],
     alias: Annotated[
-        str | None, Option(help="Make the version callable under this name. The model stays as it is.")
+        str | None, Option(metavar="NAME", help="Give the version this second name, and keep the active one.")
     ] = None,
 ) -> None:
-    """Switch a model's functions and views to a stored version."""
+    """Choose which version of a model SQL calls."""
     with opened(db) as con:
         dq.activate(con, name, version, alias=alias)
     typer.echo(f"{name} version {version} is {f'now called {alias}' if alias else 'active'}.")
@@ -89,9 +106,12 @@ def export(
     db: Database,
     name: ModelName,
     file: Annotated[Path, Argument(metavar="FILE", help="The ONNX file to write.")],
-    version: Annotated[int | None, Option(help="A version other than the active one.")] = None,
+    version: Annotated[int | None, Option(metavar="N", help="The version. Default: the active one.")] = None,
 ) -> None:
-    """Write a model as an ONNX file for onnxruntime, and say which columns' values it holds."""
+    """Write a model as an ONNX file.
+
+    The file runs in onnxruntime. The output says which columns' values are stored in it.
+    """
     from dq_plugin.catalog.exporting import described
 
     with opened(db, read_only=True) as con:
@@ -101,13 +121,15 @@ def export(
 
 def refresh(
     db: Database,
-    name: Annotated[str | None, Argument(help="The monitor or watch. Default: all of them.")] = None,
+    name: Annotated[
+        str | None, Argument(metavar="NAME", help="The monitor or watch. Default: all of them.")
+    ] = None,
     full: Annotated[
-        bool, Option("--full", help="Judge everything again, even if no row has changed.")
+        bool, Option("--full", help="Recompute all results, even if no row has changed.")
     ] = False,
     wait: Wait = WAIT,
 ) -> None:
-    """Judge the points that have reached a monitor's table, and the batches of a watch."""
+    """Update watches and monitors with the new rows of their tables."""
     from dq_plugin.monitoring.refreshing import refresh_all
 
     with opened(db, wait=wait) as con:
@@ -116,8 +138,13 @@ def refresh(
         typer.echo(each)
 
 
-def uninstall(db: Database, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False) -> None:
-    """Remove the plugin's macros, models, audit history and verdicts. Your own objects stay."""
+def uninstall(
+    db: Database, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask for confirmation.")] = False
+) -> None:
+    """Remove the plugin from a database.
+
+    This deletes its macros, models, audit history and verdicts. Your own tables, views and macros are kept.
+    """
     from dq_plugin.catalog.install import tables_that_stay
     from dq_plugin.db.connections import open_database
 

@@ -11,7 +11,7 @@ from dq_plugin.cli.common import WAIT, Database, Wait, assignments, opened
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.errors import SettingError
 
-Format = Annotated[Literal["table", "csv", "json"], Option("--format", help="Print a table, csv or json.")]
+Format = Annotated[Literal["table", "csv", "json"], Option("--format", help="The output format.")]
 
 
 def sql(
@@ -21,7 +21,7 @@ def sql(
     ] = None,
     form: Format = "table",
     raw: Annotated[
-        bool, Option("--raw", help="In CSV, leave text that looks like a formula unescaped.")
+        bool, Option("--raw", help="In CSV, do not escape text that looks like a spreadsheet formula.")
     ] = False,
     file: Annotated[
         Path | None, Option("--file", metavar="FILE", help="A file of SQL, in place of QUERY.")
@@ -29,10 +29,10 @@ def sql(
     var: Var = None,
     wait: Wait = WAIT,
 ) -> None:
-    """Run SQL with the plugin, and print the last statement's rows.
+    """Run SQL, and print the rows of the last statement.
 
-    Variables are bound as in an audit, and never pasted in or rounded. In a transaction, or a statement that
-    writes, one that holds a fraction or a time of day needs a cast, as in `$rate::DOUBLE`.
+    Variables are passed as parameters, as in an audit. In a transaction, or in a statement that writes, a
+    variable that holds a fraction or a time of day needs a cast, such as `$rate::DOUBLE`.
     """
     from dq_plugin.cli.printing import print_result
     from dq_plugin.db.statements import only_reads

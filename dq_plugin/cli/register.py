@@ -18,22 +18,30 @@ def register(
     name: ModelName,
     file: Annotated[Path, Argument(metavar="FILE", help="A LightGBM, XGBoost or ONNX model file.")],
     table: Table,
-    target: Annotated[str | None, Option(help="A column or SQL expression, true for bad.")] = None,
+    target: Annotated[
+        str | None, Option(metavar="SQL", help="A column or expression that is true for the bad outcome.")
+    ] = None,
     features: Features = None,
     categories: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN=LIST", help='Categories that the file lacks, such as grade=["A","B"].'),
+        Option(
+            metavar="COLUMN=LIST",
+            help='A column\'s categories, if the file lacks them, such as grade=["A","B"].',
+        ),
     ] = None,
     missing: Annotated[
-        float | None, Option(help="The value that an XGBoost model took for missing, or nan for none.")
+        float | None,
+        Option(
+            metavar="VALUE", help="The value that meant missing when an XGBoost model was trained, or nan."
+        ),
     ] = None,
     where: Annotated[
-        str | None, Option(help="An SQL condition that picks the rows it was fitted on.")
+        str | None, Option(metavar="SQL", help="The condition that selects the rows it was trained on.")
     ] = None,
     threshold: Threshold = None,
     activate: Activate = True,
 ) -> None:
-    """Store a model that was trained elsewhere as a new version."""
+    """Import a LightGBM, XGBoost or ONNX model as a SQL function."""
     levels = dict(map(_levels, categories or ()))
     with opened(db) as con:
         model = dq.register(

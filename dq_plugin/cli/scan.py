@@ -27,17 +27,28 @@ def scan(
             metavar="FILE", help="A CSV, .xlsx, Parquet or JSON file, a DuckDB file, or a database's URL."
         ),
     ],
-    table: Annotated[str | None, Argument(metavar="TABLE", help="A database's table or view.")] = None,
-    key: Annotated[str | None, Option(help="The column that names a row. Default: a unique one.")] = None,
+    table: Annotated[
+        str | None, Argument(metavar="TABLE", help="The table or view, if FILE is a database.")
+    ] = None,
+    key: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column that identifies a row. Default: a unique one.")
+    ] = None,
     name: Annotated[
-        str | None, Option(help="What the results' names start with. Default: the table's.")
+        str | None,
+        Option(metavar="PREFIX", help="The prefix of the result tables. Default: the table's name."),
     ] = None,
-    exclude: Annotated[list[str] | None, Option(help="Columns to leave out: a,b")] = None,
-    where: Annotated[str | None, Option(help="An SQL condition that picks the rows.")] = None,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="Columns to leave out, such as a,b.")
+    ] = None,
+    where: Annotated[
+        str | None, Option(metavar="SQL", help="Scan only the rows that meet this condition.")
+    ] = None,
     checks: Annotated[
-        Path | None, Option(metavar="FILE", help="A new file for the rules, as checks for dq audit.")
+        Path | None, Option(metavar="FILE", help="Write the rules to this new file, as checks for dq audit.")
     ] = None,
-    report: Annotated[Path | None, Option(metavar="FILE", help="A new file for the HTML report.")] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the HTML report to this new file.")
+    ] = None,
     rows: Rows = 0,
     encoding: load.Encoding = "utf-8",
     sheet: load.Sheet = None,
@@ -52,15 +63,15 @@ def scan(
     watermark: load.Watermark = None,
     since: load.Since = None,
 ) -> None:
-    """Say which cells of a file or a table are wrong.
+    """Find the wrong cells in a file or a table.
 
     `dq scan claims.csv` loads the file into a new database beside it, claims.duckdb, learns the table's rules
     from its own data, prints the main problems, and writes the report claims.html. If a name is taken, it
-    uses claims-2. If the file's folder may not be written, it uses the current one. `dq scan URL TABLE` does
+    uses claims-2. If the file's folder is read-only, it uses the current one. `dq scan URL TABLE` does
     the same with a copy of another database's table, in the current folder.
 
-    `dq scan DB TABLE` scans a table or view, and writes a report only with --report. No form replaces a
-    file, and the exit code is 0 whatever is found.
+    `dq scan DB TABLE` scans a table or view, and writes a report only with --report. A scan never
+    replaces a file. The exit code is 0 even if errors are found.
     """
     from dq_plugin.db.urls import is_url
 

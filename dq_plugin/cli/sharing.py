@@ -24,7 +24,7 @@ def report(
     challenger: Annotated[str | None, Option(metavar="NAME", help="A model to compare it with.")] = None,
     time: Annotated[
         str | None,
-        Option(metavar="COLUMN", help="The date, for an out-of-time test and stability by period."),
+        Option(metavar="COLUMN", help="The date column, for the out-of-time test and results by period."),
     ] = None,
     group: Annotated[
         str | None,
@@ -32,7 +32,10 @@ def report(
     ] = None,
     wait: Wait = WAIT,
 ) -> None:
-    """Write one HTML page with what scans found, the checks, their history, and each model's plots."""
+    """Write an HTML report, or a model's validation document.
+
+    The report shows what scans found, the checks with their history, and each model's plots.
+    """
     with opened(db, read_only=True, wait=wait) as con:
         path = dq.report(con, out, rows=rows, model=model, challenger=challenger, time=time, group=group)
     holds = "records" if model is None else "the names of rare categories"

@@ -10,33 +10,39 @@ from dq_plugin.db.errors import SettingError
 from dq_plugin.db.quoting import shown
 from dq_plugin.db.wording import printable
 
-Name = Annotated[str, Argument(metavar="NAME", help="The watch.")]
+Name = Annotated[str, Argument(metavar="NAME", help="The watch's name.")]
 
 
 def watch(
     db: Database,
     table: Annotated[str, Argument(metavar="TABLE", help="A table or view.")],
-    by: Annotated[str, Option(help="A date, time or batch column, or an SQL expression.")],
+    by: Annotated[str, Option(metavar="SQL", help="The column or expression with each row's date or batch.")],
     name: Annotated[
-        str | None, Option(help="What the results' names start with. Default: the table's.")
+        str | None,
+        Option(metavar="PREFIX", help="The prefix of the result views. Default: the table's name."),
     ] = None,
     every: Annotated[
         str | None,
-        Option(help="A batch: hour, day, week, month, quarter, year or value. Default: what fits the dates."),
+        Option(
+            metavar="PERIOD",
+            help="A batch is one hour, day, week, month, quarter, year or value. Default: detect it.",
+        ),
     ] = None,
     holidays: Annotated[
-        str | None, Option(help="A country whose public holidays may differ: US, DE-BY")
+        str | None, Option(metavar="COUNTRY", help="Allow for public holidays, such as those of US or DE-BY.")
     ] = None,
-    exclude: Annotated[list[str] | None, Option(help="Columns to leave out: a,b")] = None,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="Columns to leave out, such as a,b.")
+    ] = None,
     unfinished: Annotated[
-        int | None, Option(metavar="N", help="How many of the newest batches are still getting rows.")
+        int | None, Option(metavar="N", help="How many of the newest batches are still incomplete.")
     ] = None,
     wait: Wait = WAIT,
 ) -> None:
-    """Say which batches of a table are unlike the ones before them.
+    """Find the batches of a table that differ from the earlier ones.
 
-    It watches the rows, freshness, duplicates and schema, and each column's NULLs, level, codes and shapes.
-    dq refresh and every audit keep it up to date. The exit code is 0 whatever is found.
+    It compares the row count, freshness, duplicates and schema, and each column's NULLs, typical value, codes
+    and text patterns. `dq refresh` and every audit update it. The exit code is 0 even if changes are found.
     """
     with opened(db, wait=wait) as con, progress() as step:
         step("Judging the batches")
@@ -56,18 +62,23 @@ def watch(
         echo(f"\nTo see the changes of each batch:\n  {printable(command_line('sql', db, query))}")
         if first := max(reversed(found.incidents), key=lambda each: each.is_ongoing).first:
             command = command_line("accept", db, found.name, first)
-            echo(f"If a change is real and right:\n  {printable(command)}")
+            echo(f"If a change is correct, accept it:\n  {printable(command)}")
 
 
 def accept(
     db: Database,
     name: Name,
-    batch: Annotated[str | None, Argument(metavar="BATCH", help="The batch, as NAME_changes has it.")] = None,
-    column: Annotated[str | None, Option(help="Accept only this column's changes.")] = None,
+    batch: Annotated[
+        str | None, Argument(metavar="BATCH", help="The batch, as shown in NAME_changes.")
+    ] = None,
+    column: Annotated[str | None, Option(metavar="NAME", help="Accept only this column's changes.")] = None,
     everything: Annotated[bool, Option("--all", help="Accept every flagged batch.")] = False,
     wait: Wait = WAIT,
 ) -> None:
-    """Take a batch's flagged changes for real and right. Later batches like it then pass."""
+    """Mark a change that a watch found as correct.
+
+    Later batches with the same change are then not flagged.
+    """
     if everything == (batch is not None):
         raise SettingError("Name one batch, or give --all.")
     with opened(db, wait=wait) as con:
@@ -75,7 +86,7 @@ def accept(
 
 
 def unwatch(db: Database, name: Name, wait: Wait = WAIT) -> None:
-    """Remove a watch and its results. The table stays."""
+    """Remove a watch and its results, and keep the table."""
     with opened(db, wait=wait) as con:
         dq.unwatch(con, name)
     echo(printable(f"Removed the watch {name}."))

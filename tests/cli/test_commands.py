@@ -5,15 +5,19 @@ import pty
 import shutil
 import subprocess
 import sys
+import tomllib
 
+import duckdb
 import onnx
 import pytest
+from typer.testing import CliRunner
 
 import dq_plugin as dq
+from dq_plugin.cli.commands import JOBS, app
 from tests.support import ROOT, run_dq
 
 TRAIN = ["--method", "scorecard", "--table", "loans", "--target", "defaulted"]
-HEAVY = ("numpy", "pandas", "pyarrow", "sklearn", "onnx", "onnxruntime", "numba")
+HEAVY = ("numpy", "pandas", "pyarrow", "sklearn", "onnx", "onnxruntime", "numba", "rich")
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +57,23 @@ def imported(code):
 
 def test_help_imports_nothing_heavy():
     assert imported("from dq_plugin.cli.commands import app; app(['--help'], standalone_mode=False)") == "[]"
+
+
+@pytest.mark.parametrize("width", [40, 80, 200])
+def test_help_lists_each_command_under_a_job_with_its_whole_summary(width):
+    sections = CliRunner().invoke(app, ["--help"], terminal_width=width).stdout.split("\n\n")
+    listed = {title: " ".join(text.split()) for title, _, text in (x.partition(":\n") for x in sections)}
+    assert "scan Find the wrong cells in a file or a table." in listed["Clean a file or a table"]
+    for job, commands in JOBS.items():
+        assert listed[job] == " ".join(f"{x.__name__} {x.__doc__.splitlines()[0]}" for x in commands)
+        assert all(x.__doc__.splitlines()[0].endswith(".") for x in commands)
+
+
+def test_the_version_is_the_projects():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    done = CliRunner().invoke(app, ["--version"])
+    assert done.stdout == f"dq-plugin {project['version']}, with DuckDB {duckdb.__version__}\n"
+    assert done.exit_code == 0
 
 
 def test_scoring_with_a_scorecard_imports_nothing_heavy(bank):

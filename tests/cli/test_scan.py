@@ -44,7 +44,7 @@ def paste_next_steps(printed):
 
 
 def test_scan_is_the_first_command():
-    assert run("--help").stdout.split("Commands:")[1].split()[0] == "scan"
+    assert run("--help").stdout.split("Clean a file or a table:")[1].split()[0] == "scan"
 
 
 def test_a_file_is_loaded_scanned_and_reported_and_replaces_nothing(file):
