@@ -2,6 +2,7 @@ import contextlib
 import json
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
@@ -61,7 +62,8 @@ def test_help_imports_nothing_heavy():
 
 @pytest.mark.parametrize("width", [40, 80, 200])
 def test_help_lists_each_command_under_a_job_with_its_whole_summary(width):
-    sections = CliRunner().invoke(app, ["--help"], terminal_width=width).stdout.split("\n\n")
+    printed = CliRunner().invoke(app, ["--help"], terminal_width=width).stdout
+    sections = re.sub(r"-\n +", "-", printed).split("\n\n")
     listed = {title: " ".join(text.split()) for title, _, text in (x.partition(":\n") for x in sections)}
     assert "scan Find the wrong cells in a file or a table." in listed["Clean a file or a table"]
     for job, commands in JOBS.items():
