@@ -12,6 +12,8 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any
 
+from dq_plugin.cli import progress
+
 _STOPS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _SIGNALLED = 128  # A shell adds this to the number of the signal that ended a program.
 _SIGPIPE = 13
@@ -29,9 +31,10 @@ def main() -> None:
     try:
         try:
             _interrupt_on_signals(received)
-            from dq_plugin.cli.commands import app
+            with progress.on_terminal():
+                from dq_plugin.cli.commands import app
 
-            app()
+                app()
         finally:
             sys.stdout.flush()
             gc.freeze()  # Python would take another 0.1 s to collect the modules as it exits.

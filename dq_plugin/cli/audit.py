@@ -9,6 +9,7 @@ from typer import Argument, Option
 import dq_plugin as dq
 from dq_plugin.cli.common import Database, Wait, assignments, opened
 from dq_plugin.cli.load import Encoding, Footer, Header, Separator, Sheet
+from dq_plugin.cli.progress import step
 from dq_plugin.db.wording import counted
 
 Var = Annotated[
@@ -37,6 +38,7 @@ def audit(
     """
     values = assignments("--var", var)
     with opened(db, read_only=read_only, wait=wait) as con:
+        step("Running the checks")
         run = dq.audit(con, checks, vars=values, only=only or ())
     typer.echo({"table": run.__str__, "json": run.to_json, "junit": run.to_junit}[form]())
     for delivery in run.alerts:
@@ -65,6 +67,7 @@ def failures(
     from dq_plugin.reviewing.exporting import export_review
 
     with opened(db, read_only=True) as con:
+        step("Writing the rows to review")
         exported = export_review(con, file, run, only or (), scan or (), questions, limit, separator, replace)
     typer.echo(exported)
 
@@ -89,6 +92,7 @@ def verdicts(
     A scan learns from the verdicts. In an audit, a row that the reviewer cleared no longer fails.
     """
     with opened(db) as con:
+        step("Reading the verdicts")
         imported = dq.import_verdicts(
             con,
             file,

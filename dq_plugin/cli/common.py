@@ -1,4 +1,4 @@
-"""What the commands share: common arguments, opening the database, lists of columns, and progress."""
+"""What the commands share: common arguments, opening the database, and lists of columns."""
 
 from __future__ import annotations
 
@@ -6,15 +6,14 @@ import csv
 import os
 import shlex
 import subprocess
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import dq_plugin as dq
+from dq_plugin.cli.progress import step
 from dq_plugin.db import NO_DOWNLOADS
 from dq_plugin.db.errors import DatabaseError, SettingError
 
@@ -36,7 +35,10 @@ def opened(
     db: Path, *, read_only: bool = False, create: bool = False, wait: float = WAIT
 ) -> DuckDBPyConnection:
     """A plugin connection. Unless `create` is set, a mistyped path is an error and not a new database."""
-    return dq.connect(db if create else existing(db), read_only=read_only, config=CONFIG, wait=wait)
+    step("Opening the database")
+    con = dq.connect(db if create else existing(db), read_only=read_only, config=CONFIG, wait=wait)
+    step("Working")
+    return con
 
 
 def existing(db: Path) -> Path:
@@ -68,16 +70,3 @@ def assignments(flag: str, options: Sequence[str] | None) -> dict[str, str]:
 def column_list(options: Sequence[str] | None) -> list[str]:
     """The names in a repeatable option, each of which may list several: `a,b,"c, or d"`."""
     return [name for names in csv.reader(options or (), skipinitialspace=True) for name in names]
-
-
-@contextmanager
-def progress() -> Iterator[Callable[[str], None]]:
-    """A spinner with the present step, on a terminal only."""
-    if not sys.stderr.isatty():
-        yield lambda step: None
-        return
-    from rich.console import Console
-    from rich.text import Text
-
-    with Console(stderr=True).status("Starting") as status:
-        yield lambda step: status.update(Text(step))

@@ -5,8 +5,9 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 import dq_plugin as dq
-from dq_plugin.cli.common import WAIT, Database, Wait, column_list, opened, progress
+from dq_plugin.cli.common import WAIT, Database, Wait, column_list, opened
 from dq_plugin.cli.models import Activate, ModelName
+from dq_plugin.cli.progress import step
 from dq_plugin.db.errors import SettingError
 
 Where = Annotated[str | None, Option(metavar="SQL", help="Use only the rows that meet this condition.")]
@@ -43,6 +44,7 @@ def calibrate(
     """
     scale = _master_scale(column_list(grades)) if grades else None
     with opened(db) as con:
+        step("Calibrating")
         done = dq.calibrate(
             con,
             name,
@@ -88,7 +90,7 @@ def score(
 
     Rows that the log already has for this model are skipped.
     """
-    with opened(db, wait=wait) as con, progress() as step:
+    with opened(db, wait=wait) as con:
         step("Scoring")
         done = dq.score(
             con, name, table, into=into, key=column_list(key), where=where, inputs=inputs, log_table=log_table

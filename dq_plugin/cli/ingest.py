@@ -11,6 +11,7 @@ import dq_plugin as dq
 from dq_plugin.cli import load
 from dq_plugin.cli.audit import Var
 from dq_plugin.cli.common import CONFIG, Database, Wait, assignments, column_list, command_line, opened
+from dq_plugin.cli.progress import step
 from dq_plugin.db.errors import SettingError
 
 BatchId = Annotated[int, Argument(metavar="BATCH", help="The batch's number: batch_id in dq_batches.")]
@@ -73,6 +74,7 @@ def ingest(
         write_database(db, lambda con: None, CONFIG, wait)
     is_held = False
     with opened(db, wait=wait) as con:
+        step("Reading and checking a batch")
         for batch in offer.make(con):
             _print(batch, db)
             is_held |= batch.status == "held"
@@ -99,6 +101,7 @@ def release(
     if checks and no_checks:
         raise SettingError("Give --checks or --no-checks, and not both.")
     with opened(db, wait=wait) as con:
+        step("Checking the batch")
         released = dq.release(
             con,
             batch,
@@ -124,6 +127,7 @@ def withdraw(
 ) -> None:
     """Undo a batch: remove its rows, and restore those it replaced."""
     with opened(db, wait=wait) as con:
+        step("Taking the batch out")
         _print(dq.withdraw(con, batch, force=force), db)
 
 

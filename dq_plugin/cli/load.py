@@ -8,6 +8,7 @@ from typer import Argument, Context, Option, echo
 
 import dq_plugin as dq
 from dq_plugin.cli.common import CONFIG, WAIT, column_list
+from dq_plugin.cli.progress import step
 
 Encoding = Annotated[
     str, Option(metavar="NAME", help="The file's encoding, such as cp1252, cp1251 or utf-16.")
@@ -80,6 +81,7 @@ def load(
         **reading_options(context),
         **source_options(context),
     )
+    step("Loading the rows")
     echo(write_database(db, work, CONFIG, WAIT))
 
 

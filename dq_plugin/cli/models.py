@@ -7,8 +7,9 @@ import typer
 from typer import Argument, Option
 
 import dq_plugin as dq
-from dq_plugin.cli.common import CONFIG, WAIT, Database, Wait, column_list, existing, opened, progress
+from dq_plugin.cli.common import CONFIG, WAIT, Database, Wait, column_list, existing, opened
 from dq_plugin.cli.methods import METHODS, configured
+from dq_plugin.cli.progress import step
 from dq_plugin.db.errors import SettingError
 
 ModelName = Annotated[str, Argument(metavar="NAME", help="The model's name.")]
@@ -54,7 +55,7 @@ def train(
     activate: Activate = True,
 ) -> None:
     """Train a model on a table, and store it as a new version."""
-    with opened(db) as con, progress() as step:
+    with opened(db) as con:
         model = dq.train(
             con,
             name,
@@ -84,6 +85,7 @@ def learn(
     If NAME is a Bayes model, the table's rows are added to it as new cases.
     """
     with opened(db) as con:
+        step("Learning")
         learned = dq.learn(con, name, table, where=where, activate=activate)
     typer.echo(getattr(learned, "summary_", learned))
 
@@ -133,6 +135,7 @@ def refresh(
     from dq_plugin.monitoring.refreshing import refresh_all
 
     with opened(db, wait=wait) as con:
+        step("Judging the new rows")
         done = refresh_all(con, full=full) if name is None else [dq.refresh(con, name, full=full)]
     for each in done:
         typer.echo(each)
@@ -150,12 +153,14 @@ def uninstall(
 
     lost = "models, audit history and verdicts, and the means to withdraw batches"
     question = f"Remove the plugin from {existing(db)}, with all its {lost}?"
+    step("")
     try:
         agreed = yes or typer.confirm(question)
     except typer.Abort:
         agreed = False
     if not agreed:
         raise SettingError("Nothing was removed. To go ahead without the question, pass --yes.")
+    step("Removing the plugin")
     with open_database(db, config=CONFIG, wait=WAIT) as con:
         staying = sorted(each.name for each in tables_that_stay(con))
         typer.echo(f"Removed {len(dq.uninstall(con))} objects.")

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from dq_plugin.cli.audit import Var
 from dq_plugin.cli.common import WAIT, Database, Wait, assignments, opened
+from dq_plugin.cli.progress import step
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.errors import SettingError
 
@@ -40,6 +41,7 @@ def sql(
     text, values = _script(query, file), assignments("--var", var)
     read_only = only_reads(text)
     with opened(db, read_only=read_only, create=not read_only, wait=wait) as con:
+        step("Running the SQL")
         print_result(con, text, form, raw=raw, variables=values)
 
 
@@ -52,6 +54,7 @@ def _script(query: str | None, file: Path | None) -> str:
     from dq_plugin.loading.sources import read_text
 
     if query is not None and file is None:
+        step("")  # The user may be typing it.
         return sys.stdin.read() if query == "-" else query
     if file is None or query is not None:
         raise SettingError("Give the SQL either as QUERY or with --file.")

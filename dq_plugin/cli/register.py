@@ -10,6 +10,7 @@ from typer import Argument, Option
 import dq_plugin as dq
 from dq_plugin.cli.common import Database, column_list, opened
 from dq_plugin.cli.models import Activate, Features, ModelName, Table, Threshold
+from dq_plugin.cli.progress import step
 from dq_plugin.db.errors import SettingError
 
 
@@ -44,6 +45,7 @@ def register(
     """Import a LightGBM, XGBoost or ONNX model as a SQL function."""
     levels = dict(map(_levels, categories or ()))
     with opened(db) as con:
+        step("Converting and comparing the model")
         model = dq.register(
             con,
             name,

@@ -9,7 +9,8 @@ from typer import Argument, Context, Option, echo
 
 import dq_plugin as dq
 from dq_plugin.cli import load
-from dq_plugin.cli.common import column_list, command_line, existing, opened, progress
+from dq_plugin.cli.common import column_list, command_line, existing, opened
+from dq_plugin.cli.progress import step
 from dq_plugin.cli.sharing import Rows
 from dq_plugin.db.errors import SettingError
 from dq_plugin.db.quoting import shown
@@ -82,8 +83,7 @@ def scan(
             reading["source_table"] = table
         else:
             _refuse_database(Path(file))
-        with progress() as step:
-            made = dq.scan_file(file, **settings, report=report, rows=rows, progress=step, **reading)  # type: ignore[arg-type]
+        made = dq.scan_file(file, **settings, report=report, rows=rows, progress=step, **reading)  # type: ignore[arg-type]
         found, db, report = made.scan, made.database, made.report
         places = [f'The rows are in the table "{made.loaded.table}" of the new database {db}.']
         places += ["It has a number, as the usual name was taken."] * made.is_renamed
@@ -114,7 +114,7 @@ def _scan_table(db: Path, table: str, settings: dict[str, Any], report: Path | N
         raise SettingError("--rows is for the report. Add --report FILE.")
     check_rows(rows)
     require_new(*(each.expanduser() for each in (report, settings["checks"]) if each))
-    with opened(db) as con, progress() as step:
+    with opened(db) as con:
         found = dq.scan(con, table, **settings, progress=step)
         if report:
             step("Writing the report")

@@ -7,6 +7,7 @@ from typer import Argument, Option, echo
 
 import dq_plugin as dq
 from dq_plugin.cli.common import WAIT, Database, Wait, column_list, opened
+from dq_plugin.cli.progress import step
 
 Rows = Annotated[
     int,
@@ -37,6 +38,7 @@ def report(
     The report shows what scans found, the checks with their history, and each model's plots.
     """
     with opened(db, read_only=True, wait=wait) as con:
+        step("Writing the report")
         path = dq.report(con, out, rows=rows, model=model, challenger=challenger, time=time, group=group)
     holds = "records" if model is None else "the names of rare categories"
     echo(f"Wrote {path}{f', which holds {holds}' if rows else ''}.")
@@ -57,4 +59,5 @@ def publish(
     """Write a snapshot for BI tools, with scores stored as tables."""
     names = None if only is None else column_list(only)
     with opened(db, read_only=True, wait=wait) as con:
+        step("Writing the snapshot")
         echo(dq.publish(con, snapshot, only=names, parquet=parquet, wait=wait))

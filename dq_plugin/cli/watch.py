@@ -5,7 +5,8 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 import dq_plugin as dq
-from dq_plugin.cli.common import WAIT, Database, Wait, column_list, command_line, opened, progress
+from dq_plugin.cli.common import WAIT, Database, Wait, column_list, command_line, opened
+from dq_plugin.cli.progress import step
 from dq_plugin.db.errors import SettingError
 from dq_plugin.db.quoting import shown
 from dq_plugin.db.wording import printable
@@ -44,7 +45,7 @@ def watch(
     It compares the row count, freshness, duplicates and schema, and each column's NULLs, typical value, codes
     and text patterns. `dq refresh` and every audit update it. The exit code is 0 even if changes are found.
     """
-    with opened(db, wait=wait) as con, progress() as step:
+    with opened(db, wait=wait) as con:
         step("Judging the batches")
         found = dq.watch(
             con,

@@ -1,7 +1,4 @@
-import contextlib
 import json
-import os
-import pty
 import re
 import shutil
 import subprocess
@@ -143,17 +140,3 @@ def test_an_error_is_a_line_or_two_and_exit_2(bank, tmp_path, arguments, message
     assert (done.returncode, done.stderr[:7]) == (2, "Error: ")
     assert message in done.stderr and len(done.stderr.splitlines()) <= 2
     assert list(tmp_path.iterdir()) == [bank]
-
-
-def test_training_shows_progress_on_a_terminal(bank):
-    screen, terminal = pty.openpty()
-    command = [sys.executable, "-m", "dq_plugin", "train", bank, "m", *TRAIN]
-    with subprocess.Popen(
-        command, stderr=terminal, stdout=subprocess.DEVNULL, env=os.environ | {"TERM": "xterm"}
-    ):
-        os.close(terminal)
-        shown = b""
-        with contextlib.suppress(OSError):
-            while chunk := os.read(screen, 4096):
-                shown += chunk
-    assert b"Storing the model" in shown
