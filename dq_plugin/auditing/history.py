@@ -13,7 +13,7 @@ from dq_plugin.auditing.alerts_outcomes import outcomes
 from dq_plugin.auditing.evaluate import MAX_STORED_ROWS, ParsedCheck
 from dq_plugin.auditing.results import Run
 from dq_plugin.catalog import objects
-from dq_plugin.catalog.connection import enable
+from dq_plugin.catalog.connection import ensure_enabled
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.connections import is_read_only, require_writable
 from dq_plugin.db.defaults import with_default_settings
@@ -115,7 +115,7 @@ def prune(con: duckdb.DuckDBPyConnection, keep_days: float) -> int:
     The latest run, all verdicts and all alerts stay.
     """
     check({"--keep-days": keep_days}, {"--keep-days": number(0)})
-    require_writable(enable(con))
+    require_writable(ensure_enabled(con))
     if "dq_runs" not in objects.own_relations(con):
         return 0
     # The latest run always stays, so that its run_id is never given out again.

@@ -18,7 +18,7 @@ from dq_plugin.auditing.refreshes import refresh_all
 from dq_plugin.auditing.results import Result, Run
 from dq_plugin.auditing.sources import Own
 from dq_plugin.auditing.variables import read_select, values_for, with_exact_variables
-from dq_plugin.catalog.connection import enable
+from dq_plugin.catalog.connection import ensure_enabled
 from dq_plugin.catalog.versions import owner
 from dq_plugin.db.connections import is_read_only
 from dq_plugin.db.defaults import with_default_settings
@@ -62,7 +62,7 @@ def audit(
     alerts = file.alerts.given(values)
     chosen = [check for check in every if not only or check.name in only]
     with history.WRITING:
-        enable(con)
+        ensure_enabled(con)
     jobs, unparsed = _parse(con, chosen, values)
 
     writable = not is_read_only(con)

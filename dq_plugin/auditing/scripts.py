@@ -16,8 +16,6 @@ def run_script(
     con: duckdb.DuckDBPyConnection, text: str, variables: Mapping[str, Any]
 ) -> duckdb.DuckDBPyRelation | None:
     """Run some statements, and give the last one's rows if it has any. A wrong variable stops them all."""
-    if not variables:
-        return con.sql(text)
     values = {name.lower(): each for name, each in variables.items()}
     statements = con.extract_statements(text)
     used = sorted({name.lower() for each in statements for name in each.named_parameters})

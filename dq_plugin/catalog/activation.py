@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from duckdb import DuckDBPyConnection
 
 from dq_plugin.catalog import objects, public, shadows, versions
-from dq_plugin.catalog.connection import enable
+from dq_plugin.catalog.connection import ensure_enabled
 from dq_plugin.catalog.objects import Definition, Kind
 from dq_plugin.catalog.private import Compiled
 from dq_plugin.catalog.versions import Model
@@ -93,7 +93,7 @@ def activate(con: DuckDBPyConnection, name: str, version: int, *, alias: str | N
     Args:
         alias: Give the version functions and views under this name instead. The model stays as it is.
     """
-    require_writable(enable(con))
+    require_writable(ensure_enabled(con))
     with transaction(con):
         model = versions.load(con, name, version)
         if alias is not None:

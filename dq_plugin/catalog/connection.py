@@ -2,6 +2,7 @@
 
 import os
 from typing import Any, get_args
+from weakref import WeakKeyDictionary
 
 import duckdb
 
@@ -13,6 +14,14 @@ from dq_plugin.db.defaults import set_defaults
 from dq_plugin.db.errors import SettingError
 from dq_plugin.db.fetching import row
 from dq_plugin.db.quoting import literal
+from dq_plugin.db.transactions import in_transaction
+
+_INSTALLATION = (
+    "SELECT current_database(), list(table_oid) FROM duckdb_tables() WHERE table_name = '_dq_format'"
+)
+"""Differs in another database, and after an uninstall. Listing the macros takes fifty times as long."""
+
+_installations: WeakKeyDictionary[duckdb.DuckDBPyConnection, tuple[Any, ...]] = WeakKeyDictionary()
 
 
 def connect(
@@ -49,7 +58,17 @@ def enable(con: duckdb.DuckDBPyConnection, *, engine: Engine | None = None) -> d
     """
     _check_engine(engine or "auto")
     install(con)
+    if not in_transaction(con):  # A rollback could bring outdated macros back.
+        _installations[con] = row(con, _INSTALLATION)
     shadows.refresh(con, engine)
+    return con
+
+
+def ensure_enabled(con: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+    """`enable`, for a function that takes any connection. It checks an installation's macros only once."""
+    if _installations.get(con) != row(con, _INSTALLATION):
+        return enable(con)
+    shadows.refresh(con)
     return con
 
 

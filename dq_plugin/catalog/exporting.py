@@ -7,7 +7,7 @@ from typing import Literal
 
 from duckdb import DuckDBPyConnection
 
-from dq_plugin.catalog.connection import enable
+from dq_plugin.catalog.connection import ensure_enabled
 from dq_plugin.catalog.versions import Model, load, load_graph
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import ModelError, SettingError
@@ -32,7 +32,7 @@ def export(
         The columns whose values the file holds: their `categories`, their cells in training `rows`, or a
         monitor's scaled `windows`. Of other columns it holds only cut points and statistics.
     """
-    model = load(enable(con), name, version)
+    model = load(ensure_enabled(con), name, version)
     graph = load_graph(con, model)
     if not graph:
         raise ModelError(f'Monitor "{model.name}" has no network to export. Train it with forecast="lstm".')

@@ -23,14 +23,16 @@ def install(con: DuckDBPyConnection) -> None:
     On a read-only connection it all goes into `temp`.
     """
     database, temporary = current_file(con)[0], is_read_only(con)
-    found = objects.owned(con)
+    everything = objects.existing(con)
+    found = [each for each in everything if each.owner is not None]
     stamp = f"The stored format of {identifier(database)}."
     if any(
         x.database == "temp" and x.name == "_dq_format" and not x.comment.startswith(stamp) for x in found
     ):
         # They stand in for the objects of a database that the connection used before.
         objects.drop(con, [each for each in found if each.database == "temp"])
-        found = objects.owned(con)
+        install(con)
+        return
     stored = migrations.stored_format(con, found)
     # A TEMP object hides the stored one, so it is the one that counts.
     current = {x.name: x for x in sorted(found, key=lambda x: x.database == "temp") if x.owner == ""}
@@ -52,7 +54,7 @@ def install(con: DuckDBPyConnection) -> None:
         names = {each.name for each in wanted}
         retired = [x for x in current.values() if x.kind.startswith("MACRO") and x.name not in names]
         with default_settings(con), transaction(con):
-            objects.create(con, stale)
+            objects.create(con, stale, found=everything)
             if stored < FORMAT:
                 migrations.migrate(con, stored, stamp)
             objects.drop(con, [] if temporary else retired)

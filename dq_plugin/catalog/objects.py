@@ -103,9 +103,17 @@ def check_free(found: Iterable[Existing], names: Iterable[tuple[Kind, str]], own
             )
 
 
-def create(con: DuckDBPyConnection, definitions: Sequence[Definition], owner: str = "") -> None:
-    """Create objects marked as ours, in order. Our views and macros are replaced, and our tables kept."""
-    found = existing(con, macros=any(each.kind.startswith("MACRO") for each in definitions))
+def create(
+    con: DuckDBPyConnection,
+    definitions: Sequence[Definition],
+    owner: str = "",
+    found: Sequence[Existing] = (),
+) -> None:
+    """Create objects marked as ours, in order. Our views and macros are replaced, and our tables kept.
+
+    A caller that has `found` what exists saves a second search.
+    """
+    found = found or existing(con, macros=any(each.kind.startswith("MACRO") for each in definitions))
     check_free(found, [(each.kind, each.name) for each in definitions], owner)
     tables = {each.name.lower() for each in found if each.kind == "TABLE"}
     database = value(con, "SELECT current_database()")

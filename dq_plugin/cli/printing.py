@@ -8,7 +8,6 @@ from typing import Literal
 
 import duckdb
 
-from dq_plugin.auditing.scripts import run_script
 from dq_plugin.db.quoting import literal
 from dq_plugin.db.spreadsheets import safe_for_spreadsheets
 
@@ -24,7 +23,10 @@ def print_result(
     raw: bool = False,
     variables: dict[str, str] | None = None,
 ) -> None:
-    rows = run_script(con, query, variables or {})
+    if variables:
+        # On first use, as the package takes as long to load as a small query takes to run.
+        from dq_plugin.auditing.scripts import run_script
+    rows = run_script(con, query, variables) if variables else con.sql(query)
     if rows is None:
         return
     if form == "table":

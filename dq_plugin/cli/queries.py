@@ -51,11 +51,11 @@ def models(db: Database, form: Format = "table") -> None:
 
 
 def _script(query: str | None, file: Path | None) -> str:
-    from dq_plugin.loading.sources import read_text
-
     if query is not None and file is None:
         step("")  # The user may be typing it.
         return sys.stdin.read() if query == "-" else query
     if file is None or query is not None:
         raise SettingError("Give the SQL either as QUERY or with --file.")
+    from dq_plugin.loading.sources import read_text
+
     return read_text(file)

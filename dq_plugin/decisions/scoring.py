@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from duckdb import DuckDBPyConnection
 
 from dq_plugin import catalog
-from dq_plugin.catalog.connection import enable
+from dq_plugin.catalog.connection import ensure_enabled
 from dq_plugin.db.columns import Columns
 from dq_plugin.db.connections import require_writable
 from dq_plugin.db.defaults import with_default_settings
@@ -68,7 +68,7 @@ def score(
         inputs: Also log what the model read, as JSON, so that a decision can always be repeated.
         log_table: The log's name at a URL.
     """
-    with transaction(enable(con)), ExitStack() as stack:
+    with transaction(ensure_enabled(con)), ExitStack() as stack:
         model = catalog.load(con, name)
         if model.kind == "series":
             raise ModelError(f'"{model.name}" is a monitor. It keeps its own results: use dq refresh.')

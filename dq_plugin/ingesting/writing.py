@@ -8,7 +8,7 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from dq_plugin.auditing.history import WRITING
-from dq_plugin.catalog.connection import enable
+from dq_plugin.catalog.connection import ensure_enabled
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.connections import require_writable
 from dq_plugin.db.errors import DatabaseError
@@ -35,7 +35,7 @@ def taking_turns(con: DuckDBPyConnection) -> Iterator[None]:
     require_writable(con)
     with WRITING:
         if not ledger.exists(con):
-            enable(con)
+            ensure_enabled(con)
         try:
             yield
         finally:

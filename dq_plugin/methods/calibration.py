@@ -15,7 +15,7 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from dq_plugin import catalog
-from dq_plugin.catalog.connection import enable
+from dq_plugin.catalog.connection import ensure_enabled
 from dq_plugin.conversion.foreign import adopt
 from dq_plugin.db.columns import Columns
 from dq_plugin.db.defaults import with_default_settings
@@ -104,7 +104,7 @@ def calibrate(
     check({"rate": rate, "grades": grades, "threshold": threshold}, _ALLOWED)
     if rate is None and grades is None and threshold is None:
         raise SettingError("Give a long-run rate, such as --rate 0.05, or grades, or both.")
-    with transaction(enable(con)):
+    with transaction(ensure_enabled(con)):
         earlier = catalog.load(con, name)
         catalog.check_name(con, name)
         if earlier.kind != "probability":

@@ -6,7 +6,7 @@ from typing import TypeVar
 from duckdb import DuckDBPyConnection
 
 from dq_plugin import catalog
-from dq_plugin.catalog.connection import enable
+from dq_plugin.catalog.connection import ensure_enabled
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import SettingError
 from dq_plugin.methods.base import Method
@@ -53,7 +53,7 @@ def train(
             "For a fitted scikit-learn model, use dq.register."
         )
     method._check_settings()
-    name = catalog.check_name(enable(con), name)
+    name = catalog.check_name(ensure_enabled(con), name)
     request = Request(table, target, features, exclude, categorical, where, weight, progress)
     method._train(con, name, request, activate=activate)
     return method

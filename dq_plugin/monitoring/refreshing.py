@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from duckdb import DuckDBPyConnection
 
 from dq_plugin import catalog
-from dq_plugin.catalog.connection import enable
+from dq_plugin.catalog.connection import ensure_enabled
 from dq_plugin.db.connections import require_writable
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError, ModelError
@@ -59,7 +59,7 @@ def refresh(con: DuckDBPyConnection, name: str, *, full: bool = False) -> Refres
         name: A model trained with `Monitor`, or a watch.
         full: Judge every point or batch again, even if no row has changed.
     """
-    if found := find_watch(enable(con), name):
+    if found := find_watch(ensure_enabled(con), name):
         return update(con, found, full=full)
     model = catalog.load(con, name)
     if model.kind != "series":
@@ -69,7 +69,7 @@ def refresh(con: DuckDBPyConnection, name: str, *, full: bool = False) -> Refres
 
 def refresh_all(con: DuckDBPyConnection, *, full: bool = False) -> list[Refreshed | Watched]:
     """Refresh every active monitor and every watch."""
-    models, watches = catalog.active_models(enable(con), "series"), table_watches(con)
+    models, watches = catalog.active_models(ensure_enabled(con), "series"), table_watches(con)
     if not (models or watches):
         raise ModelError("There is no monitor or watch to refresh. Make one with dq watch or dq train.")
     return [*(catch_up(con, x, full=full) for x in models), *(update(con, x, full=full) for x in watches)]

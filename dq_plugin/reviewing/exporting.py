@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin.auditing.review import pick_checks, write_csv
 from dq_plugin.catalog import objects
-from dq_plugin.catalog.connection import enable
+from dq_plugin.catalog.connection import ensure_enabled
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.fetching import value
@@ -111,7 +111,7 @@ def export_review(
         raise SettingError(f"{path} must end in .xlsx for a workbook, or in .csv.")
     if path.expanduser().exists() and not overwrite:
         raise SettingError(f"{path} exists, and may hold verdicts. Pick another name, or add --replace.")
-    has_scans, has_audit = bool(stored_scans(enable(con))), _has_audit(con)
+    has_scans, has_audit = bool(stored_scans(ensure_enabled(con))), _has_audit(con)
     if path.suffix.lower() == ".csv":
         if scans or questions is not None or limit is not None:
             raise SettingError(

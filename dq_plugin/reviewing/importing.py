@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin.auditing import history
 from dq_plugin.auditing.review import read_verdicts, store_verdicts
-from dq_plugin.catalog.connection import enable
+from dq_plugin.catalog.connection import ensure_enabled
 from dq_plugin.db.connections import require_writable
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.transactions import transaction
@@ -105,7 +105,7 @@ def import_verdicts(
     keyword arguments are those of `load`.
     """
     path = Path(file)
-    require_writable(enable(con))
+    require_writable(ensure_enabled(con))
     options = Options(encoding, sheet, separator, header, footer)
     workbook = read_workbook(path, sheet)
     with history.WRITING, transaction(con):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from duckdb import DuckDBPyConnection
 
 from dq_plugin import catalog
-from dq_plugin.catalog.connection import enable
+from dq_plugin.catalog.connection import ensure_enabled
 from dq_plugin.db.connections import require_writable
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import SettingError
@@ -41,7 +41,7 @@ def learn(
         priors: A model's new priors, which given ones need when a new diagnosis arrives.
         activate: Whether a model's functions and views switch to the new version.
     """
-    require_writable(enable(con))
+    require_writable(ensure_enabled(con))
     is_bayes = any(
         x.name.lower() == name.lower() and x.kind == "diagnosis" for x in catalog.active_models(con)
     )

@@ -8,7 +8,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 from threadpoolctl import threadpool_limits
 
-from dq_plugin.catalog.connection import enable
+from dq_plugin.catalog.connection import ensure_enabled
 from dq_plugin.db.connections import require_writable
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.fetching import arrow_view, temporary, value
@@ -53,7 +53,7 @@ def scan(
         checks: A new file for the rules, as checks that `audit` runs.
         progress: Is called with each step's description.
     """
-    require_writable(enable(con))
+    require_writable(ensure_enabled(con))
     if checks is not None:
         require_new(Path(checks).expanduser())
     with transaction(con):

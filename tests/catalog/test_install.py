@@ -8,6 +8,7 @@ import pytest
 
 import dq_plugin as dq
 from dq_plugin.catalog import objects
+from dq_plugin.catalog.connection import ensure_enabled
 from dq_plugin.db import sqlfiles
 from tests.engines.graphs import forest
 from tests.support import duckdb14
@@ -124,3 +125,19 @@ def test_no_macro_relies_on_a_hint_that_storage_forgets():
     """Read back from a file, a CTE that is NOT MATERIALIZED and used twice is copied whole."""
     code = [re.sub("--.*", "", macro.definition) for macro in sqlfiles.macros()]
     assert [each for each in code if "NOT MATERIALIZED" in each] == []
+
+
+def test_enabling_again_mends_a_macro(con):
+    con.execute("DROP MACRO TABLE dq_gini")
+    assert dq.enable(con).execute(GINI).fetchall() == [(1,)]
+
+
+def test_a_function_lists_the_macros_again_only_for_another_installation(con, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.delattr(objects, "existing")
+        ensure_enabled(con)
+    con.execute("ATTACH ':memory:' AS other; USE other; BEGIN")
+    ensure_enabled(con).rollback()
+    assert ensure_enabled(con).execute(GINI).fetchall() == [(1,)]
+    dq.uninstall(con)
+    assert ensure_enabled(con).execute(GINI).fetchall() == [(1,)]

@@ -8,7 +8,7 @@ from datetime import date, datetime
 from duckdb import DuckDBPyConnection
 
 from dq_plugin.catalog.activation import check_wording
-from dq_plugin.catalog.connection import enable
+from dq_plugin.catalog.connection import ensure_enabled
 from dq_plugin.db.columns import Columns
 from dq_plugin.db.connections import require_writable
 from dq_plugin.db.defaults import with_default_settings
@@ -64,7 +64,7 @@ def watch(
     check({key: each for key, each in given.items() if each is not None or key == "by"}, SETTINGS, "")
     if holidays:
         holidays_of(holidays, date.today().year)
-    require_writable(enable(con))
+    require_writable(ensure_enabled(con))
     with transaction(con):
         relation = find_relation(con, table)
         check_wording(name := relation.name if name is None else name, "watch")
@@ -118,7 +118,7 @@ def accept(
         batch: As `NAME_changes` has it. The default is every batch that is flagged.
         column: Accept only this column's changes.
     """
-    require_writable(enable(con))
+    require_writable(ensure_enabled(con))
     with transaction(con):
         found = load_watch(con, name)
         label, sql_type = literal(None if batch is None else str(batch)), found.state.batch_type
@@ -160,7 +160,7 @@ def accept_where(con: DuckDBPyConnection, found: Watch, condition: str) -> Watch
 @with_default_settings
 def unwatch(con: DuckDBPyConnection, name: str) -> None:
     """Remove a watch and its results. The table stays."""
-    require_writable(enable(con))
+    require_writable(ensure_enabled(con))
     with transaction(con):
         found = load_watch(con, name)
         Store(con, found).drop()
