@@ -12,7 +12,7 @@ from dq_plugin import catalog
 from dq_plugin.db.connections import STORAGE_VERSION, use
 from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.fetching import column_types, value
-from dq_plugin.db.quoting import identifier, literal
+from dq_plugin.db.quoting import identifier, literal, literals
 from dq_plugin.db.relations import find_relation
 from dq_plugin.db.sqlfiles import query
 
@@ -36,6 +36,11 @@ class Item:
     def label(self) -> str:
         return self.name if self.schema == "main" else f"{self.schema}.{self.name}"
 
+    @property
+    def serves_macros(self) -> bool:
+        """It stays in the file, with the macros, so that a reader never has one without the other."""
+        return self.label.startswith("_dq_") and self.name != "_dq_format"
+
     def path(self, database: str) -> str:
         return identifier(database, self.schema, self.name)
 
@@ -45,8 +50,8 @@ class Item:
 
 
 STAMP = Item("main", "dq_snapshot", "table", "The moment whose data this snapshot holds.")
-MANIFEST = Item("main", "_dq_contents", "table", None)
-"""Lists what was published, and so tells a snapshot from any other database."""
+MANIFEST = "_dq_contents"
+"""Lists what was published, and so tells a snapshot from any other database. BI tools list no macro."""
 
 
 def relations(con: DuckDBPyConnection) -> list[Item]:
@@ -54,27 +59,44 @@ def relations(con: DuckDBPyConnection) -> list[Item]:
 
 
 def choose(con: DuckDBPyConnection, only: Sequence[str] | None) -> list[Item]:
-    """The named tables and views, or all but those with held, quarantined or replaced rows.
+    """The named tables and views, or all but those with kept-out rows and those that only the plugin reads.
 
     A source that is itself a snapshot leaves its stamp behind.
     """
     items = stored = sorted(relations(con), key=lambda item: item.label.lower())
     if only is None:
-        private = {name for name, each in catalog.objects.own_relations(con).items() if each.keeps_rows}
-        items = [item for item in items if item.label.lower() not in private]
+        own = catalog.objects.own_relations(con)
+        unneeded = {name for name in own if name.startswith("_dq_")} - _needed_private_tables(con)
+        left_out = unneeded | {name for name, each in own.items() if each.keeps_rows}
+        items = [item for item in items if item.label.lower() not in left_out]
     else:
         if not only:
             raise SettingError("--only names nothing. Name a table or view, or leave it out to publish all.")
         items = list(dict.fromkeys(_named(con, name, stored) for name in only))
-    chosen = [item for item in items if item.label.lower() not in (STAMP.name, MANIFEST.name)]
-    if chosen != items and MANIFEST not in stored:
+    chosen = [item for item in items if item.label.lower() not in (STAMP.name, MANIFEST)]
+    if chosen != items and manifest(con) is None:
         raise DataError(f'The name "{STAMP.name}" is kept for a snapshot\'s own table. Rename yours.')
     return chosen
 
 
-def copy_comments(con: DuckDBPyConnection, items: Sequence[Item], snapshot: str, kind: str) -> None:
+def write_manifest(con: DuckDBPyConnection, items: Sequence[Item], snapshot: str) -> None:
+    con.execute(
+        f"CREATE MACRO {identifier(snapshot, 'main', MANIFEST)}() AS {literals(x.label for x in items)}"
+    )
+
+
+def manifest(con: DuckDBPyConnection) -> list[str] | None:
+    """The tables that were published, or None if the current database is no snapshot."""
+    kinds = {each.kind for each in catalog.objects.existing(con) if each.name == MANIFEST}
+    if "TABLE" in kinds:  # A snapshot of stored format 1.
+        return [MANIFEST, *value(con, f"SELECT names FROM {MANIFEST}")]
+    return value(con, f"SELECT {MANIFEST}()") if kinds else None
+
+
+def copy_comments(con: DuckDBPyConnection, items: Sequence[Item], snapshot: str, *, parquet: bool) -> None:
     """BI tools show comments as descriptions, and the plugin knows its own objects by them."""
     for item in items:
+        kind = "VIEW" if parquet and not item.serves_macros else "TABLE"
         con.execute(f"COMMENT ON {kind} {item.path(snapshot)} IS {literal(item.comment)}")
     published = {(item.schema, item.name) for item in items if item != STAMP}
     comments = con.execute(
@@ -123,6 +145,7 @@ def copy_macros(con: DuckDBPyConnection, source: str, snapshot: str, *, everythi
                 tables = {each.name for each in catalog.objects.owned(cursor) if each.kind == "TABLE"}
                 for table in tables & {"_dq_format", "dq_models"}:
                     cursor.execute(f"INSERT INTO {table} FROM {identifier(source, 'main', table)}")
+                cursor.execute(f"DROP MACRO IF EXISTS {MANIFEST}")
             catalog.install(cursor)
             # The newest first, since a table cannot go before one whose foreign key refers to it.
             for item in reversed(relations(cursor)):
@@ -141,6 +164,11 @@ def attached(con: DuckDBPyConnection, path: str) -> Iterator[str]:
         yield name
     finally:
         con.execute(f"DETACH DATABASE IF EXISTS {name}")
+
+
+def _needed_private_tables(con: DuckDBPyConnection) -> set[str]:
+    """Those that a macro reads, and the format's number, which the plugin checks as it connects."""
+    return {"_dq_format", *(name for (name,) in con.execute(query("publishing/read_by_macros")).fetchall())}
 
 
 def _named(con: DuckDBPyConnection, name: str, items: Sequence[Item]) -> Item:

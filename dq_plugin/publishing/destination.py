@@ -7,9 +7,8 @@ from duckdb import ConnectionException, DuckDBPyConnection
 from dq_plugin.catalog import objects
 from dq_plugin.db.connections import open_database
 from dq_plugin.db.errors import DatabaseError, SettingError
-from dq_plugin.db.fetching import value
 from dq_plugin.db.files import require_folder
-from dq_plugin.publishing.contents import MANIFEST, relations
+from dq_plugin.publishing.contents import manifest, relations
 
 _MAGIC = slice(8, 12)
 
@@ -30,12 +29,10 @@ def check_replaceable(con: DuckDBPyConnection, target: Path, wait: float) -> Non
     if not _is_database(target):
         raise unrelated
     with _opened(target, wait) as old:
-        found = relations(old)
-        if MANIFEST not in found:
+        if (published := manifest(old)) is None:
             raise unrelated
-        published = value(old, f"SELECT names FROM {MANIFEST.name}")
-        ours = {MANIFEST.name, *published, *(each.name for each in objects.owned(old))}
-        for added in {item.label for item in found} - ours:
+        ours = {*published, *(each.name for each in objects.owned(old))}
+        for added in {item.label for item in relations(old)} - ours:
             raise SettingError(
                 f'"{added}" was added to the snapshot "{target}", and publishing would lose it. '
                 "Move it to the source and delete the snapshot, or give another path."

@@ -16,11 +16,11 @@ from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import value
 from dq_plugin.db.files import Access, new_file
-from dq_plugin.db.quoting import identifier, literals
+from dq_plugin.db.quoting import identifier
 from dq_plugin.db.transactions import transaction
 from dq_plugin.db.wording import cause, counted
 from dq_plugin.publishing import contents, destination
-from dq_plugin.publishing.contents import MANIFEST, STAMP, Item
+from dq_plugin.publishing.contents import STAMP, Item
 from dq_plugin.publishing.parquet import ParquetFolder
 
 
@@ -44,7 +44,7 @@ class Snapshot:
             name: counted(rows, "row") for name, rows in self.tables.items() if not name.startswith("_dq_")
         }
         if private := len(self.tables) - len(lines):
-            lines["_dq_*"] = f"{counted(private, 'table')} behind the models' functions"
+            lines["_dq_*"] = f"{counted(private, 'table')} that only the functions use"
         width = max(map(len, lines), default=0)
         return "\n".join(
             [
@@ -94,11 +94,10 @@ def publish(
                 write = partial(_write, cursor, database, files if parquet else None, enums=only is None)
                 tables = {item.label: write(item, item.rows(source)) for item in items}
                 write(STAMP, "(SELECT now() AS published_at)")
-                names = literals(item.label for item in [*items, STAMP])
-                cursor.execute(f"CREATE TABLE {MANIFEST.path(database)} AS SELECT {names} AS names")
+                contents.write_manifest(cursor, [*items, STAMP], database)
                 if parquet:
                     files.release(cursor, database, access)
-                contents.copy_comments(cursor, [*items, STAMP], database, "VIEW" if parquet else "TABLE")
+                contents.copy_comments(cursor, [*items, STAMP], database, parquet=parquet)
             cursor.execute(f"CHECKPOINT {database}")
         # A log left by a client that wrote to the old snapshot would be replayed onto the new one.
         Path(f"{target}.wal").unlink(missing_ok=True)
@@ -113,7 +112,7 @@ def _write(
     con.execute(f"CREATE SCHEMA IF NOT EXISTS {identifier(snapshot, item.schema)}")
     try:
         columns = contents.portable_columns(con, rows, enums=enums)
-        if files:
+        if files and not item.serves_macros:
             return files.write(con, item, rows, columns)
         cells = ", ".join(f"{text} AS {identifier(name)}" for name, (text, _) in columns.items())
         return int(value(con, f"CREATE TABLE {item.path(snapshot)} AS SELECT {cells} FROM {rows}"))

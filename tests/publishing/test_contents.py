@@ -39,6 +39,26 @@ def test_an_old_client_gets_the_scores_and_the_functions(bank, snapshot, parquet
         assert_close(con.execute(queries[2]).fetchall(), expected[2])
 
 
+def test_the_only_private_tables_are_those_that_functions_need(bank, snapshot, parquet):
+    with dq.connect(bank) as con:
+        dq.train(con, "loan_pd", dq.Scorecard(), "loans", target="defaulted", features=["grade"])
+        con.execute("CREATE TABLE _dq_mine AS SELECT 1")
+        dq.publish(con, snapshot, parquet=parquet)
+    private = [name for (name,) in read(snapshot, "SHOW TABLES") if name.startswith("_")]
+    assert private == ["_dq_format", "_dq_loan_pd_v2_profile", "_dq_mine"]
+
+
+def test_a_connected_reader_keeps_the_drift_function_of_a_model_that_was_retrained(bank, snapshot):
+    drift = "SELECT feature, psi FROM loan_pd_drift('loans')"
+    with dq.connect(bank) as con, duckdb.connect() as reader:
+        dq.publish(con, snapshot, parquet=True)
+        reader.execute(f"ATTACH {literal(str(snapshot))} AS s (READ_ONLY); USE s")
+        before = reader.execute(drift).fetchall()
+        dq.train(con, "loan_pd", dq.Scorecard(), "loans", target="defaulted", features=["grade"])
+        dq.publish(con, snapshot, parquet=True)
+        assert_close(reader.execute(drift).fetchall(), before)
+
+
 def test_the_command_lists_what_it_wrote(bank, snapshot):
     done = run_dq("publish", bank, snapshot, "--only", "loans,loan_pd_scored")
     assert done.returncode == 0, done.stderr
@@ -79,7 +99,7 @@ def test_only_leaves_no_trace_of_anything_else(con, snapshot, parquet):
     assert traces()
     assert dq.publish(con, snapshot, only="shown", parquet=parquet).tables == {"shown": 150}
     assert not traces()
-    assert read(snapshot, "SHOW TABLES") == [("_dq_contents",), ("dq_snapshot",), ("shown",)]
+    assert read(snapshot, "SHOW TABLES") == [("dq_snapshot",), ("shown",)]
     assert read(snapshot, "SELECT n FROM dq_woe(shown, true, who)") == [(150,)]
 
 

@@ -53,6 +53,12 @@ def test_a_users_folder_of_parquet_files_stays(source, snapshot):
     assert theirs.exists()
 
 
+def test_a_snapshot_of_the_first_format_is_replaced(source, snapshot):
+    with duckdb.connect(snapshot) as con:
+        con.execute("CREATE TABLE t (x INT); CREATE TABLE _dq_contents AS SELECT ['t'] AS names")
+    assert "t" in dq.publish(source, snapshot).tables
+
+
 def test_work_kept_in_a_snapshot_stays(source, snapshot):
     dq.publish(source, snapshot, only="t")
     dq.connect(snapshot).close()

@@ -167,7 +167,8 @@ class Study:
 
     def view(self, key: str) -> list[Row]:
         """The rows of one of the model's own views, if it has it."""
-        return self._rows(f"FROM {self.model.table(key)}") if key in self.model.views else []
+        view = identifier(f"{self.model.name}_{key}")
+        return self._rows(f"FROM {view}") if key in self.model.views else []
 
     def metrics(self) -> list[Row]:
         return self._rows("FROM dq_metrics('_dq_studied', bad, score, segment := sample) WHERE n > 0")
