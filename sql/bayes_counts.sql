@@ -1,7 +1,7 @@
--- The diagnostic matrix, in one scan: how often each value of each sign was seen with each diagnosis.
--- `signs` is a list of column names, of any types; a misspelt one is an error. Values are given as text.
--- Every diagnosis gets a row for every value, with n = 0 if they never met. A NULL or NaN sign was not
--- examined, so likelihood is n / n_examined, or NULL if none were. Rows with a NULL diagnosis are skipped.
+-- Counts how often each value of each sign (input column) occurs with each diagnosis (class), in one pass. `signs` is a
+-- list of column names, of any types. An unknown name is an error. Values are returned as text.
+-- Every diagnosis has a row for every value, with n = 0 if they never occur together. A NULL or NaN sign counts as not
+-- examined. likelihood is n / n_examined, or NULL if n_examined is 0. Rows with a NULL diagnosis are left out.
 -- Columns: diagnosis, sign, value, n, n_examined, n_diagnosis, n_total, likelihood, prior.
 -- Example: FROM dq_bayes_counts('services', speciality, ['region', 'units']);
 CREATE OR REPLACE MACRO dq_bayes_counts(tbl, diagnosis, signs) AS TABLE

@@ -1,8 +1,8 @@
--- A champion's and a challenger's score on the same rows, with a paired test for each metric: DeLong's
--- for gini, and Student's t on the rows' losses for mae, brier and log_loss.
--- winner is 'champion' or 'challenger' where p_value < 0.05, and else 'tie'. Only rows that have a
--- target and both scores count. A metric that a score lacks (gini with one class, a loss with a score
--- outside [0, 1]) is NULL, and so are its p_value and winner.
+-- Compares a champion's score with a challenger's on the same rows. Each metric has a paired test: DeLong's for gini,
+-- and Student's t on the rows' losses for mae, brier and log_loss. winner is 'champion' or 'challenger' if
+-- p_value < 0.05, and otherwise 'tie'.
+-- Only rows with a target and both scores are used. A metric that is undefined (gini with one class, or a loss with a
+-- score outside [0, 1]) is NULL, and so are its p_value and winner.
 -- Columns: segment, metric, n, champion, challenger, difference, p_value, winner.
 -- Example: FROM dq_compare('loans', defaulted, -income, amount / income, segment := split);
 CREATE OR REPLACE MACRO dq_compare(tbl, target, champion, challenger, segment := NULL) AS TABLE

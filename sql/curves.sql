@@ -1,6 +1,6 @@
--- The ROC and precision-recall curves: what flagging every score at or above a threshold would give.
--- There is a row per distinct score, highest first. Rows with a NULL target, or a NULL or NaN score,
--- are left out. tpr is NULL without bads, and fpr without goods.
+-- Returns the ROC and precision-recall curves: the result of flagging every score at or above each threshold. There is
+-- one row for each distinct score, highest first. Rows with a NULL target, or a NULL or NaN score, are left out. tpr is
+-- NULL if there are no bads, and fpr if there are no goods.
 -- Columns: threshold, tp, fp, fn, tn, tpr, fpr, precision, f1.
 -- Example: FROM dq_roc('loans', defaulted, -income) ORDER BY f1 DESC LIMIT 1;
 CREATE OR REPLACE MACRO dq_roc(tbl, target, score) AS TABLE
@@ -42,11 +42,11 @@ FROM _dq_values JOIN _dq_intervals('_dq_values', _dq_bins, NULL) AS _dq_ranges
     ON _dq_values._dq_feature IS NOT DISTINCT FROM _dq_ranges._dq_feature AND _dq_within(_dq_value, _dq_lower, _dq_upper)
 GROUP BY _dq_values._dq_feature, _dq_lower;
 
--- The gains table: score bands of about equal size, riskiest first. Equal scores share a band, so there
--- can be fewer than `bins`. lift is the band's bad rate over the overall one. captured is the share of
--- all bads in this band and the riskier ones: against population, it is the Lorenz (CAP) curve.
--- With a weight, n and bads still count rows, and all else is weighted, the bands' sizes too.
--- Rows with a NULL target, a NULL or NaN score, or a weight that is NULL or 0, are left out.
+-- Returns the gains table: score bands of about equal size, riskiest first. Equal scores share a band, so there can be
+-- fewer than `bins`. lift is the band's bad rate divided by the overall bad rate. captured is the share of all bads
+-- that are in this band or a riskier one. Plotted against population, it is the Lorenz (CAP) curve.
+-- With a weight, n and bads still count rows, and everything else is weighted, including the bands' sizes. Rows with a
+-- NULL target, a NULL or NaN score, or a weight that is NULL or 0, are left out.
 -- Columns: band, min_score, max_score, n, bads, bad_rate, mean_score, lift, population, captured.
 -- Example: FROM dq_gains('loans', defaulted, -income, bins := 5);
 CREATE OR REPLACE MACRO dq_gains(tbl, target, score, bins := 10, weight := NULL) AS TABLE
@@ -58,10 +58,10 @@ SELECT
 FROM _dq_score_bands(tbl, target, score, bins, NULL, weight)
 ORDER BY band ASC NULLS LAST;
 
--- Whether predicted probabilities come true, in the bands of dq_gains. expected_bads is the sum of a
--- band's scores. p_value is the exact two-sided binomial test of its bads against its mean score, so a
--- small one says that the band is miscalibrated. Both are NULL if any score is outside [0, 1].
--- With a segment, each segment has bands of its own, and the column segment comes first.
+-- Compares predicted probabilities with observed bad rates, in the same score bands as dq_gains. expected_bads is the
+-- sum of a band's scores. p_value is the exact two-sided binomial test of its bads against its mean score, so a small
+-- value means that the band is miscalibrated. Both are NULL if any score is outside [0, 1].
+-- With a segment, each segment has its own bands, and the first column is segment.
 -- Columns: band, min_score, max_score, n, bads, bad_rate, mean_score, expected_bads, p_value.
 -- Example: FROM dq_calibration('loans', defaulted, 0.1);
 CREATE OR REPLACE MACRO dq_calibration(tbl, target, score, bins := 10, segment := NULL) AS TABLE

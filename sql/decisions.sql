@@ -1,7 +1,8 @@
--- What each cut-off would do: rows that score below it are approved, and the others declined, as by dq_flag.
--- There is a row per distinct score, and a last one at infinity. approved and bads count the approved rows, and
--- bad_rate is theirs. profit sums `gain` over the approved goods, less `loss` over the approved bads. Each may be a
--- column, and without both, profit is NULL. A missing gain or loss, or a negative loss, is an error.
+-- Shows the effect of each possible cut-off. Rows that score below it are approved, and the others are declined, as
+-- with dq_flag. There is one row for each distinct score, and a last one for infinity.
+-- approved, bads and bad_rate describe the approved rows. profit is the sum of `gain` over the approved goods, minus
+-- the sum of `loss` over the approved bads. Each may be a column, and profit is NULL unless both are given. A missing
+-- gain or loss in a row, or a negative loss, is an error.
 -- Rows with a NULL target, or a NULL or NaN score, are left out.
 -- Columns: cutoff, approved, bads, approved_share, bad_rate, profit.
 -- Example: FROM dq_cutoffs('loans', defaulted, late_payments, gain := 0.1 * amount, loss := 0.6 * amount);
@@ -54,11 +55,11 @@ FROM _dq_steps
 WHERE _dq_any = 0 OR _dq_value < _dq_next
 ORDER BY cutoff ASC NULLS LAST;
 
--- Whether a decision falls more heavily on some groups. impact_ratio is a group's approved_share over that of the
--- reference, and below 0.8 it breaks the four-fifths rule. The reference is the group that is approved most often,
--- among those that are not NULL and have 2% of the rows. p_value is Fisher's exact two-sided test against it.
--- false_positive_rate is the share of goods that are declined, and false_negative_rate that of bads that are approved.
--- Only those two need a target. Rows where `declined` is NULL are left out.
+-- Compares approval rates between groups. impact_ratio is a group's approved_share divided by that of the reference
+-- group, and a value below 0.8 breaks the four-fifths rule. The reference is the most often approved group that is not
+-- NULL and has at least 2% of the rows. p_value is Fisher's exact two-sided test against it.
+-- false_positive_rate is the share of goods that are declined, and false_negative_rate is the share of bads that are
+-- approved. Only these two need a target. Rows where `declined` is NULL are left out.
 -- Columns: grp, n, approved_share, impact_ratio, false_positive_rate, false_negative_rate, p_value, is_reference.
 -- Example: FROM dq_fairness('loans', age < 30, late_payments > 1, target := defaulted);
 CREATE OR REPLACE MACRO dq_fairness(tbl, grp, declined, target := NULL) AS TABLE

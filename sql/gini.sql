@@ -1,7 +1,7 @@
--- Gini and ROC AUC of a score, where higher means riskier. gini = 2 * auc - 1, exactly, with ties
--- counting half. With one class only, both are NULL.
--- Rows with a NULL target or weight, or a NULL or NaN score, are counted in skipped. n and bads count
--- the other rows, whatever their weights. NULL is a segment like any other.
+-- Returns the Gini and ROC AUC of a score in which higher means riskier. gini = 2 * auc - 1. Both are exact, and ties
+-- count half. With only one class, both are NULL.
+-- Rows with a NULL target or weight, or a NULL or NaN score, are counted in skipped. n and bads count the other rows,
+-- without weights. NULL counts as a segment.
 -- Columns: segment, n, bads, skipped, auc, gini.
 -- Example: FROM dq_gini('loans', defaulted, -income, segment := split);
 CREATE OR REPLACE MACRO dq_gini(tbl, target, score, segment := NULL, weight := NULL) AS TABLE

@@ -25,12 +25,12 @@ lower(_dq_expression) = lower(_dq_name) OR regexp_matches(
 CREATE OR REPLACE MACRO _dq_with_outcome(_dq_table, _dq_target) AS TABLE
 FROM (SELECT _dq_outcome(_dq_target) AS _dq_bad, * FROM query_table(_dq_table)) WHERE _dq_bad IS NOT NULL;
 
--- Information value of every column but the target's own, highest first. It is the sum of iv in dq_woe,
--- or for amounts and dates in dq_woe_binned. If a column has over 100,000 values, the intervals come from a
--- repeatable sample; the counts always come from every row. Rows with a NULL target are left out.
--- dq_profile says what each column is. A code has a bin for each value, even if it is a number. Keys, entities
--- and personal columns have a NULL iv and the note 'identifier'. So has, with a note of its own, other text
--- whose values seldom repeat. For the rest, note gives the customary reading of the iv.
+-- Ranks every column except the target by information value, highest first. It is the sum of iv in dq_woe, or in
+-- dq_woe_binned for amounts and dates. If a column has over 100,000 values, its intervals come from a repeatable
+-- sample. The counts always come from every row. Rows with a NULL target are left out.
+-- Columns are read by their role in dq_profile, so a code has a bin for each value, even if it is a number. Keys,
+-- entities and personal columns get a NULL iv and the note 'identifier'. Other text that rarely repeats also gets NULL,
+-- with its own note. For the remaining columns, note gives the conventional interpretation of the iv.
 -- Columns: feature, iv, bins, note.
 -- Example: FROM dq_iv('loans', defaulted);
 CREATE OR REPLACE MACRO dq_iv(tbl, target, bins := 10) AS TABLE

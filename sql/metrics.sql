@@ -1,10 +1,9 @@
--- How well a score ranks, and how good it is as a probability.
--- n, bads, skipped, auc and gini are as in dq_gini. gini_low and gini_high are DeLong's 95% interval,
--- kept within [-1, 1]; they need two goods and two bads. ks is the largest gap between the score
--- distributions of goods and bads. mae, brier and log_loss are NULL in a segment that has a score
--- outside [0, 1].
--- A weight weighs every figure but the counts. The interval takes it for a sampling weight or an amount, not a
--- number of rows, so doubling every weight changes nothing.
+-- Measures how well a score ranks, and how accurate it is as a probability. n, bads, skipped, auc and gini are as in
+-- dq_gini. gini_low and gini_high are DeLong's 95% interval, clipped to [-1, 1], and need two goods and two bads. ks is
+-- the largest gap between the cumulative score distributions of goods and bads. mae, brier and log_loss are NULL in a
+-- segment that has a score outside [0, 1].
+-- A weight applies to everything except the counts. The interval treats it as a sampling weight or an amount, and not
+-- as a number of rows, so doubling every weight changes nothing.
 -- Columns: segment, n, bads, skipped, auc, gini, gini_low, gini_high, ks, mae, brier, log_loss.
 -- Example: FROM dq_metrics('loans', defaulted, -income, segment := split);
 CREATE OR REPLACE MACRO dq_metrics(tbl, target, score, segment := NULL, weight := NULL) AS TABLE

@@ -7,15 +7,15 @@ CASE
     ELSE format('{:.0f}% less than', 100 * (1 - _dq_ratio))
 END;
 
--- Each provider, branch or broker against its peers, the most unusual first. The measures are 'price' (its amounts
--- against the peers' for the same codes), which needs amount; 'mix' (the usual amounts of the codes that it uses),
--- which needs amount and code; and 'busiest day' (against its own other days), which needs day.
--- observed, expected and excess are money, or rows for a busiest day. ratio is observed over expected, and low and
--- high are its limits, which allow for chance and for honest differences. dq_flag is a ratio above high, where z is 3.
--- An entity is listed for a measure if min_rows of its rows count for it, and is judged if its peer group lists
--- five. Otherwise z and the limits are NULL. Rows with a NULL entity count for nothing. Nor do amounts that are
--- NULL or zero, codes that no peer uses, and NULL days. A NULL code or peer group is one like any other.
--- A negative amount cancels an equal one of the same entity and code, or else is taken off as a refund.
+-- Compares each entity, such as a provider or branch, with its peers, and lists the most unusual first. The measure
+-- 'price' compares amounts for the same codes, and needs amount. 'mix' compares how expensive the entity's codes are,
+-- and needs amount and code. 'busiest day' compares that day with the entity's other days, and needs day.
+-- observed, expected and excess are money, or rows for a busiest day. ratio is observed / expected. Its control limits,
+-- low and high, allow for chance and for normal differences between entities. dq_flag is true above high, where z is 3.
+-- An entity needs min_rows usable rows to be listed. z and the limits are NULL unless its peer group has five listed
+-- entities. NULL entities, NULL or zero amounts, codes that no peer uses, and NULL days are ignored. NULL counts as a
+-- code, and as a peer group. A negative amount cancels an equal one with the same entity and code, or else is
+-- subtracted as a refund.
 -- Columns: entity, peer_group, measure, n, observed, expected, ratio, low, high, z, excess, day, dq_flag, note.
 -- Example: FROM dq_peers('services', region, amount := billed, code := service_code, day := served, min_rows := 10);
 CREATE OR REPLACE MACRO dq_peers(

@@ -172,12 +172,12 @@ SELECT
 FROM _dq_shaped
 GROUP BY _dq_feature;
 
--- What each column of a table is. role is key, entity, personal, code, flag, amount, date, free text, constant or
--- other. It comes from the column's name and values together, and never depends on the order of the rows.
--- is_personal says whether the column identifies a person, and reason why training leaves it out, if it does.
--- nulls (NaN too), low and high are of all the rows. distinct_values and the three commonest shapes of text are
--- exact up to `sample` distinct rows, and estimates beyond. low and high are text, and are given for
--- numbers and dates that are not personal.
+-- Describes each column of a table. role is key, entity, personal, code, flag, amount, date, free text, constant or
+-- other. It depends on the column's name and values, and never on the order of the rows. is_personal says whether the
+-- column identifies a person. reason says why training leaves the column out, or is NULL.
+-- n, nulls (which includes NaN), low and high use all the rows. low and high are the minimum and maximum as text, for
+-- numbers and dates that are not personal. distinct_values and shapes, the three most common patterns of text, are
+-- exact up to `sample` distinct rows, and estimated above that.
 -- Columns: column_name, type, role, is_personal, reason, n, nulls, distinct_values, low, high, shapes.
 -- Example: FROM dq_profile('loans');
 CREATE OR REPLACE MACRO dq_profile(tbl, sample := 20000) AS TABLE

@@ -16,17 +16,16 @@ CASE
     ELSE _dq_seconds::VARCHAR
 END;
 
--- Population stability index of a feature between two tables, bin by bin. Sum psi for the index: below
--- 0.1 is commonly read as stable, and above 0.25 as a shift.
--- Numbers and dates are cut into at most `bins` intervals of about equal size in `reference`, or compared value
--- by value if there are no more than that. Every other type has a bin per value. Among more than 20 values,
--- one needs 1% of either table and ten rows; the rest share the bin (other), and new ones beyond the usual
--- number the bin (unseen). NULL is a bin, and NaN joins it. A bin that one table lacks gets half a row added to
--- both counts, and counts for nothing if that table is too small to expect it.
--- If either table is empty, psi is NULL. Numbers against text are an error.
--- With a segment, such as a month, each segment of `current` is compared with the whole of `reference`, and the
--- column segment comes first.
--- A model's NAME_drift has the same definition.
+-- Returns the population stability index of a feature between two tables, bin by bin. Sum psi to get the index. By
+-- convention, below 0.1 is stable, and above 0.25 is a shift. A model's NAME_drift uses the same definition.
+-- Numbers and dates are divided into at most `bins` quantile intervals of `reference`, or compared by value if they
+-- have no more distinct values than that. Other types have a bin for each value. With over 20 values, a value needs ten
+-- rows and 1% of either table, and the rest share the bin (other). New values beyond the expected number go to
+-- (unseen). NULL and NaN share a bin.
+-- If a bin is empty in one table, 0.5 is added to both counts, and the bin is ignored if that table is too small to
+-- expect it. If either table is empty, psi is NULL. Comparing numbers with text is an error.
+-- With a segment, such as a month, each segment of `current` is compared with all of `reference`, and the first column
+-- is segment.
 -- Columns: bin, reference_n, current_n, reference_share, current_share, psi.
 -- Example: WITH recent AS (FROM loans WHERE split = 'test') FROM dq_psi('loans', 'recent', income);
 CREATE OR REPLACE MACRO dq_psi(reference, current, feature, bins := 10, segment := NULL) AS TABLE

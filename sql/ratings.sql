@@ -16,10 +16,11 @@ END AS _dq_score)
 FROM _dq_cells
 WHERE _dq_bad IS NOT NULL AND NOT isnan(_dq_score);
 
--- Whether each grade's probability of default comes true. jeffreys_p is the distribution function of
--- Beta(bads + 1/2, goods + 1/2) at the grade's mean score, so a small one says that the score is too low.
--- Grades come safest first, by mean score. NULL is a grade, and a segment, like any other.
--- Rows with a NULL target, or a NULL or NaN score, are left out. A score outside [0, 1] is an error.
+-- Tests whether each grade's probability of default matches its bad rate, by the Jeffreys test. jeffreys_p is the
+-- distribution function of Beta(bads + 1/2, goods + 1/2) at the grade's mean score. A small value means that the score
+-- is too low.
+-- Grades are sorted by mean score, safest first. NULL counts as a grade, and as a segment. Rows with a NULL target, or
+-- a NULL or NaN score, are left out. A score outside [0, 1] is an error.
 -- Columns: segment, grade, n, bads, mean_score, bad_rate, jeffreys_p.
 -- Example: FROM dq_backtest('loans', defaulted, 0.1, grade, segment := split);
 CREATE OR REPLACE MACRO dq_backtest(tbl, target, score, grade, segment := NULL) AS TABLE
@@ -40,14 +41,14 @@ FROM _dq_grades
 -- As a FLOAT, equal means stay equal however their sums were rounded.
 ORDER BY _dq_part ASC NULLS LAST, _dq_p::FLOAT ASC NULLS LAST, _dq_grade ASC NULLS LAST;
 
--- Tests of a rating system, each of which fails with a small p_value. `development` is a condition: the rows that
--- meet it are not tested, and give the baseline. Without any, the last three tests have no p_value.
--- jeffreys has the bad rate, tested against the mean score as in dq_backtest.
--- hosmer_lemeshow has chi-squared over the grades, with a degree of freedom for each, as suits unseen rows.
--- herfindahl has the sum of the grades' squared shares, which is 1 for a single grade, and the ECB's test for a rise.
--- auc has the score's AUC, and tests for a fall, with DeLong's variance and the baseline taken as exact.
--- grade_auc does the same for the grades, in the order of their mean scores, which is the ECB's test.
--- Rows and scores count as in dq_backtest. The scale has the grades that occur in the table.
+-- Runs five tests of a rating system. In each, a small p_value is a failure. Rows that meet the condition `development`
+-- give the baseline, and are not tested. Without such rows, the last three tests have no p_value.
+-- jeffreys tests the overall bad rate against the mean score, as in dq_backtest.
+-- hosmer_lemeshow is chi-squared over the grades, with one degree of freedom for each, as suits held-out rows.
+-- herfindahl is the sum of the grades' squared shares (1 for a single grade), with the ECB's test for a rise.
+-- auc tests for a fall in the score's AUC, with DeLong's variance, and treats the baseline as exact.
+-- grade_auc does the same for the grades, ordered by mean score. This is the ECB's test.
+-- NULLs and invalid scores are handled as in dq_backtest. The scale consists of the grades that occur in the table.
 -- Columns: segment, test, n, statistic, baseline, p_value.
 -- Example: FROM dq_rating_tests('loans', defaulted, 0.1, grade, development := split = 'train');
 CREATE OR REPLACE MACRO dq_rating_tests(tbl, target, score, grade, segment := NULL, development := NULL) AS TABLE
@@ -133,8 +134,8 @@ FROM _dq_compared JOIN _dq_samples USING (_dq_sample)
 WHERE _dq_sample > 0
 ORDER BY _dq_sample ASC NULLS LAST, _dq_test ASC NULLS LAST;
 
--- The migration matrix, with a row for each pair of grades that occurs. share is of the old grade's rows.
--- NULL is a grade, so borrowers who came or left are counted.
+-- Returns the migration matrix, with a row for each pair of grades that occurs. share is the fraction of the old
+-- grade's rows. NULL counts as a grade, so borrowers who joined or left are included.
 -- Columns: old_grade, new_grade, n, share.
 -- Example: FROM dq_migration('loans', grade, CASE WHEN defaulted THEN 'default' ELSE grade END);
 CREATE OR REPLACE MACRO dq_migration(tbl, old_grade, new_grade) AS TABLE

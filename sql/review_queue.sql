@@ -5,11 +5,11 @@ CASE
     ELSE error(_dq_setting || ' must be a whole number of rows, not ' || coalesce(_dq_x::VARCHAR, 'NULL') || '.')
 END;
 
--- The rows for reviewers to look at: the n with the highest scores, then random_rows of the others.
--- With per and cap, at most cap of the n come from one group; NULL is a group like any other.
--- The random rows show what the score misses, and keep a model that learns from the verdicts honest.
--- They, and the order of equal scores, follow from the rows' contents and the seed, so the same table gives
--- the same queue. A row with a NULL or NaN score can only be a random one.
+-- Selects rows for review: the n highest scores, and then a random sample of random_rows others. With per and cap, at
+-- most cap of the n come from one group. NULL counts as a group.
+-- The random rows show what the score misses, and reduce the selection bias of a model that learns from the verdicts.
+-- They, and the order of equal scores, depend only on the rows' contents and the seed, so the same table gives the same
+-- queue. A row with a NULL or NaN score can only be in the random sample.
 -- Columns: dq_rank (from 1), dq_pick ('top' or 'random'), then the table's own.
 -- Example: FROM dq_review_queue('services', billed, 20, per := speciality, cap := 5, random_rows := 10);
 CREATE OR REPLACE MACRO dq_review_queue(tbl, score, n, per := NULL, cap := NULL, random_rows := 0, seed := 0) AS TABLE

@@ -107,8 +107,8 @@ coalesce(
     _dq_text
 );
 
--- The rows where a column is NULL. Like every rule, it takes several columns as (a, b), [a, b] or COLUMNS(...),
--- and returns the rows where any of them fails.
+-- Returns the rows where a column is NULL. Like every rule, it accepts several columns as (a, b), [a, b] or
+-- COLUMNS(...), and returns the rows where any of them fails.
 -- Columns: the table's.
 -- Example: FROM dq_not_null('loans', income);
 CREATE OR REPLACE MACRO dq_not_null(tbl, col) AS TABLE
@@ -121,9 +121,9 @@ END
 UNION ALL
 FROM _dq_refuse(tbl, (FROM _dq_misnamed(tbl, col)));
 
--- Every row whose key occurs more than once. For a key of several columns, pass (a, b). With [a, b] or
--- COLUMNS(...), each column is a key of its own.
--- A NULL key repeats nothing, but NULL as a part of a key is a value like any other.
+-- Returns every row whose key occurs more than once. For a key of several columns, pass (a, b). With [a, b] or
+-- COLUMNS(...), each column is checked separately.
+-- A NULL key passes. Inside a key of several columns, NULL equals NULL.
 -- Columns: the table's.
 -- Example: FROM dq_unique('loans', loan_id);
 CREATE OR REPLACE MACRO dq_unique(tbl, col) AS TABLE
@@ -152,8 +152,8 @@ WHERE NOT (_dq_is_only(_dq_rule_value, _dq_rule_all) AND typeof(_dq_rule_value) 
 UNION ALL
 FROM _dq_refuse(tbl, (FROM _dq_misnamed(tbl, col)));
 
--- The rows where a column holds a value that is not in the list. For accepted combinations, pass (a, b) and a
--- list of such pairs. NULL passes: see dq_not_null.
+-- Returns the rows where a column has a value that is not in the list. To check combinations, pass (a, b) and a list of
+-- pairs. NULL passes: see dq_not_null.
 -- Columns: the table's.
 -- Example: FROM dq_accepted_values('loans', split, ['train', 'test']);
 CREATE OR REPLACE MACRO dq_accepted_values(tbl, col, accepted) AS TABLE
@@ -172,9 +172,9 @@ END
 UNION ALL
 FROM _dq_refuse(tbl, (FROM _dq_misnamed(tbl, col)));
 
--- The rows where a column is below low or above high. The bounds themselves pass, and one may be left out.
--- Numbers and ISO dates that are held as text are compared as what they are. NaN is out of every range, and so
--- is text of another kind than its bound. NULL passes: see dq_not_null.
+-- Returns the rows where a column is below low or above high. The bounds themselves pass, and one may be omitted.
+-- Numbers and ISO dates that are stored as text are compared as numbers and dates. NaN always fails, and so does text
+-- of a different kind than its bound. NULL passes: see dq_not_null.
 -- Columns: the table's.
 -- Example: FROM dq_range('loans', income, low := 0, high := 1e7);
 CREATE OR REPLACE MACRO dq_range(tbl, col, low := NULL, high := NULL) AS TABLE
@@ -200,7 +200,7 @@ FROM _dq_refuse(tbl, coalesce(
     _dq_unknown_bound(tbl, high)
 ));
 
--- The rows where a column's whole text does not match a regular expression. NULL passes: see dq_not_null.
+-- Returns the rows where a column's whole text does not match a regular expression. NULL passes: see dq_not_null.
 -- Columns: the table's.
 -- Example: FROM dq_pattern('loans', split, '[a-z]+');
 CREATE OR REPLACE MACRO dq_pattern(tbl, col, pattern) AS TABLE
@@ -223,9 +223,9 @@ _dq_is_only(_dq_x, _dq_all) AND (_dq_is_nested(_dq_parent) OR NOT _dq_is_nested(
 AND NOT (_dq_is_text(_dq_x) AND (_dq_is_number(_dq_parent) OR _dq_is_moment(_dq_parent)))
 AND NOT (_dq_is_text(_dq_parent) AND (_dq_is_number(_dq_x) OR _dq_is_moment(_dq_x)));
 
--- The rows whose key is not among the parent's. For keys of several columns, pass (a, b) twice. Several
--- columns against one parent column are each a key of their own.
--- A NULL key is no orphan, and a NULL among the parent's keys hides none.
+-- Returns the rows whose key is missing from the parent table. For a key of several columns, pass (a, b) for both
+-- tables. If you pass several columns and one parent column, each is checked separately.
+-- A NULL key passes. NULLs in the parent do not affect the result.
 -- Columns: the table's.
 -- Example: WITH grades AS (SELECT unnest(['A', 'B', 'C']) AS code) FROM dq_orphans('loans', grade, 'grades', code);
 CREATE OR REPLACE MACRO dq_orphans(tbl, col, parent, parent_col) AS TABLE
@@ -258,10 +258,10 @@ FROM _dq_refuse(tbl, coalesce((FROM _dq_misnamed(tbl, col)), (FROM _dq_misnamed(
 -- A date or time as an instant. By way of its text, since a client's settings may forbid the cast.
 CREATE OR REPLACE MACRO _dq_instant(_dq_x) AS _dq_x::VARCHAR::TIMESTAMPTZ;
 
--- One row if a column's latest date or time is more than max_age before as_of, which is now by default.
--- An empty table fails, with a NULL latest. Values over a day after as_of are ignored, so that one mistyped
--- year cannot keep a dead feed fresh. A DATE counts as its midnight in the session's time zone.
--- Of several columns, the stalest counts.
+-- Returns one row if a column's latest date or time is more than max_age before as_of, which is now by default. An
+-- empty table fails, with NULL in latest. Values more than a day after as_of are ignored, so that one mistyped year
+-- cannot hide a feed that has stopped.
+-- A DATE is read as midnight in the session's time zone. With several columns, the least recent one is used.
 -- Columns: latest, age.
 -- Example: FROM dq_freshness('services', served, INTERVAL 2 DAYS);
 CREATE OR REPLACE MACRO dq_freshness(tbl, col, max_age, as_of := NULL) AS TABLE
@@ -290,8 +290,8 @@ SELECT _dq_latest AS latest, _dq_now - _dq_instant(_dq_latest) AS age
 FROM _dq_newest
 WHERE (_dq_instant(_dq_latest) >= _dq_now - max_age::INTERVAL) IS NOT TRUE;
 
--- One row if a table has fewer rows than low or more than high. A bound that is NULL or NaN is an error, unless
--- it is left out.
+-- Returns one row if a table has fewer than low or more than high rows. You may omit a bound, but passing NULL or NaN
+-- is an error.
 -- Columns: n.
 -- Example: FROM dq_row_count('loans', low := 1000);
 CREATE OR REPLACE MACRO dq_row_count(tbl, low := 1, high := NULL) AS TABLE

@@ -68,9 +68,9 @@ CASE
     )[1]
 END;
 
--- The rows where a column has a wrong check digit, or not the form of its scheme: 'luhn' (payment cards, IMEI), 'npi',
--- 'iban', 'ean' (GTIN, UPC and ISBN-13), 'isbn10' or 'issn'. Spaces, hyphens and letter case are ignored, and a
--- column of numbers may have lost its leading zeros. NULL passes: see dq_not_null.
+-- Returns the rows where a column has a wrong check digit or format. The scheme is 'luhn' (payment cards, IMEI), 'npi',
+-- 'iban', 'ean' (GTIN, UPC and ISBN-13), 'isbn10' or 'issn'. Spaces, hyphens and letter case are ignored, and a numeric
+-- column may have lost its leading zeros. NULL passes: see dq_not_null.
 -- Columns: the table's.
 -- Example: FROM dq_check_digit('loans', loan_id, 'luhn');
 CREATE OR REPLACE MACRO dq_check_digit(tbl, col, scheme) AS TABLE

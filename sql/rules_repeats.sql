@@ -35,9 +35,9 @@ FROM _dq_described(_dq_table, _dq_x);
 CREATE OR REPLACE MACRO _dq_several(_dq_plain, _dq_all) AS
 CASE WHEN NOT _dq_is_only(_dq_plain, _dq_all) THEN _dq_all END;
 
--- Every row that has another row equal to it on the columns, which are (a, b) or COLUMNS(...). NULL equals NULL.
--- With day and within, the other row must also be at most that interval away, and a row whose day is NULL repeats
--- nothing.
+-- Returns every row that equals another row in the given columns, written as (a, b) or COLUMNS(...). NULL equals NULL.
+-- With day and within, the two rows must also be at most that interval apart, and a row with a NULL day is never a
+-- duplicate.
 -- Columns: the table's.
 -- Example: FROM dq_duplicates('services', (service_code, billed), day := served, within := INTERVAL 3 DAYS);
 CREATE OR REPLACE MACRO dq_duplicates(tbl, cols, day := NULL, within := NULL) AS TABLE
@@ -75,10 +75,10 @@ FROM _dq_refuse(tbl, coalesce(
     END FROM _dq_described(tbl, day), _dq_reach)
 ));
 
--- Every row whose period overlaps another of the same entity, which is a column or (a, b). A period that starts
--- just as another ends does not overlap it, and if either column is a DATE, both are compared by day.
--- A NULL end is a period that is still open. A row with a NULL in its entity, a NULL start, or an end before its
--- start takes no part.
+-- Returns every row whose period overlaps another period of the same entity, which is a column or (a, b). A period that
+-- starts exactly when another ends does not overlap it. If either column is a DATE, both are compared by day.
+-- A NULL end means that the period is still open. A row is ignored if it has a NULL in its entity, a NULL start, or an
+-- end before its start.
 -- Columns: the table's.
 -- Example: FROM dq_overlaps('services', (service_code, billed), served, served + INTERVAL 2 DAYS);
 CREATE OR REPLACE MACRO dq_overlaps(tbl, entity, started, ended) AS TABLE

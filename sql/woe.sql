@@ -48,11 +48,11 @@ FROM query_table(_dq_table), (
     FROM query_table(_dq_table)
 );
 
--- Weight of evidence and information value for each value of a feature.
--- woe = ln(share of all goods / share of all bads), so safer is higher. NULL is a bin, and NaN joins it.
--- Rows with a NULL target or weight are left out. With one class only, woe and iv are NULL.
--- A bin with no goods or no bads has half a row added to both counts in its shares. A weight of 3 counts
--- as three rows; where the mean weight is below 1, the half row shrinks with it.
+-- Returns the weight of evidence and information value of each value of a feature. woe = ln(share of all goods / share
+-- of all bads), so higher is safer. NULL and NaN share a bin. Rows with a NULL target or weight are left out. With only
+-- one class, woe and iv are NULL.
+-- In a bin with no goods or no bads, 0.5 is added to both counts when the shares are computed. A weight of 3 counts as
+-- three rows. If the mean weight is below 1, the 0.5 is scaled down by it.
 -- Columns: bin, n, goods, bads, bad_rate, woe, iv.
 -- Example: FROM dq_woe('loans', defaulted, purpose);
 CREATE OR REPLACE MACRO dq_woe(tbl, target, feature, weight := NULL) AS TABLE
@@ -61,10 +61,10 @@ SELECT _dq_value AS bin, n, goods, bads, bad_rate, woe, iv
 FROM _dq_woe_table('_dq_counts')
 ORDER BY _dq_value ASC NULLS LAST;
 
--- Weight of evidence and information value for intervals [lower, upper) of a number.
--- It cuts at `cuts` if given, and else into at most `bins` intervals of about equal weight. Equal values
--- stay together. Infinities fall in the outer intervals. NULL and NaN share a last row, whose bin is NULL.
--- An empty interval has woe 0. The rest is as in dq_woe.
+-- Returns the weight of evidence and information value of the intervals [lower, upper) of a number. The edges are
+-- `cuts` if given, and otherwise at most `bins` intervals have about equal weight. Equal values stay together.
+-- Infinities fall in the outer intervals. NULL and NaN share a last row, whose bin is NULL. An empty interval has woe
+-- 0. Everything else is as in dq_woe.
 -- Columns: bin, lower, upper, n, goods, bads, bad_rate, woe, iv.
 -- Example: FROM dq_woe_binned('loans', defaulted, income, bins := 5);
 CREATE OR REPLACE MACRO dq_woe_binned(tbl, target, feature, bins := 10, cuts := NULL, weight := NULL) AS TABLE
