@@ -7,7 +7,7 @@ from benchmarks.harness import DATA, ROOT, THREADS
 
 SPEED = (
     "registered", "plain_sql", "scorecard", "gini", "scorecard_memory", "bayes", "anomalies", "audit",
-    "peers", "monitor", "everywhere", "scan_scale", "reasons", "postgres", "ingest", "watch",
+    "peers", "monitor", "everywhere", "scan_scale", "reasons", "load", "postgres", "ingest", "watch",
 )  # fmt: skip
 QUALITY = (
     "scorecard_quality",

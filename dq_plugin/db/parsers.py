@@ -61,9 +61,12 @@ class Parser:
         """SQL for the value of a cell that fits."""
         return self.expression.replace("$cell", cell)
 
+    def matches(self, cell: str) -> str:
+        return f"regexp_full_match({cell}, {literal(self.pattern)})"
+
     def fits(self, cell: str) -> str:
         """SQL that says whether a cell fits."""
-        matches = f"regexp_full_match({cell}, {literal(self.pattern)})"
+        matches = self.matches(cell)
         if self is PLAIN_NUMBERS:  # Whatever matches has a value, so the commonest case is spared a cast.
             return f"({matches} IS TRUE)"
         return f"(CASE WHEN {matches} THEN {self.value(cell)} END IS NOT NULL)"
@@ -131,8 +134,15 @@ def _numbers(decimal: str, padded: bool) -> list[Parser]:
         if unit == "percentages":
             # Dividing by 100 would round twice.
             figures += " || CASE WHEN contains($cell, '%') THEN 'e-2' ELSE '' END"
-        value = f"try_cast('0' || {figures} AS {sql_type}) * {_SIGNUM} + 0"
-        return Parser("numbers", pattern, value, decimal, unit)
+        value = f"try_cast('0' || {figures} AS {sql_type}) * {_SIGNUM}"
+        if unit:
+            # That takes ten times as long as a few replacements, after which most cells are plain.
+            swaps = {"%": "e-2"} if unit == "percentages" else dict.fromkeys("$£€", "")
+            plain = "$cell"
+            for old, new in (swaps | {thousands: ""} | ({",": "."} if decimal == "," else {})).items():
+                plain = f"replace({plain}, {literal(old)}, {literal(new)})"
+            value = f"coalesce(try_cast({plain} AS DOUBLE), {value})"
+        return Parser("numbers", pattern, f"{value} + 0", decimal, unit)
 
     double = f"try_cast({cleaned('$cell')} AS DOUBLE)"
     bare = f"{_OPEN}{amount}{_CLOSE}|{_UNMARKED}"

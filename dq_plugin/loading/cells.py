@@ -43,6 +43,21 @@ class Cells:
 
 
 @dataclass(frozen=True)
+class Text:
+    """A table as CSV in UTF-8. `path` is the user's file, which `file` may be a copy of."""
+
+    path: Path
+    file: IO[bytes]
+    notes: list[str]
+    is_sheet: bool = False
+
+    def layout(self, options: Options) -> Layout:
+        return find_layout(
+            self.file, str(self.path), replace(options, separator=",") if self.is_sheet else options
+        )
+
+
+@dataclass(frozen=True)
 class Example:
     """A cell that a message shows."""
 
@@ -77,38 +92,52 @@ def read_cells(con: duckdb.DuckDBPyConnection, path: Path, options: Options) -> 
 
 
 def stage_cells(
+    con: duckdb.DuckDBPyConnection, source: Source, options: Options, *, ragged: str | None = None
+) -> Cells:
+    """`read_cells` for a file that is open already.
+
+    With `ragged`, which needs no transaction to be open, a row with too few or too many fields is moved to a
+    temporary table of that name. Its column `line` has all its fields.
+    """
+    with copied(source, options) as text:
+        return stage_text(con, text, text.layout(options), options, ragged=ragged)
+
+
+@contextmanager
+def copied(source: Source, options: Options) -> Iterator[Text]:
+    """A CSV file or a sheet, with one kind of line end and without its footer."""
+    is_sheet, notes = source.format == "workbook", [*source.notes]
+    with TemporaryFile() as copy:
+        if is_sheet:
+            notes += copy_sheet(source, options.sheet, copy)
+        else:
+            copy_text(source, options.encoding, copy)
+        if options.footer:
+            cut_footer(copy, options.footer)
+        yield Text(source.path, copy, notes, is_sheet)
+
+
+def stage_text(
     con: duckdb.DuckDBPyConnection,
-    source: Source,
+    text: Text,
+    layout: Layout,
     options: Options,
     as_found: bool = False,
     *,
     ragged: str | None = None,
 ) -> Cells:
-    """`read_cells` for a file that is open already. `as_found` is for `load_as_found`.
-
-    With `ragged`, which needs no transaction to be open, a row with too few or too many fields is moved to a
-    temporary table of that name. Its column `line` has all its fields.
-    """
-    path, is_sheet, notes = source.path, source.format == "workbook", [*source.notes]
-    with TemporaryFile() as copy:
-        if is_sheet:
-            notes += copy_sheet(source, options.sheet, copy)
-            options = replace(options, separator=",")
-        else:
-            copy_text(source, options.encoding, copy)
-        if options.footer:
-            cut_footer(copy, options.footer)
-        layout = find_layout(copy, str(path), options)
-        end = copy.seek(0, os.SEEK_END)
-        while True:
-            try:
-                rows = _stage(con, copy, path, layout, _values(layout, is_sheet, options.null or ()))
-                break
-            except _TooManyFields:
-                if not ragged or layout.widest > MAX_COLUMNS:
-                    raise
-                copy.truncate(end)
-                layout = replace(layout, widest=2 * layout.widest)
+    """`stage_cells` for a copy, which is written to. `as_found` is for `load_as_found`."""
+    path, copy, is_sheet, notes = text.path, text.file, text.is_sheet, [*text.notes]
+    end = copy.seek(0, os.SEEK_END)
+    while True:
+        try:
+            rows = _stage(con, copy, path, layout, _values(layout, is_sheet, options.null or ()))
+            break
+        except _TooManyFields:
+            if not ragged or layout.widest > MAX_COLUMNS:
+                raise
+            copy.truncate(end)
+            layout = replace(layout, widest=2 * layout.widest)
     if options.footer is None and (total := find_total(con, rows, typed=is_sheet)):
         if not as_found:
             _refuse_total(con, path, total, None if is_sheet else layout.fields)
@@ -129,6 +158,13 @@ def first_cell(con: duckdb.DuckDBPyConnection, cell: str, condition: str = "true
     wanted = f"CASE WHEN {condition} THEN NOT {is_one_of(cell)} END"
     found = con.execute(f"SELECT number, {cell} FROM temp._dq_cells WHERE {wanted} LIMIT 1").fetchall()
     return Example(*found[0]) if found else None
+
+
+def trimmed(cell: str) -> str:
+    """SQL for a field without the spaces around it, or NULL if that leaves nothing."""
+    # trim() decodes every character, so ASCII text with no space at either end is spared it.
+    is_bare = f"{cell} >= '!' AND NOT suffix({cell}, ' ') AND strlen({cell}) = length({cell})"
+    return f"CASE WHEN {is_bare} THEN {cell} ELSE nullif(trim({cell}), '') END"
 
 
 def _cells(layout: Layout) -> list[str]:
@@ -167,6 +203,7 @@ def _stage(
         columns=", ".join(f"{cell}: 'VARCHAR'" for cell in cells),
         cells=", ".join(cells),
         lengths=" ".join(f"WHEN c{i} IS NOT NULL THEN {i + 1}" for i in reversed(range(len(cells)))),
+        trimmed=trimmed("COLUMNS(*)"),
         max_row_bytes=MAX_ROW_BYTES,
         skipped=layout.skipped,
     )

@@ -12,7 +12,7 @@ from dq_plugin.loading.cells import Example, first_cell
 from dq_plugin.loading.markers import is_one_of
 from dq_plugin.loading.names import Name
 
-_DOUBLE_DIGITS = 15  # A DOUBLE keeps all numbers of this many digits apart.
+DOUBLE_DIGITS = 15  # A DOUBLE keeps all numbers of this many digits apart.
 _ICD9 = r"\d{3}(\.\d\d?)?"
 
 
@@ -40,7 +40,7 @@ def merged_pair(
     if parser.kind != "numbers" or parser is WHOLE_NUMBERS:
         return None
     # Grouping is slow, so first look for what it takes: many digits, a spare last zero, or any other sign.
-    possible = f"max(strlen({cell})) > {_DOUBLE_DIGITS}"
+    possible = f"max(strlen({cell})) > {DOUBLE_DIGITS}"
     if not (parser.unit or name.is_amount):
         places = f"coalesce(strlen({cell}) - nullif(instr({cell}, '{parser.convention}'), 0), 0)"
         signs = f"regexp_matches({cell}, '[^-0-9{parser.convention}]|-$|^-?(0\\d|[.,])')"
@@ -128,6 +128,6 @@ def _merged_codes(texts: _Texts, name: Name) -> str | None:
         if name.hint != "amount" and not texts.unlike(_ICD9):
             # Measurements are often typed both as 120 and as 120.0.
             return texts.merged(f"CASE WHEN contains({cell}, '.') THEN {cell} END")
-    if texts.first(f"strlen({cell}) > {_DOUBLE_DIGITS}"):
+    if texts.first(f"strlen({cell}) > {DOUBLE_DIGITS}"):
         return texts.merged(rf"trim(regexp_replace({cell}, '[eE][-+]?\d+|\D', '', 'g'), '0')")
     return None

@@ -39,11 +39,16 @@ class _Doubt(Exception):
 
 
 @dataclass
-class _Column:
+class Column:
+    """A column of `_dq_cells`, and how it is to be read."""
+
     name: str
     meaning: Name
     cell: str  # the text as the user sees it
     spelling: str  # the text to parse
+    is_kept: bool  # as text, by the user's word
+    is_empty: bool = False
+    has_fitted: bool = False  # A parser fits every cell, though they may be codes.
     parser: Parser | None = None  # None for text
     rival: Parser | None = None  # fits every cell too
     doubt: Example | None = None  # a cell that the two read differently
@@ -51,8 +56,15 @@ class _Column:
     merged: str | None = None  # two texts that become one number
     markers: dict[str, int] = field(default_factory=dict)  # the texts that become NULL, with their counts
 
+    def value(self) -> str:
+        return self.parser.value(self.spelling) if self.parser else f"nfc_normalize({self.cell})"
+
+    def keep_na(self) -> None:
+        self.markers.pop("NA", None)
+        self.why_text = self.why_text or "its NA may be a place. --null NA makes that NULL"
+
     def select(self) -> str:
-        sql = self.parser.value(self.spelling) if self.parser else f"nfc_normalize({self.cell})"
+        sql = self.value()
         if self.markers:
             sql = f"CASE WHEN NOT {is_one_of(self.cell, self.markers)} THEN {sql} END"
         return f"{sql} AS {identifier(self.name)}"
@@ -62,15 +74,27 @@ def typed_select(
     con: duckdb.DuckDBPyConnection, cells: Cells, options: Options, as_found: bool
 ) -> tuple[str, list[str]]:
     """A query that gives the cells their types, and notes on what it decided. See `load_as_found`."""
+    columns = choose_types(con, cells, options, as_found)
+    notes = settle_types(con, columns, cells, options, as_found)
+    if not as_found:
+        _find_markers(con, columns, options)
+    select = f"SELECT {', '.join(column.select() for column in columns)} FROM temp._dq_cells"
+    return select, notes + column_notes(columns)
+
+
+def choose_types(
+    con: duckdb.DuckDBPyConnection, cells: Cells, options: Options, as_found: bool
+) -> list[Column]:
+    """Find what each column's own cells tell."""
     as_text = {name.lower() for name in options.text}
     if unknown := as_text - {name.lower() for name in cells.columns}:
         name = min(unknown)
         raise SettingError(f'--text names "{name}", which is no column. {did_you_mean(name, cells.columns)}')
     columns = [
-        _Column(name, meaning, cell, cells.spelling(cell))
+        Column(name, meaning, cell, cells.spelling(cell), name.lower() in as_text)
         for (name, cell), meaning in zip(cells.columns.items(), read_names(*cells.columns), strict=True)
     ]
-    typed = [column for column in columns if column.name.lower() not in as_text]
+    typed = [column for column in columns if not column.is_kept]
     shares = _sample(con, _choices(cells, options, padded=True), [column.spelling for column in typed])
     unpadded = _choices(cells, options, padded=False)
     for column in typed:
@@ -78,7 +102,17 @@ def typed_select(
             allowed = found if column.meaning.is_amount else unpadded
             with _or_text(column, as_found):
                 _choose(con, column, {each: found[each] for each in allowed})
-    empty = [column for column in typed if cells.rows and column.spelling not in shares]
+        else:
+            column.is_empty = True
+    return columns
+
+
+def settle_types(
+    con: duckdb.DuckDBPyConnection, columns: list[Column], cells: Cells, options: Options, as_found: bool
+) -> list[str]:
+    """Decide what the columns' own cells have left open, and give notes on that."""
+    typed = [column for column in columns if not column.is_kept]
+    empty = [column for column in typed if cells.rows and column.is_empty]
     groups = defaultdict(list)  # a note with a gap for columns -> those columns
     shown = {column.parser.convention for column in typed if column.parser and not column.rival}
     for column in typed:
@@ -89,18 +123,19 @@ def typed_select(
                 continue
             for note in filter(None, (settled, _finish(con, column))):
                 groups[note].append(column)
-    if not as_found:
-        _find_markers(con, typed, in_text=options.null is None)
     notes = [note.replace("{}", _names(group)) for note, group in groups.items()]
     if empty:
         verb = "has no values to tell its" if len(empty) == 1 else "have no values to tell their"
         notes.append(f"{_names(empty)} {verb} type by, which is left as text.")
-    select = f"SELECT {', '.join(column.select() for column in columns)} FROM temp._dq_cells"
-    return select, notes + _note_text(typed) + _note_merged(typed) + _note_markers(typed)
+    return notes
+
+
+def column_notes(columns: list[Column]) -> list[str]:
+    return _note_text(columns) + _note_merged(columns) + _note_markers(columns)
 
 
 @contextmanager
-def _or_text(column: _Column, as_found: bool) -> Iterator[None]:
+def _or_text(column: Column, as_found: bool) -> Iterator[None]:
     """A column whose meaning is in doubt stops a load. As found, it stays text."""
     try:
         yield
@@ -110,7 +145,7 @@ def _or_text(column: _Column, as_found: bool) -> Iterator[None]:
         column.parser, column.why_text = None, f"it {doubt.fault}"
 
 
-def _hidden_by_type(con: duckdb.DuckDBPyConnection, column: _Column, in_workbook: bool) -> str | None:
+def _hidden_by_type(con: duckdb.DuckDBPyConnection, column: Column, in_workbook: bool) -> str | None:
     """What the column's cells show as text, and would not show as values."""
     if column.parser is None:
         return None
@@ -154,7 +189,7 @@ def _sample(
     return found
 
 
-def _choose(con: duckdb.DuckDBPyConnection, column: _Column, shares: dict[Parser, float]) -> None:
+def _choose(con: duckdb.DuckDBPyConnection, column: Column, shares: dict[Parser, float]) -> None:
     """Find the column's parser and its rival, or why it stays text although most cells fit."""
     cell, spelling = column.cell, column.spelling
 
@@ -163,6 +198,7 @@ def _choose(con: duckdb.DuckDBPyConnection, column: _Column, shares: dict[Parser
         return (each for each in likely if not first_cell(con, cell, f"NOT {each.fits(spelling)}"))
 
     parser = next(fitting(shares), None)
+    column.has_fitted = parser is not None
     if parser is None:
         # Of equals, the last is the most forgiving, so its misfit is the real one.
         nearest = max(reversed(shares), key=shares.__getitem__)
@@ -194,7 +230,7 @@ def _choose(con: duckdb.DuckDBPyConnection, column: _Column, shares: dict[Parser
             column.doubt = first_cell(con, cell, differs)
 
 
-def _settle(column: _Column, shown: set[str | None], separator: str, options: Options) -> str | None:
+def _settle(column: Column, shown: set[str | None], separator: str, options: Options) -> str | None:
     """Pick between rivals by the user's word, or by the convention that the file's other columns show."""
     if not (column.parser and column.rival and column.doubt):
         return None
@@ -229,7 +265,7 @@ def _settle(column: _Column, shown: set[str | None], separator: str, options: Op
     raise _Doubt(f"holds {column.doubt}, which reads two ways", f"Say {remedy}")
 
 
-def _finish(con: duckdb.DuckDBPyConnection, column: _Column) -> str | None:
+def _finish(con: duckdb.DuckDBPyConnection, column: Column) -> str | None:
     """Give short years their century, and say what the values no longer show."""
     if column.parser is None:
         return None
@@ -247,21 +283,26 @@ def _finish(con: duckdb.DuckDBPyConnection, column: _Column) -> str | None:
     return "Read the months in {} as their first days." if column.parser.kind == "months" else None
 
 
-def _find_markers(con: duckdb.DuckDBPyConnection, columns: list[_Column], *, in_text: bool) -> None:
-    """A marker among numbers or dates is the file's own, and holds in its columns of text too."""
+def count_own_markers(
+    con: duckdb.DuckDBPyConnection, columns: list[Column], options: Options
+) -> tuple[list[Column], set[str]]:
+    """A marker among numbers or dates is the file's own. Give the columns of text in which those hold too."""
     for column in columns:
         if column.parser:
             column.markers = count_markers(con, column.cell)
-    if in_text and (own := {text for column in columns for text in column.markers}):
-        for column in columns:
-            if not column.parser:
-                column.markers = count_markers(con, column.cell, own)
-                if "NA" in column.markers and may_be_a_place(con, column.meaning, column.cell):
-                    del column.markers["NA"]
-                    column.why_text = column.why_text or "its NA may be a place. --null NA makes that NULL"
+    own = {text for column in columns for text in column.markers}
+    return [x for x in columns if own and options.null is None and not (x.parser or x.is_kept)], own
 
 
-def _note_text(columns: list[_Column]) -> list[str]:
+def _find_markers(con: duckdb.DuckDBPyConnection, columns: list[Column], options: Options) -> None:
+    texts, own = count_own_markers(con, columns, options)
+    for column in texts:
+        column.markers = count_markers(con, column.cell, own)
+        if "NA" in column.markers and may_be_a_place(con, column.meaning, column.cell):
+            column.keep_na()
+
+
+def _note_text(columns: list[Column]) -> list[str]:
     noted = [column for column in columns if column.why_text]
     notes = [f'Column "{column.name}" stays text: {column.why_text}.' for column in noted[:_MOST_NOTED]]
     if rest := noted[_MOST_NOTED:]:
@@ -269,7 +310,7 @@ def _note_text(columns: list[_Column]) -> list[str]:
     return notes
 
 
-def _note_merged(columns: list[_Column]) -> list[str]:
+def _note_merged(columns: list[Column]) -> list[str]:
     noted = [c for c in columns if c.merged and c.parser and not (c.parser.unit or c.meaning.is_amount)]
     if not noted:
         return []
@@ -278,13 +319,13 @@ def _note_merged(columns: list[_Column]) -> list[str]:
     ]
 
 
-def _note_markers(columns: list[_Column]) -> list[str]:
+def _note_markers(columns: list[Column]) -> list[str]:
     counts = sum((Counter(column.markers) for column in columns), Counter[str]())
     read = ", ".join(f"{text} ({n:,})" for text, n in counts.most_common())
     return [f"In {_names([c for c in columns if c.markers])}, read {read} as NULL."] if counts else []
 
 
-def _names(columns: list[_Column]) -> str:
+def _names(columns: list[Column]) -> str:
     return listed((f'"{column.name}"' for column in columns), _MOST_NOTED)
 
 

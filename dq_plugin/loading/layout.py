@@ -22,7 +22,7 @@ TYPED = "\ufffe"
 
 _HEAD_ROWS = 200
 # Commas come last, as they also occur inside the names and numbers of files that use the others.
-_SEPARATORS = "\t;|,"
+SEPARATORS = "\t;|,"
 _NUMBER_OR_DATE = re.compile(r"(?!(19|20)\d\d$)-?\d[\d\s.,:/-]*[$€£]?|[-(]?[$€£] ?\d[\d.,]*\)?")
 # A quoted field, whichever the separator is.
 _QUOTED = re.compile(r'(?<![^\s,;|])"[^"]*(""[^"]*)*"(?![^\s,;|])')
@@ -48,7 +48,7 @@ class Layout:
 def find_layout(copy: IO[bytes], name: str, options: Options) -> Layout:
     """The layout of a UTF-8 file, which messages call `name`."""
     copy.seek(0)
-    head = copy.read(MAX_ROW_BYTES).decode(errors="ignore")
+    head = copy.read(MAX_ROW_BYTES).decode("utf-8-sig", errors="ignore")
     separator = options.separator or _separator(head, options.header or 0)
     rows = _rows(head, separator, options.header or 0)
     if not re.search(r'[^\s,;|"]', head) or not any(map(any, rows)):
@@ -91,7 +91,7 @@ def _separator(head: str, header: int) -> str:
     """The separator that splits the most rows alike, or the first if the file has one column."""
     head = "".join(each[0] for each in islice(_ROW.finditer(head), header + _HEAD_ROWS))
     # What stands within quotes separates nothing.
-    head = _QUOTED.sub(lambda field: re.sub(f"[{_SEPARATORS}]", ":", field[0]), head)
+    head = _QUOTED.sub(lambda field: re.sub(f"[{SEPARATORS}]", ":", field[0]), head)
 
     def score(separator: str) -> tuple[int, int]:
         rows = [row for row in _rows(head, separator, header)[max(header - 1, 0) :] if any(row)]
@@ -106,7 +106,7 @@ def _separator(head: str, header: int) -> str:
         alike = sum(len(row) == length for row in split)
         return (0, 0) if titled and alike < 2 else (alike, length if alike == 1 else 0)
 
-    return max(_SEPARATORS, key=score)
+    return max(SEPARATORS, key=score)
 
 
 def _header(rows: Lines, name: str) -> int:

@@ -1,6 +1,6 @@
 """Texts that stand for a missing value."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import duckdb
 
@@ -20,6 +20,11 @@ def is_one_of(cell: str, texts: Iterable[str] = MARKERS) -> str:
     return f"{cell} IN ({', '.join(map(literal, texts))})"
 
 
+def unless_null(cell: str, null: Collection[str] | None) -> str:
+    """SQL for a cell, or NULL if it is one of the texts that the user has named."""
+    return f"CASE WHEN NOT {is_one_of(cell, null)} THEN {cell} END" if null else cell
+
+
 def count_markers(
     con: duckdb.DuckDBPyConnection, cell: str, texts: Iterable[str] = MARKERS
 ) -> dict[str, int]:
@@ -28,11 +33,13 @@ def count_markers(
     return dict(con.execute(query).fetchall())
 
 
-def may_be_a_place(con: duckdb.DuckDBPyConnection, name: Name, cell: str) -> bool:
+def may_be_a_place(
+    con: duckdb.DuckDBPyConnection, name: Name, cell: str, table: str = "temp._dq_cells"
+) -> bool:
     """Whether NA, among this column's other values, may be Namibia or North America."""
     if name.is_state:
         return False
     # Countries have two letters, and regions a few: EMEA, LATAM. Most cells will do, as data has errors.
     pattern = "[A-Z]{2,5}" if name.is_place else "[A-Z]{2}"
     share = f"avg(regexp_full_match({cell}, '{pattern}')::DOUBLE) FILTER (NOT {is_one_of(cell)})"
-    return bool(value(con, f"SELECT coalesce({share} > 0.5, {name.is_place}) FROM temp._dq_cells"))
+    return bool(value(con, f"SELECT coalesce({share} > 0.5, {name.is_place}) FROM {table}"))

@@ -1,8 +1,7 @@
 """Create a table from a file, whole or not at all."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,12 +17,14 @@ from dq_plugin.db.fetching import column_types, row, value
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.transactions import transaction
 from dq_plugin.db.wording import counted
-from dq_plugin.loading.cells import stage_cells, staging
+from dq_plugin.loading.cells import Text, copied, stage_text, staging
 from dq_plugin.loading.columns import typed_select
 from dq_plugin.loading.extracts import Extract, fetched, source_of
 from dq_plugin.loading.options import Options
 from dq_plugin.loading.records import RECORDS, json_select, parquet_select, reading_errors
+from dq_plugin.loading.sampled import load_by_sample
 from dq_plugin.loading.sources import opened
+from dq_plugin.loading.text import is_plain
 
 # The history tables come with the first audit, and their names must be free then.
 _RESERVED = re.compile("_dq_|dq_(runs|results|failures|verdicts|alerts|batches)$", re.IGNORECASE)
@@ -131,9 +132,8 @@ def _load(
     require_writable(con)
     with transaction(con):
         target = free_target(con, table, replace)
-        with _select(con, path, options, as_found) as (select, notes):
-            rows = value(con, f"CREATE OR REPLACE TABLE {target} AS {select}")
-        return Loaded(table, rows, column_types(con, target), notes)
+        notes = _create(con, target, path, options, as_found)
+        return Loaded(table, value(con, f"SELECT count(*) FROM {target}"), column_types(con, target), notes)
 
 
 def _several(values: str | Sequence[str] | None) -> tuple[str, ...]:
@@ -157,15 +157,18 @@ def free_target(con: duckdb.DuckDBPyConnection, table: str, replace: bool) -> st
     return identifier(database, schema, name)
 
 
-@contextmanager
-def _select(
-    con: duckdb.DuckDBPyConnection, path: Path | Extract, options: Options, as_found: bool
-) -> Iterator[tuple[str, list[str]]]:
-    """A query that gives the file's rows, and notes on how they were read."""
+def _create(
+    con: duckdb.DuckDBPyConnection, target: str, path: Path | Extract, options: Options, as_found: bool
+) -> list[str]:
+    """Make the table, and give notes on how its rows were read."""
+
+    def create(select: str, notes: list[str]) -> list[str]:
+        con.execute(f"CREATE OR REPLACE TABLE {target} AS {select}")
+        return notes
+
     if isinstance(path, Extract):
         with fetched(con, path) as rows:
-            yield rows.select, rows.notes
-        return
+            return create(rows.select, rows.notes)
     with opened(path) as source:
         if source.format in ("parquet", "json") and options != Options(encoding=options.encoding):
             raise SettingError(
@@ -173,13 +176,18 @@ def _select(
             )
         if source.format == "parquet":
             with reading_errors(source):
-                yield parquet_select(source), source.notes
-        elif source.format == "json":
+                return create(parquet_select(source), source.notes)
+        if source.format == "json":
             with staging(con, RECORDS):
-                select, notes = json_select(con, source, options.encoding, as_found)
-                yield select, source.notes + notes
-        else:
-            with staging(con):
-                cells = stage_cells(con, source, options, as_found)
-                select, notes = typed_select(con, cells, options, as_found)
-                yield select, cells.notes + notes
+                return source.notes + create(*json_select(con, source, options.encoding, as_found))
+        may_sample = source.format == "csv" and not as_found
+        if may_sample and is_plain(source, options.encoding) and not options.footer:
+            if (notes := load_by_sample(con, target, Text(path, source.content, []), options)) is not None:
+                return notes
+            may_sample = False
+            source.content.seek(0)
+        with copied(source, options) as text, staging(con):
+            if may_sample and (notes := load_by_sample(con, target, text, options)) is not None:
+                return notes
+            cells = stage_text(con, text, text.layout(options), options, as_found)
+            return cells.notes + create(*typed_select(con, cells, options, as_found))

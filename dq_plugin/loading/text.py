@@ -31,6 +31,12 @@ def sql_path(file: IO[bytes]) -> str:
     return literal(glob.escape(path))
 
 
+def is_plain(source: Source, encoding: str) -> bool:
+    """Whether DuckDB can read a file where it is: it is not packed, nor a pipe, nor in another encoding."""
+    is_file = isinstance(getattr(source.content, "raw", None), io.FileIO) and source.content.seekable()
+    return is_file and codecs.lookup(encoding).name in ("utf-8", "utf-8-sig") and b"\0" not in source.head
+
+
 def copy_text(source: Source, encoding: str, copy: IO[bytes]) -> None:
     """Copy a file's content, without its byte-order mark."""
     head, is_wide = source.head, codecs.lookup(encoding).name.startswith(("utf-16", "utf-32"))

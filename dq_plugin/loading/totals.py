@@ -9,6 +9,8 @@ from dq_plugin.db import sqlfiles
 from dq_plugin.db.parsers import any_amount
 
 _FOOTER_ROWS = 10  # A total and the remarks below it.
+TAIL_ROWS = 2 * _FOOTER_ROWS + 1
+"""So many last rows show of most files that they have no total."""
 _MANY_TERMS = 4  # The sum of fewer numbers often comes next by chance: 10, 20, 30.
 _ROUNDING = 1e-3  # The terms may have been rounded after they were summed.
 _PLAIN = re.compile(r"-?\d+(\.\d\d?)?")
@@ -19,7 +21,12 @@ _LABEL = re.compile(rf"\b({_WORDS}|overall|somme|suma|gesamt\w+)\b|^all\b", re.I
 _STATISTIC = re.compile(r"\b(average|avg|mean|median|count|min(imum)?|max(imum)?)\b", re.IGNORECASE)
 
 
-def find_total(con: duckdb.DuckDBPyConnection, rows: int, typed: bool) -> int | None:
+def may_have_total(con: duckdb.DuckDBPyConnection, rows: int) -> bool:
+    """As far as can be told when `_dq_cells` has only the end of a CSV file."""
+    return rows < TAIL_ROWS or find_total(con, rows, typed=False, is_whole=False) is not None
+
+
+def find_total(con: duckdb.DuckDBPyConnection, rows: int, typed: bool, is_whole: bool = True) -> int | None:
     """The number of the first total that has only remarks and other summaries below it."""
     query = f"SELECT COLUMNS('^c') FROM temp._dq_cells WHERE number >= {rows - _FOOTER_ROWS}"
     tail = con.execute(query).fetchall()
@@ -35,7 +42,7 @@ def find_total(con: duckdb.DuckDBPyConnection, rows: int, typed: bool) -> int | 
             cells and not is_remark and (labelled or keyless or _is_large(tail[: len(tail) - rows + number]))
         )
         is_named = texts and _TOTAL.fullmatch(texts[0])
-        if is_named or (may_be_sum and _adds_up(con, number, cells, labelled, keyless)):
+        if is_named or (may_be_sum and _adds_up(con, number, cells, labelled, keyless, is_whole)):
             found = number
         elif not (is_remark or labelled or _STATISTIC.search(texts[0])):
             break
@@ -52,7 +59,12 @@ def _is_large(rows: list[tuple[str | None, ...]]) -> bool:
 
 
 def _adds_up(
-    con: duckdb.DuckDBPyConnection, number: int, cells: list[str], labelled: bool, keyless: bool
+    con: duckdb.DuckDBPyConnection,
+    number: int,
+    cells: list[str],
+    labelled: bool,
+    keyless: bool,
+    is_whole: bool,
 ) -> bool:
     """Whether more of a row's numbers are the sums of their columns than chance would explain."""
     # Trying the nearest rows first spares most files a reading of the whole table.
@@ -61,6 +73,8 @@ def _adds_up(
     numbers = {cell for cell, *_ in nearest}
     if not numbers or not (labelled or keyless or large == numbers):
         return False
+    if not is_whole:
+        return True
     terms = {
         cell: count
         for cell, own, total, count in _sums(con, sorted(numbers), 1, number)

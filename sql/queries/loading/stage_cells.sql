@@ -9,16 +9,6 @@ WITH _dq_fields AS (
     )
     OFFSET $skipped
 ),
-_dq_trimmed AS (
-    -- trim() decodes every character, so ASCII text with no space at either end is spared it.
-    SELECT
-        CASE $lengths END AS fields,
-        CASE
-            WHEN COLUMNS(*) >= '!' AND NOT suffix(COLUMNS(*), ' ') AND strlen(COLUMNS(*)) = length(COLUMNS(*))
-                THEN COLUMNS(*)
-            ELSE nullif(trim(COLUMNS(*)), '')
-        END
-    FROM _dq_fields
-)
+_dq_trimmed AS (SELECT CASE $lengths END AS fields, $trimmed FROM _dq_fields)
 SELECT row_number() OVER () AS number, fields, $values FROM _dq_trimmed
 WHERE coalesce($cells) IS NOT NULL;

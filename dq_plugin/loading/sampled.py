@@ -1,0 +1,213 @@
+"""Load a large CSV file without a table of its texts, which takes longer to make than all the rest.
+
+The types are chosen as for any file, but from a sample. One regular expression then tests that each line has
+only routine cells (see `shapes`). Lines that fail join the sample, and the types are chosen again. So the
+result is the one that all the cells would give. Whatever is irregular, such as a total, a title or a line
+break in a cell, is left to `cells`, and so is every error.
+"""
+
+import csv
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from tempfile import TemporaryFile
+from typing import IO
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from dq_plugin.db import sqlfiles
+from dq_plugin.db.defaults import set_defaults
+from dq_plugin.db.errors import DataError
+from dq_plugin.db.fetching import first_column, has_rows, row, temporary
+from dq_plugin.db.quoting import identifier, literal, literals
+from dq_plugin.loading.cells import Cells, Text, stage_text, trimmed
+from dq_plugin.loading.columns import Column, choose_types, column_notes, count_own_markers, settle_types
+from dq_plugin.loading.layout import MAX_ROW_BYTES, SEPARATORS, Layout
+from dq_plugin.loading.markers import is_one_of, may_be_a_place, unless_null
+from dq_plugin.loading.options import Options
+from dq_plugin.loading.shapes import Routine, any_field, routine
+from dq_plugin.loading.text import sql_path
+from dq_plugin.loading.totals import TAIL_ROWS, may_have_total
+
+LEAST_BYTES = 4_000_000
+"""A smaller file is staged in less time than its sample and its pattern take."""
+SAMPLE_LINES = 1_000
+"""The sample starts with so many lines, and gains at most so many in a round."""
+_ROUNDS = 6  # Together, they cost about as much as a million rows' staging.
+_MOST_COLUMNS = 500  # Beyond, the pattern's automaton outgrows the memory that RE2 gives it.
+_DOUBTS = "_dq_doubts"
+
+
+class _Irregular(Exception):
+    """The sample cannot speak for the file."""
+
+
+@dataclass(frozen=True)
+class _Plan:
+    layout: Layout
+    columns: list[Column]
+    routines: dict[str, Routine]  # by cell
+    places: list[tuple[Column, bool]]  # the text columns that may lose NA, and whether it is a place there
+    notes: list[str]
+
+
+def load_by_sample(con: DuckDBPyConnection, target: str, text: Text, options: Options) -> list[str] | None:
+    """Create the table, and give the notes. With None, the table has yet to be made, or replaced."""
+    before = os.stat(text.file.name)  # noqa: PTH116 (may be a descriptor)
+    if before.st_size < LEAST_BYTES:
+        return None
+    # A statement that fails would abort the caller's transaction.
+    with con.cursor() as cursor:
+        set_defaults(cursor)
+        try:
+            plan = _plan(cursor, text, options)
+        except (_Irregular, DataError, UnicodeError, csv.Error, duckdb.InvalidInputException):
+            return None
+    is_right = _create(con, target, text.file, plan, options) and _confirm_places(con, target, plan)
+    after = os.stat(text.file.name)  # noqa: PTH116
+    # Lines that were written meanwhile have not been tested.
+    if not is_right or (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
+        return None
+    return plan.notes + column_notes(plan.columns)
+
+
+def _plan(con: DuckDBPyConnection, text: Text, options: Options) -> _Plan:
+    layout = text.layout(options)
+    separator, field = layout.separator, any_field(layout.separator)
+    text.file.seek(0)
+    first = text.file.readline(MAX_ROW_BYTES).decode("utf-8-sig").rstrip("\r\n")
+    _require(separator in SEPARATORS and layout.header <= 1 and layout.fields <= _MOST_COLUMNS)
+    _require(re.fullmatch(f"{field}({re.escape(separator)}{field})*", first))
+
+    def stage(lines: Iterable[str]) -> Cells:
+        with TemporaryFile() as sample:
+            sample.write("\n".join([*[first] * layout.header, *lines]).encode())
+            return stage_text(
+                con, replace(text, file=sample), layout, replace(options, footer=options.footer or 0)
+            )
+
+    if options.footer is None:
+        _require(not may_have_total(con, stage(_tail(text.file)).rows))
+    lines = sqlfiles.query("loading/lines", path=sql_path(text.file), skip=layout.header)
+    sample, pattern = _numbered(con, lines, separator, "true", SAMPLE_LINES), None
+    for _ in range(_ROUNDS):
+        numbers = sorted(sample)
+        cells = stage(sample[number] for number in numbers)
+        _require(cells.rows == len(sample))
+        if numbers[-1] != len(sample):
+            con.execute(f"UPDATE temp._dq_cells SET number = {literals(numbers)}[number]")
+        columns = choose_types(con, cells, options, as_found=False)
+        routines = dict(_routines(columns, sample.values(), layout, options))
+        tried, pattern = pattern, re.escape(separator).join(each.pattern for each in routines.values())
+        _require(pattern != tried)
+        odd = f"FROM ({lines}) WHERE NOT regexp_full_match(line, {literal(pattern)}) LIMIT {SAMPLE_LINES}"
+        if not (found := first_column(con, odd)):
+            notes = cells.notes + settle_types(con, columns, cells, options, as_found=False)
+            return _Plan(layout, columns, routines, _expect_markers(con, columns, options), notes)
+        sample |= _numbered(con, lines, separator, is_one_of("line", set(found)), len(found))
+    raise _Irregular
+
+
+def _expect_markers(
+    con: DuckDBPyConnection, columns: list[Column], options: Options
+) -> list[tuple[Column, bool]]:
+    """Give each column the markers to count. Among text, they are routine even if the sample has none."""
+    texts, own = count_own_markers(con, columns, options)
+    places = [(each, may_be_a_place(con, each.meaning, each.cell)) for each in texts if "NA" in own]
+    for column in texts:
+        column.markers = dict.fromkeys(sorted(own), 0)
+    for column, is_place in places:
+        if is_place:
+            del column.markers["NA"]
+    return places
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise _Irregular
+
+
+def _tail(file: IO[bytes]) -> list[str]:
+    file.seek(max(file.seek(0, os.SEEK_END) - MAX_ROW_BYTES, 0))
+    # Twice as many leave room for empty ones.
+    return [line.decode().rstrip("\r") for line in file.read().rsplit(b"\n", 2 * TAIL_ROWS)[1:]]
+
+
+def _numbered(con: DuckDBPyConnection, lines: str, separator: str, wanted: str, most: int) -> dict[int, str]:
+    """The first lines that meet a condition, by their numbers among the rows of data."""
+    filled = literal(f'[^"{separator} ]')
+    numbered = f"SELECT row_number() OVER (), line FROM ({lines}) WHERE regexp_matches(line, {filled})"
+    found = dict(con.execute(f"FROM ({numbered}) WHERE {wanted} LIMIT {most}").fetchall())
+    _require(found)
+    return found
+
+
+def _routines(
+    columns: list[Column], lines: Iterable[str], layout: Layout, options: Options
+) -> Iterator[tuple[str, Routine]]:
+    by_cell = {column.cell: column for column in columns}
+    for i, fields in enumerate(zip_longest(*csv.reader(lines, delimiter=layout.separator), fillvalue="")):
+        found = routine(by_cell.get(f"c{i}"), set(fields), layout.separator, options.null or ())
+        if found is None or i >= layout.fields:
+            raise _Irregular
+        yield f"c{i}", found
+
+
+def _create(con: DuckDBPyConnection, target: str, file: IO[bytes], plan: _Plan, options: Options) -> bool:
+    """Make the table, count its markers, and say whether every cell was routine.
+
+    Sequences do the counting, as a statement that writes a table can give no other result.
+    """
+    counters: dict[str, tuple[Column, str]] = {}
+    texts = {cell: trimmed(cell) if each.is_padded else cell for cell, each in plan.routines.items()}
+    values, results = [], []
+    for column in plan.columns:
+        cell, parsed = column.cell, column.value()
+        cases = [f"WHEN {is_one_of(cell, options.null)} THEN 0"] if options.null else []
+        for marker in column.markers:
+            counters[name := f"_dq_markers_{len(counters)}"] = column, marker
+            cases.append(f"WHEN {cell} = {literal(marker)} THEN nextval('{name}')")
+        if column.parser:
+            parsed = plan.routines[cell].value(column.parser, cell)
+            cases.append(f"WHEN value_{cell} IS NULL AND {cell} IS NOT NULL THEN nextval('{_DOUBTS}')")
+        kept = f"CASE WHEN CASE {' '.join(cases)} END IS NULL THEN value_{cell} END"
+        values.append(f"{cell}, {parsed} AS value_{cell}")
+        results.append(f"{kept if cases else f'value_{cell}'} AS {identifier(column.name)}")
+    statement = sqlfiles.query(
+        "loading/routine_rows",
+        target=target,
+        path=sql_path(file),
+        skip=plan.layout.header,
+        separator=literal(plan.layout.separator),
+        columns=", ".join(f"{cell}: 'VARCHAR'" for cell in texts),
+        texts=", ".join(f"{text} AS {cell}" for cell, text in texts.items()),
+        cells=", ".join(unless_null(cell, options.null) for cell in texts),
+        values=", ".join(values),
+        results=", ".join(results),
+    )
+    with ExitStack() as stack:
+        for name in (_DOUBTS, *counters):
+            stack.enter_context(temporary(con, name, "", "SEQUENCE"))
+        con.execute(statement)
+        doubts, *counts = row(con, "SELECT " + ", ".join(f"nextval('{x}') - 1" for x in (_DOUBTS, *counters)))
+    for (column, marker), count in zip(counters.values(), counts, strict=True):
+        column.markers[marker] = count
+        if not count:
+            del column.markers[marker]
+    return not doubts
+
+
+def _confirm_places(con: DuckDBPyConnection, target: str, plan: _Plan) -> bool:
+    """Whether NA is a place in a column depends on most of its cells, which the sample may not resemble."""
+    for column, is_place in plan.places:
+        name = identifier(column.name)
+        if "NA" in column.markers or (is_place and has_rows(con, f"{target} WHERE {name} = 'NA'")):
+            if may_be_a_place(con, column.meaning, name, target) != is_place:
+                return False
+            if is_place:
+                column.keep_na()
+    return True

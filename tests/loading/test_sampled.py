@@ -1,0 +1,109 @@
+"""A large file is typed from a sample. The reference is the same file with every cell staged."""
+
+import gzip
+import math
+import random
+
+import pytest
+
+import dq_plugin as dq
+from dq_plugin.db.errors import DataError
+from dq_plugin.loading import sampled, tables
+
+ROWS = 60
+COLUMNS = {
+    "n": lambda r: str(r.randrange(-50, 5000)),
+    "member_id": lambda r: f"{r.randrange(9999)}.0",
+    "zip": lambda r: f"{r.randrange(20000):05}",
+    "rate": lambda r: repr(r.choice([r.random(), r.randrange(99) / 10, r.random() / 1e5])),
+    "weight": lambda r: f"{r.randrange(99) / 4:.2f}",
+    "dose": lambda r: f"{r.randrange(99) / 4:g}".replace(".", ","),
+    "people": lambda r: f"{r.randrange(10**7):,}",
+    "amount": lambda r: r.choice(["{:.2f}", "{:g}", "NA"]).format(r.randrange(999) / 4),
+    "price": lambda r: r.choice(["${:,.2f}", "(${:,.2f})"]).format(r.random() * 3000),
+    "share": lambda r: f"{r.randrange(300) / 10}%",
+    "served": lambda r: r.choice([f"2026-02-{r.randint(1, 28):02}", ""]),
+    "paid_on": lambda r: f"{r.randint(1, 12)}/{r.randint(1, 14)}/2026",
+    "seen": lambda r: f"2026-01-05 10:{r.randrange(60):02}:00.{r.randrange(999):03}",
+    "issued": lambda r: f"{r.choice(['Mar', 'Dec'])}-20{r.randint(10, 25)}",
+    "is_open": lambda r: r.choice(["true", "false"]),
+    "country": lambda r: r.choice(["DE", "FR", "US", ""]),
+    "note": lambda r: r.choice(["a, b", 'the "x"', "plain", "e\u0301", " padded "]),
+    "unused": lambda r: "",
+}
+ODD = [
+    *("", "NA", "?", "x", "007", "1.5", "1.50", "1e3", "1e-05", "0.00001", "1,234", " 12", "12\u00a0", "+5"),
+    *("9" * 20, "0.1000000000000000055", "0.1", "£5.00", "7", "NaN", "2026-02-30", "2026-02-03 10:00"),
+    *("13/1/2026", "2/30/2026", "2026-01-05 10:00:00.1234567", "Foo-2020", "TRUE", "two\nlines", "-999"),
+]
+
+
+def _line(cells, separator=","):
+    quoted = ('"' + x.replace('"', '""') + '"' if set(x) & {separator, '"', "\n"} else x for x in cells)
+    return separator.join(quoted)
+
+
+def _lines(names, rng, separator=",", odd=()):
+    rows = [[COLUMNS[name](rng) for name in names] for _ in range(ROWS)]
+    for cell in odd:
+        rows[rng.choice([-1, rng.randrange(ROWS)])][rng.randrange(len(names))] = cell
+    return [_line(each, separator) for each in (names, *rows)]
+
+
+@pytest.fixture
+def compare(shared, tmp_path, monkeypatch):
+    """Load some content both ways, require one result, and say whether the sample was enough."""
+    monkeypatch.setattr(sampled, "SAMPLE_LINES", 30)
+    monkeypatch.setattr("dq_plugin.loading.columns._SAMPLE_ROWS", 15)
+    staged, stage_text = [], tables.stage_text
+    monkeypatch.setattr(tables, "stage_text", lambda *given: staged.append(1) or stage_text(*given))
+
+    def outcome(least_bytes, options):
+        staged.clear()
+        monkeypatch.setattr(sampled, "LEAST_BYTES", least_bytes)
+        try:
+            loaded = dq.load(shared, "t", tmp_path / "t.csv", replace=True, **options)
+        except DataError as error:
+            return str(error)
+        return loaded, shared.execute("SELECT COLUMNS(*)::VARCHAR FROM t").fetchall()
+
+    def compare(content, **options):
+        (tmp_path / "t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+        assert outcome(math.inf, options) == outcome(0, options)
+        return not staged
+
+    return compare
+
+
+def test_the_usual_ways_to_write_a_column_need_only_a_sample(compare):
+    assert compare("\r\n".join(_lines(list(COLUMNS), random.Random(0))))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_odd_cells_anywhere_give_what_every_cell_would(compare, seed):
+    rng = random.Random(seed)
+    names, separator = rng.sample(list(COLUMNS), 3), rng.choice(",;\t|")
+    lines = _lines(names, rng, separator, rng.choices(ODD, k=rng.randint(1, 3)))
+    compare("\n".join(lines), **rng.choice([{}, {}, {"null": ["-999", "NA"]}, {"text": names[0]}]))
+
+
+@pytest.mark.parametrize(
+    ("names", "last", "is_enough"),
+    [
+        (["n", "weight"], "007,1.25", True),
+        (["n", "served"], "1.5,2026-02-03 10:00", True),
+        (["amount", "country"], "1,NA", True),
+        (["n", "served"], "1,2026-02-30", False),
+        (["n", "rate"], "1,0.1000000000000000055", False),
+        (["n", "weight"], "Total,9", False),
+        (["n", "weight"], "1,2.00,", False),
+        (["n", "zip"], '1,"2', False),
+    ],
+)
+def test_the_last_row_counts(compare, names, last, is_enough):
+    assert compare("\n".join([*_lines(names, random.Random(1)), last])) == is_enough
+
+
+def test_a_file_in_order_of_date_shows_the_order_of_its_dates_late(compare):
+    days = [f"{i},01/{1 + i // 40:02}/2026" for i in range(560)]
+    assert compare(gzip.compress("\n".join(["n,day", *days]).encode()))
