@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -62,12 +63,20 @@ def assert_close(actual, expected, tolerance=1e-9, at="result"):
         assert actual == expected, f"{at}: {actual!r} != {expected!r}"
 
 
+def as_in_a_large_query():
+    """A block in which the kernels take over at once. A model keeps them until its connections are gone."""
+    return mock.patch("dq_plugin.runtime.job.DIRECT_SECONDS", 0)
+
+
 def agreed_rows(db, query):
     """The rows of an ordered query on a closed file, after checking that every engine and 1.4 agree."""
     (expected,) = duckdb14(db, query)
     for engine in ENGINES:
         with dq.connect(db, read_only=True, engine=engine) as con:
             rows = con.execute(query).fetchall()
+            if engine == "auto":
+                with as_in_a_large_query():
+                    assert_close(con.execute(query).fetchall(), rows, 0, "kernels")
         assert_close(rows, expected, at=engine)
     return rows
 

@@ -11,6 +11,7 @@ from dq_plugin.catalog.objects import Definition
 from dq_plugin.db.quoting import literal
 from dq_plugin.db.transactions import in_transaction
 from dq_plugin.runtime import udf
+from dq_plugin.runtime.job import Job
 
 Engine = Literal["auto", "sql", "onnxruntime"]
 
@@ -18,7 +19,7 @@ Engine = Literal["auto", "sql", "onnxruntime"]
 @dataclasses.dataclass
 class _State:
     engine: Engine
-    jobs: set[udf.Job] = dataclasses.field(default_factory=set)
+    jobs: set[Job] = dataclasses.field(default_factory=set)
     macros: set[Definition] = dataclasses.field(default_factory=set)
 
 
@@ -41,7 +42,7 @@ def refresh(con: DuckDBPyConnection, engine: Engine | None = None) -> None:
             if (job := udf.jobs.get(key)) is None:
                 graph = graph or versions.load_graph(con, model)
                 names = [output.name for output in outputs]
-                job = udf.jobs.setdefault(key, udf.Job(graph, names, kernels=state.engine == "auto"))
+                job = udf.jobs.setdefault(key, Job(graph, names, kernels=state.engine == "auto"))
             function = function or udf.register(con, in_transaction=in_transaction(con))
             macro = _shadow(model, part, function, key)
             objects.define(con, macro, "temp", versions.owner(model.name))

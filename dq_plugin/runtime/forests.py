@@ -1,4 +1,4 @@
-"""Score a forest in numba: its small trees by sweeping, and its large ones by descent."""
+"""Score a forest in numba: by sweeping if its trees are small, or else by descent."""
 
 from collections.abc import Callable, Sequence
 
@@ -14,20 +14,17 @@ from dq_plugin.runtime.sweep import MAX_LEAVES, sweep
 def forest_kernel(forest: Forest, tables: Sequence[Array] = ()) -> Callable[[Array], Array]:
     """A function from a matrix of features to the sum of the leaves for each target. See `narrowed`."""
     forest, sets = narrowed(forest, tables)
-    small: list[Array] = []
-    large: list[Array] = []
-    for tree in np.split(*_in_preorder(forest.roots, forest.left, forest.right))[:-1]:
-        has_one_target = len(set(forest.target[~tree[tree < 0]])) == 1
-        (small if len(tree) < 2 * MAX_LEAVES and has_one_target else large).append(tree)
-    scorers = [scorer(forest, sets, trees) for scorer, trees in ((sweep, small), (descent, large)) if trees]
+    trees = np.split(*_in_preorder(forest.roots, forest.left, forest.right))[:-1]
+    # One kernel takes all the trees, and so adds them in their order, as onnxruntime does.
+    are_small = all(len(x) < 2 * MAX_LEAVES and len(set(forest.target[~x[x < 0]])) == 1 for x in trees)
+    scorer = (sweep if are_small else descent)(forest, sets, trees)
 
     def score(x: Array) -> Array:
         # One kind of array, so that numba compiles once.
         x = np.ascontiguousarray(x).view()
         x.flags.writeable = False
         sums = np.zeros((forest.width, len(x)))
-        for scorer in scorers:
-            scorer(x, sums)
+        scorer(x, sums)
         return sums.T
 
     return score

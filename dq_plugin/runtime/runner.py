@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, TensorProto, helper
 
 from dq_plugin.graph.nodes import attributes, is_foreign, needed, reads
-from dq_plugin.runtime.sessions import Session
+from dq_plugin.runtime.sessions import VECTOR, Session
 from dq_plugin.runtime.trees import Kernel, large_forest, plan_trees
 
 Matrix = NDArray[np.float64]
@@ -19,10 +19,6 @@ _Tensors = dict[str, Any]
 _Step = Callable[[_Tensors], None]
 
 _NUMBERS, _TEXTS = "_dq_numbers", "_dq_texts"
-
-_VECTOR = 8
-"""Batches are padded to whole vectors of doubles. onnxruntime rounds `exp` and its kin differently in the
-remainder, so equal rows would get unequal scores, and break the ties that a Gini counts."""
 
 BATCH_ROWS = 2048
 
@@ -54,8 +50,8 @@ class Runner:
     def __call__(self, numbers: Matrix, texts: pa.Array) -> list[NDArray[Any]]:
         """Take the number inputs as a matrix, and the text inputs row after row in one array."""
         rows = len(numbers)
-        if rows % _VECTOR:
-            padded = np.minimum(np.arange(rows + -rows % _VECTOR), rows - 1)
+        if rows % VECTOR:
+            padded = np.minimum(np.arange(rows + -rows % VECTOR), rows - 1)
             cells = np.arange(len(texts)).reshape(rows, -1)[padded]
             numbers, texts = numbers[padded], texts.take(cells.ravel())
         tensors: _Tensors = {_NUMBERS: numbers, _TEXTS: texts}

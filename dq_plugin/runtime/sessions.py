@@ -3,13 +3,19 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import onnxruntime
-from onnx import ModelProto
 
 from dq_plugin.db.errors import ModelError
 from dq_plugin.db.wording import cause
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+VECTOR = 8
+"""Batches are padded to whole vectors of doubles. onnxruntime rounds `exp` and its kin differently in the
+remainder, so equal rows would get unequal scores, and break the ties that a Gini counts."""
 
 _INTERNALS = re.compile(
     r"Non-zero status code returned while running | Name:'.*?' Status Message"
@@ -22,10 +28,11 @@ class Session:
     """Runs a graph on the calling thread alone, as DuckDB's threads share the cores already.
 
     Attributes:
-        types: Each output's type, such as `tensor(double)`.
+        inputs, types: Each input's and each output's type, such as `tensor(double)`.
     """
 
-    def __init__(self, model: ModelProto) -> None:
+    def __init__(self, model: "ModelProto | bytes") -> None:
+        content = model if isinstance(model, bytes) else model.SerializeToString()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
@@ -35,8 +42,9 @@ class Session:
         options.enable_mem_pattern = False
         with _worded("cannot load", "Export the model again, with standard operators."):
             self._session = onnxruntime.InferenceSession(
-                model.SerializeToString(), options, providers=["CPUExecutionProvider"], enable_fallback=False
+                content, options, providers=["CPUExecutionProvider"], enable_fallback=False
             )
+        self.inputs: dict[str, str] = {each.name: each.type for each in self._session.get_inputs()}
         self.types: dict[str, str] = {output.name: output.type for output in self._session.get_outputs()}
 
     def run(self, outputs: Sequence[str] | None, feed: Mapping[str, Any]) -> list[Any]:

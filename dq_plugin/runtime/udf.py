@@ -9,17 +9,14 @@ from __future__ import annotations
 
 import itertools
 import threading
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakValueDictionary
 
 import duckdb
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
 from dq_plugin.db.errors import ModelError
-
-if TYPE_CHECKING:
-    from dq_plugin.runtime.runner import Runner
+from dq_plugin.runtime.job import Job
 
 _NAME = "_dq_run"
 VOLATILE = "_once"
@@ -29,28 +26,6 @@ second time. Scalar functions call the plain one, as a window's ORDER BY takes n
 jobs: WeakValueDictionary[str, Job] = WeakValueDictionary()
 _registering = threading.Lock()
 _serial = itertools.count()
-
-
-class Job:
-    """Some outputs of a graph. The graph is parsed, and the heavy libraries loaded, at the first call."""
-
-    def __init__(self, graph: bytes, outputs: Sequence[str], *, kernels: bool) -> None:
-        self._graph, self._outputs, self._kernels = graph, outputs, kernels
-        self._runner: Runner | None = None
-        self._lock = threading.Lock()
-
-    @property
-    def runner(self) -> Runner:
-        with self._lock:
-            if self._runner is None:
-                import onnx
-
-                from dq_plugin.graph.appendix import rejoined
-                from dq_plugin.runtime.runner import Runner
-
-                model = rejoined(onnx.load_from_string(self._graph))
-                self._runner = Runner(model, self._outputs, kernels=self._kernels)
-            return self._runner
 
 
 def register(con: duckdb.DuckDBPyConnection, *, in_transaction: bool) -> str:
@@ -89,8 +64,8 @@ def _run(keys: Any, numbers: Any, texts: Any) -> Any:
     if job is None:
         raise ModelError("This model is not loaded on this connection. Call dq_plugin.enable(con).")
     rows = len(keys)
-    matrix = numbers.chunk(0).values.to_numpy().reshape(rows, -1)
-    results = np.concatenate(job.runner(matrix, texts.chunk(0).values), axis=1, dtype=np.float64)
+    matrix = np.from_dlpack(numbers.chunk(0).values).reshape(rows, -1)
+    results = np.concatenate(job(matrix, texts.chunk(0).values), axis=1, dtype=np.float64)
     starts = np.arange(0, results.size + 1, results.shape[1], dtype=np.int32)
     values = pa.Array.from_buffers(pa.float64(), results.size, [None, pa.py_buffer(results)])
     return pa.Array.from_buffers(

@@ -11,7 +11,7 @@ import pytest
 
 import dq_plugin as dq
 from dq_plugin.runtime import udf
-from dq_plugin.runtime.runner import Runner
+from dq_plugin.runtime.job import Job
 from tests.engines.graphs import Written, forest
 from tests.support import agreed_rows, duckdb14
 
@@ -34,13 +34,13 @@ def total(db):
 @pytest.fixture
 def calls(monkeypatch):
     """The number of rows in each call of a graph."""
-    seen, run = [], Runner.__call__
+    seen, run = [], Job.__call__
 
-    def counted(runner, numbers, texts):
+    def counted(job, numbers, texts):
         seen.append(len(numbers))
-        return run(runner, numbers, texts)
+        return run(job, numbers, texts)
 
-    monkeypatch.setattr(Runner, "__call__", counted)
+    monkeypatch.setattr(Job, "__call__", counted)
     return seen
 
 

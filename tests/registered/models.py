@@ -9,6 +9,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
 import dq_plugin as dq
+from tests.support import as_in_a_large_query
 
 NUMBERS, CATEGORIES = ["amount", "age", "rate"], ["code", "branch"]
 
@@ -105,7 +106,12 @@ def store(con, name, frame):
 
 
 def scores(con, query="m_scored"):
-    return con.sql(f"SELECT dq_score FROM {query} ORDER BY id").df()["dq_score"].to_numpy()
+    """They must be the same, bit for bit, in a small query and in a large one."""
+    rows = con.sql(f"SELECT dq_score FROM {query} ORDER BY id")
+    found = rows.df()["dq_score"].to_numpy()
+    with as_in_a_large_query():
+        np.testing.assert_array_equal(rows.df()["dq_score"], found)
+    return found
 
 
 def assert_same(con, model, table, later, tolerance=1e-9):
@@ -116,7 +122,9 @@ def assert_same(con, model, table, later, tolerance=1e-9):
     store(con, "later", later)
     found = con.sql("FROM m_apply('later') ORDER BY id").df()
     if hasattr(model, "predict_proba") or not is_classifier(model):
-        np.testing.assert_allclose(found.dq_score, original_scores(model, later), atol=tolerance)
+        np.testing.assert_allclose(
+            scores(con, "m_apply('later')"), original_scores(model, later), atol=tolerance
+        )
     predicted = model.predict(later)
     if "dq_class" in found:
         assert found.dq_class.tolist() == list(map(str, predicted))
