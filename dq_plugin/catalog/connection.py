@@ -49,7 +49,7 @@ def connect(
 
 
 def enable(con: duckdb.DuckDBPyConnection, *, engine: Engine | None = None) -> duckdb.DuckDBPyConnection:
-    """Give a connection the plugin's macros, and its models' fast forms. It is safe to call again.
+    """Install the plugin's macros on a connection, and run its models fast. It is safe to call again.
 
     Args:
         con: A connection or a cursor. The macros go into its current database.

@@ -21,7 +21,7 @@ _opening = threading.Lock()
 def create_engine(
     url: str | sqlalchemy.URL, *, engine: shadows.Engine = "auto", **options: Any
 ) -> sqlalchemy.Engine:
-    """An engine for `duckdb:///FILE`. `connection.info["duckdb"]` is the DuckDB connection behind each.
+    """Create a SQLAlchemy engine for `duckdb:///FILE`. `connection.info["duckdb"]` is DuckDB's connection.
 
     Args:
         url: Its query holds DuckDB settings: `duckdb:///bank.duckdb?threads=2`.

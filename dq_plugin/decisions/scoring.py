@@ -57,13 +57,13 @@ def score(
     inputs: bool = False,
     log_table: str = "decisions",
 ) -> Scored:
-    """Score the rows that a model has not scored yet, and append the results to a log, all or none.
+    """Score the rows that a model has not scored yet, and append the results to a log in one transaction.
 
     Args:
         name: The model, or an alias.
         table: A table or view.
         into: The log: a table of this database, or another database's SQLAlchemy URL. The first run makes it.
-        key: The column or columns that tell the rows apart.
+        key: The column or columns that identify a row.
         where: An SQL condition that picks the rows.
         inputs: Also log what the model read, as JSON, so that a decision can always be repeated.
         log_table: The log's name at a URL.

@@ -70,8 +70,8 @@ def ingest(
     Args:
         source: A file or a database's URL, as for `load`. A list of them gives a list of batches.
         key: The column or columns that identify a row. The default is the last batch's, or the primary key.
-        checks, vars: As for `audit`. The checks judge the batch, and the file's alerts tell of it.
-        update: Let a row replace the one with its key.
+        checks, vars: As for `audit`. The checks run on the batch alone, and the file's alerts are sent.
+        update: Let a new row replace the existing row with the same key.
         types: A type for some columns, such as `{"amount": "DECIMAL(12,2)"}`. An existing column is changed
             to it, unless that would change a value.
         max_share: The share of failing rows above which the whole batch is held.

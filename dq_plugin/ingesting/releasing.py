@@ -43,16 +43,16 @@ def release(
     date_format: str | Sequence[str] | None = None,
     null: str | Sequence[str] | None = None,
 ) -> Batch:
-    """Let a held batch in, or try a loaded batch's quarantined rows again, as they are now.
+    """Load a held batch, or retry a loaded batch's quarantined rows, including any edits made to them.
 
     Whatever held the batch is overruled. A row that does not fit the types, repeats a key or fails a row
     check still goes to quarantine. The result counts all the batch's rows.
 
     Args:
         add_columns: Add the batch's new columns to the table.
-        update, types: As for `ingest`, besides what the batch was offered with.
-        checks, vars: The default is those that the batch was offered with. With `checks=False`, none runs,
-            and rows go in although the table has equal ones.
+        update, types: As for `ingest`. They add to the batch's original options.
+        checks, vars: The default is the batch's original options. With `checks=False`, no check runs, and
+            rows are loaded even if the table has equal ones.
         decimal, date_format, null: As for `load`. The default is the batch's own.
     """
     said = reading_options(decimal=decimal, date_format=date_format, null=null)

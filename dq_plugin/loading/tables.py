@@ -78,15 +78,16 @@ def load(
         file: A CSV, .xlsx, Parquet or JSON file, or a SQLAlchemy URL, with `${NAME}` from the environment.
         source_table: The table or view to read from a URL. The default has the name of `table`.
         query: A SELECT to run there instead.
-        watermark, since: Read only the rows in which that column has that value, a later one or none.
+        watermark, since: Read only the rows whose `watermark` column is at least `since`, or NULL.
         replace: Replace a table of that name. The plugin's own tables are never replaced.
-        encoding: Of a CSV or JSON file.
+        encoding: The encoding of a CSV or JSON file.
         sheet: A workbook's sheet. The default is the first visible one with a table.
-        separator: Of a CSV file's fields. The default is a comma, semicolon, tab or bar, whichever fits.
+        separator: The field separator of a CSV file. The default is a comma, semicolon, tab or bar, whichever
+            fits.
         header: The row with the column names, from 1, or 0 for none. The default skips any title.
         footer: How many rows to leave out at the end. Without it, a last row of totals is an error.
-        decimal: "." or ",", for numbers such as 1,234 that read two ways.
-        date_format: A `strptime` pattern or several, for dates such as 01/02/2024 that read two ways.
+        decimal: "." or ",", for ambiguous numbers such as 1,234.
+        date_format: A `strptime` pattern or several, for ambiguous dates such as 01/02/2024.
         text: Columns to keep as text, whatever they hold.
         null: Texts that mean a missing value in every column. The default is those that the file has among
             its numbers and dates, such as NA.

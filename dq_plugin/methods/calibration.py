@@ -93,12 +93,12 @@ def calibrate(
 
     Args:
         name: The model. Its active version is the one that is calibrated.
-        rate: The mean that `dq_score` is to have, such as 0.05. Without it, the scores stay.
+        rate: The required mean of `dq_score`, such as 0.05. Without it, the scores do not change.
         grades: The master scale, for `dq_grade`: each grade's highest score, which for the last is 1.
             The default is the scale that the model has, if any.
         table, where, weight: The rows over which the mean is taken. The default is the training rows. Rows
             of the training table keep their weights, unless `weight` is "1".
-        threshold: The new score from which a row is flagged. By default the same rows stay flagged.
+        threshold: The new score at or above which a row is flagged. By default the same rows stay flagged.
         activate: Whether the model's functions and views switch to the new version.
     """
     check({"rate": rate, "grades": grades, "threshold": threshold}, _ALLOWED)

@@ -37,7 +37,7 @@ def train(
         name: The model's name, which its SQL functions and views start with.
         method: Such as `dq.Scorecard()`. Afterwards its `summary_` says what was used and left out.
         table: A table or view. `NAME_scored` covers all of it.
-        target: A column or an SQL expression, true for the bad outcome. NULL teaches nothing.
+        target: A column or an SQL expression, true for the bad outcome. NULL means unknown.
         features: The columns to learn from. By default, all but identifiers, personal columns, dates,
             free text, constants and those that the other arguments use.
         exclude: Columns to leave out.

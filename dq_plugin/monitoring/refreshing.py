@@ -52,12 +52,13 @@ class Refreshed:
 def refresh(con: DuckDBPyConnection, name: str, *, full: bool = False) -> Refreshed | Watched:
     """Add a monitor's new points to `NAME_scored`, or a watch's new batches to `NAME_changes`.
 
-    A row that was late, or has been changed or deleted, counts as if it had always been so. Rows dated far
-    from the others are ignored, and reported. So is the loss of a whole series, whose results stay.
+    Late, changed and deleted rows give the same results as if the table had always had its current content.
+    Rows dated far from the others are ignored, and reported. A series that has disappeared is also reported,
+    and its results are kept.
 
     Args:
         name: A model trained with `Monitor`, or a watch.
-        full: Judge every point or batch again, even if no row has changed.
+        full: Evaluate every point or batch again, even if no row has changed.
     """
     if found := find_watch(ensure_enabled(con), name):
         return update(con, found, full=full)

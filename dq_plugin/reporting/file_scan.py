@@ -47,7 +47,7 @@ def scan_file(
 
     For `claims.csv` they are `claims.duckdb`, with the table `claims`, and `claims.html`. They go beside the
     file, or into the current folder if that one may not be written. Nothing is replaced: if a name is taken,
-    they are `claims-2.duckdb` and `claims-2.html`. They are no more readable than the file.
+    they are `claims-2.duckdb` and `claims-2.html`. Their permissions are no wider than the file's.
 
     `file` may be a database's URL, with `source_table` or `query`. They are then named after that table, or
     `query`, go into the current folder, and only their owner can read them.

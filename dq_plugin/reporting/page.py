@@ -56,9 +56,10 @@ def report(
 
     Args:
         con: Its current database's committed data is shown. It may be read-only.
-        path: It replaces nothing but an HTML file.
-        rows: How many records to show for each problem, check and model. With 0, the page also leaves out
-            the names of rare categories, series and entities, and all else that may tell of one record.
+        path: The file to write. An existing file is replaced only if it is HTML.
+        rows: How many records to show for each problem, check and model. With 0, the page also leaves out the
+            names of rare categories, series and entities, and anything else that could reveal a single
+            record.
         model: A model of the probability of a bad outcome. It is tested on the rows of its table that are
             outside its training filter.
         challenger: Another model, to compare it with.

@@ -74,18 +74,18 @@ def export_failures(
     """Write rows for reviewers, with a column for their verdicts. Returns the row count.
 
     An .xlsx workbook has a sheet for each check's failing rows, and for each scan's flagged findings and its
-    questions. It has all that the database holds, unless `run`, `only` or `scan` picks some. A CSV file has
-    failing rows only.
+    questions. It covers every scan and the latest audit, unless `run`, `only` or `scan` selects less. A CSV
+    file has failing rows only.
 
     Args:
         run: An audit's `run_id`. The default is the latest.
         only: The checks to write.
         scan: The scans to write.
         questions: How many of each scan's questions to write. The default is 20.
-        limit: Write only so many rows on each sheet, from the first.
+        limit: The maximum number of rows on each sheet.
         separator: For CSV, "," or ";", whichever the reviewers' spreadsheet expects.
-        replace: Replace an existing file. A CSV file may hold verdicts that were never imported. A workbook
-            that does is never replaced.
+        replace: Replace an existing file. A workbook with verdicts that were not imported is never replaced,
+            but a CSV file is.
     """
     only, scan = ([each] if isinstance(each, str) else each for each in (only, scan))
     return export_review(

@@ -92,12 +92,12 @@ def import_verdicts(
     footer: int | None = None,
     run: int | None = None,
 ) -> Imported:
-    """Store the verdicts in a CSV or .xlsx file, all or none. A later verdict replaces an earlier one.
+    """Store the verdicts in a CSV or .xlsx file, in one transaction. New verdicts replace old ones.
 
-    A verdict that was imported before does not replace one that was given since.
+    Importing an old verdict again does not undo a newer one.
 
-    A row with no verdict is not reviewed yet. From a workbook that `export_failures` wrote, every sheet is
-    read, or only `sheet`. Each scan that gets new answers is run again.
+    Rows with no verdict are skipped. From a workbook that `export_failures` wrote, every sheet is read, or
+    only `sheet`. Each scan that gets new answers is run again.
 
     Any other file has the columns `check_name`, `key` and `verdict`, and may have `reviewer` and `note`. Its
     `dq_row`, from `export_failures`, says which failing row a verdict is for. Without that, it is for the

@@ -35,10 +35,10 @@ def learn(
     and values. Its numeric signs keep their intervals, and `NAME_scored` its table.
 
     Args:
-        table: For a scan, reviewed rows as they should be. For a model, new cases with its signs and target,
-            which each call counts once more.
+        table: For a scan, the corrected rows. For a model, new cases with its signs and target. Cases that
+            are passed twice count twice.
         where: An SQL condition that picks among them.
-        priors: A model's new priors, which given ones need when a new diagnosis arrives.
+        priors: New priors for a Bayes model. A model with explicit priors needs them for a new diagnosis.
         activate: Whether a model's functions and views switch to the new version.
     """
     require_writable(ensure_enabled(con))

@@ -45,8 +45,8 @@ def scan(
 
     Args:
         table: A table or view.
-        key: The column that names a row in the findings. The default is the one that an earlier scan of this
-            name used, or an identifier that is unique. Without one, the rows are numbered from 1.
+        key: The column that identifies a row in the findings. The default is the one that an earlier scan of
+            this name used, or an identifier that is unique. Without one, the rows are numbered from 1.
         name: What the results' names start with. The default is the table's name.
         exclude: Columns to leave out. Those whose names start with `dq_` always are.
         where: An SQL condition that picks the rows.

@@ -55,9 +55,9 @@ class Cade(RecordMethod):
 
     Args:
         base: The known density of the numbers: `student`, `normal`, `marginal` or `uniform`. Categories and
-            NULLs are always drawn by their shares.
+            NULLs are always drawn according to their frequencies.
         classifier: `boosting`, `forest` (of depth 3), `neighbours`, or any unfitted scikit-learn classifier
-            that has probabilities and converts. One that overfits calls every training row normal.
+            that gives probabilities and can be registered. One that overfits calls every training row normal.
         artificial: Up to 20, the artificial rows for each real one. Above that, their number.
         sample: The most training rows to fetch.
         seed: Fixes the sample, the artificial rows and the classifier.

@@ -28,10 +28,10 @@ class ForestNet(ClassifierMethod):
     """Score rows by the probability that a reviewer would confirm them as anomalies.
 
     The target is true for confirmed, false for cleared and NULL for not reviewed. The model starts from the
-    score that made the review queue, or else the best: a column, or that of an isolation forest on all the
-    rows. From the reviewed rows it learns a correction: discounts for the kinds of row that get cleared, or a
-    network. An analysis of sensitivity picks its inputs. It is used only if it does clearly better on
-    held-out verdicts.
+    score that selected the review queue. Without a queue, it starts from the best numeric column or an
+    isolation forest's score. It then learns a correction from the reviewed rows: lower scores for the kinds
+    of row that get cleared, or a neural network. A sensitivity analysis selects the inputs. The correction is
+    used only if it does clearly better on held-out verdicts.
 
     Args:
         start: The column of scores to start from, where higher is worse. By default it is the queue's.

@@ -19,7 +19,7 @@ TREE_ROWS = 256
 class Isolation(RecordMethod):
     """Score rows by an isolation forest, from 0 to 1. Ordinary rows score about 0.5 or less.
 
-    A category enters as the logarithm of its share, so rare codes stand out, and so do rare NULLs.
+    A category is encoded as the logarithm of its frequency, so rare codes stand out, and so do rare NULLs.
 
     Args:
         trees: The number of trees.

@@ -28,7 +28,7 @@ _WALD = Function(
 
 @dataclass(eq=False, repr=False)
 class Bayes(RecordMethod):
-    """Diagnose a row from its signs, by a matrix of counts that DuckDB aggregates.
+    """A naive Bayes classifier that infers a diagnosis from a row's signs (input columns).
 
     `dq_score` is the posterior of the leading diagnosis. Below the recognition level the model refuses to
     decide: `dq_diagnosis` is NULL and `dq_flag` true. A NULL sign, or a value never seen, gives no evidence.

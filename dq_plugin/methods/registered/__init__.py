@@ -39,7 +39,7 @@ def register(
     threshold: float | None = None,
     activate: bool = True,
 ) -> Registered:
-    """Store a fitted model as a new version, once its scores and flags equal the original's.
+    """Store a fitted model as a new version, after verifying that its scores and flags are unchanged.
 
     Args:
         name: The model's name, which its SQL functions and views start with.
@@ -50,8 +50,8 @@ def register(
             and its calibration in the report.
         features: The columns in the model's order, if it does not know their names.
         categories: A column's pandas categories in their order, for a booster that does not know them.
-        missing: The value that an XGBoost booster or file took for missing, or NaN for none. It is needed
-            if the table holds a code such as -999.
+        missing: The missing value with which an XGBoost booster or file was fitted, or NaN for none. It is
+            needed if the table holds a code such as -999.
         where: An SQL condition that picks the rows that the model was fitted on. Drift is measured from them.
         threshold: The score from which `dq_flag` is true.
         activate: Whether the model's functions and views switch to this version.

@@ -39,15 +39,16 @@ class Scorecard(ClassifierMethod):
         trend: How the bad rate may move over a feature's bins: `ascending`, `descending`, `monotonic`
             (either), `peak`, `valley`, `none`, or `auto`, which is monotonic unless the data clearly turn.
             One for all the features, or a mapping from column to trend.
-        min_bin_size: The smallest share of the rows in a bin; by default 0.5%, and 20 rows.
-            Missing and special values are exempt, but no bin that is too small to trust earns credit.
+        min_bin_size: The smallest share of the rows in a bin; by default 0.5%, and 20 rows. Missing and
+            special values are exempt, but a small bin never scores as safer than average.
         max_bins: The most bins of a feature, beside those of missing and special values.
-        special: Values that get a bin each. A list for all the numbers, or a list for each column.
-            By default, codes such as -7 or 999999 that lie apart from a number's other values.
+        special: Values that each get their own bin. A list for all the numbers, or a list for each column. By
+            default, codes such as -7 or 999999 that lie apart from a number's other values.
         cuts: For each column, the edges to use as they are.
         order: For each column of grades, its levels in order. Only neighbours then share a bin.
             Levels such as "2 years" need none.
-        groups: For each column of categories, lists of levels, a bin each. The rest are joined by risk.
+        groups: For each column of categories, lists of levels that form one bin each. Other levels are
+            grouped by bad rate.
         bins_from: A stored scorecard, or its name and version. Its features keep their bins, apart from those
             whose settings you change.
         pairs: The most two-way tables of points to add. Each must help on rows that it was not fitted to.
@@ -57,7 +58,7 @@ class Scorecard(ClassifierMethod):
         min_iv: A feature with a lower information value is dropped.
         max_p_value: A feature whose coefficient has a higher p-value is dropped, unless it is in `keep`.
         base_points: The points of a row with `base_odds`.
-        base_odds: Goods to one bad.
+        base_odds: The odds at `base_points`, as goods to one bad.
         pdo: The points that double the odds.
         threshold: The probability from which a row is flagged. By default, that with the best F-measure.
 

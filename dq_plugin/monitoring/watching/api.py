@@ -38,10 +38,11 @@ def watch(
     exclude: Sequence[str] = (),
     unfinished: int | None = None,
 ) -> Watched:
-    """Hold each batch of a table against the batches before it, and store the results in `NAME_changes`.
+    """Compare each batch of a table with the batches before it, and store the results in `NAME_changes`.
 
     It watches the rows, freshness, duplicates and schema, and each column's NULLs, level, codes and shapes.
-    `refresh` and every audit keep it up to date, as does another call. Other settings start it anew.
+    `refresh` and every audit keep it up to date, as does another call. A call with different settings
+    restarts it.
 
     Args:
         table: A table or view.
@@ -109,13 +110,13 @@ def update(
 def accept(
     con: DuckDBPyConnection, name: str, batch: str | int | date | None = None, *, column: str | None = None
 ) -> Watched:
-    """Take a batch's flagged changes for real and right, so that it joins the baseline.
+    """Mark a batch's flagged changes as legitimate, so that the batch joins the baseline.
 
-    If a change lasts, accept its first batch: the later ones that are like it are then no longer flagged.
+    For a permanent change, accept its first batch. Similar later batches are then no longer flagged.
 
     Args:
         name: A watch.
-        batch: As `NAME_changes` has it. The default is every batch that is flagged.
+        batch: The batch, as shown in `NAME_changes`. The default is every flagged batch.
         column: Accept only this column's changes.
     """
     require_writable(ensure_enabled(con))
