@@ -13,11 +13,12 @@ PIP = [sys.executable, "-m", "pip", "--quiet"]
 
 
 def install(source, folder):
-    """The `dq` command of an environment that has this source, and only the dependencies from ours."""
+    """The `dq` command of an environment that has this source, and our dependencies without JAX."""
     venv.create(folder, symlinks=True)
     (packages,) = folder.glob("lib/python*/site-packages")
     # A path alone runs no .pth file there, so the checkout's editable install stays out of reach.
     (packages / "dependencies.pth").write_text(str(Path(duckdb.__file__).parent.parent))
+    (packages / "no_jax.pth").write_text("import sys; sys.modules['jax'] = None")
     options = ["--no-deps", "--no-build-isolation", "--ignore-installed"]
     subprocess.run([*PIP, "--python", folder / "bin" / "python", "install", *options, source], check=True)
     return folder / "bin" / "dq"

@@ -30,6 +30,7 @@ def test_the_demo_from_the_wheel_catches_its_planted_faults(demo):
         "loan_inputs_stable",
     ]
     assert "invoiced is before served" in printed.split("\n== ")[1]
+    assert "peak_value" in printed
     assert "What is wrong in visits" in (folder / "report.html").read_text()
     assert "service_check" in (folder / "report.html").read_text()
     assert agreed_rows(folder / "demo.duckdb", "SELECT count(DISTINCT method) FROM dq_models") == [(6,)]
@@ -42,7 +43,7 @@ def test_the_demo_overwrites_nothing_unless_told(tmp_path):
     assert "--replace" in done.stderr
 
 
-def test_an_install_from_a_git_url_runs_the_demo_without_the_monitor_extra(source, tmp_path):
+def test_an_install_from_a_git_url_equals_the_wheel(source, wheel, tmp_path):
     repository = shutil.copytree(
         source, tmp_path / "repository", ignore=shutil.ignore_patterns("build", "*.egg-info")
     )
@@ -54,7 +55,7 @@ def test_an_install_from_a_git_url_runs_the_demo_without_the_monitor_extra(sourc
         git(*words.split(), cwd=repository)
     command = install(f"git+{repository.as_uri()}", tmp_path / "environment")
     (packages,) = tmp_path.glob("environment/lib/python*/site-packages")
-    (packages / "no_jax.pth").write_text("import sys; sys.modules['jax'] = None")
-    printed = subprocess.check_output([command, "demo", "here"], cwd=tmp_path, text=True)
-    assert "peak_value" in printed
-    assert (tmp_path / "here" / "report.html").exists()
+    archive = zipfile.ZipFile(wheel)
+    for name in archive.namelist():
+        assert ".dist-info/" in name or (packages / name).read_bytes() == archive.read(name), name
+    assert "scan" in subprocess.check_output([command, "--help"], cwd=tmp_path, text=True)
