@@ -1,3 +1,4 @@
+import gc
 import os
 from uuid import uuid4
 
@@ -17,6 +18,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# At Python's 700, searching the objects of the libraries and the collected tests takes 6% of the run.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")
