@@ -1,7 +1,7 @@
 -- Shows the effect of each possible cut-off. Rows that score below it are approved, and the others are declined, as
 -- with dq_flag. There is one row for each distinct score, and a last one for infinity.
 -- approved, bads and bad_rate describe the approved rows. profit is the sum of `gain` over the approved goods, minus
--- the sum of `loss` over the approved bads. Each may be a column, and profit is NULL unless both are given. A missing
+-- the sum of `loss` over the approved bads. Each may be a column, and profit is NULL if neither is given. A missing
 -- gain or loss in a row, or a negative loss, is an error.
 -- Rows with a NULL target, or a NULL or NaN score, are left out.
 -- Columns: cutoff, approved, bads, approved_share, bad_rate, profit.
