@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -27,6 +28,14 @@ def write_database(
             catalog.install(con)
             return work(con)
 
+    def fill(con: duckdb.DuckDBPyConnection) -> T:
+        # Nobody sees a draft, so it needs no transaction. An installation takes as long as a small load.
+        with con, con.cursor() as cursor, ThreadPoolExecutor(1) as thread:
+            installed = thread.submit(catalog.install, cursor)
+            result = work(con)
+            installed.result()
+            return result
+
     refuse_url(db)
     db = db.expanduser()
     if not (db.exists() or str(db).startswith(":")):
@@ -38,7 +47,7 @@ def write_database(
                 # With no name, the draft goes with the process. Windows cannot remove an open file.
                 with suppress(PermissionError):
                     draft.unlink()
-                result = commit(con)
+                result = fill(con)
                 with suppress(FileExistsError):
                     with duckdb.connect() as memory, new_file(memory, db) as new:
                         with new.open("wb") as out:

@@ -22,7 +22,7 @@ from duckdb import DuckDBPyConnection
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.defaults import set_defaults
 from dq_plugin.db.errors import DataError
-from dq_plugin.db.fetching import first_column, has_rows, row, temporary
+from dq_plugin.db.fetching import first_column, has_rows
 from dq_plugin.db.quoting import identifier, literal, literals
 from dq_plugin.loading.cells import Cells, Text, stage_text, trimmed
 from dq_plugin.loading.columns import Column, choose_types, column_notes, count_own_markers, settle_types
@@ -39,7 +39,6 @@ SAMPLE_LINES = 1_000
 """The sample starts with so many lines, and gains at most so many in a round."""
 _ROUNDS = 6  # Together, they cost about as much as a million rows' staging.
 _MOST_COLUMNS = 500  # Beyond, the pattern's automaton outgrows the memory that RE2 gives it.
-_DOUBTS = "_dq_doubts"
 
 
 class _Irregular(Exception):
@@ -81,7 +80,7 @@ def _plan(con: DuckDBPyConnection, text: Text, options: Options) -> _Plan:
     text.file.seek(0)
     first = text.file.readline(MAX_ROW_BYTES).decode("utf-8-sig").rstrip("\r\n")
     _require(separator in SEPARATORS and layout.header <= 1 and layout.fields <= _MOST_COLUMNS)
-    _require(re.fullmatch(f"{field}({re.escape(separator)}{field})*", first))
+    _require("_dq_" not in first.lower() and re.fullmatch(f"{field}({re.escape(separator)}{field})*", first))
 
     def stage(lines: Iterable[str]) -> Cells:
         with TemporaryFile() as sample:
@@ -160,23 +159,24 @@ def _routines(
 def _create(con: DuckDBPyConnection, target: str, file: IO[bytes], plan: _Plan, options: Options) -> bool:
     """Make the table, count its markers, and say whether every cell was routine.
 
-    Sequences do the counting, as a statement that writes a table can give no other result.
+    A statement that writes a table gives no other result, so the table has a few more columns at first.
     """
-    counters: dict[str, tuple[Column, str]] = {}
     texts = {cell: trimmed(cell) if each.is_padded else cell for cell, each in plan.routines.items()}
-    values, results = [], []
+    values, results, doubts = [], [], ["false"]
+    marked = {f"_dq_marker_{column.cell}": column for column in plan.columns if column.markers}
     for column in plan.columns:
-        cell, parsed = column.cell, column.value()
-        cases = [f"WHEN {is_one_of(cell, options.null)} THEN 0"] if options.null else []
-        for marker in column.markers:
-            counters[name := f"_dq_markers_{len(counters)}"] = column, marker
-            cases.append(f"WHEN {cell} = {literal(marker)} THEN nextval('{name}')")
-        if column.parser:
-            parsed = plan.routines[cell].value(column.parser, cell)
-            cases.append(f"WHEN value_{cell} IS NULL AND {cell} IS NOT NULL THEN nextval('{_DOUBTS}')")
-        kept = f"CASE WHEN CASE {' '.join(cases)} END IS NULL THEN value_{cell} END"
-        values.append(f"{cell}, {parsed} AS value_{cell}")
-        results.append(f"{kept if cases else f'value_{cell}'} AS {identifier(column.name)}")
+        cell, parser = column.cell, column.parser
+        parsed = plan.routines[cell].value(parser, cell) if parser else column.value()
+        is_value = f"{cell} IS NOT NULL"
+        if missing := [*column.markers, *(options.null or ())]:
+            is_value = f"NOT {is_one_of(cell, missing)}"
+            parsed = f"CASE WHEN {is_value} THEN {parsed} END"
+        values.append(f"{parsed} AS value_{cell}")
+        results.append(f"value_{cell} AS {identifier(column.name)}")
+        doubts += [f"value_{cell} IS NULL AND {is_value}"] * bool(parser)
+    for name, column in marked.items():
+        cases = " ".join(f"WHEN {literal(marker)} THEN {i}" for i, marker in enumerate(column.markers))
+        results.append(f"(CASE {column.cell} {cases} END)::TINYINT AS {name}")
     statement = sqlfiles.query(
         "loading/routine_rows",
         target=target,
@@ -188,17 +188,17 @@ def _create(con: DuckDBPyConnection, target: str, file: IO[bytes], plan: _Plan, 
         cells=", ".join(unless_null(cell, options.null) for cell in texts),
         values=", ".join(values),
         results=", ".join(results),
+        doubts=" OR ".join(doubts),
     )
-    with ExitStack() as stack:
-        for name in (_DOUBTS, *counters):
-            stack.enter_context(temporary(con, name, "", "SEQUENCE"))
-        con.execute(statement)
-        doubts, *counts = row(con, "SELECT " + ", ".join(f"nextval('{x}') - 1" for x in (_DOUBTS, *counters)))
-    for (column, marker), count in zip(counters.values(), counts, strict=True):
-        column.markers[marker] = count
-        if not count:
-            del column.markers[marker]
-    return not doubts
+    con.execute(statement)
+    if has_rows(con, f"{target} WHERE _dq_doubt"):
+        return False
+    for name, column in marked.items():
+        counts = dict(con.execute(f"SELECT {name}, count(*) FROM {target} GROUP BY 1").fetchall())
+        column.markers = {marker: counts[i] for i, marker in enumerate(column.markers) if i in counts}
+    for name in ("_dq_doubt", *marked):
+        con.execute(f"ALTER TABLE {target} DROP {name}")
+    return True
 
 
 def _confirm_places(con: DuckDBPyConnection, target: str, plan: _Plan) -> bool:

@@ -26,8 +26,8 @@ from dq_plugin.loading.sampled import load_by_sample
 from dq_plugin.loading.sources import opened
 from dq_plugin.loading.text import is_plain
 
-# The history tables come with the first audit, and their names must be free then.
-_RESERVED = re.compile("_dq_|dq_(runs|results|failures|verdicts|alerts|batches)$", re.IGNORECASE)
+# These tables may come later, and their names must be free then.
+_RESERVED = re.compile("_dq_|dq_(models|activations|runs|results|failures|verdicts|alerts|batches)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -6,5 +6,5 @@ WITH _dq_fields AS (
         auto_detect = false, header = false, hive_partitioning = false, compression = 'none'
     )
 ),
-_dq_values AS (SELECT $values FROM _dq_fields WHERE coalesce($cells) IS NOT NULL)
-SELECT $results FROM _dq_values;
+_dq_values AS (SELECT *, $values FROM _dq_fields WHERE coalesce($cells) IS NOT NULL)
+SELECT $results, $doubts AS _dq_doubt FROM _dq_values;
