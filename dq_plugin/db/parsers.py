@@ -56,6 +56,7 @@ class Parser:
     convention: str | None = None
     unit: str | None = None  # "money" or "percentages"
     short_year: bool = False  # The value's century is strptime's guess: see `in_century`.
+    is_slow: bool = False  # The value takes long to find, and nearly every cell that matches has one.
 
     def value(self, cell: str) -> str:
         """SQL for the value of a cell that fits."""
@@ -142,7 +143,7 @@ def _numbers(decimal: str, padded: bool) -> list[Parser]:
             for old, new in (swaps | {thousands: ""} | ({",": "."} if decimal == "," else {})).items():
                 plain = f"replace({plain}, {literal(old)}, {literal(new)})"
             value = f"coalesce(try_cast({plain} AS DOUBLE), {value})"
-        return Parser("numbers", pattern, f"{value} + 0", decimal, unit)
+        return Parser("numbers", pattern, f"{value} + 0", decimal, unit, is_slow=True)
 
     double = f"try_cast({cleaned('$cell')} AS DOUBLE)"
     bare = f"{_OPEN}{amount}{_CLOSE}|{_UNMARKED}"

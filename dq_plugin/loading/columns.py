@@ -175,7 +175,8 @@ def _sample(
     con: duckdb.DuckDBPyConnection, choices: list[Parser], cells: list[str]
 ) -> dict[str, dict[Parser, float]]:
     """The share of each column's first values that each parser fits, to rule most of them out."""
-    shares = ", ".join(f"avg({parser.fits('cell')}::DOUBLE)" for parser in choices)
+    tests = (parser.matches("cell") if parser.is_slow else parser.fits("cell") for parser in choices)
+    shares = ", ".join(f"avg({test}::DOUBLE)" for test in tests)
     found: dict[str, dict[Parser, float]] = {}
     # Where the first rows hold no value, any later one will do.
     for pick in (str, lambda cell: f"any_value(CASE WHEN NOT {is_one_of(cell)} THEN {cell} END)"):

@@ -49,7 +49,7 @@ def write_database(
                     draft.unlink()
                 result = fill(con)
                 with suppress(FileExistsError):
-                    with duckdb.connect() as memory, new_file(memory, db) as new:
+                    with new_file(con, db, private=True) as new:
                         with new.open("wb") as out:
                             shutil.copyfileobj(content, out)
                         if db.exists():

@@ -10,7 +10,6 @@ import csv
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from tempfile import TemporaryFile

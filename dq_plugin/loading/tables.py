@@ -27,7 +27,9 @@ from dq_plugin.loading.sources import opened
 from dq_plugin.loading.text import is_plain
 
 # These tables may come later, and their names must be free then.
-_RESERVED = re.compile("_dq_|dq_(models|activations|runs|results|failures|verdicts|alerts|batches)$", re.IGNORECASE)
+_RESERVED = re.compile(
+    "_dq_|dq_(models|activations|runs|results|failures|verdicts|alerts|batches)$", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)

@@ -98,6 +98,7 @@ def test_odd_cells_anywhere_give_what_every_cell_would(compare, seed):
         (["n", "weight"], "Total,9", False),
         (["n", "weight"], "1,2.00,", False),
         (["n", "zip"], '1,"2', False),
+        (["n", "zip"], "\x01", False),
     ],
 )
 def test_the_last_row_counts(compare, names, last, is_enough):

@@ -1,5 +1,5 @@
--- A file's lines, unsplit. An empty one is NULL.
+-- A file's lines. An empty one is NULL. Any other separator could occur in a line, and be dropped at its end.
 FROM read_csv(
-    $path, columns = {line: 'VARCHAR'}, delim = chr(1), quote = '', escape = '', skip = $skip,
+    $path, columns = {line: 'VARCHAR'}, delim = chr(10), quote = '', escape = '', skip = $skip,
     auto_detect = false, header = false, hive_partitioning = false, compression = 'none'
 );
