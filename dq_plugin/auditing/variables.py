@@ -12,11 +12,12 @@ import duckdb
 from dq_plugin.auditing.checks import ChecksFile, refuse_unknown
 from dq_plugin.db.errors import SettingError
 from dq_plugin.db.statements import Node, nodes, parse_select, to_sql, without_semicolons
+from dq_plugin.db.types import DECIMAL_DIGITS
 
 _FRACTION = re.compile(r"[-+]?(\d[\d_]*\.[\d_]*|\.\d+|\d+(?=e))(e[-+]?\d+)?", re.IGNORECASE)
 _MOMENT = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?[T ]+[\d:]+(?P<decimals>\.\d+)?(?P<zone>.*)")
-_MOST_DIGITS, _DECIMAL_DIGITS = 18, 38
-"""A DECIMAL with more than the first leaves no room for the 20 digits of an integer that it is compared with.
+_MOST_DIGITS = 18
+"""A DECIMAL with more leaves no room for the 20 digits of an integer that it is compared with.
 So it is used only where a DOUBLE would round."""
 _TEXT_FUNCTIONS = ("||", "concat", "concat_ws", "format", "printf")
 
@@ -95,7 +96,7 @@ def own_type(value: Any) -> str | None:
         return None
     whole, _, decimals = f"{Decimal(text):f}".lstrip("-").partition(".")
     width = len(whole) + len(decimals)
-    is_decimal = width <= _MOST_DIGITS or (width <= _DECIMAL_DIGITS and not _fits_double(text))
+    is_decimal = width <= _MOST_DIGITS or (width <= DECIMAL_DIGITS and not _fits_double(text))
     return f"DECIMAL({width}, {len(decimals)})" if is_decimal else "DOUBLE"
 
 

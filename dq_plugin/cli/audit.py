@@ -1,15 +1,15 @@
 """The commands of a nightly audit and its review."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
 import dq_plugin as dq
 from dq_plugin.cli.common import Database, Wait, assignments, opened
-from dq_plugin.cli.load import Encoding, Footer, Header, Separator, Sheet
 from dq_plugin.cli.progress import step
+from dq_plugin.cli.reading import with_reading_options
 from dq_plugin.db.wording import counted
 
 Var = Annotated[
@@ -72,20 +72,17 @@ def failures(
     typer.echo(exported)
 
 
+@with_reading_options("encoding", "sheet", "separator", "header", "footer")
 def verdicts(
     db: Database,
     file: Annotated[
         Path,
         Argument(metavar="FILE", help="A file from dq failures, or a table of check_name, key and verdict."),
     ],
-    encoding: Encoding = "utf-8",
-    sheet: Sheet = None,
-    separator: Separator = None,
-    header: Header = None,
-    footer: Footer = None,
     run: Annotated[
         int | None, Option(metavar="ID", help="The audit that was reviewed, if the file has no dq_row.")
     ] = None,
+    **reading: Any,
 ) -> None:
     """Import a reviewed file, with its verdicts and corrections.
 
@@ -93,16 +90,7 @@ def verdicts(
     """
     with opened(db) as con:
         step("Reading the verdicts")
-        imported = dq.import_verdicts(
-            con,
-            file,
-            encoding=encoding,
-            sheet=sheet,
-            separator=separator,
-            header=header,
-            footer=footer,
-            run=run,
-        )
+        imported = dq.import_verdicts(con, file, run=run, **reading)
     typer.echo(imported)
 
 

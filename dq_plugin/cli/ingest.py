@@ -2,16 +2,16 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
-from typer import Argument, Context, Option
+from typer import Argument, Option
 
 import dq_plugin as dq
-from dq_plugin.cli import load
 from dq_plugin.cli.audit import Var
 from dq_plugin.cli.common import CONFIG, Database, Wait, assignments, column_list, command_line, opened
 from dq_plugin.cli.progress import step
+from dq_plugin.cli.reading import DateFormat, Decimal, Null, given, with_reading_options
 from dq_plugin.db.errors import SettingError
 
 BatchId = Annotated[int, Argument(metavar="BATCH", help="The batch's number: batch_id in dq_batches.")]
@@ -27,8 +27,8 @@ Types = Annotated[
 ]
 
 
+@with_reading_options()
 def ingest(
-    context: Context,
     db: Annotated[Path, Argument(metavar="DB", help="The DuckDB file. It is created if it does not exist.")],
     table: Annotated[str, Argument(metavar="TABLE", help="The table. The first batch creates it.")],
     sources: Annotated[
@@ -44,20 +44,8 @@ def ingest(
     max_share: Annotated[
         float, Option(metavar="SHARE", help="Hold a batch if more than this share of its rows fail.")
     ] = 0.05,
-    encoding: load.Encoding = "utf-8",
-    sheet: load.Sheet = None,
-    separator: load.Separator = None,
-    header: load.Header = None,
-    footer: load.Footer = None,
-    decimal: load.Decimal = None,
-    date_format: load.DateFormat = None,
-    text: load.Text = None,
-    null: load.Null = None,
-    source_table: load.SourceTable = None,
-    query: load.Query = None,
-    watermark: load.Watermark = None,
-    since: load.Since = None,
     wait: Wait = 60,
+    **reading: Any,
 ) -> None:
     """Append files to a table, and keep bad rows and bad files out.
 
@@ -68,7 +56,7 @@ def ingest(
     from dq_plugin.loading.databases import write_database
 
     values, wanted = assignments("--var", var), assignments("--type", types)
-    reading = load.reading_options(context) | load.source_options(context)
+    reading = given(reading)
     offer = Offer.of(table, sources, column_list(key), checks, values, update, wanted, max_share, **reading)
     if not db.exists():
         write_database(db, lambda con: None, CONFIG, wait)
@@ -92,9 +80,9 @@ def release(
     checks: Checks = None,
     no_checks: Annotated[bool, Option("--no-checks", help="Also load the rows that fail a check.")] = False,
     var: Var = None,
-    decimal: load.Decimal = None,
-    date_format: load.DateFormat = None,
-    null: load.Null = None,
+    decimal: Decimal = None,
+    date_format: DateFormat = None,
+    null: Null = None,
     wait: Wait = 60,
 ) -> None:
     """Load a held batch, or quarantined rows that you have corrected."""

@@ -5,12 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Context, Option, echo
+from typer import Argument, Option, echo
 
 import dq_plugin as dq
-from dq_plugin.cli import load
 from dq_plugin.cli.common import column_list, command_line, existing, opened
 from dq_plugin.cli.progress import step
+from dq_plugin.cli.reading import given, with_reading_options
 from dq_plugin.cli.sharing import Rows
 from dq_plugin.db.errors import SettingError
 from dq_plugin.db.quoting import shown
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from dq_plugin.scanning import Scan
 
 
+@with_reading_options(but="source_table")
 def scan(
-    context: Context,
     file: Annotated[
         str,
         Argument(
@@ -51,18 +51,7 @@ def scan(
         Path | None, Option(metavar="FILE", help="Write the HTML report to this new file.")
     ] = None,
     rows: Rows = 0,
-    encoding: load.Encoding = "utf-8",
-    sheet: load.Sheet = None,
-    separator: load.Separator = None,
-    header: load.Header = None,
-    footer: load.Footer = None,
-    decimal: load.Decimal = None,
-    date_format: load.DateFormat = None,
-    text: load.Text = None,
-    null: load.Null = None,
-    query: load.Query = None,
-    watermark: load.Watermark = None,
-    since: load.Since = None,
+    **reading: Any,
 ) -> None:
     """Find the wrong cells in a file or a table.
 
@@ -77,7 +66,7 @@ def scan(
     from dq_plugin.db.urls import is_url
 
     settings = {"key": key, "name": name, "exclude": column_list(exclude), "where": where, "checks": checks}
-    reading = load.reading_options(context) | load.source_options(context)
+    reading = given(reading)
     if table is None or is_url(file):
         if is_url(file):
             reading["source_table"] = table

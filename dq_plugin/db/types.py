@@ -5,6 +5,9 @@ from functools import cache
 
 from dq_plugin.db import sqlfiles
 
+DECIMAL_DIGITS = 38
+"""The most that a DECIMAL has."""
+
 
 def is_number(sql_type: str) -> bool:
     return bool(_pattern("_dq_number_types").fullmatch(sql_type))

@@ -8,13 +8,15 @@ from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import has_rows
 from dq_plugin.db.parsers import DAY_FIRST
 from dq_plugin.db.quoting import identifier
+from dq_plugin.db.types import DECIMAL_DIGITS
 from dq_plugin.ingesting import ledger
 from dq_plugin.ingesting.arrivals import Arrival
 from dq_plugin.ingesting.exact import scale
 from dq_plugin.ingesting.habits import Habits
-from dq_plugin.ingesting.targets import Target, spelt
+from dq_plugin.ingesting.targets import Target
 from dq_plugin.ingesting.terms import Terms
 from dq_plugin.loading import Options
+from dq_plugin.loading.options import spelt
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ def make_plan(
 def _has_more_decimals(con: DuckDBPyConnection, target: Target, name: str, stated: str) -> bool:
     """A NUMERIC with no precision comes as the widest DECIMAL, with the scale of that night's values."""
     stored = target.types.get(name, "")
-    is_open = stated.startswith("DECIMAL(38,") and stored.startswith("DECIMAL(38,")
+    is_open = all(each.startswith(f"DECIMAL({DECIMAL_DIGITS},") for each in (stated, stored))
     return is_open and scale(stated) > scale(stored) and target.converts(con, name, stated)
 
 

@@ -15,13 +15,14 @@ from dq_plugin.db import sqlfiles
 from dq_plugin.db.fetching import row
 from dq_plugin.db.parsers import CURRENCY, DAY_FIRST, ISO_DATES, MONTH_FIRST, Parser, parsers
 from dq_plugin.db.quoting import identifier, literal
-from dq_plugin.db.types import is_number
+from dq_plugin.db.types import DECIMAL_DIGITS, is_number
 from dq_plugin.ingesting import exact
 from dq_plugin.ingesting.arrivals import Arrival
 from dq_plugin.ingesting.faults import NUMBER, ROWS, Faults
 from dq_plugin.ingesting.habits import BARE, MONTH, PERCENT, Habits, Kind, is_currency
 from dq_plugin.ingesting.plans import Plan
 from dq_plugin.loading import Options
+from dq_plugin.loading.cells import composed
 from dq_plugin.loading.columns import POINT_CURRENCIES, USUAL_DECIMAL
 from dq_plugin.loading.markers import MARKERS, count_markers, is_one_of, may_be_a_place
 
@@ -78,7 +79,7 @@ def read(
     for name, sql_type in types.items():
         column = arrival.columns[name]
         if sql_type == "VARCHAR":
-            cell = f"nfc_normalize({column.text})" if arrival.stated is None else column.text
+            cell = composed(column.text) if arrival.stated is None else column.text
         elif sql_type == column.type:
             cell = column.cell
             kept[name] = f"{cell}::VARCHAR" if sql_type == "JSON" else column.text
@@ -257,7 +258,7 @@ def _wider(con: DuckDBPyConnection, column: _Parsed) -> str | None:
         return "TIMESTAMP_NS" if column.type == "TIMESTAMP" else "TIMESTAMP"
     if "INT" in column.type or column.type == "FLOAT":
         return "DOUBLE" if decimals else "BIGINT" if column.type != "BIGINT" else "HUGEINT"
-    return f"DECIMAL(38,{max(decimals, exact.scale(column.type))})"
+    return f"DECIMAL({DECIMAL_DIGITS},{max(decimals, exact.scale(column.type))})"
 
 
 def _clear_markers(con: DuckDBPyConnection, arrival: Arrival, name: str, markers: Iterable[str]) -> None:

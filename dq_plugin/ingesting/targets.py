@@ -11,7 +11,8 @@ from dq_plugin.db import sqlfiles
 from dq_plugin.db.errors import DatabaseError, DataError, SettingError
 from dq_plugin.db.fetching import column_types, has_rows, row, value
 from dq_plugin.db.quoting import identifier, literal
-from dq_plugin.db.wording import cause, did_you_mean
+from dq_plugin.db.wording import cause
+from dq_plugin.loading.options import spelt
 from dq_plugin.loading.tables import free_target
 
 
@@ -139,15 +140,6 @@ class Target:
             if self.types.get(name, found[name]) != found[name] and not self.converts(con, name, found[name]):
                 raise DataError(f'As {found[name]}, some values of "{name}" in "{self.name}" would change.')
         return found
-
-
-def spelt(given: Iterable[str], known: Iterable[str], flag: str) -> list[str]:
-    """The columns' own spellings of some names."""
-    spellings = {name.lower(): name for name in known}
-    for name in given:
-        if name.lower() not in spellings:
-            raise SettingError(f'{flag} names "{name}", which is no column. {did_you_mean(name, known)}')
-    return [spellings[name.lower()] for name in given]
 
 
 def same_values(con: DuckDBPyConnection, rows: str, names: Sequence[str]) -> str:

@@ -167,6 +167,14 @@ def trimmed(cell: str) -> str:
     return f"CASE WHEN {is_bare} THEN {cell} ELSE nullif(trim({cell}), '') END"
 
 
+def composed(cell: str) -> str:
+    """SQL for a text in Unicode's normal form C."""
+    # Normalising is slow for all but ASCII, and leaves Latin, Cyrillic and Chinese letters as they are.
+    may_change = r"[^\x00-\x{2ff}\x{400}-\x{482}\x{2010}-\x{2027}\x{20a0}-\x{20bf}\x{4e00}-\x{9fff}]"
+    is_stable = f"strlen({cell}) = length({cell}) OR NOT regexp_matches({cell}, '{may_change}')"
+    return f"CASE WHEN {is_stable} THEN {cell} ELSE nfc_normalize({cell}) END"
+
+
 def _cells(layout: Layout) -> list[str]:
     # One to spare, so that a row that is too long shows.
     return [f"c{i}" for i in range(layout.widest + 1)]

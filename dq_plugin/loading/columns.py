@@ -9,16 +9,16 @@ from dataclasses import dataclass, field, replace
 
 import duckdb
 
-from dq_plugin.db.errors import DataError, SettingError
+from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import value
 from dq_plugin.db.parsers import DAY_FIRST, ISO_DATES, MONTH_FIRST, RIVALS, SHORT_DATES, Parser, parsers
 from dq_plugin.db.quoting import identifier
-from dq_plugin.db.wording import counted, did_you_mean, listed
+from dq_plugin.db.wording import counted, listed
 from dq_plugin.loading import codes
-from dq_plugin.loading.cells import Cells, Example, first_cell
+from dq_plugin.loading.cells import Cells, Example, composed, first_cell
 from dq_plugin.loading.markers import count_markers, is_one_of, may_be_a_place
 from dq_plugin.loading.names import Name, read_names
-from dq_plugin.loading.options import Options
+from dq_plugin.loading.options import Options, spelt
 from dq_plugin.loading.spellings import two_ways
 
 _SAMPLE_ROWS = 500
@@ -57,7 +57,7 @@ class Column:
     markers: dict[str, int] = field(default_factory=dict)  # the texts that become NULL, with their counts
 
     def value(self) -> str:
-        return self.parser.value(self.spelling) if self.parser else f"nfc_normalize({self.cell})"
+        return self.parser.value(self.spelling) if self.parser else composed(self.cell)
 
     def keep_na(self) -> None:
         self.markers.pop("NA", None)
@@ -86,12 +86,9 @@ def choose_types(
     con: duckdb.DuckDBPyConnection, cells: Cells, options: Options, as_found: bool
 ) -> list[Column]:
     """Find what each column's own cells tell."""
-    as_text = {name.lower() for name in options.text}
-    if unknown := as_text - {name.lower() for name in cells.columns}:
-        name = min(unknown)
-        raise SettingError(f'--text names "{name}", which is no column. {did_you_mean(name, cells.columns)}')
+    as_text = spelt(options.text, cells.columns, "--text")
     columns = [
-        Column(name, meaning, cell, cells.spelling(cell), name.lower() in as_text)
+        Column(name, meaning, cell, cells.spelling(cell), name in as_text)
         for (name, cell), meaning in zip(cells.columns.items(), read_names(*cells.columns), strict=True)
     ]
     typed = [column for column in columns if not column.is_kept]

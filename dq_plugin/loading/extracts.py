@@ -16,7 +16,7 @@ from dq_plugin.db.errors import DataError, SettingError
 from dq_plugin.db.urls import address, connected, is_url, read_url, writer
 from dq_plugin.db.wording import cause, did_you_mean
 from dq_plugin.loading import drivers, postgres
-from dq_plugin.loading.options import Options
+from dq_plugin.loading.options import Options, spelt
 from dq_plugin.loading.spools import Field, settled, spooled_rows
 from dq_plugin.loading.watermarks import Mark, Watermark, require_ordered, unseen
 from dq_plugin.training.settings import NONE, TEXT, check
@@ -122,9 +122,9 @@ def _spool(
     relation, declared = _table(source, extract.table) if extract.table else (f"({query}\n)", {})
     rows, edge, start, last = f"FROM {relation} dq_source", "0", None, None
     names = _names(source, rows)
-    texts = [_column(name, names, "--text") for name in extract.text]
+    texts = spelt(extract.text, names, "--text")
     if extract.watermark:
-        start = Mark.start(_column(extract.watermark, names, "--watermark"), extract.since, mark)
+        start = Mark.start(spelt([extract.watermark], names, "--watermark")[0], extract.since, mark)
         watermark = Watermark(source, rows, start)
         rows, edge, last = watermark.rows, watermark.edge, watermark.last
     fields, longest = (
@@ -168,12 +168,3 @@ def _names(source: Connection, rows: str) -> list[str]:
     if not names:
         raise DataError("The source has no columns.")
     return names
-
-
-def _column(name: str, names: Sequence[str], flag: str) -> str:
-    for each in names:
-        if each.lower() == name.lower():
-            return each
-    raise SettingError(
-        f'{flag} names "{name}", which is no column of the source. {did_you_mean(name, names)}'
-    )

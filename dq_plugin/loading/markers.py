@@ -1,6 +1,6 @@
 """Texts that stand for a missing value."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 import duckdb
 
@@ -18,11 +18,6 @@ MARKERS = (
 def is_one_of(cell: str, texts: Iterable[str] = MARKERS) -> str:
     """SQL that says whether a cell is one of some texts."""
     return f"{cell} IN ({', '.join(map(literal, texts))})"
-
-
-def unless_null(cell: str, null: Collection[str] | None) -> str:
-    """SQL for a cell, or NULL if it is one of the texts that the user has named."""
-    return f"CASE WHEN NOT {is_one_of(cell, null)} THEN {cell} END" if null else cell
 
 
 def count_markers(

@@ -1,8 +1,11 @@
 """What a user can say about a file that the file does not say itself."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from dq_plugin.db.errors import SettingError
+from dq_plugin.db.wording import did_you_mean
 from dq_plugin.training.settings import NONE, TEXT, Allowed, check, list_of, whole
 
 _DATE_FORMAT = "[^%]*(%(-[dHIjmMSy]|[aAbBdfHIjmMpSyYz])[^%]*)+"
@@ -27,6 +30,15 @@ class Options:
         for name in ("header", "footer"):
             if (rows := getattr(self, name)) is not None:
                 object.__setattr__(self, name, int(rows))
+
+
+def spelt(given: Iterable[str], known: Iterable[str], flag: str) -> list[str]:
+    """The columns' own spellings of the names that a flag gives."""
+    spellings = {name.lower(): name for name in known}
+    for name in given:
+        if name.lower() not in spellings:
+            raise SettingError(f'{flag} names "{name}", which is no column. {did_you_mean(name, known)}')
+    return [spellings[name.lower()] for name in given]
 
 
 def _is_encoding(name: str) -> bool:

@@ -8,7 +8,8 @@ from selectors import EVENT_READ, DefaultSelector
 from typing import IO, TYPE_CHECKING, Any
 
 from dq_plugin.db.quoting import identifier
-from dq_plugin.loading.spools import DECIMAL_DIGITS, NUMBERS, Field
+from dq_plugin.db.types import DECIMAL_DIGITS
+from dq_plugin.loading.spools import NUMBERS, Field
 
 if TYPE_CHECKING:
     from psycopg.pq.abc import PGconn

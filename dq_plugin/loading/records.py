@@ -3,7 +3,7 @@
 import mmap
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from tempfile import TemporaryFile
@@ -24,6 +24,8 @@ from dq_plugin.loading.text import copy_text, sql_path
 RECORDS = "_dq_records"  # a temporary table
 # A DOUBLE holds any number of up to 15 digits.
 _LONG_NUMBER = rb"(?<![\d.])-?[\d.]{16,}(?:[eE][-+]?\d+)?"
+_ZEROS, _ZEROED = b"0" * 16, bytes.maketrans(b"123456789.", b"0" * 10)
+_BLOCK = 1 << 20
 _STRING_OR_LONG_NUMBER = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|' + _LONG_NUMBER)
 
 
@@ -45,7 +47,7 @@ def stage_untyped(
         select, notes = _typed_select(con, copy, as_found=False)
         types = column_types(con, f"({select})")
         with mmap.mmap(copy.fileno(), 0) as content:
-            long = _numbers(set(re.findall(_LONG_NUMBER, content)))
+            long = _numbers(filter(_is_longer_than_needed, _long_numbers(content)))
             changed = {text for text, number in long.items() if Decimal(repr(float(number))) != number}
             quoted.write(_with_quotes(content, changed) if changed else content)
         _stage(con, quoted, dict.fromkeys(types, "JSON"))
@@ -107,7 +109,7 @@ def _keep_long_numbers(
 ) -> dict[str, str]:
     """Stage the records again, with text for each DOUBLE, however nested, that has lost digits."""
     with mmap.mmap(copy.fileno(), 0) as content, TemporaryFile() as quoted:
-        if not (spoiled := _spoiled(set(re.findall(_LONG_NUMBER, content)))):
+        if not (spoiled := _spoiled(_long_numbers(content))):
             return types
         quoted.write(_with_quotes(content, spoiled))
         # Where a DOUBLE has become something else, a quoted number stands.
@@ -126,12 +128,32 @@ def _with_quotes(content: mmap.mmap, numbers: set[bytes]) -> bytes:
     return _STRING_OR_LONG_NUMBER.sub(lambda m: b'"%s"' % m[0] if m[0] in numbers else m[0], content)
 
 
-def _numbers(texts: set[bytes]) -> dict[bytes, Decimal]:
+def _long_numbers(content: mmap.mmap) -> set[bytes]:
+    """A search for the pattern takes twenty times as long as one for zeros, in a copy that has only those."""
+    found, number = set(), re.compile(_LONG_NUMBER)
+    for start in range(0, len(content), _BLOCK):
+        for run in re.finditer(
+            _ZEROS + b"0*", content[start : start + _BLOCK + len(_ZEROS)].translate(_ZEROED)
+        ):
+            at = start + run.start()
+            if match := number.match(content, at - 1) or number.match(content, at):
+                found.add(match[0])
+    return found
+
+
+def _is_longer_than_needed(text: bytes) -> bool:
+    """Most programs write a DOUBLE's shortest form, which no other number has."""
+    return text.count(b".") < 2 and repr(float(text)).encode() != text
+
+
+def _numbers(texts: Iterable[bytes]) -> dict[bytes, Decimal]:
     return {text: Decimal(text.decode()) for text in texts if text.count(b".") < 2}
 
 
 def _spoiled(texts: set[bytes]) -> set[bytes]:
     """The numbers whose whole part a DOUBLE would change, or which it would make equal to another."""
+    if not any(map(_is_longer_than_needed, texts)):
+        return set()
     numbers = _numbers(texts)
     doubles = Counter(map(float, set(numbers.values())))
     return {

@@ -26,7 +26,7 @@ from dq_plugin.db.quoting import identifier, literal, literals
 from dq_plugin.loading.cells import Cells, Text, stage_text, trimmed
 from dq_plugin.loading.columns import Column, choose_types, column_notes, count_own_markers, settle_types
 from dq_plugin.loading.layout import MAX_ROW_BYTES, SEPARATORS, Layout
-from dq_plugin.loading.markers import is_one_of, may_be_a_place, unless_null
+from dq_plugin.loading.markers import is_one_of, may_be_a_place
 from dq_plugin.loading.options import Options
 from dq_plugin.loading.shapes import Routine, any_field, routine
 from dq_plugin.loading.text import sql_path
@@ -184,7 +184,7 @@ def _create(con: DuckDBPyConnection, target: str, file: IO[bytes], plan: _Plan, 
         separator=literal(plan.layout.separator),
         columns=", ".join(f"{cell}: 'VARCHAR'" for cell in texts),
         texts=", ".join(f"{text} AS {cell}" for cell, text in texts.items()),
-        cells=", ".join(unless_null(cell, options.null) for cell in texts),
+        cells=", ".join(texts),
         values=", ".join(values),
         results=", ".join(results),
         doubts=" OR ".join(doubts),

@@ -13,6 +13,7 @@ from duckdb import DuckDBPyConnection
 from dq_plugin.db.fetching import row
 from dq_plugin.db.parsers import ISO_DATES
 from dq_plugin.db.quoting import identifier, literal
+from dq_plugin.db.types import DECIMAL_DIGITS
 from dq_plugin.loading.layout import MAX_ROW_BYTES
 from dq_plugin.loading.text import sql_path
 
@@ -22,7 +23,6 @@ NULL = r"\N"
 ESCAPES = {"\b": r"\b", "\t": r"\t", "\n": r"\n", "\v": r"\v", "\f": r"\f", "\r": r"\r", "\0": r"\0"}
 NUMBERS, MAYBE_DATES = "numbers", "maybe dates"
 """The types that only a column's values can settle."""
-DECIMAL_DIGITS = 38
 _DOUBLE_DIGITS = 15
 _BEFORE_CHRIST = r"regexp_replace({0}, '^(\S+)(.*) BC$', '\1 (BC)\2')"
 _SPELLINGS = {

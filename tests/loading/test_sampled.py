@@ -105,6 +105,10 @@ def test_the_last_row_counts(compare, names, last, is_enough):
     assert compare("\n".join([*_lines(names, random.Random(1)), last])) == is_enough
 
 
+def test_a_row_of_named_nulls_is_no_empty_row(compare):
+    assert compare("\n".join([*_lines(["n", "zip"], random.Random(1)), ",", "NA,NA", "1,2"]), null="NA")
+
+
 def test_a_file_in_order_of_date_shows_the_order_of_its_dates_late(compare):
     days = [f"{i},01/{1 + i // 40:02}/2026" for i in range(560)]
     assert compare(gzip.compress("\n".join(["n,day", *days]).encode()))

@@ -112,7 +112,8 @@ def test_a_pipe(read):
     os.close(reading)
 
 
-def test_json_numbers_keep_their_digits(read, tmp_path):
+def test_json_numbers_keep_their_digits(read, tmp_path, monkeypatch):
+    monkeypatch.setattr("dq_plugin.loading.records._BLOCK", 7)  # so that each number spans blocks
     (tmp_path / "f.json").write_text(
         '[{"a": 90000000000000000001, "b": {"c": [9007199254740993, 0.5], "d": 0.30000000000000004},'
         ' "e": 9007199254740993, "f": "x 90000000000000000001", "g": 1e22, "h": 0.100000000000000000001},'
