@@ -63,6 +63,8 @@ def ingest(
     is_held = False
     with opened(db, wait=wait) as con:
         step("Reading and checking a batch")
+        # A large batch then goes straight into the file, and is not written to the log as well.
+        con.execute("SET checkpoint_threshold = '1MB'")
         for batch in offer.make(con):
             _print(batch, db)
             is_held |= batch.status == "held"

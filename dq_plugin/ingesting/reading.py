@@ -33,7 +33,7 @@ _FLAGS = {"decimal": "--decimal", "order": "--date-format"}
 
 @dataclass
 class _Parsed:
-    """A column whose cells are parsed. `ROWS` has their texts too."""
+    """A column whose cells are parsed. `ROWS` has the odd ones' texts, and says which have a point."""
 
     name: str
     type: str
@@ -43,13 +43,20 @@ class _Parsed:
 
     def __post_init__(self) -> None:
         self.sql, self.source = identifier(self.name), self.arrival.columns[self.name]
-        self.text, self.spelling, self.odd = (
-            f"_dq_{x}_{self.source.cell}" for x in ("text", "spelling", "odd")
+        self.text, self.spelling, self.odd, self.pointed = (
+            f"_dq_{x}_{self.source.cell}" for x in ("text", "spelling", "odd", "pointed")
         )
         if self.source.text == self.source.spelling:
             self.spelling = self.text
         is_local = re.fullmatch("DATE|TIMESTAMP(_[MN]?S)?", self.type)
         self.kind: Kind | None = "decimal" if is_number(self.type) else "order" if is_local else None
+
+    def tally(self) -> str:
+        """SQL that counts the cells that were read plainly and are not zero, have a point, or are left."""
+        plain, pointed = f"count({self.sql})", "0"
+        if self.kind == "decimal":
+            plain, pointed = f"count(nullif({self.sql}, 0))", f"count(nullif({self.pointed}, false))"
+        return f"{{'plain': {plain}, 'pointed': {pointed}, 'odd': count({self.spelling})}}"
 
 
 def stated_habits(options: Options) -> dict[Kind, str]:
@@ -75,7 +82,7 @@ def read(
     """
     arrival, types = plan.arrival, {name: plan.types[name] for name in plan.columns}
     kept = {name: column.text for name, column in arrival.columns.items()}
-    cells, parsed = [f"number AS {NUMBER}"], []
+    values, cells, parsed = ["*"], [f"number AS {NUMBER}"], []
     for name, sql_type in types.items():
         column = arrival.columns[name]
         if sql_type == "VARCHAR":
@@ -86,12 +93,16 @@ def read(
         else:
             parsed.append(each := _Parsed(name, sql_type, arrival))
             texts = {each.text: column.text, each.spelling: column.spelling}
-            cells += [f"{sql} AS {alias}" for alias, sql in texts.items()]
-            cell = exact.plain(column.spelling, sql_type)
+            cell = f"value_{column.cell}"
+            values.append(f"{exact.plain(column.spelling, sql_type)} AS {cell}")
+            cells += [f"CASE WHEN {cell} IS NULL THEN {sql} END AS {alias}" for alias, sql in texts.items()]
+            if each.kind == "decimal":
+                cells.append(f"{cell} IS NOT NULL AND contains({column.spelling}, '.') AS {each.pointed}")
         cells.append(f"{cell} AS {identifier(name)}")
-    con.execute(f"CREATE TEMP TABLE {ROWS} AS SELECT {', '.join(cells)} FROM _dq_cells")
+    valued = f"SELECT {', '.join(values)} FROM _dq_cells"
+    con.execute(f"CREATE TEMP TABLE {ROWS} AS SELECT {', '.join(cells)} FROM ({valued})")
 
-    tallies = [sqlfiles.query("ingesting/tally", value=x.sql, text=x.spelling) for x in parsed]
+    tallies = [each.tally() for each in parsed]
     found = row(con, f"SELECT {', '.join(['count(*)', *tallies])} FROM {ROWS}")[1:]
     odd = [x for x, tally in zip(parsed, found, strict=True) if _weigh(con, x, options, habits, **tally)]
     for each in odd:
@@ -99,8 +110,7 @@ def read(
     for each in parsed:
         # What is written plainly may be out of place too: 1.5 among commas, or 7 among percentages.
         if each.habit == "," or each.unit == PERCENT:
-            wrong = f"contains({each.spelling}, '.')" if each.unit != PERCENT else f"{each.sql} <> 0"
-            wrong += f" AND {each.spelling} NOT IN (SELECT spelling FROM {each.odd})" * (each in odd)
+            wrong = f"{each.sql} <> 0 AND {each.spelling} IS NULL" if each.unit == PERCENT else each.pointed
             faults.add(_misfit(each), f"FROM {ROWS} WHERE {wrong}", [each.name])
         if each.habit == ",":
             # As a workbook shows it, 4.125 would later be read as a thousand times more.
@@ -125,7 +135,7 @@ def _weigh(
 ) -> bool:
     """Decide what a column's own cells and its past tell. Returns whether it has a table of odd cells."""
     name, kind = column.name, column.kind
-    units, fitting, doubtful = Counter({BARE: plain}), Counter({".": pointed * (kind == "decimal")}), False
+    units, fitting, doubtful = Counter({BARE: plain}), Counter({".": pointed}), False
     if odd:
         _parse(con, column, options)
         for unit, first, second, is_doubt, marker, n in con.execute(
@@ -165,7 +175,7 @@ def _parse(con: DuckDBPyConnection, column: _Parsed, options: Options) -> None:
     first, second = (exact.narrowed(x, "spelling", column.type) if column.kind else "NULL" for x in "ab")
     statement = sqlfiles.query(
         "ingesting/odd_cells",
-        **{name: getattr(column, name) for name in ("odd", "text", "spelling", "sql", "type")},
+        **{name: getattr(column, name) for name in ("odd", "text", "spelling", "type")},
         **dict(zip("ab", readings, strict=True)),
         rows=ROWS,
         first=first,

@@ -4,7 +4,7 @@ CREATE TEMP TABLE $odd AS
 WITH _dq_texts AS (
     SELECT $text AS text, $spelling AS spelling, count(*) AS n
     FROM $rows
-    WHERE $rows.$sql IS NULL AND $spelling IS NOT NULL
+    WHERE $spelling IS NOT NULL
     GROUP BY 1, 2
 ),
 _dq_readings AS MATERIALIZED (SELECT *, $a AS a, $b AS b FROM _dq_texts)
