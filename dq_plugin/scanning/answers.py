@@ -12,7 +12,7 @@ from dq_plugin.db.fetching import column_types, value
 from dq_plugin.db.quoting import identifier, literal, literals
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.scanning.registry import Subject
-from dq_plugin.scanning.table import ROWS, Table
+from dq_plugin.scanning.table import KEY, ROWS, Table
 
 LEARNED = "learned"
 """The kind of the rules that answers have taught."""
@@ -60,8 +60,11 @@ def follow(con: DuckDBPyConnection, subject: Subject) -> None:
     table = Definition("TABLE", subject.private("answers"), query("scanning/answers"))
     objects.create(con, [table], subject.owner)
     if value(con, f"SELECT count(*) FROM {identifier(table.name)}"):
-        wanted = "digest" if subject.key is None else "key"
-        con.execute(query("scanning/follow", **_names(subject), **_rows(con, subject), wanted=wanted))
+        names = _names(subject) | _rows(con, subject)
+        # A digest is slow, so a row that has a key is picked by that first.
+        ours, theirs = (names["digest"], "digest") if subject.key is None else (KEY, "key")
+        is_answered = f"{ours} IN (SELECT {theirs} FROM {names['answers']})"
+        con.execute(query("scanning/follow", **names, is_answered=is_answered))
 
 
 def unanswered(subject: Subject) -> str:

@@ -162,7 +162,10 @@ def _repairs(table: Table) -> str:
         name = identifier(column.name)
         fix = f"_dq_fixes[[{literal(column.name)}, coalesce({column.text}, '')]]"
         typed = fix if column.profile.type == "VARCHAR" else f"try_cast({fix} AS {column.profile.type})"
-        cells.append(f"CASE WHEN {fix} = '' THEN NULL ELSE coalesce({typed}, {name}) END AS {name}")
+        cells.append(
+            f"CASE WHEN _dq_fixes IS NULL THEN {name} WHEN {fix} = '' THEN NULL "
+            f"ELSE coalesce({typed}, {name}) END AS {name}"
+        )
     return ", ".join(cells)
 
 

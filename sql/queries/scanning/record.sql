@@ -10,8 +10,8 @@ SELECT
     make_timestamp(epoch_us(now())) AS answered_at
 FROM ($given) AS g
 LEFT JOIN (
-    SELECT key, min(digest) AS digest FROM (SELECT $key AS key, $digest AS digest FROM $source)
-    WHERE key IN (SELECT key FROM ($given)) GROUP BY key
+    SELECT _dq_key AS key, min($digest) AS digest FROM (SELECT $key AS _dq_key, * FROM $source)
+    WHERE _dq_key IN (SELECT key FROM ($given)) GROUP BY _dq_key
 ) AS r ON r.key = g.key
 LEFT JOIN $questions AS q ON q._dq_key = g.key
 LEFT JOIN $findings AS f ON (f.key, f.column_name, f.value) IS NOT DISTINCT FROM (g.key, g.column_name, g.value)
