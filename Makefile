@@ -17,7 +17,7 @@ lint: .venv/.test
 	$(BIN)/mypy
 
 # make bench JOBS="bayes gini" runs some.
-bench: .venv/.test $(foreach peer,dbt evidently interpret optbinning orbital pointblank raha soda woodelf,.envs/$(peer)/.done)
+bench: .venv/.test $(foreach peer,dbt evidently interpret lleaves optbinning orbital pointblank raha soda woodelf,.envs/$(peer)/.done)
 	$(BIN)/python -m benchmarks $(JOBS)
 
 reference: .venv/.test

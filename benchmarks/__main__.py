@@ -6,8 +6,8 @@ import sys
 from benchmarks.harness import DATA, ROOT, THREADS
 
 SPEED = (
-    "registered", "plain_sql", "scorecard", "gini", "scorecard_memory", "bayes", "anomalies", "audit",
-    "peers", "monitor", "everywhere", "scan_scale", "reasons", "load", "postgres", "ingest", "watch",
+    "registered", "boosters", "plain_sql", "scorecard", "gini", "scorecard_memory", "bayes", "anomalies",
+    "audit", "peers", "monitor", "everywhere", "scan_scale", "reasons", "load", "postgres", "ingest", "watch",
 )  # fmt: skip
 QUALITY = (
     "scorecard_quality",
@@ -25,7 +25,7 @@ failed = []
 print(f"{THREADS} threads. A ratio is the quickest peer's time over ours.")
 for job in [job for name in sys.argv[1:] for job in GROUPS.get(name, [name])] or SPEED + QUALITY:
     print(f"\n# {job}", flush=True)
-    if job in QUALITY and not DATA.is_dir():
+    if job in (*QUALITY, "boosters") and not DATA.is_dir():
         print("Skipped: set DQ_DATA to a folder of the public data sets.")
     elif subprocess.run([sys.executable, "-m", f"benchmarks.{job}"], cwd=ROOT).returncode:
         failed.append(job)
