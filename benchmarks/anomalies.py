@@ -84,7 +84,7 @@ def main() -> None:
     checked = con.sql(f"FROM services LIMIT {CHECKED_ROWS}").df()
     theirs, scores = timed(Peer(con).score, repeats=1)
 
-    for method, target in ((dq.Isolation(), 3), (dq.Cade(), 3), (dq.ForestNet(), 3), (dq.Mismatch(), 1)):
+    for method, target in ((dq.Isolation(), 3), (dq.Cade(), 3), (dq.ForestNet(), 3), (dq.Mismatch(), 4)):
         name, label = type(method).__name__, "confirmed" if isinstance(method, dq.ForestNet) else None
         train = partial(
             dq.train,

@@ -54,7 +54,7 @@ def jobs() -> Iterator[tuple[str, Any, int, float]]:
             5,
         )
         yield "boosting", ensemble.HistGradientBoostingClassifier(early_stopping=False), columns, 5
-    yield "random forest, any depth", ensemble.RandomForestClassifier(random_state=0), 10, 2
+    yield "random forest, any depth", ensemble.RandomForestClassifier(random_state=0), 10, 4
     for name, model in (
         ("MLP", neural_network.MLPClassifier((32, 16), max_iter=5, random_state=0)),
         ("logistic", linear_model.LogisticRegression()),
@@ -109,7 +109,7 @@ def onnx_peer(con: DuckDBPyConnection, model: Any, frame: pd.DataFrame) -> Calla
 
 
 def compare(folder: Path, name: str, model: Any, columns: int, target: float) -> None:
-    rows = scaled(1_000_000) // (5 if "any depth" in name else 1)
+    rows = scaled(1_000_000)
     frame, outcome = synthetic(max(rows, TRAINING_ROWS), columns)
     frame = with_codes(frame) if "categories" in name else frame
     with joblib.parallel_config("threading", n_jobs=THREADS), warnings.catch_warnings(action="ignore"):

@@ -8,7 +8,6 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin.catalog import objects, versions
 from dq_plugin.catalog.objects import Definition
-from dq_plugin.db.quoting import literal
 from dq_plugin.db.transactions import in_transaction
 from dq_plugin.runtime import udf
 from dq_plugin.runtime.job import Job
@@ -38,7 +37,8 @@ def refresh(con: DuckDBPyConnection, engine: Engine | None = None) -> None:
         for part, outputs in model.signature.parts().items():
             if state.engine == "auto" and part not in model.heavy_parts:
                 continue
-            key = f"{model.digest} {part} {state.engine}"
+            # A number, as DuckDB copies the key for every row.
+            key = hash((model.digest, part, state.engine))
             if (job := udf.jobs.get(key)) is None:
                 graph = graph or versions.load_graph(con, model)
                 names = [output.name for output in outputs]
@@ -55,7 +55,7 @@ def refresh(con: DuckDBPyConnection, engine: Engine | None = None) -> None:
     _states[con] = state
 
 
-def _shadow(model: versions.Model, part: str, function: str, key: str) -> Definition:
+def _shadow(model: versions.Model, part: str, function: str, key: int) -> Definition:
     name, signature = model.macro(part), model.signature
     numbers, texts = (
         ", ".join(
@@ -65,7 +65,7 @@ def _shadow(model: versions.Model, part: str, function: str, key: str) -> Defini
         )
         for text in (False, True)
     )
-    arguments = f"({literal(key)}, [{numbers}], [{texts}])"
+    arguments = f"({key:d}, row({numbers}), row({texts}))"
     if part != "apply":
         return Definition("MACRO", name, f"(r) AS {function}{arguments}", temporary=True)
     outputs = ", ".join(f"_dq_o[{i + 1}] AS {name}" for i, name in enumerate(signature.apply_columns()))

@@ -19,15 +19,12 @@ from numpy.typing import ArrayLike, NDArray
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from dq_plugin.graph.appendix import OWN_DOMAIN, TREE_SHAP, set_apart
-from dq_plugin.graph.nodes import SIDES, make_node, needed, reads
+from dq_plugin.graph.nodes import SIDES, TESTS, make_node, needed, reads
 from dq_plugin.graph.signature import MISSING_TEXT, Input, Output, OutputKind, Signature
 from dq_plugin.graph.trees import Forest, Tree
 
 ML = "ai.onnx.ml"
 OPSET, ML_OPSET, IR_VERSION = 21, 5, 10
-
-_TESTS = ("And", "Equal", "Greater", "GreaterOrEqual", "IsNaN", "Less", "LessOrEqual", "Not", "Or")
-"""The operators that give true or false."""
 
 
 def _unary(operator: str) -> Callable[[Value], Value]:
@@ -140,7 +137,7 @@ class Graph:
         # Constants get two dimensions: onnxruntime folds a scalar beside a MatMul into a float32 factor.
         inputs = [x if isinstance(x, Value) else np.asarray(x, np.float64).reshape(1, -1) for x in operands]
         (width,) = np.broadcast_shapes(*(x.width if isinstance(x, Value) else x.size for x in inputs))
-        type = TensorProto.BOOL if operator in _TESTS else TensorProto.DOUBLE
+        type = TensorProto.BOOL if operator in TESTS else TensorProto.DOUBLE
         return self.node(operator, inputs, width, type)
 
     def _constant(self, array: NDArray[Any]) -> str:

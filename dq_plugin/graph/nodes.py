@@ -1,13 +1,16 @@
 """Write, read and select ONNX nodes."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from onnx import AttributeProto, NodeProto, helper, numpy_helper
+from onnx import AttributeProto, NodeProto, TensorProto, helper, numpy_helper
 
 FOREIGN, SIDES = "foreign", "sides of sets"
 """Marks in a node's `doc_string`."""
+
+TESTS = ("And", "Equal", "Greater", "GreaterOrEqual", "IsNaN", "Less", "LessOrEqual", "Not", "Or")
+"""The operators that give true or false."""
 
 
 class OperatorTable(dict[str, Callable[..., Any]]):
@@ -54,6 +57,19 @@ def attributes(node: NodeProto) -> dict[str, Any]:
 def _decoded(texts: Iterable[bytes]) -> Any:
     """As objects: numpy's own strings would lose a trailing NUL."""
     return np.array([text.decode() for text in texts], dtype=object)
+
+
+def element_type(node: NodeProto, types: Mapping[str, int]) -> int:
+    """The type that one of our own nodes gives, from those of the tensors before it."""
+    match node.op_type:
+        case "Cast":
+            return int(attributes(node)["to"])
+        case "ArgMax":
+            return TensorProto.INT64
+        case "Concat" | "Gather" | "Identity":
+            return types.get(node.input[0], TensorProto.DOUBLE)
+        case operator:
+            return TensorProto.BOOL if operator in TESTS else TensorProto.DOUBLE
 
 
 def reads(*nodes: NodeProto) -> set[str]:

@@ -1,4 +1,4 @@
-"""Run graphs outside SQL: trees and text look-ups in numba, and all else in onnxruntime.
+"""Run graphs outside SQL: in numba where that is quicker, and else in onnxruntime.
 
 Importing this package, or its `udf` module, loads none of them.
 """

@@ -1,6 +1,11 @@
-"""Score large trees by walking each row down, many rows abreast so that the cache misses overlap."""
+"""Walk each row down a large tree, a whole batch abreast so that the cache misses overlap.
 
-from collections.abc import Callable, Sequence
+A value is compared as a *key*: an integer in the same order, with NaN at the end that its split sends it to.
+A leaf leads to itself, so no branch depends on the data.
+"""
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -8,56 +13,85 @@ from dq_plugin.graph.trees import Forest
 from dq_plugin.runtime.jit import Array, index, kernel
 from dq_plugin.runtime.sets import Sets
 
-_NODE = np.dtype([("number", "f8"), ("child", "u4"), ("column", "u2"), ("missing_right", "u2")], align=True)
-"""A split's threshold, its column, and its left child, which the right one follows. A leaf has its value,
-its target, and the child 0. A split on a set has its start, and `_SET` for `missing_right`."""
+ROWS = 2048
+"""So many rows go down a tree before the next tree's turn: all that DuckDB hands over at a time."""
 
-_SET = 2
-_BLOCK = 512
+_STRIDE = ROWS + 8
+"""From one lane of keys to the next. With a power of two, a row's keys would share one set of the cache."""
+
+_STEPS = 2
+"""Rows take so many steps before those at a leaf are set aside, which costs about as much as one."""
+
+_NODE = np.dtype([("limit", "i8"), ("child", "u4"), ("lane", "u4")])
+"""A split's threshold as a key, its left child, which the right one follows, and where its lane starts.
+A split on a set has the set's start as its limit. A leaf has its number, and lane 0, which is below all."""
+
+_LOWEST, _HIGHEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
+_POSITION, _NAN_LEFT, _NAN_RIGHT = range(3)
 
 
-def descent(forest: Forest, sets: Sets, trees: Sequence[Array]) -> Callable[[Array, Array], None]:
-    """A function that adds the leaves which the rows reach to their sums."""
-    roots = np.array([tree[0] for tree in trees])
-    splits = np.concatenate([tree[tree >= 0] for tree in trees])
-    first_child = np.zeros(len(forest.left), dtype=np.int64)
-    first_child[splits] = len(roots) + 2 * np.arange(len(splits))
-    layout = np.concatenate([roots, np.column_stack([forest.left[splits], forest.right[splits]]).ravel()])
-    is_split, split, leaf = layout >= 0, np.maximum(layout, 0), np.maximum(~layout, 0)
-    nodes = np.empty(len(layout), dtype=_NODE)
-    nodes["number"] = np.where(is_split, forest.threshold[split], forest.value[leaf])
-    nodes["column"] = np.where(is_split, forest.feature[split], forest.target[leaf])
-    nodes["missing_right"] = ~forest.missing_left[split]
-    nodes["child"] = np.where(is_split, first_child[split], 0)
-    is_set = is_split & (sets.starts[split] >= 0)
-    nodes["number"][is_set], nodes["missing_right"][is_set] = sets.starts[split[is_set]], _SET
-    # Without sets, numba compiles a kernel that does not ask for them.
-    sides = sets.sides if is_set.any() else None
-    return lambda x, sums: _descend(x, nodes, sides, len(roots), sums)
+def plan_descent(forest: Forest, sets: Sets, trees: Sequence[Array]) -> tuple[Any, Array]:
+    """The tables that `descend` needs for trees in preorder, and each node's place in them."""
+    every = np.concatenate(trees)
+    splits, leaves = every[every >= 0], every[every < 0]
+    children = np.column_stack([forest.left[splits], forest.right[splits]]).ravel()
+    places = np.zeros(len(forest.left) + len(forest.value), dtype=np.uint32)
+    places[np.append([tree[0] for tree in trees], children)] = np.arange(len(every))
+
+    is_set = sets.starts[splits] >= 0
+    kinds = np.where(is_set, _POSITION, np.where(forest.missing_left[splits], _NAN_LEFT, _NAN_RIGHT))
+    width = forest.feature.max() + 1
+    lanes, lane = np.unique(kinds * width + forest.feature[splits], return_inverse=True)
+    limits = np.empty(len(splits), np.int64)
+    _find_keys(forest.threshold[splits], _NAN_LEFT, limits)
+    nodes = np.zeros(len(every), _NODE)
+    nodes["limit"][places[splits]] = np.where(is_set, sets.starts[splits], limits)
+    nodes["child"][places[splits]] = places[forest.left[splits]]
+    nodes["lane"][places[splits]] = (lane + 1) * _STRIDE
+    nodes["limit"][places[leaves]] = np.concatenate([np.arange(len(tree) // 2 + 1) for tree in trees])
+    nodes["child"][places[leaves]] = places[leaves]
+    sets_end = index(np.sum(lanes < width) * _STRIDE)
+    return (nodes, np.column_stack(np.divmod(lanes, width)), sets.sides, sets_end), places
 
 
 @kernel
-def _descend(x: Array, nodes: Array, sides: Array | None, trees: int, sums: Array) -> None:
-    at, walking = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.uint32)
-    for start in range(0, len(x), _BLOCK):
-        block = x[start : start + _BLOCK]
-        for tree in range(trees):
-            left = len(block)
+def _find_keys(values: Array, kind: int, keys: Array) -> None:
+    for i in range(len(values)):
+        # Adding 0 turns -0 into 0.
+        bits = np.float64(values[i] + 0.0).view(np.int64)
+        key = np.int64(values[i]) if kind == _POSITION else bits ^ (bits >> 63 & _HIGHEST)
+        keys[i] = (_HIGHEST if kind == _NAN_RIGHT else _LOWEST) if np.isnan(values[i]) else key
+
+
+@kernel
+def lanes_of_keys(x: Array, features: Array, start: int, end: int, tables: Any) -> Array:
+    """The keys of some rows. `features` has the row of `x` that holds each feature."""
+    lanes = tables[1]
+    keys = np.empty((len(lanes) + 1) * _STRIDE, np.int64)
+    keys[:_STRIDE] = _LOWEST
+    for lane in range(len(lanes)):
+        _find_keys(x[features[lanes[lane, 1]], start:end], lanes[lane, 0], keys[(lane + 1) * _STRIDE :])
+    return keys
+
+
+@kernel
+def descend(keys: Array, tables: Any, at: Array, leaves: Array) -> None:
+    """Take rows from the nodes that they are `at`, which is overwritten, to the numbers of their leaves."""
+    nodes, _, sides, sets_end = tables
+    rows, left = np.arange(len(at), dtype=np.uint32), len(at)
+    while left:
+        for _ in range(_STEPS):
             for i in range(left):
-                at[i], walking[i] = tree, i
-            while left:
-                # One step for each row. No branch depends on the data: finished rows are just not kept.
-                kept = 0
-                for i in range(left):
-                    row = walking[i]
-                    node = nodes[at[row]]
-                    cell = block[row, node.column]
-                    child = node.child + ((cell > node.number) | (np.isnan(cell) & node.missing_right))
-                    if sides is not None and node.missing_right == _SET:
-                        child = node.child + sides[index(node.number + cell)]
-                    at[row], walking[index(kept)] = child, row
-                    kept += nodes[index(child)].child != 0
-                left = kept
-            for i in range(len(block)):
-                leaf = nodes[at[i]]
-                sums[leaf.column, index(start + i)] += leaf.number
+                node = nodes[at[i]]
+                key = keys[index(node.lane) + rows[i]]
+                if sets_end and index(node.lane - _STRIDE) < sets_end:
+                    at[i] = node.child + sides[min(index(node.limit + key), index(len(sides) - 1))]
+                else:
+                    at[i] = node.child + (key > node.limit)
+        kept = index(0)
+        for i in range(left):
+            place, row = at[i], rows[i]
+            node = nodes[place]
+            at[kept], rows[kept], leaves[row] = place, row, node.limit
+            kept += index(node.lane != 0)
+        left = int(np.int64(kept))

@@ -26,14 +26,14 @@ class Direct:
         """Whether onnxruntime has all the outputs. It lacks the SHAP values of trees."""
         return self._session.types.keys() >= set(self._outputs)
 
-    def __call__(self, numbers: NDArray[Any], texts: pa.Array) -> list[NDArray[Any]]:
-        rows = len(numbers)
+    def __call__(self, numbers: NDArray[Any], texts: pa.Array) -> NDArray[np.float64]:
+        rows = numbers.shape[1]
         # Arrow's own conversion to numpy would load pandas.
-        cells = np.array(texts.to_pylist(), dtype=object).reshape(rows, -1)
-        columns = dict(zip(self._numbers + self._texts, [*numbers.T, *cells.T], strict=True))
+        cells = np.array(texts.to_pylist(), dtype=object).reshape(-1, rows)
+        columns = dict(zip(self._numbers + self._texts, [*numbers, *cells], strict=True))
         padded = np.minimum(np.arange(rows + -rows % VECTOR), rows - 1)
         results = [
             self._session.run(self._outputs, {name: x[some, None] for name, x in columns.items()})
             for some in np.split(padded, range(_ROWS, rows, _ROWS))
         ]
-        return [np.concatenate(parts)[:rows] for parts in zip(*results, strict=True)]
+        return np.concatenate([np.hstack(parts, dtype=np.float64) for parts in results])[:rows]

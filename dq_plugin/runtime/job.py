@@ -36,7 +36,7 @@ class Job:
         run = self._choose()
         start = time.thread_time()
         results = run(numbers, texts)
-        if len(numbers) > _FEW_ROWS:
+        if numbers.shape[1] > _FEW_ROWS:
             self._seconds += time.thread_time() - start
         return results
 

@@ -14,9 +14,10 @@ _Texts = tuple[Array, Array]
 class TextLookups:
     """Several look-ups, each of one column's text in its own keys, by hashing with linear probing."""
 
-    def __init__(self, lookups: Sequence[tuple[int, Sequence[str]]], columns: int) -> None:
-        self._columns = columns
-        self._keys = _buffers(pa.array([key for _, keys in lookups for key in keys], pa.string()))
+    def __init__(self, lookups: Sequence[tuple[int, Sequence[str]]]) -> None:
+        encoded = [key.encode() for _, keys in lookups for key in keys]
+        starts = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+        self._keys = starts, np.frombuffer(b"".join(encoded), np.uint8)
         # A row for each look-up: its column, first key, number of keys, first slot and number of slots.
         read, sizes = np.array([(column, len(keys)) for column, keys in lookups]).T
         slots = np.array([4 << len(keys).bit_length() for _, keys in lookups])
@@ -24,11 +25,9 @@ class TextLookups:
         self._slots = np.full(slots.sum(), -1, dtype=np.int32)
         _fill(self._plan, self._slots, self._keys)
 
-    def __call__(self, texts: pa.Array) -> Array:
-        """For each look-up a [rows, 1] matrix of positions. A text that is no key gets their count."""
-        found = np.empty((len(self._plan), len(texts) // self._columns, 1))
-        _search(self._plan, self._slots, self._keys, _buffers(texts), self._columns, found)
-        return found
+    def __call__(self, texts: pa.Array, registers: Array, targets: Array, rows: int) -> None:
+        """Write each look-up's positions to its register. A text that is no key gets their count."""
+        _search(self._plan, self._slots, self._keys, _buffers(texts), registers, targets, rows)
 
 
 def _buffers(texts: pa.Array) -> _Texts:
@@ -63,15 +62,18 @@ def _fill(plan: Array, table: Array, known: _Texts) -> None:
 
 
 @kernel
-def _search(plan: Array, table: Array, known: _Texts, texts: _Texts, columns: int, found: Array) -> None:
+def _search(
+    plan: Array, table: Array, known: _Texts, texts: _Texts, found: Array, targets: Array, rows: int
+) -> None:
     (key_starts, key_data), (starts, data) = known, texts
     for lookup in range(len(plan)):
         column, first_key, keys, first_slot, slots = plan[lookup]
-        for row in range(found.shape[1]):
-            cell = row * columns + column
+        target = targets[lookup]
+        for row in range(rows):
+            cell = column * rows + row
             start, end = starts[index(cell)], starts[index(cell + 1)]
             slot = _slot(data, start, end, slots)
-            found[lookup, row, 0] = keys
+            found[target, row] = keys
             while table[index(first_slot + slot)] >= 0:
                 key = table[index(first_slot + slot)]
                 key_start = key_starts[index(key)]
@@ -82,6 +84,6 @@ def _search(plan: Array, table: Array, known: _Texts, texts: _Texts, columns: in
                     ):
                         same += 1
                     if same == end - start:
-                        found[lookup, row, 0] = key - first_key
+                        found[target, row] = key - first_key
                         break
                 slot = (slot + 1) & (slots - 1)

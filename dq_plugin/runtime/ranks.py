@@ -24,16 +24,16 @@ class Ranks:
     """
 
     def __init__(self, features: Array, thresholds: Array) -> None:
-        ranked, self.columns = np.unique(features, return_inverse=True)
+        self.columns = np.unique(features, return_inverse=True)[1]
         self.of_thresholds = np.empty(len(features), dtype=np.int64)
         plans, scales, all_edges, all_starts = [], [], [], []
         edge_count = start_count = 0
         order, ends = np.argsort(self.columns, kind="stable"), np.bincount(self.columns).cumsum()
-        for column, splits in enumerate(np.split(order, ends[:-1])):
+        for splits in np.split(order, ends[:-1]):
             edges, self.of_thresholds[splits] = np.unique(thresholds[splits], return_inverse=True)
             scale, counts = min(_bucketings(edges), key=lambda each: each[1].max())
             steps = int(counts.max()).bit_length()
-            plans.append((ranked[column], edge_count, start_count, steps))
+            plans.append((edge_count, start_count, steps))
             scales.append(scale)
             all_edges += [edges, np.full(1 << steps, np.inf)]
             all_starts.append(np.cumsum(counts) - counts)
@@ -71,22 +71,16 @@ def _find_buckets(values: Array, scale: Array, buckets: Array) -> None:
 
 
 @kernel
-def rank_block(x: Array, tables: Any, ranks: Array) -> None:
-    """Count, for each ranked feature and row, the thresholds below the value. NaN gets -1."""
+def rank_block(values: Array, tables: Any, column: int, rank: Array) -> None:
+    """Count, for each value of a ranked feature, the thresholds below it. NaN gets -1."""
     plans, scales, edges, starts = tables
-    values = np.empty(len(x))
-    for column in range(len(plans)):
-        feature, first_edge = index(plans[column, 0]), plans[column, 1]
-        first_start, steps = plans[column, 2], plans[column, 3]
-        rank = ranks[column]
-        for i in range(len(x)):
-            values[i] = x[i, feature]
-        _find_buckets(values, scales[column], rank)
-        for i in range(len(x)):
-            rank[i] = starts[index(first_start + rank[i])]
-        for step in range(steps - 1, -1, -1):
-            stride = 1 << step
-            for i in range(len(x)):
-                rank[i] += (edges[index(first_edge + stride - 1 + rank[i])] < values[i]) << step
-        for i in range(len(x)):
-            rank[i] = -1 if np.isnan(values[i]) else rank[i]
+    first_edge, first_start, steps = plans[column, 0], plans[column, 1], plans[column, 2]
+    _find_buckets(values, scales[column], rank)
+    for i in range(len(values)):
+        rank[i] = starts[index(first_start + rank[i])]
+    for step in range(steps - 1, -1, -1):
+        stride = 1 << step
+        for i in range(len(values)):
+            rank[i] += (edges[index(first_edge + stride - 1 + rank[i])] < values[i]) << step
+    for i in range(len(values)):
+        rank[i] = -1 if np.isnan(values[i]) else rank[i]

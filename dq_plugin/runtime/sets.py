@@ -27,6 +27,18 @@ class Sets:
     sides: NDArray[np.uint8]
     sizes: Mapping[int, int]
 
+    def packed(self, splits: NDArray[Any], columns: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+        """These splits' sides, with eight sets of a column to a byte, and each split's start and bit."""
+        tables = [np.zeros(0, np.uint8)]
+        starts, bits = np.zeros((2, len(splits)), dtype=np.int64)
+        for column, size in self.sizes.items():
+            own, numbers = np.unique(self.starts[splits[columns == column]], return_inverse=True)
+            starts[columns == column] = sum(map(len, tables)) + numbers // 8 * size
+            bits[columns == column] = numbers % 8
+            sides = self.sides[own[:, None] + np.arange(size)]
+            tables.append(np.packbits(sides, axis=0, bitorder="little").ravel())
+        return np.concatenate(tables), starts, bits
+
 
 def narrowed(forest: Forest, tables: Sequence[NDArray[Any]] = ()) -> tuple[Forest, Sets]:
     """A forest whose last columns are rows of these tables, for a matrix that ends in their positions."""

@@ -1,7 +1,6 @@
-"""Choose the nodes that run in the tree kernels, and give each the input that its kernel takes."""
+"""Read the nodes that run in the tree kernels, and find the inputs that those kernels take."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
@@ -14,54 +13,47 @@ from dq_plugin.runtime.sets import narrowed
 
 Kernel = Callable[[NDArray[Any]], NDArray[Any]]
 
-_KERNEL_SPLITS = 200
-"""A forest with fewer splits stays in onnxruntime, where it needs no step of its own."""
+_LARGE_SPLITS = 200
+"""onnxruntime scores a sample with fewer splits in less time than the kernels take to prepare."""
 
 
-def large_forest(node: NodeProto) -> Forest | None:
-    if node.op_type != "TreeEnsemble" or is_foreign(node):
-        return None
-    forest = Forest.of_attributes(attributes(node))
-    return forest if forest and len(forest.left) >= _KERNEL_SPLITS else None
+def is_large_forest(node: NodeProto) -> bool:
+    return (
+        node.op_type == "TreeEnsemble"
+        and not is_foreign(node)
+        and any(x.name == "nodes_featureids" and len(x.ints) >= _LARGE_SPLITS for x in node.attribute)
+    )
 
 
-def plan_trees(
-    nodes: Sequence[NodeProto], constants: Sequence[TensorProto], *, scores: bool
-) -> tuple[list[NodeProto], dict[str, Callable[[], Kernel]]]:
-    """The nodes to run, and by its output what prepares the kernel of each that has one.
+def narrow_input(x: str, makers: Mapping[str, NodeProto]) -> tuple[list[str], list[str]]:
+    """The parts of a forest's input, with positions in place of sides of sets, and those sets' tables."""
+    parts = makers[x].input if x in makers else ()
+    lookups = [makers[name] for name in parts if name in makers and makers[name].doc_string == SIDES]
+    if not lookups:
+        return [x], []
+    positions = [makers[each.input[1]].input[0] for each in lookups]
+    return [*parts[: -len(lookups)], *positions], [each.input[0] for each in lookups]
 
-    Large forests have one if `scores` is set. SHAP values always do, as onnxruntime has none.
-    """
-    makers, tensors = {node.output[0]: node for node in nodes}, {each.name: each for each in constants}
-    planned = []
-    kernels: dict[str, Callable[[], Kernel]] = {}
+
+def plan_shapley(
+    nodes: Sequence[NodeProto], constants: Mapping[str, TensorProto]
+) -> tuple[list[NodeProto], dict[str, Kernel]]:
+    """The nodes to run, and by its output the kernel of each that gives SHAP values."""
+    makers = {node.output[0]: node for node in nodes}
+    planned, kernels = [], {}
     for node in nodes:
-        if node.op_type == TREE_SHAP:
-            forest = Forest.of_attributes(attributes(makers[node.input[1]]))
-        else:
-            forest = large_forest(node) if scores else None
-        if forest is None:
+        if node.op_type != TREE_SHAP:
             planned.append(node)
             continue
-        x, result = node.input[0], node.output[0]
-        parts = makers[x].input if x in makers else ()
-        if lookups := [makers[name] for name in parts if name in makers and makers[name].doc_string == SIDES]:
-            positions = [makers[each.input[1]].input[0] for each in lookups]
-            x = f"_dq_for_{result}"
-            planned.append(make_node("Concat", [*parts[: -len(lookups)], *positions], [x], axis=1))
-        planned.append(make_node(node.op_type, [x], [result]))
-        tables = [numpy_helper.to_array(tensors[each.input[0]]) for each in lookups]
-        kernels[result] = partial(_kernel, node, forest, tables)
+        # On first use, as numba takes long to load.
+        from dq_plugin.runtime.shapley import shapley_kernel
+
+        forest, found = Forest.of_attributes(attributes(makers[node.input[1]])), attributes(node)
+        assert forest
+        parts, tables = narrow_input(node.input[0], makers)
+        result, x = node.output[0], f"_dq_for_{node.output[0]}"
+        planned += [make_node("Concat", parts, [x], axis=1), make_node(TREE_SHAP, [x], [result])]
+        players, sums = found["players"][forest.feature], found["sums"][forest.feature]
+        narrow = narrowed(forest, [numpy_helper.to_array(constants[name]) for name in tables])
+        kernels[result] = shapley_kernel(*narrow, found["shares"], players, sums, found["count"])
     return planned, kernels
-
-
-def _kernel(node: NodeProto, forest: Forest, tables: Sequence[NDArray[Any]]) -> Kernel:
-    # On first use, as numba takes long to load.
-    from dq_plugin.runtime.forests import forest_kernel
-    from dq_plugin.runtime.shapley import shapley_kernel
-
-    if node.op_type != TREE_SHAP:
-        return forest_kernel(forest, tables)
-    found = attributes(node)
-    players, sums = found["players"][forest.feature], found["sums"][forest.feature]
-    return shapley_kernel(*narrowed(forest, tables), found["shares"], players, sums, found["count"])

@@ -23,7 +23,7 @@ VOLATILE = "_once"
 """Ends the name of the UDF's volatile twin, for views: a filter on a score would otherwise compute it a
 second time. Scalar functions call the plain one, as a window's ORDER BY takes nothing volatile."""
 
-jobs: WeakValueDictionary[str, Job] = WeakValueDictionary()
+jobs: WeakValueDictionary[int, Job] = WeakValueDictionary()
 _registering = threading.Lock()
 _serial = itertools.count()
 
@@ -47,8 +47,7 @@ def _create(con: duckdb.DuckDBPyConnection, name: str) -> str:
         con.create_function(
             name + suffix,
             _run,
-            [duckdb.sqltype("VARCHAR"), duckdb.sqltype("DOUBLE[]"), duckdb.sqltype("VARCHAR[]")],
-            duckdb.sqltype("DOUBLE[]"),
+            return_type=duckdb.sqltype("DOUBLE[]"),
             type=PythonUDFType.ARROW,
             null_handling=FunctionNullHandling.SPECIAL,
             side_effects=bool(suffix),
@@ -56,16 +55,18 @@ def _create(con: duckdb.DuckDBPyConnection, name: str) -> str:
     return name
 
 
-def _run(keys: Any, numbers: Any, texts: Any) -> Any:
+def _run(*arguments: Any) -> Any:
     import numpy as np
     import pyarrow as pa
 
+    keys, numbers, texts = (each.chunk(0) for each in arguments)
     job = jobs.get(keys[0].as_py())
     if job is None:
         raise ModelError("This model is not loaded on this connection. Call dq_plugin.enable(con).")
     rows = len(keys)
-    matrix = np.from_dlpack(numbers.chunk(0).values).reshape(rows, -1)
-    results = np.concatenate(job(matrix, texts.chunk(0).values), axis=1, dtype=np.float64)
+    # The struct's buffer of NULLs comes first, and then each column's before its values.
+    matrix = np.frombuffer(b"".join(numbers.buffers()[2::2])).reshape(-1, rows)
+    results = job(matrix, pa.concat_arrays(texts.flatten() or [pa.nulls(0, pa.string())]))
     starts = np.arange(0, results.size + 1, results.shape[1], dtype=np.int32)
     values = pa.Array.from_buffers(pa.float64(), results.size, [None, pa.py_buffer(results)])
     return pa.Array.from_buffers(

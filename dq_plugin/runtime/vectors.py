@@ -1,4 +1,4 @@
-"""The sweep's inner loop, written on LLVM's portable vectors so that the leaves stay in registers."""
+"""What numba cannot say, written in LLVM's portable instructions."""
 
 from typing import Any
 
@@ -14,15 +14,17 @@ _BYTES, _WORDS = ir.VectorType(ir.IntType(8), BLOCK), ir.VectorType(ir.IntType(3
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def follow_splits(typing: Any, cells: Any, splits: Any, first: Any, count: Any, leaves: Any) -> Any:
-    """For each of BLOCK rows, do what this does:
+def follow_splits(
+    typing: Any, cells: Any, splits: Any, first: Any, count: Any, leaves: Any, place: Any
+) -> Any:
+    """The sweep's inner loop, whose leaves stay in registers. For each of BLOCK rows it does this:
 
     leaf = 0
-    for lane, limit, skip, shift in splits[first : first + count]:
-        if cells.flat[lane + row] > limit:
+    for lane, mask, limit, skip, shift in splits[first : first + count]:
+        if cells.flat[lane + row] & mask > limit:
             leaf = max(leaf, skip)
         leaf = (leaf - shift) % 256
-    leaves[row] = leaf
+    leaves.flat[place + row] = leaf
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -38,17 +40,33 @@ def follow_splits(typing: Any, cells: Any, splits: Any, first: Any, count: Any, 
         leaf = cgutils.alloca_once(builder, _BYTES)
         builder.store(_BYTES(None), leaf)
         with cgutils.for_range(builder, count) as loop:
-            start = builder.mul(builder.add(first, loop.index), first.type(4))
-            lane, limit, skip, shift = (
+            start = builder.mul(builder.add(first, loop.index), first.type(5))
+            lane, mask, limit, skip, shift = (
                 builder.load(builder.gep(splits, [builder.add(start, first.type(field))]))
-                for field in range(4)
+                for field in range(5)
             )
             address = builder.gep(cells, [builder.zext(lane, first.type)])
             cell = builder.load(builder.bitcast(address, _BYTES.as_pointer()), align=1)
+            cell = builder.and_(cell, spread(mask))
             now, right = builder.load(leaf), spread(skip)
             moved = builder.select(builder.icmp_unsigned(">", now, right), now, right)
             moved = builder.select(builder.icmp_unsigned(">", cell, spread(limit)), moved, now)
             builder.store(builder.sub(moved, spread(shift)), leaf)
+        leaves = builder.gep(leaves, [arguments[5]])
         builder.store(builder.load(leaf), builder.bitcast(leaves, _BYTES.as_pointer()), align=1)
 
-    return numba.void(cells, splits, numba.intp, numba.intp, leaves), generate
+    return numba.void(cells, splits, numba.intp, numba.intp, leaves, numba.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def multiply_add(typing: Any, x: Any, y: Any, z: Any) -> Any:
+    """`x * y + z`, rounded once if the processor can do that, as in onnxruntime's matrix product."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        double = ir.DoubleType()
+        function = builder.module.declare_intrinsic(
+            "llvm.fmuladd", [double], ir.FunctionType(double, [double] * 3)
+        )
+        return builder.call(function, arguments)
+
+    return numba.float64(numba.float64, numba.float64, numba.float64), generate

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -46,21 +47,27 @@ def test_the_forest_kernel_equals_a_plain_walk(odd, plain, sizes, width, rows, s
         near = [thresholds, np.nextafter(thresholds, np.inf), np.nextafter(thresholds, -np.inf)]
     x = rng.choice(np.concatenate(near), (rows, 3))
     x = np.where(rng.random(x.shape) < 0.2, rng.choice([np.nan, np.inf, -np.inf, 0.0, -0.0], x.shape), x)
-    found = forest_kernel(Forest.of_trees(trees, width))(x)
-    np.testing.assert_allclose(found, [walked(trees, row, width) for row in x], atol=1e-12)
+    # As a classifier repeats a tree for each class.
+    trees.append(replace(trees[-1], value=rng.normal(size=len(trees[-1].value))))
+    registers = np.vstack([x.T, np.full((width, rows), np.nan)])
+    places = np.arange(len(registers), dtype=np.uint32)
+    forest_kernel(Forest.of_trees(trees, width))(registers, places[:3], places[3:], rows)
+    np.testing.assert_array_equal(registers[3:].T, [walked(trees, row, width) for row in x])
 
 
 @given(st.lists(st.text("aЖ\0", max_size=4), min_size=1, unique=True), st.lists(st.text("aЖ\0", max_size=4)))
 def test_text_look_ups_equal_a_list_search(keys, texts):
-    search = TextLookups([(1, keys), (0, ["other"])], columns=2)
-    cells = pa.array(["before", *(cell for text in texts for cell in ("other", text))])[1:]
-    first, second = search(cells)
+    search = TextLookups([(1, keys), (0, ["other"])])
+    cells = pa.array(["before", *["other"] * len(texts), *texts])[1:]
+    first, second = found = np.full((2, len(texts)), np.nan)
+    search(cells, found, np.arange(2, dtype=np.uint32), len(texts))
     assert first.ravel().tolist() == [keys.index(text) if text in keys else len(keys) for text in texts]
     assert not second.any()
 
 
 _SCORE_AS_A_USER = """
 import os, sys
+import numpy as np
 import pyarrow as pa
 import numba
 numba.njit(lambda: 0)()  # Loads the compiler while its files can be read.
@@ -70,7 +77,9 @@ if os.geteuid() == 0:
     os.setuid(65534)
 from dq_plugin.runtime import lookups
 assert lookups.__file__.startswith(sys.argv[1])
-print(lookups.TextLookups([(0, ["a", "b"])], 1)(pa.array(["b"])).item())
+found = np.zeros((1, 1))
+lookups.TextLookups([(0, ["a", "b"])])(pa.array(["b"]), found, np.zeros(1, np.uint32), 1)
+print(found.item())
 """
 
 

@@ -13,6 +13,7 @@ import dq_plugin as dq
 from dq_plugin.compiler.operators import TRANSLATORS
 from dq_plugin.graph import Graph
 from dq_plugin.graph.signature import Input
+from dq_plugin.runtime import operators
 from tests.engines.graphs import Written, random_tree
 from tests.support import agreed_rows
 
@@ -105,7 +106,7 @@ def test_every_operator_has_a_case():
     for case in CASES:
         g = Graph(columns)
         used |= {node.op_type for node in g.model({"all": write(case)(g)}).graph.node}
-    assert used == set(TRANSLATORS)
+    assert used == set(TRANSLATORS) == {*operators.TRANSLATORS, "TreeEnsemble"}
 
 
 @pytest.mark.parametrize("clause", ["ORDER BY dq_score DESC LIMIT 1", "WHERE dq_flag"])

@@ -37,7 +37,7 @@ def calls(monkeypatch):
     seen, run = [], Job.__call__
 
     def counted(job, numbers, texts):
-        seen.append(len(numbers))
+        seen.append(numbers.shape[1])
         return run(job, numbers, texts)
 
     monkeypatch.setattr(Job, "__call__", counted)
