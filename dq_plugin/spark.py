@@ -38,7 +38,7 @@ def register(spark: SparkSession, con: DuckDBPyConnection, name: str, *, version
     model = catalog.load(enable(con), name, version)
     if model.kind == "series":
         raise ModelError(
-            f'Model "{model.name}" judges series, not single rows, so it is no function. '
+            f'Model "{model.name}" scores series, not single rows, so it is no function. '
             "Give Spark its results with dq publish --parquet."
         )
     graph, inputs = catalog.load_graph(con, model), model.signature.inputs

@@ -49,7 +49,7 @@ def demo(
         for step in (_scorecard, _challenger, _boosting, _mismatch, _reviews, _bayes, _monitor):
             _heading(str(step.__doc__))
             step(con)
-        _heading("Take in seven nights of a synthetic feed, and keep its bad rows and a bad night out")
+        _heading("Load seven nights of a synthetic feed, and keep its bad rows and a bad night out")
         for number, name in enumerate(_NIGHTS, start=1):
             con.sql(query("demo/nights", night=number)).write_csv(str(folder / name))
             print(dq.ingest(con, "nightly_services", folder / name, key="service_id"))

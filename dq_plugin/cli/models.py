@@ -135,7 +135,7 @@ def refresh(
     from dq_plugin.monitoring.refreshing import refresh_all
 
     with opened(db, wait=wait) as con:
-        step("Judging the new rows")
+        step("Checking the new rows")
         done = refresh_all(con, full=full) if name is None else [dq.refresh(con, name, full=full)]
     for each in done:
         typer.echo(each)

@@ -84,7 +84,7 @@ def scan(
     else:
         found, db, places = _scan_table(Path(file), table, settings, report, rows), Path(file), []
     if report:
-        places.append(f"The report is {report}{', and it holds records' if rows else ''}.")
+        places.append(f"The report is {report}{', and it contains records' if rows else ''}.")
     if checks:
         places.append(f"The rules are checks in {checks}.")
     echo("\n".join([str(found), *map(printable, places), "", "Next:"]))
@@ -98,7 +98,7 @@ def _scan_table(db: Path, table: str, settings: dict[str, Any], report: Path | N
     from dq_plugin.reporting.page import check_rows
 
     if not is_database(existing(db)):
-        raise SettingError(f'"{db}" is no DuckDB database. To scan a file, give its path and no table.')
+        raise SettingError(f'"{db}" is not a DuckDB database. To scan a file, give its path and no table.')
     if rows and not report:
         raise SettingError("--rows is for the report. Add --report FILE.")
     check_rows(rows)

@@ -41,7 +41,7 @@ def report(
         step("Writing the report")
         path = dq.report(con, out, rows=rows, model=model, challenger=challenger, time=time, group=group)
     holds = "records" if model is None else "the names of rare categories"
-    echo(f"Wrote {path}{f', which holds {holds}' if rows else ''}.")
+    echo(f"Wrote {path}{f', which contains {holds}' if rows else ''}.")
 
 
 def publish(

@@ -46,7 +46,7 @@ def watch(
     and text patterns. `dq refresh` and every audit update it. The exit code is 0 even if changes are found.
     """
     with opened(db, wait=wait) as con:
-        step("Judging the batches")
+        step("Comparing the batches")
         found = dq.watch(
             con,
             table,

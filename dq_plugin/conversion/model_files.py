@@ -49,7 +49,7 @@ def read_model(path: str | os.PathLike[str]) -> onnx.ModelProto | Booster:
             return xgboost_files.of_json(model) if "learner" in model else lightgbm_files.of_json(model)
         return onnx.load_from_string(content)
     except _CORRUPTION as error:
-        raise ModelError(f'"{path}" is corrupt, or is no model file.\n{_HOW_TO_SAVE}') from error
+        raise ModelError(f'"{path}" is corrupt, or is not a model file.\n{_HOW_TO_SAVE}') from error
 
 
 def library_of(model: Any) -> str | None:

@@ -112,7 +112,7 @@ def _count(con: DuckDBPyConnection, table: str, rows: str, key: Sequence[str]) -
             else f"repeats in {counted(total - distinct, 'row')}"
         )
         raise DataError(
-            f'The key {listed(key)} {problem} of "{table}", so nothing was scored. Mend that, add a column '
+            f'The key {listed(key)} {problem} of "{table}", so nothing was scored. Fix that, add a column '
             "to --key, or leave those rows out with --where."
         )
     return int(total)

@@ -63,7 +63,9 @@ class Batch:
         outcome = "".join(f", {n:,} {what}" for what, n in counts.items() if n)
         head = f"{self.status.upper()}  batch {self.batch_id} of {self.table_name}, from {self.source}"
         lines = [*self.reasons, *(f"Warning: {each}" for each in self.warnings), *self.notes]
-        return "\n  ".join(map(printable, [f"{head}: {counted(self.received, 'row')} in{outcome}.", *lines]))
+        return "\n  ".join(
+            map(printable, [f"{head}: {counted(self.received, 'row')} received{outcome}.", *lines])
+        )
 
     def without_rows(self, status: Literal["repeated", "withdrawn"], reason: str) -> "Batch":
         none = dict.fromkeys(("rows", "quarantined", "held", "replaced"), 0)

@@ -103,7 +103,7 @@ def advice(rows: Sorted, batch: Batch) -> Iterator[str]:
     plan, target = rows.plan, rows.plan.target
     release = f"dq release DB {batch.batch_id}"
     if plan.is_new:
-        yield f"Made the table: {', '.join(f'{shown(name)} {each}' for name, each in plan.types.items())}."
+        yield f"Created the table: {', '.join(f'{shown(name)} {each}' for name, each in plan.types.items())}."
         yield from _narrow_columns(rows)
     elif batch.status == "loaded":
         for name, sql_type in plan.types.items():
@@ -117,15 +117,15 @@ def advice(rows: Sorted, batch: Batch) -> Iterator[str]:
     if batch.status == "held" and _may_lack_header(plan):
         yield f"The new columns are {_names(plan.extra)}."
     if any(reason.endswith(COPY) for reason in batch.reasons):
-        yield "A release lets in only the rows that the table lacks. With --no-checks, all go in."
+        yield "A release loads only the rows that the table lacks. With --no-checks, it loads all."
     if batch.status == "held":
         add = " --add-columns" * bool(plan.extra)
-        yield f"The rows are in {shown(target.held(batch.batch_id))}. To let them in: {release}{add}"
+        yield f"The rows are in {shown(target.held(batch.batch_id))}. To load them: {release}{add}"
     elif batch.quarantined:
-        yield f"Mend the rows in {shown(target.quarantine)}, then: {release}"
+        yield f"Correct the rows in {shown(target.quarantine)}, then: {release}"
     wider = [shlex.quote(f"{name}={each}") for name, each in rows.faults.misfits.items() if each]
     if wider:
-        yield f"If the values are right and the table is too narrow, add --type {' --type '.join(wider)}"
+        yield f"If the values are right, widen the column by adding --type {' --type '.join(wider)}"
 
 
 def _narrow_columns(rows: Sorted) -> Iterator[str]:

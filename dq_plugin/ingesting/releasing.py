@@ -85,7 +85,7 @@ def release(
         _refuse_columns(plan.extra, [x for x in plan.key if x not in plan.columns], kept)
         rows = sort_rows(con, plan, terms, habits, batch.batch_id, fewest=0 if is_held else batch.received)
         if rows.checker.broken:
-            raise DataError(f"{rows.checker.broken[0]}\nMend it, or release the batch with --no-checks.")
+            raise DataError(f"{rows.checker.broken[0]}\nFix it, or release the batch with --no-checks.")
 
         # The user may have deleted rows, or split one in two.
         gone = batch.held + batch.quarantined - rows.received

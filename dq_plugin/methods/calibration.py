@@ -169,7 +169,7 @@ def require_probability_of_bad(model: catalog.Model) -> None:
         raise ModelError(
             f'The score of "{model.name}" seems to be the probability of the good outcome, as its Gini '
             f'against "{model.target}" is {model.figures["train_gini"]:.3f}. Fit it on labels that are true '
-            "for the bad outcome, or mend its --target, and register it again."
+            "for the bad outcome, or correct its --target, and register it again."
         )
 
 

@@ -64,7 +64,9 @@ def refresh(con: DuckDBPyConnection, name: str, *, full: bool = False) -> Refres
         return update(con, found, full=full)
     model = catalog.load(con, name)
     if model.kind != "series":
-        raise ModelError(f'Model "{model.name}" is no monitor. Its view is always current, with no refresh.')
+        raise ModelError(
+            f'Model "{model.name}" is not a monitor. Its view is always current, with no refresh.'
+        )
     return catch_up(con, model, full=full)
 
 
@@ -72,7 +74,7 @@ def refresh_all(con: DuckDBPyConnection, *, full: bool = False) -> list[Refreshe
     """Refresh every active monitor and every watch."""
     models, watches = catalog.active_models(ensure_enabled(con), "series"), table_watches(con)
     if not (models or watches):
-        raise ModelError("There is no monitor or watch to refresh. Make one with dq watch or dq train.")
+        raise ModelError("There is not a monitor or watch to refresh. Make one with dq watch or dq train.")
     return [*(catch_up(con, x, full=full) for x in models), *(update(con, x, full=full) for x in watches)]
 
 

@@ -25,7 +25,7 @@ def check_replaceable(con: DuckDBPyConnection, target: Path, wait: float) -> Non
             raise SettingError(
                 f'"{target}" is the database that is being read. Give the snapshot its own path.'
             )
-    unrelated = SettingError(f'"{target}" exists and is no snapshot, so it stays. Give another path.')
+    unrelated = SettingError(f'"{target}" exists and is not a snapshot, so it stays. Give another path.')
     if not _is_database(target):
         raise unrelated
     with _opened(target, wait) as old:

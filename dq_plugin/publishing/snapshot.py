@@ -119,5 +119,5 @@ def _write(
     except (duckdb.ProgrammingError, duckdb.DataError, duckdb.IOException) as error:
         raise DataError(
             f'Cannot publish the {item.kind} "{item.label}": {cause(error)}\n'
-            "Mend that, or name the others with --only. Nothing was published."
+            "Fix that, or name the others with --only. Nothing was published."
         ) from error

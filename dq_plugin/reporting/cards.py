@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import replace
 
 from dq_plugin.db.wording import counted
-from dq_plugin.reporting.charts import Axis, Bar, Bars, Card, Plot, exact_axis, figure, round_step
+from dq_plugin.reporting.charts import Axis, Bar, Bars, Card, Plot, Strip, exact_axis, figure, round_step
 from dq_plugin.reporting.privacy import Privacy
 from dq_plugin.reporting.queries import Drift, Ranking, Tuples
 
@@ -45,7 +45,7 @@ def roc_plot(curves: Iterable[tuple[Tuples, str, str]]) -> Plot:
 
 
 def calibration(bands: Tuples, rows: str) -> Card:
-    note = f"Bands of equal size, on {rows}. True probabilities follow the diagonal."
+    note = f"Bands of equal size, on {rows}. Accurate probabilities lie on the diagonal."
     return Card("Calibration", note, calibration_plot(bands, "score band", "off by more than chance"))
 
 
@@ -111,8 +111,8 @@ def drift(found: Sequence[Drift], rows: str, most: int = MOST_BARS) -> Card:
         for x in found[:most]
     ]
     note = (
-        f"{counted(found[0].n, 'row')} {rows} against the training sample. "
-        f"Red is drift: large, and beyond chance for so many rows.{_shown(bars, found)}"
+        f"{counted(found[0].n, 'row')} {rows}, compared with the training rows. "
+        f"Red marks a large and significant drift.{_shown(bars, found)}"
     )
     axis = exact_axis([_LARGE_PSI, *(bar.value for bar in bars)])
     return Card("Drift", note, Bars(axis, ("Column", "PSI", "NULL", "Unseen"), bars))
@@ -130,7 +130,7 @@ def woe(bins: Tuples, profile: Tuples, privacy: Privacy) -> Iterator[Card]:
     axis = exact_axis(weight for *_, weight, _ in bins)
     for (feature, iv), bars in features.items():
         chart = Bars(axis, ("Bin", "WOE", "Rows", "Bad", "Points"), bars)
-        yield Card(f"WOE of {feature}", f"Information value {iv:.3f}. Safer is higher.", chart)
+        yield Card(f"WOE of {feature}", f"Information value {iv:.3f}. A higher WOE is safer.", chart)
 
 
 def sensitivity(found: Tuples) -> Card:
@@ -152,7 +152,7 @@ def sensitivity(found: Tuples) -> Card:
 def series(title: str, note: str, points: Sequence[Sequence[float]]) -> Card:
     times, values, expected, lower, upper, flags = zip(*points, strict=True)
     y = Axis.covering("", values + expected)
-    plot = Plot(Axis.of_time(times[0], times[-1]), y, width=1100, height=190)
+    plot = Strip(Axis.of_time(times[0], times[-1]), y, width=1100, height=190)
     plot.band(zip(times, lower, upper, strict=True), "first faint", "95% band")
     plot.line(zip(times, expected, strict=True), "first thin", "forecast")
     plot.line(zip(times, values, strict=True), "ink thin", "value")

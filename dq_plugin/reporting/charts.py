@@ -126,6 +126,12 @@ class Plot:
             self.legend |= {label: style} if label else {}
 
 
+class Strip(Plot):
+    """A plot over time, which is as wide as the page at any width."""
+
+    macro = "strip"
+
+
 @dataclass(frozen=True)
 class Bar:
     """A table's row: a label, a bar from zero to `value`, and figures."""

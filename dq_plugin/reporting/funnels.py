@@ -9,9 +9,9 @@ from dq_plugin.reporting.privacy import Privacy
 from dq_plugin.reporting.scan_queries import Peer
 
 _MEASURES = {
-    "price": "Its amounts in {amount}, against its peers' for like cases.",
-    "mix": "What its codes usually cost, against the codes that its peers use.",
-    "busiest day": "Its busiest day's rows against what its other days predict.",
+    "price": "Its amounts in {amount}, compared with its peers' in similar cases.",
+    "mix": "The usual cost of its codes, compared with its peers' codes.",
+    "busiest day": "The rows on its busiest day, compared with its other days.",
 }
 _MOST_LISTED = 12
 _MOST_TICKS = 7
@@ -38,16 +38,16 @@ def cards(entity: str, amount: str, found: Sequence[Peer], privacy: Privacy) -> 
             ]
             for x in listed
         ]
-        note = f"A reason to look, and no proof. Excess is the sum of {amount} above what was expected."
+        note = f"This is not proof of an error. Excess is the sum of {amount} above what was expected."
         note += f" The first {len(listed):,} of {len(flagged):,}." * (len(flagged) > len(listed))
-        note += " One may be a person, so only a report with --rows names them." * (not privacy.rows)
+        note += " Names may be personal, so they are shown only with --rows." * (not privacy.rows)
         yield Card("Unlike their peers", note, Figures((entity, "Measure", "Rows", "Ratio", "Excess"), rows))
 
 
 def _funnel(peers: Sequence[Peer], numbers: Mapping[str, int]) -> Plot:
     """The limits depend on more than the rows, so they are curves only against 1 / log(high)."""
     points = [(1 / math.log2(x.high), math.log2(x.ratio)) for x in peers]
-    x = Axis.covering("Precision, which grows with the rows", [0, *(at for at, _ in points)])
+    x = Axis.covering("Precision (higher with more rows)", [0, *(at for at, _ in points)])
     # The limits must show where most of the dots are.
     reach = 1 / statistics.median(at for at, _ in points)
     heights = [-reach, reach, *(y for _, y in points)]

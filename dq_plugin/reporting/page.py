@@ -117,7 +117,7 @@ def check_rows(rows: int) -> None:
 def _check_replaceable(path: Path) -> None:
     require_folder(path)
     if path.exists() and not (path.is_file() and _is_page(path)):
-        raise SettingError(f'"{path}" exists and is no HTML page, so it stays. Give another path.')
+        raise SettingError(f'"{path}" exists and is not an HTML page, so it stays. Give another path.')
 
 
 def _is_page(path: Path) -> bool:

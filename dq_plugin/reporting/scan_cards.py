@@ -72,7 +72,7 @@ def problems(
         table = Table((key or "Row", "Finding", "Suggestion"), examples) if examples else None
         size = each.flagged / found[0].flagged
         rows.append(ProblemRow(each.flagged, size, _around_names(sentence, each.columns), table))
-    note = "Each counts the cells, or whole rows, that are more likely wrong than right."
+    note = "The number of cells, or whole rows, that are probably wrong."
     return Card("Problems by size", note, Problems(rows), wide=bool(privacy.rows))
 
 

@@ -61,4 +61,6 @@ class ScanSection(Part):
         if tallies[-1].open and (name := main_amount(queries.con, list(amounts))):
             money = queries.money(amounts[name], rows)
             if money and money.n and self._privacy.may_sum(money.n):
-                self.facts[f"{name} in the open rows"] = review_cards.amount(money, self._privacy)
+                self.facts[f"{name} in flagged rows that await review"] = review_cards.amount(
+                    money, self._privacy
+                )

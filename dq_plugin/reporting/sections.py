@@ -95,7 +95,7 @@ class Section(Part):
                 title += f", {settings['series']} {name}"
             elif settings["series"]:
                 title += f", series {rank} of {counts[0]:,}"
-                note += " A series may be one person's, so only a report with --rows names it."
+                note += " A series' name may be personal, so it is shown only with --rows."
             self.cards.append(cards.series(title, note, latest))
         self._add_records("Latest incidents", "incidents", "started")
 

@@ -200,7 +200,7 @@ def _protect(con: DuckDBPyConnection, path: Path) -> None:
         review = read_review(con, workbook[0], Deliveries(con, path))
     except DataError as error:
         raise SettingError(
-            f"{path} may hold verdicts, but cannot be read. {error}\nMend it, {remedy}"
+            f"{path} may hold verdicts, but cannot be read. {error}\nFix it, {remedy}"
         ) from None
     unread = {str(each.row) for _, said in review.answers for each in said}
     unread |= {f"{x.check} {x.row_id}" for x in failures.unstored(con, review.verdicts)}

@@ -13,7 +13,7 @@ from dq_plugin.scanning.rules import FLAGGED
 
 _HEADER = """\
 # The rules that dq scan learned from {source}. Run them with: dq audit DB FILE
-# max_failures is the number of rows that broke a rule then. Lower it as they are mended.
+# max_failures is the number of rows that broke a rule then. Lower it as they are corrected.
 # out_of lets new rows break it at about that rate, also in dq ingest. Delete it to keep all such rows out.
 # Edit or delete any check. One that calls {name}_expected needs the database that holds the scan.
 """

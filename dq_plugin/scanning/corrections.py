@@ -89,4 +89,6 @@ def _check_keys(con: DuckDBPyConnection, table: str, new: str, old: str) -> None
     ):
         if found := con.execute(f"SELECT coalesce({KEY}, 'NULL') FROM {rows} ORDER BY 1").fetchall():
             keys = listed((each for (each,) in found), 5)
-            raise DataError(f'These keys of "{table}" {problem}: {keys}. Mend them, or leave those rows out.')
+            raise DataError(
+                f'These keys of "{table}" {problem}: {keys}. Correct them, or leave those rows out.'
+            )

@@ -40,7 +40,7 @@ def split(table: Table, rule: Rule, keys: Collection[str]) -> tuple[Rule, Rule] 
     without = replace(
         rule,
         only=f"{test} IS NOT TRUE",
-        description=f"{rule.description}, but for some values of {column.name}",
+        description=f"{rule.description}, except for some values of {column.name}",
     )
     twin = replace(
         rule,

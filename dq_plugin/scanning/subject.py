@@ -93,6 +93,6 @@ def _check_key(con: DuckDBPyConnection, rows: str, n: int, key: str) -> None:
     taken, distinct = row(con, f"SELECT count(*), count(DISTINCT {name}) FROM {rows}")
     if not taken or distinct < min(_DISTINCT * taken, taken - 2):
         raise DataError(
-            f'"{key}" is no key, as too many of its values repeat or are NULL. '
+            f'"{key}" is not a key, as too many of its values repeat or are NULL. '
             "Name a column that identifies a row, or leave out --key."
         )

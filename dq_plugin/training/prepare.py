@@ -121,4 +121,4 @@ def _check_weights(data: TrainingData, request: Request) -> None:
     wrong, total = row(data.con, f"SELECT count_if(NOT {usable}), sum({WEIGHT}) FROM {data.rows}")
     if wrong or not total:
         problem = f"is NULL, negative or no number in {wrong:,} rows" if wrong else "is 0 in every row"
-        raise DataError(f'weight "{request.weight}" {problem}. Mend them, or leave them out with --where.')
+        raise DataError(f'weight "{request.weight}" {problem}. Correct them, or leave them out with --where.')

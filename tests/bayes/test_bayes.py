@@ -238,7 +238,7 @@ def test_a_wrong_setting_is_named(engines, settings, message):
 
 def test_only_counts_can_be_added_to(engines):
     dq.train(engines, "m", dq.Bayes(matrix=HANDBOOK, priors=PRIORS), "engines")
-    with pytest.raises(dq.DqError, match="no Bayes model made from counts"):
+    with pytest.raises(dq.DqError, match="not a Bayes model made from counts"):
         dq.learn(engines, "m", "records")
 
 

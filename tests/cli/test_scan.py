@@ -94,7 +94,7 @@ def test_a_read_only_folder_gives_way_to_the_current_one(file):
         ("claims.csv --report no/r.html", "no folder"),
         ("claims.csv --rows 1000000", "--rows"),
         ("claims.csv --key clam_id", "claim_id"),
-        ("claims.csv claims", "no DuckDB database"),
+        ("claims.csv claims", "not a DuckDB database"),
         ("typo.csv", "does not exist"),
         ("empty.duckdb", "has no tables"),
         ("empty.duckdb t --report claims.csv", "exists already"),

@@ -125,7 +125,7 @@ def test_a_refresh_that_cannot_run_says_why(db):
     with dq.connect(db) as con:
         watch(con, daily(60))
         dq.train(con, "other", dq.Isolation(), "metric")
-        with pytest.raises(ModelError, match="is no monitor"):
+        with pytest.raises(ModelError, match="is not a monitor"):
             dq.refresh(con, "other")
         con.execute("ALTER TABLE metric ALTER t TYPE TIMESTAMPTZ")
         with pytest.raises(DataError, match="gained or lost its zone"):

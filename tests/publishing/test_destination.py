@@ -38,7 +38,7 @@ def test_other_files_stay(source, tmp_path):
     dq.connect(tmp_path / "other.duckdb").close()
     for name in ("notes.csv", "folder", "other.duckdb"):
         before = (tmp_path / name).stat()
-        with pytest.raises(dq.DqError, match="is no snapshot, so it stays"):
+        with pytest.raises(dq.DqError, match="is not a snapshot, so it stays"):
             dq.publish(source, tmp_path / name)
         assert (tmp_path / name).stat().st_mtime_ns == before.st_mtime_ns
     with pytest.raises(dq.DqError, match="There is no folder"):

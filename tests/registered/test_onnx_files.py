@@ -148,7 +148,7 @@ def write_huge(path):
         (lambda path: None, "There is no file"),
         (lambda path: path.write_bytes(b""), "empty or corrupt"),
         (lambda path: path.write_bytes(pickle.dumps({"a": 1})), "is a pickle"),
-        (lambda path: path.write_text("age,rate"), "corrupt, or is no model file"),
+        (lambda path: path.write_text("age,rate"), "corrupt, or is not a model file"),
         (lambda path: onnx.save(graph_of([helper.make_node("Nonsense", ["x"], ["y"])]), path), "cannot load"),
         (write_external, "external data"),
         (write_huge, "513 MB, over the limit of 512 MB"),

@@ -46,7 +46,7 @@ def test_rows_shows_so_many_on_a_private_page(bank, tmp_path):
     failing = re.search(r"2 failing rows.*?</details>", page, re.DOTALL)[0]
     assert re.findall(r"SECRET-\d+", failing) == ["SECRET-100001", "SECRET-100002"]
     assert "Could not convert string *** to INT32" in words(page)
-    assert "Holds records" in page
+    assert "Contains records" in page
     assert stat.S_IMODE((tmp_path / "report.html").stat().st_mode) == 0o600
 
 
@@ -111,7 +111,7 @@ def test_only_a_page_is_replaced(db, tmp_path):
         written(con, tmp_path)
         written(con, tmp_path)
         for path in (db, tmp_path):
-            with pytest.raises(dq.DqError, match="is no HTML page, so it stays"):
+            with pytest.raises(dq.DqError, match="is not an HTML page, so it stays"):
                 dq.report(con, path)
         with pytest.raises(dq.DqError, match="--rows must be a whole number from 0 to 10,000"):
             written(con, tmp_path, rows=10_001)

@@ -49,8 +49,11 @@ def test_the_page_opens_with_the_problems_and_tells_of_no_record(scanned, tmp_pa
         page = written(con, tmp_path)
         (money,) = con.execute(f"SELECT sum(paid) FROM claims WHERE {FLAGGED} AND paid < 9999999").fetchone()
     text = words(page[page.index("<body") :])
-    assert f"{found.findings} likely errors" in text and f"{money:,.0f} paid in the open rows" in text
-    assert re.search(rf"Problems by size .*? right\. 50 {re.escape(MARKUP)} is before admitted", text)
+    assert (
+        f"{found.findings} likely errors" in text
+        and f"{money:,.0f} paid in flagged rows that await review" in text
+    )
+    assert re.search(rf"Problems by size .*? wrong\. 50 {re.escape(MARKUP)} is before admitted", text)
     assert "birth_date is far outside its usual range" in text
     assert not re.search(r"SECRET|秘|765,?432|9,?999,?999|\b(17|18|19)\d\d-|\d{4}-\d\d-\d\d(?! \d\d:)", page)
     assert re.search(r"paid \d+ amount double 100% [\d,]+ 100 to 2\d0", text)

@@ -181,7 +181,7 @@ def test_a_users_object_is_never_replaced(con):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"key": "status"}, '"status" is no key'),
+        ({"key": "status"}, '"status" is not a key'),
         ({"key": "claim"}, 'Did you mean "claim_id"'),
         ({"where": "false"}, "no rows that meet"),
         ({"name": "t"}, "is of"),

@@ -117,7 +117,7 @@ def test_an_edit_on_other_rows_changes_no_other_bins(first):
     settings = ["bins_from=m", f"groups={groups}", 'raw=["savings"]', "keep=savings"]
     command = f"train {db} edited --method scorecard --table t --target bad --where noise<0.6".split()
     done = CliRunner().invoke(app, [*command, *(f"--set={each}" for each in settings)])
-    assert "m version 1, but for purpose." in done.output
+    assert "m version 1, except for purpose." in done.output
     assert "'yacht', which no training row holds" in done.output
     with dq.connect(db) as con:
         found = dict(con.sql("SELECT feature, list(bin) FROM edited_scorecard GROUP BY 1").fetchall())

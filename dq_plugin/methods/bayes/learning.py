@@ -31,7 +31,7 @@ def add_cases(
     model = catalog.load(con, name)
     if model.kind != "diagnosis" or model.target is None:
         raise ModelError(
-            f'Model "{name}" is no Bayes model made from counts, so it has none to add to. Train it again.'
+            f'Model "{name}" is not a Bayes model made from counts, so it has none to add to. Train it again.'
         )
     catalog.check_name(con, name)
     stored = catalog.load_tables(con, model)

@@ -68,7 +68,7 @@ def inherit(
             unused[column.name] = model.figures["left_out"].get(column.name, f"not used by {source}")
     data.leave_out(unused)
     require_inputs(data)
-    data.note(f"The bins are those of {source}" + (f", but for {listed(anew)}." if anew else "."))
+    data.note(f"The bins are those of {source}" + (f", except for {listed(anew)}." if anew else "."))
     return found
 
 

@@ -81,7 +81,7 @@ def summarise(con: DuckDBPyConnection, watch: Watch, judged: int) -> Watched:
         f"FROM {tables['changes']}",
     )
     warnings = [
-        batches <= FEWEST_BATCHES and f"Batches are judged once {FEWEST_BATCHES} have gone before.",
+        batches <= FEWEST_BATCHES and f"Comparing starts after the first {FEWEST_BATCHES} batches.",
         unfinished and f"From {unfinished} on, rows may still be coming, so only large changes are flagged.",
         undated and f"Left out: {undated}.",
     ]

@@ -67,7 +67,9 @@ def challenger(study: Study, privacy: Privacy) -> Chapter:
         for x in map(found.__getitem__, metrics)
     ]
     headings = ["Metric", "Model", "Challenger", "Difference"] + ["p", "Better"] * unseen
-    curves = zip(study.rival_curves(unseen=unseen), ("first", "third"), (model.name, rival.name), strict=True)
+    curves = zip(
+        study.rival_curves(unseen=unseen), ("first", "second"), (model.name, rival.name), strict=True
+    )
     chapter.cards += [
         Card("Side by side", "", Sheet(headings, table)),
         Card("ROC curves", f"On {rows}.", cards.roc_plot(curves)),

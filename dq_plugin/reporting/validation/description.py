@@ -111,7 +111,9 @@ def _data_results(study: Study) -> Iterator[Result]:
     else:
         why = "too few of them follow development" if study.time else "no date column was named"
         yield Result(
-            name, "attention", f"The tests use {x.n:,} held-out rows. They are no out-of-time test: {why}."
+            name,
+            "attention",
+            f"The tests use {x.n:,} held-out rows. They are not an out-of-time test: {why}.",
         )
     if study.judged and x.n < x.rows:
         is_few = x.rows - x.n <= MOST_UNRESOLVED * x.rows

@@ -35,7 +35,7 @@ def why_untested(study: Study, *, ranking: bool = False) -> str | None:
     x = study.samples[study.judged]
     if not study.judged:
         lack = "No unseen row has an outcome yet" if study.unseen else "There are no unseen rows"
-        return f"{lack}. The figures shown are those of development, which flatter the model."
+        return f"{lack}. The figures shown are those of development, so they are too optimistic."
     if (min(x.bads, x.n - x.bads) if ranking else x.n) < ENOUGH:
         return f"The {study.judged} rows are too few: it takes {ENOUGH}{' goods and as many bads' * ranking}."
     return None
@@ -186,7 +186,11 @@ def calibration(study: Study, privacy: Privacy) -> Chapter:
     plot = cards.calibration_plot(points, noun, "score too low")
     chapter.cards += [
         Card(f"Backtest on the {study.judged} rows", "", Sheet(headings, rows, texts=2), wide=True),
-        Card("Predicted and observed", f"On the {study.judged} rows. True scores follow the diagonal.", plot),
+        Card(
+            "Predicted and observed",
+            f"On the {study.judged} rows. Accurate scores lie on the diagonal.",
+            plot,
+        ),
         _spread(names, {study.judged: found, Sample.DEVELOPMENT: before}, noun),
     ]
     return chapter

@@ -29,10 +29,10 @@ _CAUTION = 5
 def learn(table: Table) -> Iterator[Rule]:
     keyless = [x for x in table.columns if not x.is_identifier and x.name != table.key]
     if keyless and (sure := _EXACT * _unlikely(table, keyless)) >= FLAGGED:
-        yield _rule(keyless, sure, but_for="its key" if len(keyless) < len(table.columns) else "")
+        yield _rule(keyless, sure, except_for="its key" if len(keyless) < len(table.columns) else "")
     elif len(keyless) < len(table.columns):
         # The other columns are too few to tell rows apart, so a copy must have the key too.
-        yield _rule(table.columns, _EXACT, but_for="")
+        yield _rule(table.columns, _EXACT, except_for="")
     dates = [x for x in keyless if x.role == "date" and x.family == "date"]
     if dates and (rest := [x for x in keyless if x not in dates]):
         day = max(dates, key=lambda each: np.isfinite(each.numbers).sum())
@@ -40,7 +40,7 @@ def learn(table: Table) -> Iterator[Rule]:
         gaps = np.diff(day.numbers[order])[np.diff(hashes[order]) == 0]
         near, far = np.sum((gaps > 0) & (gaps <= _DAYS)), np.sum(gaps > _DAYS)
         if far <= near and (sure := _NEAR * _unlikely(table, rest)) >= FLAGGED:
-            yield _rule(rest, sure, but_for=f"its key and a shift of up to {_DAYS} days", day=day)
+            yield _rule(rest, sure, except_for=f"its key and a shift of up to {_DAYS} days", day=day)
 
 
 def _unlikely(table: Table, columns: list[Column]) -> float:
@@ -67,20 +67,20 @@ def _unlikely(table: Table, columns: list[Column]) -> float:
     return seen / (seen + _CAUTION * by_chance)
 
 
-def _rule(columns: list[Column], confidence: float, but_for: str, day: Column | None = None) -> Rule:
+def _rule(columns: list[Column], confidence: float, except_for: str, day: Column | None = None) -> Rule:
     cells = ", ".join(each.sql for each in columns)
-    but = but_for and f", but for {but_for}"
+    exception = except_for and f", except for {except_for}"
     first, last = (f"{end}({KEY}) OVER (PARTITION BY {cells})" for end in ("min", "max"))
     near = (f"day := {day.value}", f"within := INTERVAL {_DAYS} DAYS") if day else ()
     return Rule(
         kind="near duplicate" if day else "duplicate",
         columns=columns,
-        description=f"no row repeats another{but}",
-        problem=f"the row repeats another{but}",
+        description=f"no row repeats another{exception}",
+        problem=f"the row repeats another{exception}",
         note=sentence(
             "the row repeats row {}{}",
             f"CASE WHEN {KEY} = {first} THEN {last} ELSE {first} END",
-            literal(but if day else ""),
+            literal(exception if day else ""),
         ),
         confidence=confidence,
         macro=("dq_duplicates", f"({cells})", *near),
