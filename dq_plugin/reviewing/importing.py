@@ -44,8 +44,8 @@ class Learned:
         )
         return "\n".join(
             [
-                f'The scan "{self.after.name}" learned from {new}: {self.right:,} right and '
-                f"{self.wrong:,} wrong, with {counted(self.corrected, 'correction')}.",
+                f'The scan "{self.after.name}" learned from {new}: {self.right:,} found right and '
+                f"{self.wrong:,} found wrong, with {counted(self.corrected, 'correction')}.",
                 f"It now finds {found}, and found {self.before.findings:,} before.",
                 *self._changes(),
             ]

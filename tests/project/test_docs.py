@@ -26,7 +26,7 @@ RELEASED_PAGES = ["README.md", *(f"docs/{name}.md" for name in (
 
 
 def examples(text):
-    return re.findall(r"^```(sql|python|sh)\n(.*?)^```$", text, re.DOTALL | re.MULTILINE)
+    return re.findall(r"^```(sql|python|sh|console)\n(.*?)^```$", text, re.DOTALL | re.MULTILINE)
 
 
 @pytest.mark.xdist_group("demo")
@@ -52,10 +52,21 @@ def run_examples(text, demo, tmp_path, monkeypatch):
             exec(code, names)
         elif language == "sh":
             subprocess.run(["bash", "-ec", code], check=True)
+        elif language == "console":
+            run_session(code)
         else:
             with dq.connect("demo.duckdb") as con:
                 for statement in con.extract_statements(code):
                     con.execute(statement).fetchall()
+
+
+def run_session(text):
+    """Each command after a `$` prints the lines below it. `...` stands for anything."""
+    for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
+        done = subprocess.run(["bash", "-c", command], capture_output=True, text=True)
+        assert done.returncode == int("HELD" in shown), done.stderr
+        pattern = ".*".join(map(re.escape, re.split(r"\s*\.\.\.\s*", shown.strip())))
+        assert re.fullmatch(pattern, done.stdout.strip(), re.DOTALL), f"{command} prints\n{done.stdout}"
 
 
 def test_the_reference_has_every_macro_command_and_setting():

@@ -20,6 +20,7 @@ onload = () => document.querySelector("pre").textContent = JSON.stringify(Array.
   const marks = card => [...card.querySelectorAll("path.line, path.area, .track, td")];
   return {
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+    scrolling: all(".card, .pans").filter(x => x.scrollWidth > x.clientWidth).length,
     titles: all("h3").map(title => title.textContent),
     headings: all("h2").map(title => title.firstChild.textContent.trim()),
     blank: all("figure").filter(card => !marks(card).some(x => x.getBoundingClientRect().width > 10)).length,

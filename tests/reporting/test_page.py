@@ -28,6 +28,7 @@ def test_a_browser_draws_every_plot_and_keeps_text_as_text(audited, tmp_path):
     desktop, phone = inspected(tmp_path)
     for seen in (desktop, phone):
         assert (seen["overflow"], seen["blank"], seen["foreign"], seen["brokenNames"]) == (0, 0, 0, 0)
+        assert seen["scrolling"] == 0
     plots = {"ROC curve", "Calibration", "Score distribution", "Drift", "WOE of grade", "Sensitivity"}
     assert plots | {"Diagnoses", "claims, region SECRET-north"} <= set(desktop["titles"])
     assert MARKUP in desktop["headings"]

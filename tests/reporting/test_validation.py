@@ -82,7 +82,7 @@ def test_the_tests_use_the_later_loans_that_have_an_outcome(con, tmp_path):
     assert "Held-out" in words(page)
     assert "SECRET" not in page
     for seen in inspected(tmp_path):
-        assert (seen["overflow"], seen["blank"], seen["foreign"]) == (0, 0, 0)
+        assert (seen["overflow"], seen["scrolling"], seen["blank"], seen["foreign"]) == (0, 0, 0, 0)
 
 
 def test_a_model_that_has_gone_wrong_fails(con, tmp_path):

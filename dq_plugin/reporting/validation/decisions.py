@@ -97,7 +97,7 @@ def _contest(found: Mapping[str, Row], metrics: Sequence[str], model: Model, riv
     finding = {
         "challenger": f"{rival.name} ranks better",
         "champion": f"{rival.name} ranks worse",
-        "tie": "Neither ranks better beyond chance",
+        "tie": "Neither ranks significantly better",
     }[x.winner]
     ginis = f"{figure(x.champion, '.3f')} for {model.name} and {figure(x.challenger, '.3f')} for {rival.name}"
     text = f"{finding}: Gini is {ginis}, on {x.n:,} rows that neither was trained on ({p_is(x.p_value)})."
@@ -180,7 +180,7 @@ def fairness(study: Study, privacy: Privacy) -> Chapter:
         "Fairness",
         f"The model's flag stands for a decline, on the {sample} rows with or without an outcome. The "
         "impact ratio is a group's approval rate over that of the reference, which is the most approved "
-        f"group with 2% of the rows. Below {FOUR_FIFTHS} it breaks the four-fifths rule, and fails if "
+        f"group among those with at least 2% of the rows. Below {FOUR_FIFTHS} it breaks the four-fifths rule, and fails if "
         f"Fisher's exact test rules out chance. Groups of under {ENOUGH} rows are pooled. The ratio does "
         "not allow for differences in risk, so read it beside the bad rates.",
         results,

@@ -131,9 +131,7 @@ def _data_results(study: Study) -> Iterator[Result]:
 def _fingerprint(study: Study, model: Model, name: str) -> Result:
     match study.exposures[model.name].is_unchanged:
         case True:
-            return Result(
-                name, "pass", "The development rows are still those of training, by their fingerprint."
-            )
+            return Result(name, "pass", "The training rows are unchanged: their fingerprint still matches.")
         case False:
             text = (
                 "The rows that meet the training filter have changed since training. If any have left it, "
@@ -286,7 +284,7 @@ def scorecard(study: Study, privacy: Privacy) -> Chapter | None:
     if weight := study.model.figures.get("weight"):
         chapter.about += f" They are weighted by {weight}, so they differ from the counts of chapter 1."
     if any(set(x.categories or ()) - set(common[x.feature]) for x in bins if x.feature in common):
-        chapter.about += " Rare categories may be people, so they are counted, and only --rows names them."
+        chapter.about += " A rare category may identify a person, so it is named only with --rows."
 
     def label(feature: str, text: str, categories: Sequence[str] | None) -> str:
         return named_categories(categories, common.get(feature, categories)) if categories else text

@@ -62,7 +62,7 @@ def discrimination(study: Study, privacy: Privacy) -> Chapter:
         "Gini is 0 for a score that ranks at random, and 1 for one that puts every bad above every good. Its "
         "interval is DeLong's. The test against development is one-sided, and takes the development AUC as "
         f"exact. So it fails only if AUC has also fallen by {MATERIAL_FALL} or more. A fall that is only "
-        "beyond chance, or only that large, needs attention.",
+        "significant, or only that large, needs attention.",
     )
     if obstacle := why_untested(study, ranking=True):
         chapter.results.append(Result("Ranking", "not tested", obstacle))
@@ -140,7 +140,7 @@ def _fall(name: str, x: Row) -> Result:
     evidence = f"AUC is {x.statistic:.3f}, against {x.baseline:.3f} in development ({p_is(x.p_value)})"
     if found == "pass" and is_large:
         return Result(name, "attention", f"{finding}, though possibly by chance: {evidence}.")
-    return Result(name, found, f"{'No fall beyond chance' if found == 'pass' else finding}: {evidence}.")
+    return Result(name, found, f"{'No significant fall' if found == 'pass' else finding}: {evidence}.")
 
 
 def calibration(study: Study, privacy: Privacy) -> Chapter:
@@ -226,7 +226,7 @@ def _calibration_results(study: Study, grades: Mapping[str, Row], noun: str) -> 
     yield by_p_values(
         "Overall level (Jeffreys)",
         [study.tests["jeffreys"].p_value],
-        "Risk is not underestimated beyond chance",
+        "Risk is not significantly underestimated",
         "Risk is underestimated",
         f"{rate(x.bads, x.n)} of the {study.judged} rows went bad, "
         f"against a mean score of {percent(x.mean_score)}",
@@ -235,7 +235,7 @@ def _calibration_results(study: Study, grades: Mapping[str, Row], noun: str) -> 
     yield by_p_values(
         f"Each {noun} (Jeffreys)",
         [x.jeffreys_p for x in grades.values()],
-        f"No {noun}'s score is too low beyond chance",
+        f"No {noun}'s score is significantly too low",
         f"The score is too low in at least one {noun}",
         f"{len(low) or 'none'} of {counted(len(grades), noun)} below p\xa0=\xa0{ATTENTION_P}"
         + (f", namely {listed(low)}" if low else ""),

@@ -48,7 +48,7 @@ def stability(study: Study, privacy: Privacy) -> Chapter:
     x = study.tests.get("herfindahl") if study.model.figures.get("grades") and not study.is_weighted else None
     if x and x.p_value is not None and not why_untested(study):
         evidence = f"the Herfindahl index is {x.statistic:.3f}, against {x.baseline:.3f} in development"
-        holds, breaks = "No rise beyond chance", "The loans crowd into fewer grades"
+        holds, breaks = "No significant rise", "The loans crowd into fewer grades"
         chapter.results.append(by_p_values("Concentration in grades", [x.p_value], holds, breaks, evidence))
     if study.time is None:
         chapter.results.append(Result("By period", "not tested", "No date column was named."))
@@ -68,7 +68,7 @@ def _drift_results(drift: Sequence[Drift], sample: Sample) -> Iterator[Result]:
 
     inputs = [x for x in drift if x.feature != "dq_score"]
     (score,) = (x for x in drift if x.feature == "dq_score")
-    verb = "shows no notable shift beyond chance" if judged(score) == "pass" else "has shifted"
+    verb = "shows no large and significant shift" if judged(score) == "pass" else "has shifted"
     text = f"The score {verb}: PSI is {score.psi:.3f} on {score.n:,} {sample} rows."
     yield Result("Score distribution", judged(score), text)
     if moved := [x for x in inputs if judged(x) != "pass"]:
@@ -92,7 +92,7 @@ def _period_results(study: Study, periods: Sequence[Row], levels_count: bool) ->
         result = by_p_values(
             name,
             [x.auc_p for x in tested],
-            f"No {unit} ranks worse than development beyond chance",
+            f"No {unit} ranks significantly worse than development",
             f"At least one {unit} ranks worse than development",
             f"the weakest of {counted(len(tested), f'{study.judged} {unit}')} is {_label(worst, unit)}, "
             f"with a Gini of {figure(worst.gini, '.3f')}",
@@ -109,7 +109,7 @@ def _period_results(study: Study, periods: Sequence[Row], levels_count: bool) ->
         result = by_p_values(
             f"Level by {unit}",
             [x.jeffreys_p for x in tested],
-            f"No {unit}'s risk is underestimated beyond chance",
+            f"No {unit}'s risk is significantly underestimated",
             f"Risk is underestimated in at least one {unit}",
             f"the weakest of {len(tested)} is {_label(worst, unit)}, where {rate(worst.bads, worst.n)} went "
             f"bad against a mean score of {percent(worst.mean_score)}",
