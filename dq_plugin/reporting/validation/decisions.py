@@ -180,7 +180,8 @@ def fairness(study: Study, privacy: Privacy) -> Chapter:
         "Fairness",
         f"The model's flag stands for a decline, on the {sample} rows with or without an outcome. The "
         "impact ratio is a group's approval rate over that of the reference, which is the most approved "
-        f"group among those with at least 2% of the rows. Below {FOUR_FIFTHS} it breaks the four-fifths rule, and fails if "
+        "group among those with at least 2% of the rows. "
+        f"Below {FOUR_FIFTHS} it breaks the four-fifths rule, and fails if "
         f"Fisher's exact test rules out chance. Groups of under {ENOUGH} rows are pooled. The ratio does "
         "not allow for differences in risk, so read it beside the bad rates.",
         results,
