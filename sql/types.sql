@@ -24,7 +24,7 @@ regexp_full_match(typeof(_dq_x), 'DATE|TIMESTAMP[A-Z_ ]*');
 
 -- A number as the DOUBLE that it is written as. Cast plainly, a FLOAT's 0.7 would fall below a cut at 0.7.
 CREATE OR REPLACE MACRO _dq_as_written(_dq_x) AS
-CASE WHEN typeof(_dq_x) = 'FLOAT' THEN try_cast(_dq_x::VARCHAR AS DOUBLE) ELSE try_cast(_dq_x AS DOUBLE) END;
+try_cast(replace_type(_dq_x, NULL::FLOAT, NULL::VARCHAR) AS DOUBLE);
 
 -- The argument, with its text compared byte by byte whatever a client's default collation is. A column's own
 -- collation stays. The second branch is never computed, and only lends its type: COLLATE alone would refuse

@@ -47,8 +47,13 @@ class Compiled:
             elif part in self.obstacles:
                 yield Definition("MACRO", model.macro(part), f"(r) AS [{self._refusal(model, part)}]")
             else:
-                inputs = {column.name: column.fed_from_row() for column in self._signature.inputs}
-                yield Definition("MACRO", model.macro(part), f"(r) AS {self._programs[part].scalar(inputs)}")
+                yield Definition("MACRO", model.macro(part), f"(r) AS {self._scalar(self._programs[part])}")
+
+    def _scalar(self, program: Program) -> str:
+        columns = [x for x in self._signature.inputs if x.name in program.columns.values()]
+        body = program.scalar({x.name: x.read_from_row() for x in columns})
+        checks = " ".join(x.check_in_row() for x in columns)
+        return f"CASE {checks} ELSE {body} END" if checks else body
 
     def _table(self, model: Model) -> str:
         names = self._signature.apply_columns()

@@ -1,5 +1,6 @@
 """A graph as layers of named SQL steps, and the two ways to write them out."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,12 @@ ROW = "_dq_s"
 
 _LIGHT_PER_COLUMN, _LIGHT_COLUMNS, _LIGHT_BASE = 40, 50, 100
 _MOST_LAMBDA_WORK = 50_000
+_MOST_GROWTH, _MOST_MERGES = 2, 3
+"""Merging layers may double their text, and so their work. It also deepens it, which DuckDB limits."""
+
+_Steps = Mapping[str, str]
+_READ = re.compile(rf"'[^']*'|{ROW}\.(\w+)")
+"""A step's name where it is read. A text constant may look like one."""
 
 _OPAQUE = "coalesce(({})::DOUBLE, error('A graph gives no NULL.'))"
 """error() is volatile, which stops the optimiser from copying the steps into a filter or a top-N sort.
@@ -41,7 +48,7 @@ class Program:
     @property
     def suits_lambdas(self) -> bool:
         """In a lambda, each read of a step costs as much as its whole layer is wide."""
-        width = max([len(self.columns), *(len(layer.steps) + len(layer.kept) for layer in self.layers)])
+        width = max((len(layer.steps) + len(layer.kept) for layer in self.layers), default=0)
         return not self.is_heavy and self.operations * width <= _MOST_LAMBDA_WORK
 
     def table(self, source: str, inputs: Mapping[str, str], names: Sequence[str]) -> str:
@@ -50,16 +57,19 @@ class Program:
         return self._chain(f"SELECT *, {_aliased(self._fed(inputs))} FROM {source}", f"*, {results}")
 
     def scalar(self, inputs: Mapping[str, str]) -> str:
-        """An expression for the results, as a DOUBLE list."""
+        """An expression for the results, as a DOUBLE list. It may repeat each of the `inputs` many times."""
         results = "[" + ", ".join(f"({result})::DOUBLE" for result in self.results) + "]"
         if not self.suits_lambdas:
             # The price of a subquery is the order of rows.
             return f"({self._chain(f'SELECT {_aliased(self._fed(inputs))}', results)})"
-        values = f"[{_struct(self._fed(inputs))}]"
-        for layer in self.layers:
-            fields = {name: f"{ROW}.{name}" for name in layer.kept} | dict(layer.steps)
-            values = f"list_transform({values}, lambda {ROW}: {_struct(fields)})"
-        return f"list_transform({values}, lambda {ROW}: {results})[1]"
+        layers = [{name: f"{ROW}.{name}" for name in x.kept} | dict(x.steps) for x in self.layers]
+        first, *later = _merged(self._fed(inputs), [*layers, {"": results}])
+        if not later:
+            return first[""]
+        values = f"[{_struct(first)}]"
+        for body in [*map(_struct, later[:-1]), results]:
+            values = f"list_transform({values}, lambda {ROW}: {body})"
+        return f"{values}[1]"
 
     def _fed(self, inputs: Mapping[str, str]) -> dict[str, str]:
         # A constant model reads no column, and SQL has no empty struct.
@@ -74,6 +84,32 @@ class Program:
         body = f"WITH {steps} {last}" if steps else last
         # Kept as text, the steps cost nothing until they are used. Parsed, they would slow every opening.
         return f"WITH _dq_0 AS ({first}) FROM query({literal(body)})"
+
+
+def _merged(inputs: _Steps, layers: Sequence[_Steps]) -> list[_Steps]:
+    """Paste the inputs into the first layer, and that into the next for as long as little is repeated.
+
+    The first layer needs no lambda. DuckDB optimises nothing within one, so that work there takes four
+    times as long.
+    """
+    first, *later = _pasted(inputs, layers[0]), *layers[1:]
+    longest = _MOST_GROWTH * _length(first, *later[:1])
+    for _ in range(_MOST_MERGES):
+        if not later or _length(merged := _pasted(first, later[0])) > longest:
+            break
+        first, later = merged, later[1:]
+    return [first, *later]
+
+
+def _pasted(earlier: _Steps, steps: _Steps) -> _Steps:
+    return {
+        name: _READ.sub(lambda x: f"({earlier[x[1]]})" if x[1] else x[0], text)
+        for name, text in steps.items()
+    }
+
+
+def _length(*layers: _Steps) -> int:
+    return sum(len(text) for steps in layers for text in steps.values())
 
 
 def _aliased(steps: Mapping[str, str]) -> str:

@@ -72,7 +72,7 @@ class Input:
 
     def fed(self, reference: str) -> str:
         """SQL for the graph's value of this column, which `reference` stands for. It checks the type."""
-        return f"{self._macro}({reference}, error({self._complaint}))"
+        return f"_dq_feed_{self._form}({reference}, error({self._complaint}))"
 
     def fed_from_table(self, alias: str) -> str:
         """The same within a table macro. Unqualified, a column `tbl` would be taken for the parameter."""
@@ -83,7 +83,16 @@ class Input:
 
         It complains by a cast that fails, since error() is volatile, and so barred from a window's ORDER BY.
         """
-        return f"{self._macro}({self.field}, {self._complaint}::DOUBLE)"
+        return f"_dq_feed_{self._form}({self.field}, {self._complaint}::DOUBLE)"
+
+    def read_from_row(self) -> str:
+        """The same without the check, which takes DuckDB ten times as long to plan."""
+        return f"_dq_input_{self._form}({self.field})"
+
+    def check_in_row(self) -> str:
+        """The check alone, as a branch of a CASE whose result is a DOUBLE list."""
+        fits = {"text": "_dq_is_text", "date": "_dq_is_moment"}.get(self.feed, "_dq_feeds_number")
+        return f"WHEN NOT {fits}({self.field}) AND {self.field} IS NOT NULL THEN [{self._complaint}::DOUBLE]"
 
     @property
     def ends(self) -> tuple["Input", "Input"]:
@@ -121,9 +130,9 @@ class Input:
         return f"r[{literal(self.name)}]"
 
     @property
-    def _macro(self) -> str:
+    def _form(self) -> str:
         precision = "float" if self.type == "FLOAT" else "double"
-        return f"_dq_feed_{precision if self.feed == 'number' else self.feed}"
+        return precision if self.feed == "number" else self.feed
 
     @property
     def _complaint(self) -> str:

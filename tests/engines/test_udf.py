@@ -175,18 +175,21 @@ def test_onnxruntime_never_loads_with_its_telemetry_on():
     assert subprocess.check_output([sys.executable, "-c", code], text=True, env={}) == "1\n"
 
 
-def test_a_wide_model_keeps_out_of_lambdas_where_its_time_would_be_quadratic(db, calls):
+@pytest.mark.parametrize(("factor", "udf_calls"), [(None, []), (2, [3])])
+def test_a_wide_layer_keeps_out_of_lambdas_where_its_time_would_be_quadratic(db, calls, factor, udf_calls):
+    def score(g):
+        columns = [x * factor if factor else x for x in g.inputs.values()]
+        return g.sum(g.concat([g.bin(x, np.arange(30, 50) * (factor or 1)) for x in columns]))
+
     with dq.connect(db) as con:
         con.execute(
-            f"CREATE TABLE t AS SELECT {', '.join(f'i + {j} AS x{j}' for j in range(200))} FROM range(3) r(i)"
+            f"CREATE TABLE t AS SELECT {', '.join(f'i + {j} AS x{j}' for j in range(50))} FROM range(3) r(i)"
         )
-        dq.train(
-            con, "m", Written(lambda g: g.sum(g.concat([g.bin(x, [100]) for x in g.inputs.values()]))), "t"
-        )
+        dq.train(con, "m", Written(score), "t")
         calls.clear()
         con.execute("SELECT m(t) FROM t").fetchall()
-    assert calls == [3]
-    assert agreed_rows(db, "SELECT m(t) FROM t ORDER BY x0") == [(100,), (101,), (102,)]
+    assert calls == udf_calls
+    assert agreed_rows(db, "SELECT m(t) FROM t ORDER BY x0") == [(210,), (230,), (250,)]
 
 
 def test_equal_rows_tie_wherever_they_stand_in_a_batch(con):

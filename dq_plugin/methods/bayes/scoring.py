@@ -27,10 +27,12 @@ def bayes_graph(
     joint = g.total([evidence[0] + log_priors, *evidence[1:]])
     best = g.max(joint)
     possible = best > -np.inf
-    weights = g.exp(joint - g.where(possible, best, 0))
-    posteriors = weights / g.maximum(g.sum(weights), 1)
+    weights = g.exp(joint - g.maximum(best, -1e300))
+    total = g.sum(weights)
+    posteriors = weights / g.maximum(total, 1)
     leader = _first_largest(g, joint)
-    score = g.max(posteriors)
+    # The leader's weight is 1, unless no diagnosis is possible.
+    score = g.where(total >= 1, 1 / total, 0)
     decided = possible & (score >= g.take(recognition - _ROUNDING, leader))
     g.output("dq_score", score)
     g.output("dq_flag", ~decided, "flag")
