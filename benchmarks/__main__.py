@@ -7,7 +7,8 @@ from benchmarks.harness import DATA, ROOT, THREADS
 
 SPEED = (
     "registered", "boosters", "plain_sql", "scorecard", "gini", "scorecard_memory", "bayes", "anomalies",
-    "audit", "peers", "monitor", "everywhere", "scan_scale", "reasons", "load", "postgres", "ingest", "watch",
+    "audit", "peers", "monitor", "everywhere", "latency", "scan_scale", "reasons", "load", "postgres",
+    "ingest", "watch",
 )  # fmt: skip
 QUALITY = (
     "scorecard_quality",
