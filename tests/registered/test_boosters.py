@@ -292,7 +292,11 @@ def test_a_target_gives_the_gini_and_the_report(db, tmp_path):
     assert f"train gini {gini:.4g}" in done.output
     with dq.connect(db) as con:
         dq.report(con, tmp_path / "r.html")
-        assert "Gini is negative" in dq.register(con, "m", model, "t", target="NOT bad").summary_
+        with pytest.raises(dq.DqError, match="scores the good outcome, or the target is reversed"):
+            dq.register(con, "m", model, "t", target="NOT bad")
+        # A model that says nothing about the target is stored, on whichever side of 0 its Gini falls.
+        for unrelated in ("id % 2 = 0", "id % 2 = 1"):
+            assert "train gini" in dq.register(con, "m", model, "t", target=unrelated).summary_
         with pytest.raises(dq.DqError, match="more than two classes"):
             dq.register(
                 con,

@@ -1,5 +1,6 @@
 """What registering any model takes: its score and its decision as view columns."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +13,7 @@ from dq_plugin.catalog import Kind, Model
 from dq_plugin.conversion.contributions import NoContributions
 from dq_plugin.conversion.prediction import Prediction
 from dq_plugin.db.errors import ModelError, SettingError
-from dq_plugin.db.fetching import arrow_view, column_types, value
+from dq_plugin.db.fetching import arrow_view, column_types, row
 from dq_plugin.db.relations import find_relation
 from dq_plugin.db.wording import listed
 from dq_plugin.methods.base import Fitted, RecordMethod
@@ -28,6 +29,9 @@ _KINDS: dict[str, Kind] = {
     "regressor": "prediction",
     "outlier detector": "anomaly",
 }
+
+_REVERSED = 3.0
+"""A Gini so many standard errors below 0 is no chance. Flags, reasons and grades would all be backwards."""
 
 
 class Registered(RecordMethod):
@@ -112,10 +116,15 @@ def _judged(data: TrainingData, fitted: Fitted) -> Fitted:
     score, sample = g.outputs["dq_score"][1], sample_for(data, g)
     scores = evaluate(g.model({"dq_score": score}), sample)["dq_score"][:, 0]
     with arrow_view(data.con, "_dq_judged", pa.table({"bad": sample[TARGET], "score": scores})):
-        gini = value(data.con, "SELECT max(gini) FROM dq_gini('_dq_judged', bad, score)")
-    if gini is not None and gini < 0:
-        fitted = with_notes(
-            fitted, "The Gini is negative: the model scores the good outcome, or the target is reversed."
+        gini, n, bads = row(
+            data.con, "SELECT max(gini), sum(n), sum(bads) FROM dq_gini('_dq_judged', bad, score)"
+        )
+    # The root is the Gini's standard error for scores that say nothing, as in the Mann-Whitney test.
+    if gini is not None and gini < -_REVERSED * math.sqrt((n + 1) / (3 * bads * (n - bads))):
+        raise ModelError(
+            f"The model scores the good outcome, or the target is reversed: its Gini is {gini:.2f}. "
+            "Nothing was stored.\nFit the model on labels that are true for the bad outcome, or correct "
+            "--target. To use its scores as they are, leave out --target."
         )
     # A graph or a regressor that ends in the logistic function gives a probability, without saying so.
     is_probability = any(x.op_type == "Sigmoid" and x.output[0] == score.name for x in g.nodes)
