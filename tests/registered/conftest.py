@@ -7,13 +7,6 @@ import pytest
 import dq_plugin as dq
 
 
-@pytest.fixture(scope="session")
-def installed(tmp_path_factory):
-    path = tmp_path_factory.mktemp("installed") / "empty.duckdb"
-    dq.connect(path).close()
-    return path
-
-
 @pytest.fixture
 def db(installed, tmp_path):
     return shutil.copy(installed, tmp_path / "test.duckdb")
