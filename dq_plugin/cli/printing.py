@@ -30,6 +30,10 @@ def print_result(
     if rows is None:
         return
     if form == "table":
+        # CREATE, SET and their kin give a column, but mostly no row.
+        last = con.extract_statements(query)[-1]
+        if duckdb.ExpectedResultType.NOTHING in last.expected_result_type and not len(rows):
+            return
         # DuckDB would hide the middle columns of a wide result, which a pipe has no reason to lose.
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 10_000
         rows.show(max_rows=TABLE_ROWS, max_width=width)

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from dq_plugin.auditing.scripts import run_script
 from dq_plugin.cli.commands import app
+from dq_plugin.cli.printing import print_result
 from dq_plugin.db.errors import SettingError
 
 TABLE = "CREATE TABLE t AS SELECT 99 AS n, '250.10' AS code, DATE '2026-03-01' AS day"
@@ -65,3 +66,16 @@ def test_a_file_runs_in_every_format_and_waits_for_a_lock(db, tmp_path):
         refusal = sql(db, "FROM t", "--wait", 0.2).exception
         holder.communicate(b"\n")
     assert "after a wait of 0.2 s" in str(refusal)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_printed"),
+    [
+        ("CREATE VIEW v AS SELECT 1", False),
+        ("CREATE TABLE t AS SELECT 1", True),
+        ("SELECT 1 WHERE false", True),
+    ],
+)
+def test_a_statement_without_a_result_prints_no_table(con, capsys, text, is_printed):
+    print_result(con, text)
+    assert bool(capsys.readouterr().out) == is_printed
