@@ -11,8 +11,8 @@ ROW = "_dq_s"
 
 _LIGHT_PER_COLUMN, _LIGHT_COLUMNS, _LIGHT_BASE = 40, 50, 100
 _MOST_LAMBDA_WORK = 50_000
-_MOST_GROWTH, _MOST_MERGES = 2, 3
-"""Merging layers may double their text, and so their work. It also deepens it, which DuckDB limits."""
+_MOST_MERGES = 3
+"""Merging layers deepens an expression, which DuckDB limits."""
 
 _Steps = Mapping[str, str]
 _READ = re.compile(rf"'[^']*'|{ROW}\.(\w+)")
@@ -93,9 +93,11 @@ def _merged(inputs: _Steps, layers: Sequence[_Steps]) -> list[_Steps]:
     times as long.
     """
     first, *later = _pasted(inputs, layers[0]), *layers[1:]
-    longest = _MOST_GROWTH * _length(first, *later[:1])
+    length = _length(first, *later[:1])
     for _ in range(_MOST_MERGES):
-        if not later or _length(merged := _pasted(first, later[0])) > longest:
+        # The text, and so the work, may double. A wide layer is worth more, as it is slower to read.
+        growth = max(2, len(first) / 2)
+        if not later or _length(merged := _pasted(first, later[0])) > growth * length:
             break
         first, later = merged, later[1:]
     return [first, *later]
