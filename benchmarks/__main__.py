@@ -9,6 +9,7 @@ SPEED = (
     "registered", "boosters", "plain_sql", "scorecard", "gini", "scorecard_memory", "bayes", "anomalies",
     "audit", "peers", "monitor", "everywhere", "latency", "scan_scale", "reasons", "load", "postgres",
     "ingest", "watch",
+    "features",
 )  # fmt: skip
 QUALITY = (
     "scorecard_quality",
