@@ -50,7 +50,7 @@ END;
 
 -- The complaint about a scheme that _dq_checks_out does not know.
 CREATE OR REPLACE MACRO _dq_unknown_scheme(_dq_scheme) AS
-CASE WHEN _dq_checks_out('', lower(_dq_scheme::VARCHAR), false) IS NULL
+CASE WHEN (lower(_dq_scheme::VARCHAR) IN ('luhn', 'npi', 'iban', 'ean', 'isbn10', 'issn')) IS NOT true
     THEN 'The scheme of a check digit is ''luhn'', ''npi'', ''iban'', ''ean'', ''isbn10'' or ''issn''.'
 END;
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from duckdb import DuckDBPyConnection
 
-from dq_plugin.db.quoting import literals
+from dq_plugin.profiling.names import meanings
 
 _RANKED = (
     "amount|amt|amnt|betrag|importe|monto|montant|сумма",
@@ -23,13 +23,10 @@ def main_amount(con: DuckDBPyConnection, names: Sequence[str]) -> str | None:
 
     A part of the money, such as a tax, comes last. Of equals, the first is taken.
     """
-    found = con.execute(
-        f"SELECT name, _dq_words(name) AS words FROM unnest({literals(names)}::VARCHAR[]) AS t (name) "
-        "WHERE _dq_name_hint(words) IN ('amount', 'none')"
-    ).fetchall()
     ranked = [
         (_has(words, _PART), rank, names.index(name))
-        for name, words in found
+        for name, (words, hint) in meanings(con, names).items()
+        if hint in ("amount", "none")
         for rank, pattern in enumerate(_RANKED)
         if _has(words, pattern) and not _has(words, _NO_MONEY)
     ]

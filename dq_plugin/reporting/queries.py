@@ -1,5 +1,6 @@
 """What the page needs to know of a model, as plain rows. `cards` draws them."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from dq_plugin.db.fetching import row
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.profiling import profile
+from dq_plugin.profiling.names import meanings
 
 Tuples = list[tuple[Any, ...]]
 
@@ -25,11 +27,7 @@ _BAND_P_VALUE = 0.005
 
 def named_for_people(con: DuckDBPyConnection, columns: Sequence[str]) -> set[str]:
     """Columns such as `doctor` or `seen_by`. With few values they count as codes, yet name people."""
-    select = (
-        "SELECT name FROM unnest(?::VARCHAR[]) AS t (name) "
-        "WHERE regexp_matches(_dq_name_hint(_dq_words(name)), 'person|party|^name$')"
-    )
-    return {name for (name,) in con.execute(select, [list(columns)]).fetchall()}
+    return {name for name, x in meanings(con, columns).items() if re.search("person|party|^name$", x.hint)}
 
 
 def drawn(weight: str | None, by: str = "0") -> str:

@@ -120,6 +120,16 @@ class Column:
         """Each sampled row's number, or its date in days since 1970. A blank or wrong cell is NaN."""
         return np.asarray(np.append(self.converted, [np.nan, np.nan])[self.codes])
 
+    @cached_property
+    def _steps(self) -> np.ndarray:
+        return np.unique(self.converted, return_inverse=True)[1]
+
+    def ranks(self, rows: np.ndarray) -> np.ndarray:
+        """For some sampled rows that have a number, how many of them have a smaller one."""
+        steps = self._steps[self.codes[rows]]
+        sizes = np.bincount(steps)
+        return np.asarray((np.cumsum(sizes) - sizes)[steps])
+
     @property
     def logs(self) -> np.ndarray:
         """The logarithms of `numbers`, and NaN for those that are not positive."""
@@ -133,4 +143,7 @@ class Column:
 
     def trusted(self) -> dict[str, int]:
         """`counts`, without the wrong texts."""
-        return {text: n for text, n in self.counts.items() if text not in self.mended}
+        counts = self.counts.copy()
+        for text in self.mended:
+            counts.pop(text, None)
+        return counts

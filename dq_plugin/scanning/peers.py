@@ -1,15 +1,17 @@
 """Choose the columns by which `dq_peers` compares a table's providers, branches or brokers."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 
 from dq_plugin.db.quoting import literal
 from dq_plugin.profiling import main_amount
+from dq_plugin.profiling.names import Meaning, meanings
 from dq_plugin.scanning.columns import Column
 from dq_plugin.scanning.kinds.context import left_by_code
 from dq_plugin.scanning.registry import Subject
-from dq_plugin.scanning.table import KEY, ROWS, Table, compute
+from dq_plugin.scanning.table import KEY, ROWS, Table
 
 _LEAST_ROWS, _LEAST_ENTITIES = 30, 5
 """With fewer, `dq_peers` judges nobody."""
@@ -22,9 +24,10 @@ _EXPLAINS = 0.99
 
 def comparison(table: Table, subject: Subject) -> str | None:
     """A query that compares the entities, if the table has them and an amount, less the flagged ones."""
+    named = meanings(table.con, [each.name for each in table.columns])
     amounts = {each.name: each for each in table.amounts()}
     amount = amounts.get(main_amount(table.con, list(amounts)) or "")
-    if amount is None or (entity := _entity(table)) is None:
+    if amount is None or (entity := _entity(table, named)) is None:
         return None
     arguments = [entity.sql, f"amount := {amount.value}"]
     strengths = table.associations.strengths.get(entity, {})
@@ -50,7 +53,7 @@ def comparison(table: Table, subject: Subject) -> str | None:
     )
 
 
-def _entity(table: Table) -> Column | None:
+def _entity(table: Table, named: Mapping[str, Meaning]) -> Column | None:
     """A business comes before a person."""
     columns = [
         each
@@ -58,8 +61,7 @@ def _entity(table: Table) -> Column | None:
         if each.role in ("entity", "code")
         and sum(n >= _LEAST_ROWS for n in each.counts.values()) >= _LEAST_ENTITIES
     ]
-    hints = compute(table.con, "_dq_name_hint(_dq_words(cell))", [each.name for each in columns]).to_pylist()
-    parties = [x for x, hint in zip(columns, hints, strict=True) if "party" in hint]
+    parties = [x for x in columns if "party" in named[x.name].hint]
     outlets = [
         x for x in columns if _OUTLETS.search(x.name) and not re.search("(?i)type|categ|class|kind", x.name)
     ]

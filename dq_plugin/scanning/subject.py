@@ -9,8 +9,8 @@ from duckdb import DuckDBPyConnection
 from dq_plugin.catalog.activation import check_wording
 from dq_plugin.db.columns import Columns
 from dq_plugin.db.errors import DataError, SettingError
-from dq_plugin.db.fetching import row, temporary, value
-from dq_plugin.db.quoting import identifier
+from dq_plugin.db.fetching import has_rows, row, temporary
+from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.relations import find_relation
 from dq_plugin.profiling import ColumnProfile, profile
 from dq_plugin.scanning.registry import Subject, find_scan
@@ -81,7 +81,9 @@ def _unique_column(con: DuckDBPyConnection, source: str, profiles: Sequence[Colu
     likely = [x for x in profiles if x.role == "key" and not x.nulls and x.distinct_values >= _DISTINCT * x.n]
     for each in sorted(likely, key=lambda each: each.is_personal):
         name = identifier(each.name)
-        if value(con, f"SELECT count(DISTINCT {name}) = count(*) FROM {source}"):
+        # dq_unique sorts, which takes half the time of counting distinct values.
+        faults = (f"{source} WHERE {name} IS NULL", f"dq_unique({literal(source)}, {name})")
+        if not any(has_rows(con, rows) for rows in faults):
             return each.name
     return None
 

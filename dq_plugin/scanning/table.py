@@ -1,6 +1,5 @@
 """What the kinds of rule learn from: a sample of the rows, and each text column's counted values."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -103,7 +102,10 @@ def _encode(profile: ColumnProfile, cells: pa.ChunkedArray) -> Column:
 def _count(con: DuckDBPyConnection, column: Column, *, is_whole: bool) -> None:
     if is_whole or not column.holds_text or column.profile.distinct_values > MOST_VALUES:
         counts = np.bincount(column.raw[column.raw >= 0], minlength=len(column.texts))
-        column.counts = dict(Counter(dict(zip(column.texts, counts.tolist(), strict=True))).most_common())
+        order = np.argsort(-counts, kind="stable")
+        column.counts = dict(
+            zip([column.texts[i] for i in order.tolist()], counts[order].tolist(), strict=True)
+        )
         return
     found = con.sql(
         f"SELECT {column.text} AS _dq_text, count(*) AS _dq_n FROM {ROWS} WHERE trim(_dq_text) <> '' "

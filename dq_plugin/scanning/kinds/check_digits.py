@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dq_plugin.db.quoting import literal
+from dq_plugin.db.quoting import literal, literals
 from dq_plugin.scanning.rules import Rule, cell_rule
 from dq_plugin.scanning.table import Table, compute
 
@@ -20,8 +20,9 @@ def learn(table: Table) -> Iterator[Rule]:
         long = sum(sum(map(str.isdigit, text)) >= _SHORTEST for text in texts)
         if column.family == "date" or len(texts) < _LEAST_VALUES or long < _PASSING * len(texts):
             continue
-        tests = ", ".join(f"_dq_check_digit_ok(cell, {literal(each)})" for each in _SCHEMES)
-        passed = zip(*compute(table.con, f"[{tests}]", texts).to_pylist(), strict=True)
+        # The macro is slow to plan, so it stands once.
+        tests = f"list_transform({literals(_SCHEMES)}, lambda scheme: _dq_check_digit_ok(cell, scheme))"
+        passed = zip(*compute(table.con, tests, texts).to_pylist(), strict=True)
         for (scheme, wording), each in zip(_SCHEMES.items(), passed, strict=True):
             if each.count(True) >= _PASSING * len(texts):
                 yield cell_rule(

@@ -65,12 +65,10 @@ def learn(table: Table) -> Iterator[Rule]:
 
 def _grows(column: Column, table: Table) -> bool:
     for clock in (x for x in table.columns if x.family == "date" or (x.family, x.role) == ("number", "key")):
-        pairs = np.array([column.numbers, clock.numbers])
-        pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
-        if pairs.shape[1] >= LEAST_ROWS and np.ptp(pairs, axis=1).all():
-            ranks = [np.searchsorted(np.sort(each), each) for each in pairs]
-            if np.min(np.corrcoef(ranks)) >= _IN_STEP:
-                return True
+        known = np.isfinite(column.numbers) & np.isfinite(clock.numbers)
+        ranks = np.array([column.ranks(known), clock.ranks(known)])
+        if known.sum() >= LEAST_ROWS and ranks.any(axis=1).all() and np.min(np.corrcoef(ranks)) >= _IN_STEP:
+            return True
     return False
 
 

@@ -84,10 +84,10 @@ def _reformatted(counts: dict[str, int]) -> dict[str, str]:
 
 def _misspelt(table: Table, column: Column, counts: dict[str, int]) -> Entries:
     common = [text for text, n in counts.items() if n >= _TIMES_ONCE]
-    if not common:
+    if not (common and (suspects := _suspects(counts))):
         return {}
     near = defaultdict(list)
-    for text, right, edits in neighbours(_suspects(counts), common):
+    for text, right, edits in neighbours(suspects, common):
         if not is_another(text, right, edits):
             near[text].append((edits, -counts[right], right))
     variants: dict[str, tuple[str, int]] = {}
@@ -132,16 +132,16 @@ def _misspelt(table: Table, column: Column, counts: dict[str, int]) -> Entries:
 
 def _suspects(counts: dict[str, int]) -> list[str]:
     """The texts, less the codes of a usual shape: V4581 is no misspelt 4581."""
-    shapes = {text: shape(text) for text in counts}
+    shapes = list(map(shape, counts))
     rows: Counter[str] = Counter()
-    for text, form in shapes.items():
-        rows[form] += counts[text]
+    for form, n in zip(shapes, counts.values(), strict=True):
+        rows[form] += n
     outlines: Counter[str] = Counter()
     for form, n in rows.items():
         outlines[outline(form)] += n
     least = _USUAL_SHAPE * rows.total()
     codes = {form for form in rows if 2 * form.count("9") > len(form) and outlines[outline(form)] >= least}
-    return [text for text, form in shapes.items() if form not in codes]
+    return [text for text, form in zip(counts, shapes, strict=True) if form not in codes]
 
 
 def _chance(text: str, right: str, edits: int) -> float:

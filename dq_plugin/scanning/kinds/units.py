@@ -23,11 +23,12 @@ _USUAL_UNIT = 1 / 3
 
 
 def learn(table: Table) -> Iterator[Rule]:
+    matches = re.compile(_WITH_UNIT).fullmatch
     for column in table.text_columns():
         counts = column.trusted()
         if column.reading and (column.reading.parser.unit or column.family == "date"):
             continue
-        found = {text: match for text in counts if (match := re.fullmatch(_WITH_UNIT, text))}
+        found = {text: match for text in counts if (match := matches(text))}
         units: Counter[str] = Counter()
         for text, match in found.items():
             units[match[3] or text[0]] += counts[text]

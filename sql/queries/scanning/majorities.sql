@@ -21,6 +21,9 @@ _dq_votes AS MATERIALIZED (
     UNION ALL
     SELECT NULL, unnest($reviewed_givens::VARCHAR[]), unnest($reviewed_values::VARCHAR[]), 0, 0, true
 ),
+-- Most groups are unanimous, and need no count of their votes.
+_dq_divided AS MATERIALIZED (SELECT _dq_group FROM _dq_votes GROUP BY _dq_group HAVING count(*) > 1),
+_dq_disputed AS MATERIALIZED (FROM _dq_votes SEMI JOIN _dq_divided USING (_dq_group)),
 _dq_tallies AS (
     SELECT
         _dq_group,
@@ -30,7 +33,7 @@ _dq_tallies AS (
         -- One reviewed row does not overturn dozens, unless those come from sources that are often wrong.
         bool_or(_dq_reviewed AND _dq_vote IS NOT NULL)
             AND ($exceptions = 1 OR 5 * (sum(_dq_n) + 1) >= sum(sum(_dq_n)) OVER (PARTITION BY _dq_group)) AS _dq_known
-    FROM _dq_votes
+    FROM _dq_disputed
     GROUP BY _dq_group, _dq_vote
 ),
 _dq_groups AS (
@@ -44,6 +47,15 @@ _dq_groups AS (
     FROM _dq_tallies
     GROUP BY _dq_group
     HAVING sum(_dq_all) > 1
+),
+_dq_outcomes AS (
+    SELECT _dq_raw, _dq_expected, _dq_first, _dq_second, _dq_slips, _dq_answers
+    FROM (SELECT DISTINCT _dq_raw, _dq_group FROM _dq_disputed WHERE _dq_raw IS NOT NULL)
+    JOIN _dq_groups USING (_dq_group)
+    UNION ALL
+    SELECT _dq_raw, _dq_vote, _dq_weight::DOUBLE, 0, _dq_weight::DOUBLE * $exceptions, 0
+    FROM _dq_votes ANTI JOIN _dq_divided USING (_dq_group)
+    WHERE _dq_n > 1
 )
 SELECT
     _dq_raw,
@@ -52,8 +64,7 @@ SELECT
     round(CASE WHEN _dq_answers = 1 THEN 0.97 ELSE $trust * least(
         1 - 0.5 * 0.3 ** (_dq_first - _dq_second), _dq_first ** 2 / (_dq_first ** 2 + _dq_second ** 2)
     ) END, 3)
-FROM (SELECT DISTINCT _dq_raw, _dq_group FROM _dq_votes WHERE _dq_raw IS NOT NULL)
-JOIN _dq_groups USING (_dq_group)
+FROM _dq_outcomes
 -- A second value that is far too common for slips is honest, as Portland is in both Oregon and Maine.
 WHERE _dq_expected IS NOT NULL AND _dq_answers <= 1
     AND _dq_second <= greatest(2 + _dq_slips + 3 * sqrt(_dq_slips), 0.15 * _dq_first);
