@@ -1,6 +1,6 @@
 """Another tool's ONNX graph: check it, run it, and take it into one of ours."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from dq_plugin.conversion.features import Features, Raw, matrix
 from dq_plugin.conversion.rewriting import NotRewritable, rewrite
 from dq_plugin.db.errors import DataError, ModelError
 from dq_plugin.graph import Graph, Value
-from dq_plugin.graph.builder import ML, OPSET
+from dq_plugin.graph.adopting import adopt, main_opset
+from dq_plugin.graph.builder import OPSET
 from dq_plugin.graph.nodes import FOREIGN, make_node
 from dq_plugin.runtime.sessions import Session
 
@@ -75,7 +76,7 @@ class Foreign:
         """The outputs of these widths, from the graph's own nodes, which only onnxruntime runs."""
         model = self.model
         try:
-            model = version_converter.convert_version(model, OPSET) if _main_opset(model) < OPSET else model
+            model = version_converter.convert_version(model, OPSET) if main_opset(model) < OPSET else model
         except (RuntimeError, version_converter.ConvertError, onnx.shape_inference.InferenceError) as error:
             raise ModelError(
                 f"The ONNX model cannot move to opset {OPSET}. Export it at that opset."
@@ -103,37 +104,6 @@ class Foreign:
         """The shape that an input wants, from rows of `width` values."""
         _, *rest = [each.dim_value for each in self.inputs[name].shape.dim] or [0, 0]
         return [-1, *rest] if all(rest) else [-1, width]
-
-
-def adopt(g: Graph, model: ModelProto, inputs: Mapping[str, Value]) -> str:
-    """Copy a model's nodes into the graph, to read these values. Returns the prefix of their names."""
-    prefix = f"{g.new_name()}_"
-    g.opsets = {each.domain: each.version for each in model.opset_import} | g.opsets
-    g.opsets[""] = max(g.opsets[""], _main_opset(model))
-    if any(node.op_type in ("TreeEnsembleClassifier", "TreeEnsembleRegressor") for node in model.graph.node):
-        g.opsets[ML] = 4  # The last that has them.
-    graph = GraphProto()
-    graph.CopyFrom(model.graph)
-    _rename(graph, lambda name: inputs[name].name if name in inputs else name and prefix + name)
-    g.nodes += graph.node
-    g.constants += graph.initializer
-    return prefix
-
-
-def _rename(graph: GraphProto, renamed: Callable[[str], str]) -> None:
-    """onnx's own add_prefix breaks the names that a subgraph reads from outside."""
-    for tensor in (*graph.input, *graph.output, *graph.initializer):
-        tensor.name = renamed(tensor.name)
-    graph.ClearField("value_info")
-    for node in graph.node:
-        node.name, node.input[:], node.output[:] = "", map(renamed, node.input), map(renamed, node.output)
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                _rename(attribute.g, renamed)
-
-
-def _main_opset(model: ModelProto) -> int:
-    return max((each.version for each in model.opset_import if each.domain in ("", "ai.onnx")), default=OPSET)
 
 
 def _tensors(message: Any) -> Iterator[TensorProto]:

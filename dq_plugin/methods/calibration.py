@@ -16,7 +16,6 @@ from scipy.special import expit, logit
 
 from dq_plugin import catalog
 from dq_plugin.catalog.connection import ensure_enabled
-from dq_plugin.conversion.foreign import adopt
 from dq_plugin.db.columns import Columns
 from dq_plugin.db.defaults import with_default_settings
 from dq_plugin.db.errors import DataError, ModelError, SettingError
@@ -26,7 +25,9 @@ from dq_plugin.db.relations import find_relation
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.db.transactions import transaction
 from dq_plugin.graph import Graph, Value
+from dq_plugin.graph.adopting import adopt
 from dq_plugin.graph.appendix import rejoined
+from dq_plugin.methods.direction import require_probability_of_bad
 from dq_plugin.methods.summary import layout
 from dq_plugin.training.data import WEIGHT
 from dq_plugin.training.drift import with_moved_scores
@@ -157,20 +158,6 @@ def calibrate(
         ).showing(key for key in tables if key != "profile")
         catalog.store(con, model, graph.model().SerializeToString(), tables, activate=activate)
     return Calibration(model.version, shift, layout(model, _lines(model, earlier, tables), active=activate))
-
-
-def scores_the_good(model: catalog.Model) -> bool:
-    """Whether a registered model's target shows that its score falls as risk rises."""
-    return model.method == "registered" and (model.figures.get("train_gini") or 0) < 0
-
-
-def require_probability_of_bad(model: catalog.Model) -> None:
-    if scores_the_good(model):
-        raise ModelError(
-            f'The score of "{model.name}" seems to be the probability of the good outcome, as its Gini '
-            f'against "{model.target}" is {model.figures["train_gini"]:.3f}. Fit it on labels that are true '
-            "for the bad outcome, or correct its --target, and register it again."
-        )
 
 
 def _have_outcomes(con: DuckDBPyConnection, model: catalog.Model, rows: Request) -> bool:

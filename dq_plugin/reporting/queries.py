@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from duckdb import BinderException, CatalogException, DuckDBPyConnection
@@ -123,6 +124,7 @@ class ModelQueries:
         )
         return [Drift(*found) for found in self._rows(select)]
 
+    @cached_property
     def profile(self) -> Tuples:
         """The training bins, but for those of columns that identify a person."""
         categories = [column.name for column in self.model.signature.inputs if column.categorical]

@@ -33,7 +33,7 @@ class Section(Part):
                 self.cards.append(cards.sensitivity(self._queries.sensitivity()))
         if "scorecard" in model.views:
             with self._attempt("the scorecard"):
-                self.cards += cards.woe(self._queries.woe(), self._queries.profile(), privacy)
+                self.cards += cards.woe(self._queries.woe(), self._queries.profile, privacy)
         self.cards.sort(key=lambda card: card.wide)
 
     def _add_scores(self) -> None:

@@ -4,6 +4,8 @@ import gzip
 import os
 import shlex
 import stat
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -145,3 +147,9 @@ def test_a_table_is_named_so_that_it_needs_no_quotes(con):
     }.items():
         assert table_name(con, Path(name)) == expected
         con.execute(f"CREATE TABLE {expected} AS SELECT 1; FROM {expected}")
+
+
+def test_scans_and_reports_load_no_library_for_models():
+    code = "import sys, dq_plugin as dq; dq.scan_file, dq.report, dq.import_verdicts; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
+    assert "dq_plugin.reporting" in loaded and not {"sklearn", "scipy", "onnx", "numba"} & set(loaded)

@@ -8,8 +8,8 @@ from typing import Any
 from onnx import ModelProto, TensorProto, numpy_helper
 
 from dq_plugin.catalog import Kind
-from dq_plugin.conversion.foreign import adopt
 from dq_plugin.graph import Graph, Value
+from dq_plugin.graph.adopting import adopt
 from dq_plugin.graph.appendix import rejoined
 from dq_plugin.graph.nodes import is_foreign
 from dq_plugin.methods.base import Fitted

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from dq_plugin.catalog import Model
 from dq_plugin.db.wording import counted, listed
-from dq_plugin.methods.calibration import scores_the_good
+from dq_plugin.methods.direction import scores_the_good
 from dq_plugin.reporting import cards
 from dq_plugin.reporting.charts import Axis, Card, Marked, Plot, Sheet, figure
 from dq_plugin.reporting.privacy import Privacy

@@ -247,7 +247,7 @@ def _common(study: Study, privacy: Privacy) -> Common:
     """The categories that may be named, for each column whose others may not."""
     if privacy.rows:
         return {}
-    common = common_categories(study.stored.profile(), privacy)
+    common = common_categories(study.stored.profile, privacy)
     numbers = {x.name for x in study.model.signature.inputs if not x.categorical}
     return {name: common[name] for name in study.columns if name not in numbers}
 
