@@ -8,8 +8,7 @@ from benchmarks.harness import DATA, ROOT, THREADS
 SPEED = (
     "registered", "boosters", "plain_sql", "scorecard", "gini", "scorecard_memory", "bayes", "anomalies",
     "audit", "peers", "monitor", "everywhere", "latency", "scan_scale", "reasons", "load", "postgres",
-    "ingest", "watch",
-    "features",
+    "ingest", "watch", "features",
 )  # fmt: skip
 QUALITY = (
     "scorecard_quality",
