@@ -47,8 +47,8 @@ class Program:
 
     @property
     def suits_lambdas(self) -> bool:
-        """In a lambda, each read of a step costs as much as its whole layer is wide."""
-        width = max((len(layer.steps) + len(layer.kept) for layer in self.layers), default=0)
+        """Each read from a row, or from a lambda's layer, costs as much as that is wide."""
+        width = max([len(self.columns), *(len(layer.steps) + len(layer.kept) for layer in self.layers)])
         return not self.is_heavy and self.operations * width <= _MOST_LAMBDA_WORK
 
     def table(self, source: str, inputs: Mapping[str, str], names: Sequence[str]) -> str:

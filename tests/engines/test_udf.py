@@ -175,11 +175,9 @@ def test_onnxruntime_never_loads_with_its_telemetry_on():
     assert subprocess.check_output([sys.executable, "-c", code], text=True, env={}) == "1\n"
 
 
-@pytest.mark.parametrize(("factor", "udf_calls"), [(None, []), (2, [3])])
-def test_a_wide_layer_keeps_out_of_lambdas_where_its_time_would_be_quadratic(db, calls, factor, udf_calls):
+def test_a_wide_model_keeps_out_of_lambdas_where_its_time_would_be_quadratic(db, calls):
     def score(g):
-        columns = [x * factor if factor else x for x in g.inputs.values()]
-        return g.sum(g.concat([g.bin(x, np.arange(30, 50) * (factor or 1)) for x in columns]))
+        return g.sum(g.concat([g.bin(x, np.arange(30, 50)) for x in g.inputs.values()]))
 
     with dq.connect(db) as con:
         con.execute(
@@ -188,7 +186,7 @@ def test_a_wide_layer_keeps_out_of_lambdas_where_its_time_would_be_quadratic(db,
         dq.train(con, "m", Written(score), "t")
         calls.clear()
         con.execute("SELECT m(t) FROM t").fetchall()
-    assert calls == udf_calls
+    assert calls == [3]
     assert agreed_rows(db, "SELECT m(t) FROM t ORDER BY x0") == [(210,), (230,), (250,)]
 
 
