@@ -20,6 +20,11 @@ _CALENDAR = re.compile(
 )
 
 
+def is_written(text: str) -> str:
+    """SQL for whether a text holds more than spaces. trim() would read all of it, at 30 times the cost."""
+    return rf"regexp_matches({text}, '\P{{Zs}}')"
+
+
 @dataclass(eq=False)
 class Column:
     """The kinds of rule read it in turn, and each may mend it for the next.

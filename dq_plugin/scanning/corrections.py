@@ -11,6 +11,7 @@ from dq_plugin.db.transactions import transaction
 from dq_plugin.db.types import is_text
 from dq_plugin.db.wording import listed
 from dq_plugin.scanning import answers
+from dq_plugin.scanning.columns import is_written
 from dq_plugin.scanning.registry import Subject
 from dq_plugin.scanning.runner import scan
 from dq_plugin.scanning.store import ROW_NUMBER
@@ -61,7 +62,8 @@ def rescan(con: DuckDBPyConnection, subject: Subject) -> Scan:
 
 def as_text(cell: str) -> str:
     """SQL for a cell as findings and answers hold it: text, or NULL if it is blank."""
-    return f"CASE WHEN trim({cell}::VARCHAR) <> '' AND _dq_known({cell}) IS NOT NULL THEN {cell}::VARCHAR END"
+    text = f"{cell}::VARCHAR"
+    return f"CASE WHEN {is_written(text)} AND _dq_known({cell}) IS NOT NULL THEN {text} END"
 
 
 def _compared(name: str, sql_type: str, read_as: str, new: str, new_type: str) -> str:

@@ -12,7 +12,7 @@ from dq_plugin.db.fetching import arrow_view, column_types
 from dq_plugin.db.quoting import identifier, literal, literals
 from dq_plugin.db.relations import find_relation
 from dq_plugin.db.sqlfiles import query
-from dq_plugin.scanning.columns import Column
+from dq_plugin.scanning.columns import Column, is_written
 from dq_plugin.scanning.registry import Subject
 from dq_plugin.scanning.rules import Rule
 from dq_plugin.scanning.table import KEY, Table
@@ -195,7 +195,7 @@ def _misfit(name: str, sql_type: str) -> str:
     # A cast to a whole number rounds.
     is_changed = f" OR try_cast({cell} AS DOUBLE) <> {cast}" if sql_type.endswith(("INT", "INTEGER")) else ""
     return (
-        f"CASE WHEN trim({cell}::VARCHAR) <> '' AND ({cast} IS NULL{is_changed}) "
+        f"CASE WHEN ({cast} IS NULL{is_changed}) AND {is_written(f'{cell}::VARCHAR')} "
         f"THEN [{literal(name)}, {cell}::VARCHAR, {literal(sql_type)}] END"
     )
 

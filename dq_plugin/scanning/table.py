@@ -13,7 +13,7 @@ from dq_plugin.db.types import is_text
 from dq_plugin.graph.signature import DAY
 from dq_plugin.profiling import ColumnProfile
 from dq_plugin.scanning.associations import Associations
-from dq_plugin.scanning.columns import BLANK, Column
+from dq_plugin.scanning.columns import BLANK, Column, is_written
 from dq_plugin.scanning.readings import choose_readings, converted
 
 ROWS, KEY = "_dq_rows", "_dq_key"
@@ -108,7 +108,7 @@ def _count(con: DuckDBPyConnection, column: Column, *, is_whole: bool) -> None:
         )
         return
     found = con.sql(
-        f"SELECT {column.text} AS _dq_text, count(*) AS _dq_n FROM {ROWS} WHERE trim(_dq_text) <> '' "
+        f"SELECT {column.text} AS _dq_text, count(*) AS _dq_n FROM {ROWS} WHERE {is_written('_dq_text')} "
         f"GROUP BY _dq_text ORDER BY _dq_n DESC, hash(_dq_text) LIMIT {2 * MOST_VALUES}"
     ).to_arrow_table()
     column.counts = dict(zip(found[0].to_pylist(), found[1].to_pylist(), strict=True))
