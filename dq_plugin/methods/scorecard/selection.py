@@ -61,7 +61,7 @@ def screen(binnings: Sequence[Binning], keep: Collection[str], min_iv: float) ->
         if binning.name in keep or binning.prebins.span:
             continue
         if not binning.beats_chance(3 if binning.iv.sum() < WEAK_IV else 1):
-            reasons[binning.name] = "its bins tell bad from good no better than chance"
+            reasons[binning.name] = "not significantly related to the target"
         elif binning.iv.sum() < min_iv:
             reasons[binning.name] = f"IV below {min_iv:g}"
     return reasons
