@@ -87,7 +87,7 @@ def test_useless_and_wrong_signed_features_are_dropped_unless_kept(con):
     model = train(con)
     assert model.feature_names_in_.tolist() == ["a"]
     assert "wrong sign" in model.left_out_["proxy"]
-    assert all("chance" in model.left_out_[name] for name in ("noise", "code"))
+    assert all("not significantly" in model.left_out_[name] for name in ("noise", "code"))
     assert {"proxy", "noise"} < set(train(con, keep=["proxy", "noise"]).feature_names_in_)
 
 
@@ -132,7 +132,7 @@ def test_a_term_that_separates_the_outcomes_is_tested_by_its_likelihood_ratio(co
 
 def test_with_no_signal_there_is_no_model_unless_a_feature_is_kept(con):
     create_counted(con, {1: (80, 20), 2: (80, 20)})
-    with pytest.raises(dq.DqError, match=r'No feature is left.*"x" \(its bins .* chance\)'):
+    with pytest.raises(dq.DqError, match=r'No feature is left.*"x" \(not significantly related'):
         train(con)
     train(con, keep=["x"])
     assert [scored(con, x) for x in ("1", "NULL::INT")] == pytest.approx([0.2, 0.2])
