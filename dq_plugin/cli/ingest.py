@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -16,6 +16,7 @@ from dq_plugin.db.errors import SettingError
 
 BatchId = Annotated[int, Argument(metavar="BATCH", help="The batch's number: batch_id in dq_batches.")]
 Checks = Annotated[Path | None, Option(metavar="FILE", help="The TOML file of checks and alerts.")]
+NoChecks = Annotated[bool, Option("--no-checks", help="Also load the rows that fail a check.")]
 Update = Annotated[bool, Option("--update", help="Replace existing rows that have the same key.")]
 Types = Annotated[
     list[str] | None,
@@ -38,6 +39,7 @@ def ingest(
         list[str] | None, Option(metavar="COLUMNS", help="The columns that identify a row, such as a,b.")
     ] = None,
     checks: Checks = None,
+    no_checks: NoChecks = False,
     var: Var = None,
     update: Update = False,
     types: Types = None,
@@ -57,7 +59,8 @@ def ingest(
 
     values, wanted = assignments("--var", var), assignments("--type", types)
     reading = given(reading)
-    offer = Offer.of(table, sources, column_list(key), checks, values, update, wanted, max_share, **reading)
+    chosen = _chosen(checks, no_checks)
+    offer = Offer.of(table, sources, column_list(key), chosen, values, update, wanted, max_share, **reading)
     if not db.exists():
         write_database(db, lambda con: None, CONFIG, wait)
     is_held = False
@@ -80,7 +83,7 @@ def release(
     update: Update = False,
     types: Types = None,
     checks: Checks = None,
-    no_checks: Annotated[bool, Option("--no-checks", help="Also load the rows that fail a check.")] = False,
+    no_checks: NoChecks = False,
     var: Var = None,
     decimal: Decimal = None,
     date_format: DateFormat = None,
@@ -88,8 +91,7 @@ def release(
     wait: Wait = 60,
 ) -> None:
     """Load a held batch, or quarantined rows that you have corrected."""
-    if checks and no_checks:
-        raise SettingError("Give --checks or --no-checks, and not both.")
+    chosen = _chosen(checks, no_checks)
     with opened(db, wait=wait) as con:
         step("Checking the batch")
         released = dq.release(
@@ -98,7 +100,7 @@ def release(
             add_columns=add_columns,
             update=update,
             types=assignments("--type", types),
-            checks=False if no_checks else checks,
+            checks=chosen,
             vars=assignments("--var", var),
             decimal=decimal,
             date_format=date_format,
@@ -119,6 +121,12 @@ def withdraw(
     with opened(db, wait=wait) as con:
         step("Taking the batch out")
         _print(dq.withdraw(con, batch, force=force), db)
+
+
+def _chosen(checks: Path | None, no_checks: bool) -> Path | Literal[False] | None:
+    if checks and no_checks:
+        raise SettingError("Give --checks or --no-checks, and not both.")
+    return False if no_checks else checks
 
 
 def _print(batch: object, db: Path) -> None:

@@ -14,7 +14,7 @@ from dq_plugin.db.fetching import column_types, row, value
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.types import is_nested, is_number
 from dq_plugin.loading import Options
-from dq_plugin.loading.cells import Cells, stage_cells
+from dq_plugin.loading.cells import Cells, stage_cells, trimmed
 from dq_plugin.loading.columns import typed_select
 from dq_plugin.loading.markers import is_one_of
 from dq_plugin.loading.names import Name, read_names
@@ -130,8 +130,8 @@ def from_kept(
     """Rows that were held or quarantined, as they are now. `settings` are the Arrival's first ones."""
     texts = {name: _typed(f"{identifier(name)}::VARCHAR", "VARCHAR") for name in names}
     cells = ", ".join(f"{_unless_null(x, options)} AS c{i}" for i, x in enumerate(texts.values()))
-    numbered = "row_number() OVER (ORDER BY dq_row, rowid) AS number, dq_row, dq_line AS line"
-    con.execute(f"CREATE TEMP TABLE _dq_cells AS SELECT {numbered}, {cells} FROM {rows} ORDER BY number")
+    ordered = f"SELECT dq_row, dq_line AS line, {cells} FROM {rows} ORDER BY dq_row, rowid"
+    con.execute(f"CREATE TEMP TABLE _dq_cells AS SELECT row_number() OVER () AS number, * FROM ({ordered})")
     con.execute(f"CREATE TEMP TABLE {RAGGED} AS FROM _dq_cells WHERE line IS NOT NULL")
     con.execute("DELETE FROM _dq_cells WHERE line IS NOT NULL")
     stated = settings["stated"] or {}
@@ -158,7 +158,7 @@ def _typed(cell: str, sql_type: str) -> Column:
         text = f"regexp_replace(timezone('UTC', {cell})::VARCHAR, '\\d$', '\\0+00')"
     elif is_nested(sql_type):
         text = f"to_json({cell})::VARCHAR"
-    spelling = f"nullif(trim({text}), '')"
+    spelling = f"nullif(trim({text}), '')" if sql_type != "VARCHAR" else trimmed(text)
     if is_numeric != "false":
         # With a fourth decimal, the point of 1.234 cannot be taken for a mark between thousands.
         spelling = f"CASE WHEN {is_numeric} AND {text} LIKE '%.___' THEN {text} || '0' ELSE {spelling} END"

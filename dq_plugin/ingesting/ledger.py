@@ -86,6 +86,7 @@ class Details:
         altered: For each column that it added or gave another type, the type before and after.
         untyped: The columns that have had no value so far, and are text only for that reason.
         arrival, terms: How it was read and judged.
+        usual_checks: Those for a later batch that is given none, as `Terms.stored` has them.
     """
 
     digest: str
@@ -100,6 +101,7 @@ class Details:
     origin: str | None = None
     is_owed: bool = False
     ends_line: bool | None = None
+    usual_checks: str | dict[str, Any] | None = None
 
 
 _COLUMNS = [each.name for each in fields(Batch) if each.name != "notes"]

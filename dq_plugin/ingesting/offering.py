@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 import duckdb
 from duckdb import DuckDBPyConnection
@@ -55,7 +55,7 @@ def ingest(
     source: Source | Iterable[Source],
     *,
     key: str | Sequence[str] = (),
-    checks: str | Path | Mapping[str, Any] | None = None,
+    checks: str | Path | Mapping[str, Any] | Literal[False] | None = None,
     vars: Mapping[str, Any] | None = None,
     update: bool = False,
     types: Mapping[str, str] | None = None,
@@ -71,6 +71,7 @@ def ingest(
         source: A file or a database's URL, as for `load`. A list of them gives a list of batches.
         key: The column or columns that identify a row. The default is the last batch's, or the primary key.
         checks, vars: As for `audit`. The checks run on the batch alone, and the file's alerts are sent.
+            The default is the checks that the table was last given, and False runs none this time.
         update: Let a new row replace the existing row with the same key.
         types: A type for some columns, such as `{"amount": "DECIMAL(12,2)"}`. An existing column is changed
             to it, unless that would change a value.
@@ -90,6 +91,7 @@ class Offer:
     table: str
     sources: list[Path | Extract]
     terms: Terms
+    skips_checks: bool = False
 
     @classmethod
     def of(
@@ -97,7 +99,7 @@ class Offer:
         table: str,
         sources: Iterable[Source],
         key: str | Sequence[str] | None,
-        checks: str | Path | Mapping[str, Any] | None,
+        checks: str | Path | Mapping[str, Any] | Literal[False] | None,
         vars: Mapping[str, Any] | None,
         update: bool,
         types: Mapping[str, str] | None,
@@ -115,17 +117,21 @@ class Offer:
         for each in found:
             if isinstance(each, Path):
                 check_file(each)
-        return cls(table, found, Terms(key, update, types or {}, max_share, checks, vars or {}, options))
+        terms = Terms(
+            key, update, types or {}, max_share, None if checks is False else checks, vars or {}, options
+        )
+        return cls(table, found, terms, skips_checks=checks is False)
 
     def make(self, con: DuckDBPyConnection) -> Iterator[Batch]:
         """Give each batch once it is stored. The last one's notes tell of the alerts."""
-        alerts = self.terms.alerts
         for number, source in enumerate(self.sources, start=1):
             with writing.taking_turns(con):
+                target = Target.named(con, self.table)
+                terms, usual_checks = self._with_usual_checks(con, target)
+                alerts, name = terms.alerts, target.name
                 try:
-                    batch = _offer(con, self.table, source, self.terms)
+                    batch = _offer(con, target, source, terms, usual_checks)
                 except DataError:
-                    name = Target.named(con, self.table).name
                     with transaction(con):
                         alerts.queue(
                             con, [Outcome(f"batches of {name}", "error", "a batch could not be read")]
@@ -135,9 +141,24 @@ class Offer:
                 sent = alerts.send(con) if number == len(self.sources) else []
             yield replace(batch, notes=[*batch.notes, *map(str, sent)])
 
+    def _with_usual_checks(self, con: DuckDBPyConnection, target: Target) -> tuple[Terms, Any]:
+        """A night on which the checks were not named must not go unchecked."""
+        if self.terms.checks is not None:
+            return self.terms, self.terms.stored()["checks"]
+        last = ledger.latest(con, target.name, "true") if target.types and ledger.exists(con) else None
+        usual = last.usual_checks if last else None
+        if usual is None or self.skips_checks:
+            return self.terms, usual
+        if isinstance(usual, str) and not Path(usual).is_file():
+            raise SettingError(
+                f'The checks of "{target.name}" were in {usual}, which is gone. Give --checks or --no-checks.'
+            )
+        return replace(self.terms, checks=usual), usual
 
-def _offer(con: DuckDBPyConnection, table: str, source: Path | Extract, terms: Terms) -> Batch:
-    target = Target.named(con, table)
+
+def _offer(
+    con: DuckDBPyConnection, target: Target, source: Path | Extract, terms: Terms, usual_checks: Any
+) -> Batch:
     with transaction(con):
         ledger.create(con)
         if not target.types:
@@ -150,6 +171,7 @@ def _offer(con: DuckDBPyConnection, table: str, source: Path | Extract, terms: T
         extraction = Extraction(con, target, source)
         arrival, details = extraction.stage(terms, batch_id)
         terms = replace(terms, is_literal=True, takes_copies=bool(source.watermark))
+    details = replace(details, usual_checks=usual_checks)
     batch = Batch(batch_id, target.name, str(source), "held", arrival.count(con))
     if isinstance(source, Path) or not source.watermark:
         return _offer_whole(con, target, arrival, terms, batch, details)

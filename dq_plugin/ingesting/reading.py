@@ -82,7 +82,7 @@ def read(
     """
     arrival, types = plan.arrival, {name: plan.types[name] for name in plan.columns}
     kept = {name: column.text for name, column in arrival.columns.items()}
-    values, cells, parsed = ["*"], [f"number AS {NUMBER}"], []
+    spellings, values, cells, parsed = ["*"], ["*"], [f"number AS {NUMBER}"], []
     for name, sql_type in types.items():
         column = arrival.columns[name]
         if sql_type == "VARCHAR":
@@ -92,14 +92,15 @@ def read(
             kept[name] = f"{cell}::VARCHAR" if sql_type == "JSON" else column.text
         else:
             parsed.append(each := _Parsed(name, sql_type, arrival))
-            texts = {each.text: column.text, each.spelling: column.spelling}
-            cell = f"value_{column.cell}"
-            values.append(f"{exact.plain(column.spelling, sql_type)} AS {cell}")
+            spelling, cell = f"spelling_{column.cell}", f"value_{column.cell}"
+            texts = {each.text: column.text, each.spelling: spelling}
+            spellings.append(f"{column.spelling} AS {spelling}")
+            values.append(f"{exact.plain(spelling, sql_type)} AS {cell}")
             cells += [f"CASE WHEN {cell} IS NULL THEN {sql} END AS {alias}" for alias, sql in texts.items()]
             if each.kind == "decimal":
-                cells.append(f"{cell} IS NOT NULL AND contains({column.spelling}, '.') AS {each.pointed}")
+                cells.append(f"{cell} IS NOT NULL AND contains({spelling}, '.') AS {each.pointed}")
         cells.append(f"{cell} AS {identifier(name)}")
-    valued = f"SELECT {', '.join(values)} FROM _dq_cells"
+    valued = f"SELECT {', '.join(values)} FROM (SELECT {', '.join(spellings)} FROM _dq_cells)"
     con.execute(f"CREATE TEMP TABLE {ROWS} AS SELECT {', '.join(cells)} FROM ({valued})")
 
     tallies = [each.tally() for each in parsed]

@@ -39,6 +39,7 @@ class Layout:
     separator: str
     names: list[str]  # "" for a column with no name
     header: int  # the row with the names, from 1
+    first_full: int  # the first row that fills most columns, if the header was guessed and may be a title
     skipped: int  # rows before the first row of data, without empty lines
     fields: int  # in each row of data
     widest: int  # the most fields in any of the first rows, titles included
@@ -57,7 +58,7 @@ def find_layout(copy: IO[bytes], name: str, options: Options) -> Layout:
     if widest > MAX_COLUMNS:
         raise DataError(f"{name} has {widest:,} columns, and the limit is {MAX_COLUMNS:,}.")
 
-    header = _header(rows, name) if options.header is None else options.header
+    header, first_full = _header(rows, name) if options.header is None else (options.header,) * 2
     if header > len(rows) or (header and not any(rows[header - 1])):
         raise DataError(f"Row {header} of {name} is empty. --header takes the row with the column names.")
     fields = _usual_length(rows[header:])
@@ -67,6 +68,7 @@ def find_layout(copy: IO[bytes], name: str, options: Options) -> Layout:
         separator=separator,
         names=names,
         header=header,
+        first_full=first_full,
         skipped=sum(map(bool, rows[:header])),
         # A separator may end each row, or the header, or both.
         fields=max(fields, named) if fields <= len(names) + 1 else len(names),
@@ -109,8 +111,8 @@ def _separator(head: str, header: int) -> str:
     return max(SEPARATORS, key=score)
 
 
-def _header(rows: Lines, name: str) -> int:
-    """The number, from 1, of the first row that is filled in more like the table than like a title."""
+def _header(rows: Lines, name: str) -> tuple[int, int]:
+    """The number, from 1, of the header, and of the first row that is filled in like the table."""
     # One malformed row, with too many fields, must not make the header look like a title.
     length = _usual_length([row for row in rows if len(row) > 1]) or 1
     fullest = max(sum(map(bool, row)) for row in rows if len(row) <= length)
@@ -121,6 +123,7 @@ def _header(rows: Lines, name: str) -> int:
             break
     # A header that leaves many columns unnamed looks like a title too.
     adjoining = takewhile(lambda above: any(rows[above - 1]), range(number - 1, 0, -1))
+    full = number
     number = min((n for n in adjoining if _may_head(rows[n - 1], row, rows[number:])), default=number)
     if value := next(filter(_NUMBER_OR_DATE.fullmatch, rows[number - 1]), None):
         raise DataError(
@@ -128,7 +131,7 @@ def _header(rows: Lines, name: str) -> int:
             f"Give the row that has the names with --header, or --header 0 if none does. "
             f"If these are names, that is --header {number}."
         )
-    return number
+    return number, full if _are_names(row) else number
 
 
 def _may_head(upper: list[str], row: list[str], below: Lines) -> bool:

@@ -5,6 +5,7 @@ from scipy.stats import binom
 
 import dq_plugin as dq
 from dq_plugin.auditing.checks import Check
+from dq_plugin.db.errors import SettingError
 
 
 def checks(**queries):
@@ -169,3 +170,15 @@ def test_a_column_with_no_values_yet_does_not_break_its_checks(con, offer, rows)
     assert offer("n,paid\n1,NA\n-1,\n", checks=given, max_share=1).quarantined == 1
     assert offer("n,paid\n2,1.5\n3,-1\n", checks=given, max_share=1).quarantined == 1
     assert rows() == [(1, None), (2, 1.5)]
+
+
+def test_a_table_remembers_its_checks(con, offer, tmp_path):
+    file = tmp_path / "checks.toml"
+    file.write_text('[checks.positive]\nquery = "FROM t WHERE n < 0"')
+    first = offer("n\n1\n-1\n", checks=file, max_share=1)
+    assert dq.release(con, first.batch_id, checks=False).rows == 2
+    assert offer("n\n2\n-2\n", checks=False).quarantined == 0
+    assert offer("n\n3\n-3\n", max_share=1).quarantined == 1
+    file.unlink()
+    with pytest.raises(SettingError, match="Give --checks or --no-checks"):
+        offer("n\n4\n")
