@@ -40,13 +40,21 @@ coalesce(
 CREATE OR REPLACE MACRO _dq_feed_double(x, failure) AS
 CASE WHEN _dq_feeds_number(x) OR x IS NULL THEN _dq_input_double(x) ELSE failure END;
 
--- The same for `_dq_input_float`.
+-- The same, but NULL stays NULL, which the UDF replaces at less cost.
+CREATE OR REPLACE MACRO _dq_nullable_double(x, failure) AS
+CASE WHEN _dq_feeds_number(x) OR x IS NULL THEN _dq_as_written(x) ELSE failure END;
+
+-- The same for text.
+CREATE OR REPLACE MACRO _dq_nullable_text(x, failure) AS
+CASE WHEN _dq_is_text(x) THEN x::VARCHAR WHEN x IS NOT NULL THEN failure::VARCHAR END;
+
+-- `_dq_input_float`, with a check.
 CREATE OR REPLACE MACRO _dq_feed_float(x, failure) AS
 CASE WHEN _dq_feeds_number(x) OR x IS NULL THEN _dq_input_float(x) ELSE failure END;
 
 -- The same for `_dq_input_text`.
 CREATE OR REPLACE MACRO _dq_feed_text(x, failure) AS
-_dq_input_text(CASE WHEN _dq_is_text(x) THEN x::VARCHAR WHEN x IS NOT NULL THEN failure::VARCHAR END);
+_dq_input_text(_dq_nullable_text(x, failure));
 
 -- The same for `_dq_input_digits`.
 CREATE OR REPLACE MACRO _dq_feed_digits(x, failure) AS

@@ -15,6 +15,7 @@ from dq_plugin.db.errors import SettingError
 from dq_plugin.db.fetching import row
 from dq_plugin.db.quoting import literal
 from dq_plugin.db.transactions import in_transaction
+from dq_plugin.runtime import udf
 
 _INSTALLATION = (
     "SELECT current_database(), list(table_oid) FROM duckdb_tables() WHERE table_name = '_dq_format'"
@@ -40,6 +41,7 @@ def connect(
         wait: How many seconds to wait for a file that another process has locked.
     """
     _check_engine(engine)
+    udf.install_extension()
     con = open_database(database, read_only=read_only, config=config, wait=wait)
     try:
         return enable(con, engine=engine)

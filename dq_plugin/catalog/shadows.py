@@ -37,7 +37,6 @@ def refresh(con: DuckDBPyConnection, engine: Engine | None = None) -> None:
         for part, outputs in model.signature.parts().items():
             if state.engine == "auto" and part not in model.heavy_parts:
                 continue
-            # A number, as DuckDB copies the key for every row.
             key = hash((model.digest, part, state.engine))
             if (job := udf.jobs.get(key)) is None:
                 graph = graph or versions.load_graph(con, model)
@@ -57,15 +56,15 @@ def refresh(con: DuckDBPyConnection, engine: Engine | None = None) -> None:
 
 def _shadow(model: versions.Model, part: str, function: str, key: int) -> Definition:
     name, signature = model.macro(part), model.signature
-    numbers, texts = (
-        ", ".join(
-            x.fed_from_table(model.input_alias) if part == "apply" else x.fed_from_row()
-            for x in signature.inputs
-            if x.is_text == text
-        )
-        for text in (False, True)
-    )
-    arguments = f"({key:d}, row({numbers}), row({texts}))"
+    fed = {
+        x: x.fed_from_table(model.input_alias, nullable=True)
+        if part == "apply"
+        else x.fed_from_row(nullable=True)
+        for x in signature.inputs
+    }
+    texts = ", ".join(sql for x, sql in fed.items() if x.is_text)
+    numbers = "".join(f", {sql}" for x, sql in fed.items() if not x.is_text)
+    arguments = f"({key:d}, row({texts}){numbers})"
     if part != "apply":
         return Definition("MACRO", name, f"(r) AS {function}{arguments}", temporary=True)
     outputs = ", ".join(f"_dq_o[{i + 1}] AS {name}" for i, name in enumerate(signature.apply_columns()))

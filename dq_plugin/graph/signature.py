@@ -70,20 +70,23 @@ class Input:
         """What stands for NULL in the graph."""
         return MISSING_TEXT if self.is_text else math.nan
 
-    def fed(self, reference: str) -> str:
-        """SQL for the graph's value of this column, which `reference` stands for. It checks the type."""
-        return f"_dq_feed_{self._form}({reference}, error({self._complaint}))"
+    def fed(self, reference: str, *, nullable: bool = False) -> str:
+        """SQL for the graph's value of this column, which `reference` stands for. It checks the type.
 
-    def fed_from_table(self, alias: str) -> str:
+        If it is `nullable`, NULL may be left as it is.
+        """
+        return f"{self._feeder(nullable)}({reference}, error({self._complaint}))"
+
+    def fed_from_table(self, alias: str, *, nullable: bool = False) -> str:
         """The same within a table macro. Unqualified, a column `tbl` would be taken for the parameter."""
-        return self.fed(f"{alias}.{identifier(self.name)}")
+        return self.fed(f"{alias}.{identifier(self.name)}", nullable=nullable)
 
-    def fed_from_row(self) -> str:
+    def fed_from_row(self, *, nullable: bool = False) -> str:
         """The same within a scalar macro, whose row is `r`.
 
         It complains by a cast that fails, since error() is volatile, and so barred from a window's ORDER BY.
         """
-        return f"_dq_feed_{self._form}({self.field}, {self._complaint}::DOUBLE)"
+        return f"{self._feeder(nullable)}({self.field}, {self._complaint}::DOUBLE)"
 
     def read_from_row(self) -> str:
         """The same without the check, which takes DuckDB ten times as long to plan."""
@@ -128,6 +131,9 @@ class Input:
     def field(self) -> str:
         """This column of a macro's row `r`. DuckDB does not substitute `r.name` within a subquery."""
         return f"r[{literal(self.name)}]"
+
+    def _feeder(self, nullable: bool) -> str:
+        return f"_dq_{'nullable' if nullable and self._form in ('double', 'text') else 'feed'}_{self._form}"
 
     @property
     def _form(self) -> str:

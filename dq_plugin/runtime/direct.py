@@ -1,12 +1,11 @@
 """Run a stored graph as it is in onnxruntime. That starts at once, while a `Runner` is quicker by the row."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
+from dq_plugin.runtime.batches import Batch
 from dq_plugin.runtime.sessions import VECTOR, Session
 
 _ROWS = 32 * VECTOR
@@ -26,11 +25,11 @@ class Direct:
         """Whether onnxruntime has all the outputs. It lacks the SHAP values of trees."""
         return self._session.types.keys() >= set(self._outputs)
 
-    def __call__(self, numbers: NDArray[Any], texts: pa.Array) -> NDArray[np.float64]:
-        rows = numbers.shape[1]
-        # Arrow's own conversion to numpy would load pandas.
-        cells = np.array(texts.to_pylist(), dtype=object).reshape(-1, rows)
-        columns = dict(zip(self._numbers + self._texts, [*numbers, *cells], strict=True))
+    def __call__(self, batch: Batch) -> NDArray[np.float64]:
+        batch.require(len(self._numbers), len(self._texts))
+        rows = batch.rows
+        columns = {name: batch.number(i) for i, name in enumerate(self._numbers)}
+        columns |= {name: batch.text(i) for i, name in enumerate(self._texts)}
         padded = np.minimum(np.arange(rows + -rows % VECTOR), rows - 1)
         results = [
             self._session.run(self._outputs, {name: x[some, None] for name, x in columns.items()})

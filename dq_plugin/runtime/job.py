@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dq_plugin.runtime.batches import Batch
     from dq_plugin.runtime.direct import Direct
     from dq_plugin.runtime.runner import Runner
 
@@ -32,11 +33,11 @@ class Job:
         self._seconds = 0.0
         self._lock = threading.Lock()
 
-    def __call__(self, numbers: Any, texts: Any) -> Any:
+    def __call__(self, batch: Batch) -> Any:
         run = self._choose()
         start = time.thread_time()
-        results = run(numbers, texts)
-        if numbers.shape[1] > _FEW_ROWS:
+        results = run(batch)
+        if batch.rows > _FEW_ROWS:
             self._seconds += time.thread_time() - start
         return results
 

@@ -1,14 +1,15 @@
-"""Find text among known keys, in Arrow's own buffers and without the GIL."""
+"""Find text among known keys, in DuckDB's own memory and without the GIL."""
 
 from collections.abc import Sequence
+from typing import Any
 
+import numba
 import numpy as np
-import pyarrow as pa
 
+from dq_plugin.graph.signature import MISSING_TEXT
+from dq_plugin.runtime.batches import SHORT, Batch
 from dq_plugin.runtime.jit import Array, index, kernel
-
-_Texts = tuple[Array, Array]
-"""Where each text starts, and all their bytes."""
+from dq_plugin.runtime.vectors import pointer, word_at
 
 
 class TextLookups:
@@ -16,74 +17,84 @@ class TextLookups:
 
     def __init__(self, lookups: Sequence[tuple[int, Sequence[str]]]) -> None:
         encoded = [key.encode() for _, keys in lookups for key in keys]
-        starts = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-        self._keys = starts, np.frombuffer(b"".join(encoded), np.uint8)
-        # A row for each look-up: its column, first key, number of keys, first slot and number of slots.
+        self._owner = np.frombuffer(b"".join(encoded), np.uint8)
+        lengths = np.array([*map(len, encoded)], dtype=np.uint32)
+        views = np.rec.fromarrays([lengths, np.array(encoded, f"S{SHORT}")]).view(np.uint64, np.ndarray)
+        self._keys = views.reshape(-1, 2)
+        addresses = self._owner.ctypes.data + lengths.cumsum() - lengths
+        self._keys[lengths > SHORT, 1] = addresses[lengths > SHORT]
+        # A row for each look-up: its column, first key, number of keys, first slot, number of slots,
+        # and position for NULL.
         read, sizes = np.array([(column, len(keys)) for column, keys in lookups]).T
         slots = np.array([4 << len(keys).bit_length() for _, keys in lookups])
-        self._plan = np.column_stack([read, sizes.cumsum() - sizes, sizes, slots.cumsum() - slots, slots])
+        nulls = [[*keys, MISSING_TEXT].index(MISSING_TEXT) for _, keys in lookups]
+        plan = np.column_stack([read, sizes.cumsum() - sizes, sizes, slots.cumsum() - slots, slots, nulls])
+        self._plan = plan.astype(np.uint32)
         self._slots = np.full(slots.sum(), -1, dtype=np.int32)
         _fill(self._plan, self._slots, self._keys)
 
-    def __call__(self, texts: pa.Array, registers: Array, targets: Array, rows: int) -> None:
+    def __call__(self, batch: Batch, registers: Array, targets: Array) -> None:
         """Write each look-up's positions to its register. A text that is no key gets their count."""
-        _search(self._plan, self._slots, self._keys, _buffers(texts), registers, targets, rows)
-
-
-def _buffers(texts: pa.Array) -> _Texts:
-    # A connection's settings can make DuckDB hand over other kinds of string array.
-    texts = texts if texts.type == pa.string() else texts.cast(pa.string())
-    _, starts, data = texts.buffers()
-    arrays = np.frombuffer(starts, np.int32)[texts.offset :], np.frombuffer(data or b"", np.uint8)
-    for array in arrays:
-        # One kind of array, so that numba compiles once.
-        array.flags.writeable = False
-    return arrays
+        _search(self._plan, self._slots, self._keys, batch.texts, batch.rows, registers, targets)
 
 
 @kernel
-def _slot(data: Array, start: int, end: int, slots: int) -> int:
-    """FNV-1a, with the well-mixed high half folded into the low one."""
-    code = np.uint64(0xCBF29CE484222325)
-    for i in range(start, end):
-        code = (code ^ data[index(i)]) * np.uint64(0x100000001B3)
-    return int(np.int64(code ^ (code >> np.uint64(32))) & (slots - 1))
+def _mixed(code: Any, word: Any) -> Any:
+    """Fibonacci hashing, with the well-mixed high half folded into the low one."""
+    code = (code ^ word) * np.uint64(0x9E3779B97F4A7C15)
+    return code ^ (code >> np.uint64(32))
 
 
 @kernel
-def _fill(plan: Array, table: Array, known: _Texts) -> None:
-    key_starts, key_data = known
-    for _, first_key, keys, first_slot, slots in plan:
+def _hash(head: Any, tail: Any) -> Any:
+    length, code = np.int64(np.uint32(head)), _mixed(np.uint64(0), head)
+    if length <= SHORT:
+        return _mixed(_mixed(code, tail), head)
+    for start in range(4, length, 8):
+        code = _mixed(code, word_at(tail + index(min(start, length - 8))))
+    return _mixed(code, head)
+
+
+@kernel
+def _is_same(head: Any, tail: Any, other_head: Any, other_tail: Any) -> Any:
+    length = np.int64(np.uint32(head))
+    if (length <= SHORT) | (head != other_head):
+        return (head == other_head) & (tail == other_tail)
+    difference = np.uint64(0)
+    for start in range(4, length, 8):
+        place = index(min(start, length - 8))
+        difference |= word_at(tail + place) ^ word_at(other_tail + place)
+    return difference == 0
+
+
+@kernel
+def _fill(plan: Array, table: Array, known: Array) -> None:
+    for _, first_key, keys, first_slot, slots, _ in plan:
         for key in range(first_key, first_key + keys):
-            slot = _slot(key_data, key_starts[key], key_starts[key + 1], slots)
-            while table[first_slot + slot] >= 0:
-                slot = (slot + 1) & (slots - 1)
-            table[first_slot + slot] = key
+            slot = _hash(known[key, 0], known[key, 1])
+            while table[first_slot + (slot & index(slots - 1))] >= 0:
+                slot += index(1)
+            table[first_slot + (slot & index(slots - 1))] = key
 
 
 @kernel
 def _search(
-    plan: Array, table: Array, known: _Texts, texts: _Texts, found: Array, targets: Array, rows: int
+    plan: Array, table: Array, known: Array, columns: Array, rows: int, found: Array, targets: Array
 ) -> None:
-    (key_starts, key_data), (starts, data) = known, texts
     for lookup in range(len(plan)):
-        column, first_key, keys, first_slot, slots = plan[lookup]
-        target = targets[lookup]
+        column, first_key, keys, first_slot, slots, null = plan[lookup]
+        views = numba.carray(pointer(columns[column, 0]), (rows, 2), np.uint64)
+        validity = numba.carray(pointer(columns[column, 1]), (rows + 7) // 8, np.uint8)
+        target, has_nulls = targets[lookup], columns[column, 1] != 0
         for row in range(rows):
-            cell = column * rows + row
-            start, end = starts[index(cell)], starts[index(cell + 1)]
-            slot = _slot(data, start, end, slots)
-            found[target, row] = keys
-            while table[index(first_slot + slot)] >= 0:
-                key = table[index(first_slot + slot)]
-                key_start = key_starts[index(key)]
-                if key_starts[index(key + 1)] - key_start == end - start:
-                    same = 0
-                    while (
-                        same < end - start and data[index(start + same)] == key_data[index(key_start + same)]
-                    ):
-                        same += 1
-                    if same == end - start:
-                        found[target, row] = key - first_key
-                        break
-                slot = (slot + 1) & (slots - 1)
+            if has_nulls and not validity[index(row >> 3)] & (1 << (row & 7)):
+                found[target, row] = null
+                continue
+            head, tail = views[row, 0], views[row, 1]
+            slot = _hash(head, tail)
+            while True:
+                key = table[first_slot + (slot & index(slots - 1))]
+                if key < 0 or _is_same(head, tail, known[index(key), 0], known[index(key), 1]):
+                    break
+                slot += index(1)
+            found[target, row] = key - first_key if key >= 0 else keys

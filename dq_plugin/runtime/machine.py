@@ -7,10 +7,11 @@ once, serves every model. True and false are 1 and 0. Every result is rounded as
 from enum import IntEnum, auto
 from typing import Any
 
+import numba
 import numpy as np
 
 from dq_plugin.runtime.jit import Array, index, kernel
-from dq_plugin.runtime.vectors import BLOCK, multiply_add
+from dq_plugin.runtime.vectors import BLOCK, multiply_add, pointer
 
 _FREE = -0.0
 """Marks a free slot in a hash table. No key is this, as zeros lose their sign."""
@@ -144,6 +145,23 @@ def _place(table: Array, first: Any, count: Any, x: float) -> Any:
 def _canonical(x: float) -> float:
     """The one NaN, and the one zero."""
     return np.nan if np.isnan(x) else x + 0.0
+
+
+@kernel
+def load(columns: Array, r: Array, rows: int) -> None:
+    """Copy a `Batch`'s numbers to the first registers, with NaN for NULL."""
+    for column in range(len(columns)):
+        values = numba.carray(pointer(columns[column, 0]), rows, np.float64)
+        for i in range(rows):
+            r[column, i] = values[i]
+        if columns[column, 1]:
+            validity = numba.carray(pointer(columns[column, 1]), (rows + 7) // 8, np.uint8)
+            for byte in range(len(validity)):
+                bits = validity[byte]
+                if bits != 255:
+                    for bit in range(8):
+                        i = index(8 * byte + bit)
+                        r[column, i] = r[column, i] if bits & (1 << bit) else np.nan
 
 
 @kernel

@@ -13,12 +13,12 @@ from functools import cache, partial
 from typing import Any, SupportsFloat
 
 import numpy as np
-import pyarrow as pa
 
 from dq_plugin.graph import Graph, Value
+from dq_plugin.runtime.batches import Batch
 from dq_plugin.runtime.jit import Array
 from dq_plugin.runtime.lookups import TextLookups
-from dq_plugin.runtime.machine import Op, by_row, execute
+from dq_plugin.runtime.machine import Op, by_row, execute, load
 from dq_plugin.runtime.sessions import VECTOR, Session
 
 Call = Callable[[Array, Array, Array, int], None]
@@ -73,7 +73,7 @@ class Program:
         found = [step.results[0] for step in searches]
         groups = list(_grouped([step for step in steps if not isinstance(step.action, Search)]))
         self._places = _allocate([*inputs, *found], groups, outputs)
-        self._count = max(self._places.values()) + 1
+        self._count = max(self._places.values(), default=0) + 1
         self._lookups = TextLookups([(x.column, x.keys) for x in _actions(searches)]) if searches else None
         self._found, self._outputs = self._registers(found), self._registers(outputs)
         self._stages: list[Callable[[Array, int], None]] = []
@@ -82,15 +82,15 @@ class Program:
             self._stages += map(self._call, some) if is_call else [self._code([step for (step,) in some])]
         del self._places
 
-    def __call__(self, numbers: Array, texts: pa.Array) -> Array:
-        rows = numbers.shape[1]
+    def __call__(self, batch: Batch) -> Array:
+        rows = batch.rows
         # Registers start on cache lines, and are no power of two apart.
         stride = rows + -rows % VECTOR + VECTOR
         memory = np.empty(self._count * stride + VECTOR)
         registers = memory[-memory.ctypes.data // 8 % VECTOR :][: self._count * stride].reshape(-1, stride)
-        registers[: len(numbers), :rows] = numbers
+        load(batch.numbers, registers, rows)
         if self._lookups:
-            self._lookups(texts, registers, self._found, rows)
+            self._lookups(batch, registers, self._found)
         for stage in self._stages:
             stage(registers, rows)
         return by_row(registers, self._outputs, rows)

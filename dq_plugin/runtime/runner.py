@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from dq_plugin.graph.nodes import element_type, make_node, needed, reads
+from dq_plugin.runtime.batches import Batch
 from dq_plugin.runtime.sessions import VECTOR, Session
 from dq_plugin.runtime.trees import Kernel, is_large_forest, plan_shapley
 
@@ -18,7 +19,7 @@ Matrix = NDArray[np.float64]
 _Tensors = dict[str, Any]
 _Step = Callable[[_Tensors], None]
 
-_NUMBERS, _TEXTS, _RESULT = "_dq_numbers", "_dq_texts", "_dq_result"
+_BATCH, _RESULT = "_dq_batch", "_dq_result"
 
 BATCH_ROWS = 2048
 
@@ -37,7 +38,7 @@ class Runner:
         self._texts = _positions([name for name, type in self._types.items() if type == TensorProto.STRING])
         self._numbers = _positions([name for name in self._types if name not in self._texts])
         self._steps: list[_Step] = []
-        self._is_padded = False
+        self._program: Callable[[Batch], Matrix] | None = None
 
         nodes = needed(model.graph.node, outputs)
         nodes += [make_node("Cast", [x], [f"{_RESULT} {x}"], to=TensorProto.DOUBLE) for x in outputs]
@@ -48,34 +49,28 @@ class Runner:
         if kernels:
             nodes = self._plan_program(nodes, constants)
         if nodes:
-            self._is_padded = True
             self._plan_inputs(reads(*nodes))
             self._plan_stages(nodes, explainers)
         del self._model
 
-    def __call__(self, numbers: Matrix, texts: pa.Array) -> Matrix:
-        """From the inputs, each kind column after column, to a row of all the outputs for each row."""
-        rows = numbers.shape[1]
-        if self._is_padded and rows % VECTOR:
-            padded = np.minimum(np.arange(rows + -rows % VECTOR), rows - 1)
-            cells = np.arange(len(texts)).reshape(-1, rows)[:, padded]
-            numbers, texts = numbers.take(padded, axis=1), texts.take(cells.ravel())
-        tensors: _Tensors = {_NUMBERS: numbers, _TEXTS: texts}
+    def __call__(self, batch: Batch) -> Matrix:
+        """For each row, all the outputs side by side."""
+        batch.require(len(self._numbers), len(self._texts))
+        if self._program:
+            return self._program(batch)
+        tensors: _Tensors = {_BATCH: batch}
         for step in self._steps:
             step(tensors)
-        result: Matrix = tensors[_RESULT][:rows]
+        result: Matrix = tensors[_RESULT][: batch.rows]
         return result
 
     def on_table(self, table: pa.Table) -> dict[str, Matrix]:
         """The outputs, as doubles, for a table that holds the graph's values of its inputs."""
         results = []
         for start in range(0, max(len(table), 1), BATCH_ROWS):
-            batch = table.slice(start, BATCH_ROWS)
-            numbers = np.empty((len(self._numbers), len(batch)))
-            for name, position in self._numbers.items():
-                numbers[position] = batch[name].to_numpy()
-            chunks = [chunk.cast(pa.string()) for name in self._texts for chunk in batch[name].chunks]
-            results.append(self(numbers, pa.chunked_array(chunks, pa.string()).combine_chunks()))
+            some = table.slice(start, BATCH_ROWS)
+            sides = ([some[name].combine_chunks() for name in side] for side in (self._numbers, self._texts))
+            results.append(self(Batch.of_arrow(len(some), *sides)))
         return {name: np.concatenate([x[:, span] for x in results]) for name, span in self._outputs.items()}
 
     def _plan_program(self, nodes: list[NodeProto], constants: Mapping[str, TensorProto]) -> list[NodeProto]:
@@ -96,27 +91,24 @@ class Runner:
         types = {name: helper.tensor_dtype_to_np_dtype(self._types[name]) for name in spans}
 
         def step(tensors: _Tensors) -> None:
-            found = program(tensors[_NUMBERS], tensors[_TEXTS])
+            found = _padded(program(tensors[_BATCH]))
             with np.errstate(invalid="ignore"):
                 tensors |= {name: np.ascontiguousarray(found[:, spans[name]], types[name]) for name in spans}
 
-        if spans:
-            program = Program(list(inputs), [cell for name in spans for cell in cells[name]])
+        program = Program(list(inputs), [cell for name in spans for cell in cells[name]])
+        if not left:
+            self._program = program
+        elif spans:
             self._steps.append(step)
         return left
 
     def _plan_inputs(self, wanted: set[str]) -> None:
-        """Split off the inputs that onnxruntime reads."""
-        numbers, texts = (
-            {name: i for name, i in side.items() if name in wanted} for side in (self._numbers, self._texts)
-        )
+        """Read the inputs that onnxruntime needs."""
+        sides = (Batch.number, self._numbers), (Batch.text, self._texts)
+        inputs = [(name, read, i) for read, side in sides for name, i in side.items() if name in wanted]
 
         def step(tensors: _Tensors) -> None:
-            rows = tensors[_NUMBERS].shape[1]
-            for name, i in numbers.items():
-                tensors[name] = tensors[_NUMBERS][i, :, None]
-            for name, i in texts.items():
-                tensors[name] = tensors[_TEXTS].slice(i * rows, rows).to_numpy(zero_copy_only=False)[:, None]
+            tensors |= {name: _padded(read(tensors[_BATCH], i)[:, None]) for name, read, i in inputs}
 
         self._steps.append(step)
 
@@ -173,6 +165,10 @@ def evaluate(model: ModelProto, table: pa.Table, outputs: Sequence[str] = ()) ->
     """Run a graph, for all its outputs by default, on a table that holds its values of the inputs."""
     kernels = len(table) > BATCH_ROWS and any(map(is_large_forest, model.graph.node))
     return Runner(model, outputs or [x.name for x in model.graph.output], kernels=kernels).on_table(table)
+
+
+def _padded(x: NDArray[Any]) -> NDArray[Any]:
+    return np.pad(x, [(0, -len(x) % VECTOR), (0, 0)], "edge") if len(x) % VECTOR else x
 
 
 def _positions(names: Sequence[str]) -> dict[str, int]:

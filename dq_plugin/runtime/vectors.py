@@ -70,3 +70,23 @@ def multiply_add(typing: Any, x: Any, y: Any, z: Any) -> Any:
         return builder.call(function, arguments)
 
     return numba.float64(numba.float64, numba.float64, numba.float64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def word_at(typing: Any, address: Any) -> Any:
+    """The eight bytes at an address."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(builder.inttoptr(arguments[0], ir.IntType(64).as_pointer()), align=1)
+
+    return numba.uint64(numba.uint64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def pointer(typing: Any, address: Any) -> Any:
+    """An address as `numba.carray` takes it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], cgutils.voidptr_t)
+
+    return numba.types.voidptr(numba.uint64), generate

@@ -12,7 +12,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dq_plugin.graph.signature import MISSING_TEXT
 from dq_plugin.graph.trees import Forest
+from dq_plugin.runtime.batches import Batch
 from dq_plugin.runtime.forests import forest_kernel
 from dq_plugin.runtime.lookups import TextLookups
 from tests.engines.graphs import random_tree
@@ -55,31 +57,33 @@ def test_the_forest_kernel_equals_a_plain_walk(odd, plain, sizes, width, rows, s
     np.testing.assert_array_equal(registers[3:].T, [walked(trees, row, width) for row in x])
 
 
-@given(st.lists(st.text("aЖ\0", max_size=4), min_size=1, unique=True), st.lists(st.text("aЖ\0", max_size=4)))
+# Texts of up to 12 bytes are held in their views, and longer ones elsewhere.
+TEXTS = st.builds(str.__add__, st.sampled_from(["", "x" * 9, "x" * 18]), st.text("aЖ\0\uffff", max_size=4))
+
+
+@given(st.lists(TEXTS, min_size=1, unique=True), st.lists(TEXTS | st.none()))
 def test_text_look_ups_equal_a_list_search(keys, texts):
-    search = TextLookups([(1, keys), (0, ["other"])])
-    cells = pa.array(["before", *["other"] * len(texts), *texts])[1:]
+    columns = [pa.array(["before", *cells])[1:] for cells in (["other"] * len(texts), texts)]
+    batch = Batch.of_arrow(len(texts), [], columns)
     first, second = found = np.full((2, len(texts)), np.nan)
-    search(cells, found, np.arange(2, dtype=np.uint32), len(texts))
-    assert first.ravel().tolist() == [keys.index(text) if text in keys else len(keys) for text in texts]
+    TextLookups([(1, keys), (0, ["other"])])(batch, found, np.arange(2, dtype=np.uint32))
+    fed = [MISSING_TEXT if text is None else text for text in texts]
+    assert batch.text(1).tolist() == fed
+    assert first.tolist() == [keys.index(text) if text in keys else len(keys) for text in fed]
     assert not second.any()
 
 
 _SCORE_AS_A_USER = """
 import os, sys
-import numpy as np
-import pyarrow as pa
 import numba
 numba.njit(lambda: 0)()  # Loads the compiler while its files can be read.
 sys.path.insert(0, sys.argv[1])
 if os.geteuid() == 0:
     os.setgid(65534)
     os.setuid(65534)
-from dq_plugin.runtime import lookups
-assert lookups.__file__.startswith(sys.argv[1])
-found = np.zeros((1, 1))
-lookups.TextLookups([(0, ["a", "b"])])(pa.array(["b"]), found, np.zeros(1, np.uint32), 1)
-print(found.item())
+from dq_plugin.runtime import machine
+assert machine.__file__.startswith(sys.argv[1])
+print(machine._canonical(1.0))
 """
 
 

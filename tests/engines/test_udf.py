@@ -36,14 +36,15 @@ def calls(monkeypatch):
     """The number of rows in each call of a graph."""
     seen, run = [], Job.__call__
 
-    def counted(job, numbers, texts):
-        seen.append(numbers.shape[1])
-        return run(job, numbers, texts)
+    def counted(job, batch):
+        seen.append(batch.rows)
+        return run(job, batch)
 
     monkeypatch.setattr(Job, "__call__", counted)
     return seen
 
 
+@pytest.mark.usefixtures("adapter")
 def test_the_udf_outlives_the_connection_that_registered_it(db, total, calls):
     first, second = dq.connect(db), dq.connect(db)
     first.close()
@@ -54,6 +55,7 @@ def test_the_udf_outlives_the_connection_that_registered_it(db, total, calls):
     assert sum(calls) == 5000
 
 
+@pytest.mark.usefixtures("adapter")
 def test_closing_frees_the_file_and_the_model(db, total):
     con = dq.connect(db)
     con.execute(TOTAL).fetchall()
@@ -65,6 +67,7 @@ def test_closing_frees_the_file_and_the_model(db, total):
     assert set(udf.jobs) < held
 
 
+@pytest.mark.usefixtures("adapter")
 def test_enabling_survives_a_rollback_and_a_half_fetched_result(db, total, calls):
     with duckdb.connect(db) as con:
         con.begin()
@@ -77,6 +80,7 @@ def test_enabling_survives_a_rollback_and_a_half_fetched_result(db, total, calls
     assert sum(calls) == 5000
 
 
+@pytest.mark.usefixtures("adapter")
 def test_a_retraining_that_is_rolled_back_leaves_the_earlier_model_working(db, total):
     with dq.connect(db) as con:
         con.begin()
@@ -95,6 +99,7 @@ def test_a_cursor_gets_plain_sql_until_it_is_enabled(db, total, calls):
         assert (dq.enable(cursor, engine="sql").execute(TOTAL).fetchall(), calls) == (total, [])
 
 
+@pytest.mark.usefixtures("adapter")
 def test_eight_threads_and_eight_cursors_agree(db, total):
     with dq.connect(db, config={"threads": 8}) as con:
         con.execute("INSERT INTO t SELECT t.* FROM t, range(199)")
@@ -152,6 +157,7 @@ def test_each_row_that_needs_a_score_is_scored_once(db, total, calls, query, row
 
 
 @pytest.mark.parametrize("setting", ["arrow_large_buffer_size = true", "arrow_output_list_view = true"])
+@pytest.mark.usefixtures("adapter")
 def test_a_connections_arrow_settings_change_nothing(db, total, setting):
     with dq.connect(db) as con:
         con.execute(f"SET arrow_output_version = '1.4'; SET {setting}")
