@@ -273,7 +273,7 @@ def _check_lengths(
             remedy += f", or leave out the end of the file with --footer {footer + count}"
         raise DataError(
             f"Data row {number:,} of {path} ({_excerpt(texts)}) has {counted(fields, 'field')}, "
-            f"not {layout.fields}.\n{remedy}."
+            f"not {layout.fields}.\n{remedy}.{layout.other_header()}"
         )
     return []
 
@@ -298,14 +298,10 @@ def _name_columns(
             continue
         is_stray = not name and columns and options.header is None
         if is_stray and not as_found:
-            below = f"\nIf that row is a title, and the names are in row {layout.first_full}, "
-            below += f"use --header {layout.first_full}."
             raise DataError(
                 f"Column {position} of {path} has values, but no name in the header "
                 f"({_excerpt(layout.names)}).\nName it, or say which row has the names. "
-                f"With --header {layout.header}, it is called column{position}."
-                + below
-                * (layout.first_full != layout.header)
+                f"With --header {layout.header}, it is called column{position}." + layout.other_header()
             )
         unique = stem = name or f"column{position}"
         repeat = 1

@@ -45,6 +45,11 @@ class Layout:
     widest: int  # the most fields in any of the first rows, titles included
     titles: list[str]
 
+    def other_header(self) -> str:
+        """A line for an error that may come of taking a title for the header."""
+        row = self.first_full
+        return f"\nIf row {self.header} is a title, use --header {row}." * (row != self.header)
+
 
 def find_layout(copy: IO[bytes], name: str, options: Options) -> Layout:
     """The layout of a UTF-8 file, which messages call `name`."""

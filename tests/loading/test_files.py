@@ -309,8 +309,9 @@ def test_real_files_match_duckdbs_reading(shared, name):
     assert shared.execute("FROM t").fetchall() == theirs
 
 
-def test_the_advice_for_a_title_above_a_table_of_words_works(read, tmp_path):
-    (path := tmp_path / "staff.csv").write_text("Staff,March\nname,city,team,role\nAnn,Oslo,red,lead\n")
-    with pytest.raises(DataError, match="is a title, and the names are in row 2, use --header 2"):
+@pytest.mark.parametrize("title", ["Staff,March", "Staff,March,,"])
+def test_the_advice_for_a_title_above_a_table_of_words_works(read, tmp_path, title):
+    (path := tmp_path / "staff.csv").write_text(f"{title}\nname,city,team,role\nAnn,Oslo,red,lead\n")
+    with pytest.raises(DataError, match="If row 1 is a title, use --header 2"):
         read(path)
     assert read(path, header=2)[0] == {"name": ["Ann"], "city": ["Oslo"], "team": ["red"], "role": ["lead"]}

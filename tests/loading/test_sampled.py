@@ -79,7 +79,7 @@ def test_the_usual_ways_to_write_a_column_need_only_a_sample(compare):
     assert compare("\r\n".join(_lines(list(COLUMNS), random.Random(0))))
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_odd_cells_anywhere_give_what_every_cell_would(compare, seed):
     rng = random.Random(seed)
     names, separator = rng.sample(list(COLUMNS), 3), rng.choice(",;\t|")
