@@ -42,6 +42,15 @@ def test_every_leak_is_named_at_once_and_the_advice_works(con, weight):
     assert model.feature_names_in_.tolist() == ["a"]
 
 
+def test_a_target_that_misses_some_bads_hides_no_leak(con):
+    create_drawn(con, A - 2, a=A, u=U)
+    leaks = ", ".join(f"{LEAKS[name]} AS {name}" for name in ("penalty", "filled", "recovered"))
+    con.execute(f"CREATE OR REPLACE TABLE t AS SELECT a, bad AND hash(a) % 7 > 0 AS bad, {leaks} FROM t")
+    with pytest.raises(dq.DqError, match="filled in after") as error:
+        train(con)
+    assert advised(error) == ["penalty", "filled", "recovered"]
+
+
 @pytest.mark.parametrize(
     ("counts", "message"),
     [
@@ -80,9 +89,9 @@ def test_a_strong_predictor_whose_tails_become_pure_gradually_trains(con, logit)
     assert train(con).figures_["train_gini"] > 0.65
 
 
-def test_on_lending_club_the_advice_gives_an_honest_model(con):
+@pytest.mark.parametrize("target", ["loan_status LIKE '%Charged Off'", "loan_status = 'Charged Off'"])
+def test_on_lending_club_the_advice_gives_an_honest_model(con, target):
     con.read_parquet(str(real_data("loans/lending_club.parquet"))).create("t")
-    target = "loan_status LIKE '%Charged Off'"
     with pytest.raises(dq.DqError) as error:
         dq.train(con, "m", dq.Scorecard(), "t", target=target)
     columns = con.table("t").columns

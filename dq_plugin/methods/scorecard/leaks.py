@@ -24,6 +24,9 @@ from dq_plugin.methods.scorecard.partition import Floats, run_sums
 from dq_plugin.methods.scorecard.rows import WeightedRows
 
 _GINI = 0.98
+_KS = 0.9
+"""That of a gradual predictor with such a Gini. A column that jumps with the outcome reaches it sooner."""
+
 _SMALL_TABLE = 1000
 """Below so many rows, an honest column can separate the outcomes. Only hundreds of pure rows count there."""
 
@@ -42,6 +45,9 @@ _MUCH_OF_RARE, _FEWEST_LACKING = 0.2, 30
 
 _SECOND_LOOK = 0.6
 """Leaks come in groups. Once one is found, the other columns need only so much of that purity and size."""
+
+_CLUSTERING = 2.0
+"""Wrong targets are not spread evenly, so a region may have so many times its share of them."""
 
 
 class _Bar(NamedTuple):
@@ -70,7 +76,10 @@ def stop_at_leaks(rows: WeightedRows, columns: Sequence[Prebins], keep: Collecti
     columns = [each for each in columns if each.column.name not in keep]
     if not (columns and _suspects(rows, columns, 1.0)):
         return
-    suspects = _suspects(rows, columns, _SECOND_LOOK)
+    # Where a column all but copies the outcome, the rows on which they differ probably have the wrong target,
+    # as when it misses one spelling of a status. They would hide the other leaks.
+    copies = [noise for ks, noise in map(_separation, columns) if ks > _KS]
+    suspects = _suspects(rows, columns, _SECOND_LOOK, _CLUSTERING * min(copies, default=0.0))
     suspects |= _companions(rows, [each.column.name for each in columns], suspects)
     listing = io.StringIO()
     csv.writer(listing, lineterminator="").writerow(suspects)
@@ -84,27 +93,41 @@ def stop_at_leaks(rows: WeightedRows, columns: Sequence[Prebins], keep: Collecti
     )
 
 
-def _suspects(rows: WeightedRows, columns: Sequence[Prebins], strictness: float) -> dict[str, str]:
+def _suspects(
+    rows: WeightedRows, columns: Sequence[Prebins], strictness: float, noise: float = 0.0
+) -> dict[str, str]:
     ginis = rows.per_bin("gini", [each.unjoined().counts for each in columns])["gini"].to_pylist()
     suspects = {}
     for prebins, gini in zip(columns, ginis, strict=True):
-        if gini > _GINI and rows.data.n >= _SMALL_TABLE:
+        if (gini > _GINI or _separation(prebins)[0] > _KS) and rows.data.n >= _SMALL_TABLE:
             suspects[prebins.column.name] = f"alone has a Gini of {gini:.3f}"
-        elif region := next(_pure_regions(prebins, strictness), None):
+        elif region := next(_pure_regions(prebins, strictness, noise), None):
             suspects[prebins.column.name] = region
     return suspects
 
 
-def _pure_regions(prebins: Prebins, strictness: float) -> Iterator[str]:
-    """Describe each suspect region, with those of the rarer outcome first."""
-    counts, ordered = prebins.tally[:, 2:4], prebins.joinable
+def _separation(prebins: Prebins) -> tuple[float, float]:
+    """The column's KS statistic, and the goods for each bad on its risky side."""
+    counts = prebins.tally[:, 2:4]
+    goods, bads = (counts / counts.sum(axis=0)).T
+    risky = counts[bads >= goods].sum(axis=0)
+    return float(abs(bads - goods).sum() / 2), float(risky[0] / risky[1])
+
+
+def _pure_regions(prebins: Prebins, strictness: float, noise: float) -> Iterator[str]:
+    """Describe each suspect region, with those of the rarer outcome first.
+
+    For each bad, `noise` goods are counted as bad too.
+    """
+    given, ordered = prebins.tally[:, 2:4], prebins.joinable
+    counts = given + np.outer(noise * given[:, 1], [-1, 1])
     totals = counts.sum(axis=0)
     rarer = int(totals[1] <= totals[0])
     for outcome in (rarer, 1 - rarer):
         for first, end in [(0, ordered), *((i, i + 1) for i in range(ordered, len(counts)))]:
             own, other = counts[first:end, outcome], counts[first:end, 1 - outcome]
             if run := _pure_run(own, other, totals[outcome], totals[1 - outcome], strictness):
-                found, n = int(own[run].sum()), int((own + other)[run].sum())
+                found, n = int(given[first:end][run, outcome].sum()), int(given[first:end][run].sum())
                 where = prebins.describe(first + run.start, first + run.stop)
                 yield f"has {n:,} rows {where}, of which {found:,} are {('good', 'bad')[outcome]}"
 
@@ -115,7 +138,7 @@ def _pure_run(
     """Neighbouring prebins in which the `other` outcome is suspiciously absent."""
     total, is_rarer = all_own + all_other, all_own <= all_other
     usual = all_other / total
-    sizes, others = run_sums(own + other), run_sums(other)
+    sizes, others = run_sums(own + other), np.maximum(run_sums(other), 0)
     lacking = usual * sizes - _EDGE * others
 
     absent, beside, least = _LACKS_COMMON if is_rarer else _LACKS_RARE
