@@ -7,6 +7,7 @@ from collections.abc import Iterable
 _MOST_LISTED = 12
 _LONGEST_CAUSE = 500
 _PREFIX = re.compile(r"^(\[ONNXRuntimeError\] : \d+ : \w+ : |([A-Z]\w* )*Error: )+")
+_INTERNAL_TABLE = re.compile(r"Table with name (_dq_\w+) does not exist.*")
 _SECRET = re.compile(
     r"""(?i)(:/+[^\s:/@]*:)\S*(?=@)|(\b(?:password|pwd|token|secret|sig|signature)\s*=\s*)[^\s&;"]+"""
 )
@@ -57,6 +58,9 @@ def cause(error: object, *, kind: bool = False) -> str:
     'No such column. Candidates: a'
     """
     text = " ".join(str(error).split("\n\n")[0].split())
+    text = _INTERNAL_TABLE.sub(
+        r"The table \1 is missing. If this is a snapshot, use the working database.", text
+    )
     return without_secrets(text if kind else _PREFIX.sub("", text))[:_LONGEST_CAUSE] or type(error).__name__
 
 

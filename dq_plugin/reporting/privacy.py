@@ -67,7 +67,7 @@ class Privacy:
             return cause(text, kind=True)
         found = _ABOUT_NAMES.match(text)
         return (
-            found[0]
+            cause(found[0], kind=True)
             if found
             else "The message may quote a record or a query, so only a report with --rows shows it."
         )

@@ -214,3 +214,11 @@ def test_a_type_is_swapped_but_never_a_name_or_label(text):
         return duckdb.sql(f"DESCRIBE SELECT NULL::{type}").fetchall()[0][1]
 
     assert swap_types(described("HUGEINT"), "HUGEINT", "DOUBLE") == described("DOUBLE")
+
+
+def test_a_report_of_a_snapshot_says_why_it_cannot_show_a_watch(con, snapshot, tmp_path):
+    con.execute("CREATE TABLE t AS SELECT i // 50 AS batch, i % 7 AS x FROM range(400) r(i)")
+    dq.watch(con, "t", by="batch")
+    dq.publish(con, snapshot)
+    with dq.connect(snapshot, read_only=True) as reader:
+        assert "use the working database" in dq.report(reader, tmp_path / "r.html").read_text()
