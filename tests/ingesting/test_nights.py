@@ -50,7 +50,8 @@ NIGHTS = {
 
 def test_the_manuals_job_through_twelve_nights(con, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    setup, job, *_ = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/ingest.md").read_text(), re.DOTALL)
+    setup = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/ingest.md").read_text(), re.DOTALL)[0]
+    (job,) = re.findall(r"activate\n((?:dq .*\n)+)", (ROOT / "docs/guide-feed.md").read_text())
     Path("feed.toml").write_text(
         setup.split("END")[1].lstrip("'") + '[alerts.team]\nurl = "json://localhost"\n'
     )
