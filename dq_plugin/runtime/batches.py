@@ -27,7 +27,7 @@ SHORT = 12
 class Batch:
     """Each column is the address of its values, and that of a bit for each row which is 0 for NULL.
 
-    The second address is 0 if no row is NULL. `owners` keeps the memory alive, unless the caller does.
+    The second address is 0 if no row is NULL. `owners` starts with the columns, if they are Arrow's.
     """
 
     rows: int
@@ -62,6 +62,9 @@ class Batch:
         return np.where(self._is_valid(validity), np.frombuffer(string_at(values, 8 * self.rows)), np.nan)
 
     def text(self, position: int) -> NDArray[Any]:
+        if self.owners:  # Arrow decodes its own texts several times as fast.
+            texts = self.owners[len(self.numbers) + position].to_pylist()
+            return np.array([MISSING_TEXT if text is None else text for text in texts], object)
         values, validity = self.texts[position].tolist()
         views = struct.iter_unpack("<I12s", string_at(values, 16 * self.rows))
         cells = zip(views, self._is_valid(validity).tolist(), strict=True)

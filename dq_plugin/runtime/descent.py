@@ -19,12 +19,14 @@ ROWS = 2048
 _STRIDE = ROWS + 8
 """From one lane of keys to the next. With a power of two, a row's keys would share one set of the cache."""
 
-_STEPS = 2
-"""Rows take so many steps before those at a leaf are set aside, which costs about as much as one."""
+_STEPS = 3
+"""Rows take so many steps before those at a leaf are set aside, which costs as much as one or two."""
 
 _NODE = np.dtype([("limit", "i8"), ("child", "u4"), ("lane", "u4")])
 """A split's threshold as a key, its left child, which the right one follows, and where its lane starts.
 A split on a set has the set's start as its limit. A leaf has its number, and lane 0, which is below all."""
+
+NODES_PER_LINE = 64 // _NODE.itemsize
 
 _LOWEST, _HIGHEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
 _POSITION, _NAN_LEFT, _NAN_RIGHT = range(3)
@@ -79,6 +81,7 @@ def descend(keys: Array, tables: Any, at: Array, leaves: Array) -> None:
     """Take rows from the nodes that they are `at`, which is overwritten, to the numbers of their leaves."""
     nodes, _, sides, sets_end = tables
     rows, left = np.arange(len(at), dtype=np.uint32), len(at)
+    goes_on = np.empty(left, np.uint8)
     while left:
         for _ in range(_STEPS):
             for i in range(left):
@@ -88,10 +91,12 @@ def descend(keys: Array, tables: Any, at: Array, leaves: Array) -> None:
                     at[i] = node.child + sides[min(index(node.limit + key), index(len(sides) - 1))]
                 else:
                     at[i] = node.child + (key > node.limit)
+        for i in range(left):
+            node = nodes[at[i]]
+            leaves[rows[i]], goes_on[i] = node.limit, node.lane != 0
+        # In a loop of its own, or each row would wait for the last one's node to know where to go.
         kept = index(0)
         for i in range(left):
-            place, row = at[i], rows[i]
-            node = nodes[place]
-            at[kept], rows[kept], leaves[row] = place, row, node.limit
-            kept += index(node.lane != 0)
+            at[kept], rows[kept] = at[i], rows[i]
+            kept += goes_on[i]
         left = int(np.int64(kept))

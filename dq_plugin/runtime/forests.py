@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from dq_plugin.graph.trees import Forest
-from dq_plugin.runtime.descent import ROWS, descend, lanes_of_keys, plan_descent
+from dq_plugin.runtime.descent import NODES_PER_LINE, ROWS, descend, lanes_of_keys, plan_descent
 from dq_plugin.runtime.jit import Array, index, kernel
 from dq_plugin.runtime.sets import Sets, narrowed
 from dq_plugin.runtime.sweep import MAX_LEAVES, plan_sweep, sweep
-from dq_plugin.runtime.vectors import BLOCK
+from dq_plugin.runtime.vectors import BLOCK, FEW_LEAVES, add_few_leaves, prefetch
 
 
 def forest_kernel(forest: Forest, tables: Sequence[Array] = ()) -> Callable[[Array, Array, Array, int], None]:
@@ -35,7 +35,8 @@ def forest_kernel(forest: Forest, tables: Sequence[Array] = ()) -> Callable[[Arr
     exits = np.zeros((len(trees), MAX_LEAVES), np.uint32)
     for row, tree in zip(exits, pruned, strict=True):
         row[: len(tree) // 2 + 1] = places[tops.value[~tree[tree < 0]].astype(int)]
-    large = plan_sweep(tops, sets, pruned), exits, descent, terms, values
+    firsts = places[forest.left[tops.roots]]
+    large = plan_sweep(tops, sets, pruned), exits, descent, firsts, terms, values
     return partial(_score_large, *large)
 
 
@@ -57,7 +58,8 @@ def _terms(forest: Forest, sets: Sets) -> tuple[list[Array], Array, Array]:
             terms.append((len(trees) - 1, target, count))
             values.append(np.where(forest.target[leaves] == target, forest.value[leaves], 0.0))
             count += len(leaves)
-    return trees, np.array(terms, dtype=np.uint64), np.concatenate(values)
+    # `add_few_leaves` reads a whole table, however few leaves the last tree has.
+    return trees, np.array(terms, dtype=np.uint64), np.concatenate([*values, np.zeros(FEW_LEAVES)])
 
 
 def _shape(forest: Forest, sets: Sets, tree: Array) -> Iterator[Array]:
@@ -117,7 +119,8 @@ def _leaves_below(preorder: Array, left: Array, right: Array) -> Array:
 def _score_small(
     tables: Any, terms: Array, values: Array, r: Array, features: Array, sums: Array, rows: int
 ) -> None:
-    leaves = np.empty((len(tables[3]) - 1, BLOCK), np.uint8)
+    firsts = tables[3]
+    leaves = np.empty((len(firsts) - 1, BLOCK), np.uint8)
     for out in sums:
         r[out, :rows] = 0.0
     for start in range(0, rows, BLOCK):
@@ -126,8 +129,11 @@ def _score_small(
         term = 0
         while term < len(terms):
             out, a, first_a = sums[terms[term, 1]], terms[term, 0], terms[term, 2]
+            is_few = count == BLOCK and firsts[a + index(1)] - firsts[a] < FEW_LEAVES
+            if is_few and add_few_leaves(values, first_a, leaves, a, r[out, start:]):
+                term += 1
             # Four terms at a time spare three loads and stores of the sum.
-            if term + 3 < len(terms) and terms[term + 3, 1] == terms[term, 1]:
+            elif term + 3 < len(terms) and terms[term + 3, 1] == terms[term, 1]:
                 b, c, d = terms[term + 1, 0], terms[term + 2, 0], terms[term + 3, 0]
                 first_b, first_c, first_d = terms[term + 1, 2], terms[term + 2, 2], terms[term + 3, 2]
                 for i in range(count):
@@ -146,6 +152,7 @@ def _score_large(
     tops: Any,
     exits: Array,
     descent: Any,
+    firsts: Array,
     terms: Array,
     values: Array,
     r: Array,
@@ -166,6 +173,8 @@ def _score_large(
             if term == 0 or tree != terms[term - 1, 0]:
                 for i in range(count):
                     at[i] = exits[tree, reached[tree, i]]
+                    # A batch visits most lines of a tree, and reading them in order is much quicker.
+                    prefetch(descent[0], firsts[tree] + NODES_PER_LINE * i)
                 descend(keys, descent, at[:count], leaves)
             for i in range(count):
                 r[out, index(start + i)] += values[first + leaves[i]]

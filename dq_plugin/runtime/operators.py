@@ -22,7 +22,10 @@ from dq_plugin.runtime.trees import narrow_input
 TRANSLATORS = OperatorTable()
 
 _MOST_WEIGHTS = 128
-"""A larger matrix product is quicker in onnxruntime, which also adds a longer row up in parts."""
+"""A larger matrix product is quicker in onnxruntime."""
+
+_MOST_TERMS = 128
+"""onnxruntime adds so many terms up in their order. With more, its rounding depends on the shapes."""
 
 
 def _do(op: Op, *operands: Cell, constants: Any = ()) -> Column:
@@ -120,7 +123,9 @@ def _gather_row(node: NodeProto, table: Array, position: Array) -> list[Column]:
 
 
 @TRANSLATORS.add("MatMul")
-def _matmul(node: NodeProto, x: Array, weights: Array) -> list[Any]:
+def _matmul(node: NodeProto, x: Array, weights: Array) -> list[Any] | None:
+    if len(x) > _MOST_TERMS:
+        return None
     if weights.size > _MOST_WEIGHTS:
         return Step(product(weights), x, weights.shape[1]).results
 

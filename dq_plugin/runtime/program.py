@@ -155,29 +155,26 @@ def _allocate(
     return places
 
 
-def _session(write: Callable[[Value], Value], width: int) -> Callable[[Array], Array]:
+def _session(write: Callable[[Value], Value]) -> Call:
+    """Give onnxruntime a matrix with a row for each operand. Its length is a whole number of vectors."""
     g = Graph([])
-    g.inputs["x"] = Value(g, "x", width)
-    session = Session(g.model({"y": write(g.inputs["x"])}))
-    return lambda x: session.run(None, {"x": x})[0]
+    g.inputs["x"] = Value(g, "x")
+    model = g.model({"y": write(g.inputs["x"])})
+    for each in (*model.graph.input, *model.graph.output):
+        each.type.tensor_type.ClearField("shape")
+    session = Session(model)
+
+    def call(registers: Array, operands: Array, results: Array, rows: int) -> None:
+        (registers[results],) = session.run(["y"], {"x": registers[operands]})
+
+    return call
 
 
 @cache
 def _function(operator: str) -> Call:
-    run = _session(lambda x: x.graph.each(operator, x), 1)
-
-    def call(registers: Array, operands: Array, results: Array, rows: int) -> None:
-        # A register is a whole number of vectors long.
-        registers[results] = run(registers[operands].reshape(-1, 1)).reshape(len(results), -1)
-
-    return call
+    return _session(lambda x: x.graph.each(operator, x))
 
 
 def product(weights: Array) -> Call:
     """The product with a matrix."""
-    run = _session(lambda x: x @ weights, len(weights))
-
-    def call(registers: Array, operands: Array, results: Array, rows: int) -> None:
-        registers[results, :rows] = run(by_row(registers, operands, rows)).T
-
-    return call
+    return _session(lambda x: x.graph.node("MatMul", [np.ascontiguousarray(weights.T), x]))

@@ -13,7 +13,7 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 from dq_plugin.graph.nodes import element_type, make_node, needed, reads
 from dq_plugin.runtime.batches import Batch
 from dq_plugin.runtime.sessions import VECTOR, Session
-from dq_plugin.runtime.trees import Kernel, is_large_forest, plan_shapley
+from dq_plugin.runtime.trees import Kernel, is_large_forest, plan_forests, plan_shapley
 
 Matrix = NDArray[np.float64]
 _Tensors = dict[str, Any]
@@ -28,7 +28,7 @@ class Runner:
     """Computes some of a graph's outputs. It is safe to call from many threads.
 
     With `kernels`, a `Program` runs all the nodes that it can, which for most models is all. The others run
-    in onnxruntime, but for SHAP values, which have a kernel of their own.
+    in onnxruntime, between the kernels of any forests among them. SHAP values always have a kernel.
     """
 
     def __init__(self, model: ModelProto, outputs: Sequence[str], *, kernels: bool) -> None:
@@ -44,13 +44,14 @@ class Runner:
         nodes += [make_node("Cast", [x], [f"{_RESULT} {x}"], to=TensorProto.DOUBLE) for x in outputs]
         nodes.append(make_node("Concat", [f"{_RESULT} {x}" for x in outputs], [_RESULT], axis=1))
         constants = {x.name: x for x in model.graph.initializer}
-        nodes, explainers = plan_shapley(nodes, constants)
+        nodes, own = plan_shapley(nodes, constants)
         nodes = needed(nodes, [_RESULT])
         if kernels:
             nodes = self._plan_program(nodes, constants)
+            own |= plan_forests(nodes)
         if nodes:
             self._plan_inputs(reads(*nodes))
-            self._plan_stages(nodes, explainers)
+            self._plan_stages(nodes, own)
         del self._model
 
     def __call__(self, batch: Batch) -> Matrix:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, numpy_helper
 
@@ -33,6 +34,31 @@ def narrow_input(x: str, makers: Mapping[str, NodeProto]) -> tuple[list[str], li
         return [x], []
     positions = [makers[each.input[1]].input[0] for each in lookups]
     return [*parts[: -len(lookups)], *positions], [each.input[0] for each in lookups]
+
+
+def plan_forests(nodes: Sequence[NodeProto]) -> dict[str, Kernel]:
+    """By its output, a function from matrix to matrix for each large forest."""
+    forests = {x.output[0]: Forest.of_attributes(attributes(x)) for x in nodes if is_large_forest(x)}
+    return {name: _on_matrices(forest) for name, forest in forests.items() if forest}
+
+
+def _on_matrices(forest: Forest) -> Kernel:
+    # On first use, as numba takes long to load.
+    from dq_plugin.runtime.forests import forest_kernel
+
+    kernel = forest_kernel(forest)
+
+    def score(x: NDArray[Any]) -> NDArray[Any]:
+        rows, width = x.shape
+        registers, places = (
+            np.empty((width + forest.width, rows)),
+            np.arange(width + forest.width, dtype=np.uint32),
+        )
+        registers[:width] = x.T
+        kernel(registers, places[:width], places[width:], rows)
+        return registers[width:].T
+
+    return score
 
 
 def plan_shapley(

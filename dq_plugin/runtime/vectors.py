@@ -10,6 +10,9 @@ from numba.extending import intrinsic
 BLOCK = 256
 """The rows that are swept together: four AVX-512 registers, eight of AVX2, or sixteen of NEON."""
 
+FEW_LEAVES = 32
+"""The values that four such registers hold."""
+
 _BYTES, _WORDS = ir.VectorType(ir.IntType(8), BLOCK), ir.VectorType(ir.IntType(32), BLOCK // 4)
 
 
@@ -90,3 +93,55 @@ def pointer(typing: Any, address: Any) -> Any:
         return builder.inttoptr(arguments[0], cgutils.voidptr_t)
 
     return numba.types.voidptr(numba.uint64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(typing: Any, array: Any, position: Any) -> Any:
+    """Start to read an element into the second cache. A position past the end does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        word = ir.IntType(32)
+        type = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [address.type], type),
+            [address, word(0), word(2), word(1)],
+        )
+
+    return numba.void(array, numba.intp), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_few_leaves(typing: Any, values: Any, first: Any, leaves: Any, tree: Any, totals: Any) -> Any:
+    """`totals += values[first + leaves[tree]]` for BLOCK rows, from a table of FEW_LEAVES held in registers.
+
+    That takes AVX-512, and totals that lie side by side. Otherwise it does nothing, and returns false.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if "+avx512f" not in context.codegen().magic_tuple()[2].split(",") or signature.args[4].layout != "C":
+            return cgutils.false_bit
+        values, leaves, totals = (
+            context.make_array(signature.args[i])(context, builder, arguments[i]).data for i in (0, 2, 4)
+        )
+        first, tree = arguments[1], arguments[3]
+        doubles, longs, bytes = (ir.VectorType(x, 8) for x in (ir.DoubleType(), first.type, ir.IntType(8)))
+        type = ir.FunctionType(doubles, [doubles, longs, doubles])
+        pick = cgutils.get_or_insert_function(builder.module, type, "llvm.x86.avx512.vpermi2var.pd.512")
+
+        def at(data: Any, start: Any, offset: int, type: Any) -> Any:
+            return builder.bitcast(
+                builder.gep(data, [builder.add(start, start.type(offset))]), type.as_pointer()
+            )
+
+        a, b, c, d = (builder.load(at(values, first, i, doubles), align=8) for i in range(0, FEW_LEAVES, 8))
+        for i in range(0, BLOCK, 8):
+            leaf = builder.load(at(leaves, builder.mul(tree, tree.type(BLOCK)), i, bytes), align=1)
+            leaf, total = builder.zext(leaf, longs), at(totals, first.type(0), i, doubles)
+            low, high = builder.call(pick, [a, leaf, b]), builder.call(pick, [c, leaf, d])
+            value = builder.select(builder.icmp_unsigned("<", leaf, longs([16] * 8)), low, high)
+            builder.store(builder.fadd(builder.load(total, align=8), value), total, align=8)
+        return cgutils.true_bit
+
+    return numba.boolean(values, numba.intp, leaves, numba.intp, totals), generate

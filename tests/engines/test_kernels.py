@@ -36,7 +36,7 @@ def walked(trees, row, width):
 @given(
     odd=st.lists(st.floats(allow_nan=False), min_size=1, max_size=6),
     plain=st.sampled_from([0, 3, 2000]),
-    sizes=st.lists(st.sampled_from([1, 2, 31, 255, 256, 257]), min_size=1, max_size=8),
+    sizes=st.lists(st.sampled_from([1, 2, 32, 33, 255, 256, 257]), min_size=1, max_size=8),
     width=st.integers(1, 2),
     rows=st.sampled_from([1, 255, 600]),
     seed=st.integers(0, 999),
@@ -51,7 +51,7 @@ def test_the_forest_kernel_equals_a_plain_walk(odd, plain, sizes, width, rows, s
     x = np.where(rng.random(x.shape) < 0.2, rng.choice([np.nan, np.inf, -np.inf, 0.0, -0.0], x.shape), x)
     # As a classifier repeats a tree for each class.
     trees.append(replace(trees[-1], value=rng.normal(size=len(trees[-1].value))))
-    registers = np.vstack([x.T, np.full((width, rows), np.nan)])
+    registers = np.vstack([x.T, np.full((width, rows), np.nan)]).copy()
     places = np.arange(len(registers), dtype=np.uint32)
     forest_kernel(Forest.of_trees(trees, width))(registers, places[:3], places[3:], rows)
     np.testing.assert_array_equal(registers[3:].T, [walked(trees, row, width) for row in x])
@@ -68,7 +68,7 @@ def test_text_look_ups_equal_a_list_search(keys, texts):
     first, second = found = np.full((2, len(texts)), np.nan)
     TextLookups([(1, keys), (0, ["other"])])(batch, found, np.arange(2, dtype=np.uint32))
     fed = [MISSING_TEXT if text is None else text for text in texts]
-    assert batch.text(1).tolist() == fed
+    assert batch.text(1).tolist() == replace(batch, owners=[]).text(1).tolist() == fed
     assert first.tolist() == [keys.index(text) if text in keys else len(keys) for text in fed]
     assert not second.any()
 

@@ -29,12 +29,21 @@ def trees(*sizes):
 def network(g):
     rng = np.random.default_rng(0)
     x = g.fill(g.concat([g.inputs["billed"], g.inputs["paid"]]), 0) / 300
-    for width in (5, 150, 3):
+    for width in (5, 128, 40, 150, 3):
         x = g.tanh(x @ rng.normal(size=(x.width, width)))
     return g.softmax(x)
 
 
+def after_another_operator(g):
+    """Only onnxruntime runs the first node, so the forest gets its input from there."""
+    rng = np.random.default_rng(0)
+    x = g.node("Ceil", [g.concat([g.inputs["billed"], g.inputs["paid"]])], 2)
+    made = [random_tree(rng, 30, rng.uniform(0, 500, 50), 2) for _ in range(12)]
+    return g.trees(x, made) + g.cast(g.is_missing(g.inputs["region"]))
+
+
 METHODS = {
+    "late_trees": Written(after_another_operator),
     "small_trees": trees(*[30] * 12),
     "mixed_trees": trees(30, 400, 31, 30, 600, 20, 40),
     "network": Written(network),
