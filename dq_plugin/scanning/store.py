@@ -173,20 +173,17 @@ def _check(subject: Subject, table: Table, rules: Sequence[Rule], types: Mapping
     """The rules are kept as text, so that they cost nothing when the file opens."""
     casts = {x.name: "VARCHAR" if x.holds_text else x.profile.type for x in table.columns}
     typed = [name for name, each in casts.items() if each != "VARCHAR"]
-    branches = [query("scanning/misfits", cells=", ".join(_misfit(x, casts[x]) for x in typed))] * bool(typed)
-    branches += [rule.violations(subject.name) for rule in rules]
     text = query(
         "scanning/check",
         cells=", ".join(
             f"_dq_exact(try_cast({identifier(x)} AS {casts[x]})) AS {identifier(x)}" for x in casts
         ),
-        violations=_union(
-            branches or [query("scanning/misfits", cells=_misfit(table.columns[0].name, "VARCHAR"))]
-        ),
+        misfits=", ".join(_misfit(x, casts[x]) for x in typed),
+        violations=_union([query("scanning/misfits"), *(rule.violations(subject.name) for rule in rules)]),
     )
     key = subject.row_key([name for name in types if name not in subject.exclude])
     rows = f"SELECT {key} AS {KEY}, * FROM query_table(tbl)"
-    return f"(tbl) AS TABLE WITH _dq_new AS MATERIALIZED ({rows}) FROM query({literal(text)})"
+    return f"(tbl) AS TABLE WITH _dq_new AS ({rows}) FROM query({literal(text)})"
 
 
 def _misfit(name: str, sql_type: str) -> str:

@@ -1,5 +1,12 @@
 -- The findings in _dq_new, whose columns are first given the types of the scanned table's.
-WITH _dq_rows AS MATERIALIZED (SELECT _dq_exact(_dq_key) AS _dq_key, $cells FROM _dq_new),
+-- It is read once, so that memory holds one copy of the rows.
+WITH _dq_rows AS MATERIALIZED (
+    SELECT
+        _dq_exact(_dq_key) AS _dq_key,
+        list_filter([$misfits]::VARCHAR[][], lambda _dq_each: _dq_each IS NOT NULL) AS _dq_misfits,
+        $cells
+    FROM _dq_new
+),
 _dq_violations AS ($violations)
 FROM _dq_blame('_dq_violations')
 -- A cell that lost its value to the cast has no other finding.
