@@ -38,6 +38,7 @@ class Op(IntEnum):
     ABS = auto()
     FLOOR = auto()
     SQRT = auto()
+    SIGMOID = auto()
     TO_FLOAT = auto()
     TAKE = auto()
     FIND = auto()
@@ -100,6 +101,9 @@ def execute(code: Array, constants: Array, r: Array, rows: int) -> None:
             elif op == Op.SQRT:
                 for i in block:
                     r[out, i] = np.sqrt(r[a, i])
+            elif op == Op.SIGMOID:
+                for i in block:
+                    r[out, i] = _sigmoid(r[a, i])
             elif op == Op.TO_FLOAT:
                 for i in block:
                     r[out, i] = np.float32(r[a, i])
@@ -109,6 +113,21 @@ def execute(code: Array, constants: Array, r: Array, rows: int) -> None:
             else:
                 for i in block:
                     r[out, i] = constants[first + _place(constants, first, count, r[a, i]) + index(1)]
+
+
+@kernel
+def _sigmoid(x: float) -> Any:
+    """With Cephes' rational form of `exp`, which has no branch, and which onnxruntime uses too."""
+    # From here on, 1 + exp(y) is 1.
+    y = -abs(x) if abs(x) < 40 else -40.0
+    n = np.floor(y * 1.4426950408889634 + 0.5)
+    y = y - n * 0.693145751953125 - n * 1.4286068203094173e-6
+    z = y * y
+    p = ((1.2617719307481058e-4 * z + 3.0299440770744195e-2) * z + 1) * y
+    q = ((3.0019850513866446e-6 * z + 2.524483403496841e-3) * z + 2.2726554820815503e-1) * z + 2
+    power = np.int64((np.int64(n) + 1023) << 52).view(np.float64)
+    high = 1 / (1 + (2 * (p / (q - p)) + 1) * power)
+    return high if x >= 0 else 1 - high if x < 0 else x
 
 
 def hashed(keys: Array) -> Array:

@@ -5,7 +5,7 @@ therefore costs nothing when the program runs.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ from onnx import NodeProto, TensorProto
 
 from dq_plugin.graph.nodes import OperatorTable, attributes, is_foreign
 from dq_plugin.graph.trees import Forest
+from dq_plugin.runtime.batches import Batch
 from dq_plugin.runtime.forests import forest_kernel
 from dq_plugin.runtime.jit import Array
 from dq_plugin.runtime.machine import Op, hashed
-from dq_plugin.runtime.program import Cell, Column, Search, Step, product
+from dq_plugin.runtime.program import Cell, Column, Program, Search, Step, product
 from dq_plugin.runtime.trees import narrow_input
 
 TRANSLATORS = OperatorTable()
@@ -93,9 +94,26 @@ def _elementwise(node: NodeProto, *operands: Array) -> list[Cell]:
     return [_FORMS[node.op_type](*cells) for cells in np.broadcast(*operands)]
 
 
-@TRANSLATORS.add("Exp", "Log", "Sigmoid", "Tanh")
+@TRANSLATORS.add("Exp", "Log", "Tanh")
 def _function(node: NodeProto, x: Array) -> list[Column]:
     return [Step(node.op_type, [cell]).results[0] for cell in x]
+
+
+@TRANSLATORS.add("Sigmoid")
+def _sigmoid(node: NodeProto, x: Array) -> list[Column]:
+    """Most classifiers end in one, and a call of onnxruntime would take a quarter of a small one's time."""
+    return [Step(Op.SIGMOID if sigmoids_agree() else "Sigmoid", [cell]).results[0] for cell in x]
+
+
+@cache
+def sigmoids_agree() -> bool:
+    """Whether this build of onnxruntime rounds as the machine does. Another way would differ often."""
+    x, column = np.append(np.linspace(-45, 45, 20_000), [0, np.inf, -np.inf, np.nan]), Column()
+    both = Program([column], [Step(way, [column]).results[0] for way in (Op.SIGMOID, "Sigmoid")])
+    ours, theirs = both(
+        Batch(len(x), np.array([[x.ctypes.data, 0]], np.uint64), np.empty((0, 2), np.uint64))
+    ).T
+    return np.array_equal(ours, theirs, equal_nan=True)
 
 
 @TRANSLATORS.add("Cast")

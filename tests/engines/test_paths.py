@@ -4,12 +4,16 @@ import subprocess
 import sys
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import dq_plugin as dq
 from dq_plugin.fixtures import generate
-from dq_plugin.runtime import job
+from dq_plugin.graph import Graph
+from dq_plugin.graph.signature import Input
+from dq_plugin.runtime import job, operators
 from dq_plugin.runtime.direct import Direct
+from dq_plugin.runtime.runner import Runner
 from tests.engines.graphs import Written, random_tree
 from tests.registered import boosters
 from tests.support import as_in_a_large_query
@@ -87,6 +91,16 @@ def test_small_and_large_queries_agree_in_every_bit(models, direct_calls, name):
     assert not direct_calls
     assert small == large
     assert first == large[:3]
+
+
+@pytest.mark.parametrize("is_own", [operators.sigmoids_agree, lambda: False])
+def test_the_sigmoid_is_onnxruntimes_on_values_that_were_not_probed(monkeypatch, is_own):
+    monkeypatch.setattr(operators, "sigmoids_agree", is_own)
+    g, rng = Graph([Input("x", "DOUBLE", "number", categorical=False)]), np.random.default_rng(0)
+    model = g.model({"y": g.sigmoid(g.inputs["x"])})
+    rows = pa.table({"x": rng.normal(size=200_000) * rng.lognormal(0, 3, 200_000)})
+    ours, theirs = (Runner(model, ["y"], kernels=x).on_table(rows)["y"] for x in (True, False))
+    np.testing.assert_array_equal(ours, theirs)
 
 
 def test_equal_rows_tie_when_the_kernels_take_over_within_a_query(models, direct_calls, monkeypatch):
