@@ -25,6 +25,8 @@ from dq_plugin.loading.totals import find_total
 from dq_plugin.loading.workbook import copy_sheet
 
 _END = "\uffff"
+MAY_COMPOSE = "\u0300-\u03ff\u0483-\u200f\u2028-\u209f\u20c0-\u4dff\ua000-\U0010ffff"
+"""The characters that normalising may change, as ranges: not Latin, Cyrillic or Chinese letters."""
 
 
 @dataclass(frozen=True)
@@ -169,9 +171,8 @@ def trimmed(cell: str) -> str:
 
 def composed(cell: str) -> str:
     """SQL for a text in Unicode's normal form C."""
-    # Normalising is slow for all but ASCII, and leaves Latin, Cyrillic and Chinese letters as they are.
-    may_change = r"[^\x00-\x{2ff}\x{400}-\x{482}\x{2010}-\x{2027}\x{20a0}-\x{20bf}\x{4e00}-\x{9fff}]"
-    is_stable = f"strlen({cell}) = length({cell}) OR NOT regexp_matches({cell}, '{may_change}')"
+    # Normalising is slow for all but ASCII.
+    is_stable = f"strlen({cell}) = length({cell}) OR NOT regexp_matches({cell}, '[{MAY_COMPOSE}]')"
     return f"CASE WHEN {is_stable} THEN {cell} ELSE nfc_normalize({cell}) END"
 
 

@@ -48,10 +48,12 @@ class Column:
     spelling: str  # the text to parse
     is_kept: bool  # as text, by the user's word
     is_empty: bool = False
-    has_fitted: bool = False  # A parser fits every cell, though they may be codes.
+    has_fitted: bool = False  # Parsers of one kind fit every cell, though it may stay text.
     parser: Parser | None = None  # None for text
     rival: Parser | None = None  # fits every cell too
     doubt: Example | None = None  # a cell that the two read differently
+    kin: list[Parser] = field(default_factory=list)  # fit most cells of a column that stays text
+    misfit: Example | None = None  # the first cell that none of those fits
     why_text: str | None = None
     merged: str | None = None  # two texts that become one number
     markers: dict[str, int] = field(default_factory=dict)  # the texts that become NULL, with their counts
@@ -202,7 +204,8 @@ def _choose(con: duckdb.DuckDBPyConnection, column: Column, shares: dict[Parser,
         nearest = max(reversed(shares), key=shares.__getitem__)
         if shares[nearest] >= 0.5:
             kin = [each for each in shares if each.kind == nearest.kind and shares[each]]
-            misfit = first_cell(con, cell, " AND ".join(f"NOT {each.fits(spelling)}" for each in kin))
+            misfit = first_cell(con, cell, fits_none(kin, spelling))
+            column.has_fitted, column.kin, column.misfit = misfit is None, kin, misfit
             misfit = misfit or first_cell(con, cell, f"NOT {nearest.fits(spelling)}")
             is_code = misfit and re.fullmatch(r"0\d+(\.\d+)?", misfit.text)
             held = "codes such as" if is_code else f"{nearest.kind}, but also"
@@ -226,6 +229,10 @@ def _choose(con: duckdb.DuckDBPyConnection, column: Column, shares: dict[Parser,
         if column.rival:
             differs = f"{parser.value(spelling)} <> {column.rival.value(spelling)}"
             column.doubt = first_cell(con, cell, differs)
+
+
+def fits_none(choices: list[Parser], cell: str) -> str:
+    return " AND ".join(f"NOT {each.fits(cell)}" for each in choices)
 
 
 def _settle(column: Column, shown: set[str | None], separator: str, options: Options) -> str | None:

@@ -24,7 +24,14 @@ from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import first_column, has_rows
 from dq_plugin.db.quoting import identifier, literal, literals
 from dq_plugin.loading.cells import Cells, Text, stage_text, trimmed
-from dq_plugin.loading.columns import Column, choose_types, column_notes, count_own_markers, settle_types
+from dq_plugin.loading.columns import (
+    Column,
+    choose_types,
+    column_notes,
+    count_own_markers,
+    fits_none,
+    settle_types,
+)
 from dq_plugin.loading.layout import MAX_ROW_BYTES, SEPARATORS, Layout
 from dq_plugin.loading.markers import is_one_of, may_be_a_place
 from dq_plugin.loading.options import Options
@@ -38,6 +45,7 @@ SAMPLE_LINES = 1_000
 """The sample starts with so many lines, and gains at most so many in a round."""
 _ROUNDS = 6  # Together, they cost about as much as a million rows' staging.
 _MOST_COLUMNS = 500  # Beyond, the pattern's automaton outgrows the memory that RE2 gives it.
+_BLANK = r'(\p{Zs}*|"\p{Zs}*")'  # a field that trimming leaves empty
 
 
 class _Irregular(Exception):
@@ -65,7 +73,11 @@ def load_by_sample(con: DuckDBPyConnection, target: str, text: Text, options: Op
             plan = _plan(cursor, text, options)
         except (_Irregular, DataError, UnicodeError, csv.Error, duckdb.InvalidInputException):
             return None
-    is_right = _create(con, target, text.file, plan, options) and _confirm_places(con, target, plan)
+    is_right = (
+        _create(con, target, text.file, plan, options)
+        and _confirm_places(con, target, plan)
+        and _confirm_misfits(con, target, plan)
+    )
     after = os.stat(text.file.name)  # noqa: PTH116
     # Lines that were written meanwhile have not been tested.
     if not is_right or (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
@@ -137,8 +149,8 @@ def _tail(file: IO[bytes]) -> list[str]:
 
 def _numbered(con: DuckDBPyConnection, lines: str, separator: str, wanted: str, most: int) -> dict[int, str]:
     """The first lines that meet a condition, by their numbers among the rows of data."""
-    filled = literal(f'[^"{separator} ]')
-    numbered = f"SELECT row_number() OVER (), line FROM ({lines}) WHERE regexp_matches(line, {filled})"
+    blank = literal(f"{_BLANK}({re.escape(separator)}{_BLANK})*")
+    numbered = f"SELECT row_number() OVER (), line FROM ({lines}) WHERE NOT regexp_full_match(line, {blank})"
     found = dict(con.execute(f"FROM ({numbered}) WHERE {wanted} LIMIT {most}").fetchall())
     _require(found)
     return found
@@ -165,7 +177,7 @@ def _create(con: DuckDBPyConnection, target: str, file: IO[bytes], plan: _Plan, 
     marked = {f"_dq_marker_{column.cell}": column for column in plan.columns if column.markers}
     for column in plan.columns:
         cell, parser = column.cell, column.parser
-        parsed = plan.routines[cell].value(parser, cell) if parser else column.value()
+        parsed = plan.routines[cell].value(parser, cell)
         is_value = f"{cell} IS NOT NULL"
         if missing := [*column.markers, *(options.null or ())]:
             is_value = f"NOT {is_one_of(cell, missing)}"
@@ -209,4 +221,14 @@ def _confirm_places(con: DuckDBPyConnection, target: str, plan: _Plan) -> bool:
                 return False
             if is_place:
                 column.keep_na()
+    return True
+
+
+def _confirm_misfits(con: DuckDBPyConnection, target: str, plan: _Plan) -> bool:
+    """A note names a column's first misfit. An earlier one may have a routine shape, as 2026-02-30 has."""
+    for column in plan.columns:
+        if column.misfit and column.misfit.row > SAMPLE_LINES:
+            above = f"SELECT {identifier(column.name)} AS cell FROM {target} LIMIT {column.misfit.row - 1}"
+            if has_rows(con, f"({above}) WHERE {fits_none(column.kin, 'cell')} AND NOT {is_one_of('cell')}"):
+                return False
     return True

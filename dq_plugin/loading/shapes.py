@@ -10,16 +10,17 @@ from dataclasses import dataclass
 from itertools import product
 
 from dq_plugin.db.parsers import ISO_DATES, PLAIN_NUMBERS, WHOLE_NUMBERS, Parser
+from dq_plugin.loading.cells import MAY_COMPOSE, composed
 from dq_plugin.loading.codes import DOUBLE_DIGITS
 from dq_plugin.loading.columns import Column
 from dq_plugin.loading.markers import MARKERS
 
-_MOST_SHAPES = (
-    100  # in one column. With more, a pattern is slow, and the sample will not have shown them all.
-)
+_MOST_SHAPES = 100
+"""With more in one column, a pattern is slow, and the sample will not have shown them all."""
 _WHOLE = r"(0|[1-9]\d*)"
 _EXPONENT = r"[1-9](\.\d*[1-9])?e-\d\d"
 _FIGURES = re.compile(r"(\D*)(\d(?:.*\d)?)(\D*)")
+_UNTIDY = re.compile(f"^[^!-~]|[^!-~]$|[{MAY_COMPOSE}]")
 _NOTHING = r"[^\s\S]"
 _MONTHS = range(1, 13)
 
@@ -31,14 +32,18 @@ class Routine:
     Attributes:
         pattern: Matches one as a field of a CSV file, with any quotes.
         is_padded: It may have spaces at its ends.
+        is_composed: It is in Unicode's normal form C.
     """
 
     pattern: str
     is_padded: bool = False
     has_exponents: bool = False
+    is_composed: bool = False
 
-    def value(self, parser: Parser, cell: str) -> str:
+    def value(self, parser: Parser | None, cell: str) -> str:
         """SQL for the value of a cell that matches, or NULL if it is no routine one after all."""
+        if parser is None:
+            return cell if self.is_composed else composed(cell)
         value = parser.value(cell)
         fitting = f"CASE WHEN {parser.matches(cell)} THEN {value} END"
         # For the commonest parsers, each of the shapes implies their pattern.
@@ -56,11 +61,11 @@ def routine(column: Column | None, fields: set[str], separator: str, null: Colle
     """`fields` are the sample's, with their spaces. Without a `column`, they must stay empty."""
     mark = _escaped(separator)
     if column and not (column.is_empty or column.has_fitted):
-        if any(each and not ("!" <= each[0] <= "~" and "!" <= each[-1] <= "~") for each in fields):
+        if any(map(_UNTIDY.search, fields)):
             return Routine(any_field(separator), is_padded=True)
         end = rf'[^\x00-\x20"{mark}\x7f-\x{{10ffff}}]'
-        quoted = rf'"(({end}|{mark}|"")(([^"]|"")*({end}|{mark}|""))?)?"'
-        return Routine(f'({end}([^"{mark}]*{end})?|{quoted}|)')
+        quoted = rf'"(({end}|{mark}|"")(([^"{MAY_COMPOSE}]|"")*({end}|{mark}|""))?)?"'
+        return Routine(f'({end}([^"{mark}{MAY_COMPOSE}]*{end})?|{quoted}|)', is_composed=True)
 
     texts = {each.strip(" ") for each in fields}
     missing = texts & {"", *MARKERS, *null}

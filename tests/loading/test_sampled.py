@@ -105,6 +105,24 @@ def test_the_last_row_counts(compare, names, last, is_enough):
     assert compare("\n".join([*_lines(names, random.Random(1)), last])) == is_enough
 
 
+@pytest.mark.parametrize(
+    ("usual", "late"),
+    [
+        ("a,2026-02-03", ["a,2026-02-30", "a,x"]),  # The first has the shape of a date.
+        ("a,1", ['"""",""""', "a,x"]),  # A quote is a value.
+        ("a,1", ['",",', "a,x"]),
+        (" a,1", ["\u00a0,", "a,x"]),  # A space of any width is none.
+        ('a,1.5\na,"1,5"', ["a,x"]),  # Each of the usual cells is a number, by one convention or the other.
+    ],
+)
+def test_a_note_names_the_same_late_cell(compare, usual, late):
+    compare("\n".join(["s,n", *[usual] * 40, *late, *[usual] * 25]))
+
+
+def test_text_is_composed_although_the_sample_needs_none_of_that(compare):
+    assert compare("\n".join(["s,n", *["a b,1"] * 40, "cafe\u0301s,2", *["a b,1"] * 25]))
+
+
 def test_a_row_of_named_nulls_is_no_empty_row(compare):
     assert compare("\n".join([*_lines(["n", "zip"], random.Random(1)), ",", "NA,NA", "1,2"]), null="NA")
 
