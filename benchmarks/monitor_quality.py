@@ -1,8 +1,9 @@
-"""How well Monitor finds incidents: on the Numenta Anomaly Benchmark, and on synthetic KPIs and counts.
+"""How well Monitor finds incidents: on NAB, on incidents planted in its series, and on synthetic metrics.
 
 It trains on the first 30% of each series without labels, and judges the rest in time order. An incident is
 found if any flag falls inside it. Flags outside incidents that are at most 12 rows apart are one false alarm.
-Every third series of NAB, by name, was first held out of the choice of constants, and is reported apart.
+The constants were chosen on NAB, and on incidents planted with other seeds in two thirds of its series. Every
+third series, by name, is therefore reported apart.
 """
 
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ import pandas as pd
 
 import dq_plugin as dq
 from benchmarks.harness import DATA, figure
+from benchmarks.monitor_incidents import plain_flags, planted, planted_minutes
 from dq_plugin.monitoring import countries, engine, forecast, limit, plan
 from dq_plugin.monitoring.grid import Observations
 from dq_plugin.monitoring.learning import learn
@@ -25,13 +27,13 @@ PUBLISHED: dict[str, dict[str, Any]] = {
     "LSTM and vote": {"forecast": "lstm"},
     "the paper's rule": {"rule": "paper"},
 }
+PLAIN_RISKS = (1e-4, 1e-5)
 CONSTANTS = {
     forecast: "LEVEL_POINTS EVIDENCE",
-    limit: "LOW_SHARE HIGH_SHARE TOP_SHARE MARGIN HEAVY POWER HEADROOM CAUTION",
-    engine: "BLOCK BURST_POINTS FAST_POINTS SLOW_DAYS DRIFT_MARGIN CALM CYCLES DOUBT_POINTS PEAKS PEAK_YEARS "
-    "FEWEST_PEAKS",
-    plan: "KNEE SWING BUSY PRIOR_POINTS SPREAD_SHARE SPREAD_POWER LEAST_SPREAD CLOSED_SHARE "
-    "STUCK_CHANCE MOST_REPEATS",
+    limit: "LOW_SHARE HIGH_SHARE TOP_SHARE MARGIN HEADROOM CAUTION",
+    engine: "BLOCK SHORT_LEVEL_POINTS BURST_POINTS SLOW_DAYS AVERAGE_MARGIN NEWEST_SHARE CYCLES DOUBT_POINTS "
+    "PEAKS PEAK_YEARS FEWEST_PEAKS",
+    plan: "KNEE SWING BUSY PRIOR_POINTS SPREAD_SHARE NOISIER CLOSED_SHARE STUCK_CHANCE MOST_REPEATS",
     countries: "QUIET FEWEST_DAYS OVERLAP",
 }
 
@@ -71,10 +73,19 @@ def judged(frame: pd.DataFrame, **settings: Any) -> pd.DataFrame:
     return frame.assign(flag=fitted.predict(frame) == 1)[~frame.trains]
 
 
+def judged_plainly(frame: pd.DataFrame, risk: float) -> pd.DataFrame:
+    """The same, by a plain forecast with a tail limit."""
+    parts = [
+        own.assign(flag=plain_flags(own.value.to_numpy(float), own.trains.sum(), risk))[~own.trains]
+        for _, own in split(frame).groupby("series")
+    ]
+    return pd.concat(parts)
+
+
 def tally(flag: Any, incident: Any) -> tuple[int, int, int]:
     """A series' incidents found, incidents in all, and false alarms."""
     inside = incident > 0
-    false = (np.diff(np.flatnonzero(flag & ~inside), prepend=-13) > 12).sum()
+    false = (np.diff(np.flatnonzero(flag & (incident == 0)), prepend=-13) > 12).sum()
     return len(set(incident[inside & flag])), len(set(incident[inside])), int(false)
 
 
@@ -140,11 +151,19 @@ def sensitivity(job: str, frame: pd.DataFrame) -> None:
 def main() -> None:
     sets = {"Synthetic minute KPIs": kpis(), "Synthetic daily counts": counts()}
     if (DATA / "series").exists():
-        sets = {"NAB": nab()} | sets
+        real = nab()
+        sets = {
+            "NAB": real,
+            "NAB with planted incidents": planted(real, seed=7),
+            "Minutes of real noise with planted incidents": planted_minutes(real, seed=7),
+        } | sets
     for job, frame in sets.items():
         report(job, results := judged(frame))
+        if "Synthetic" not in job:
+            report(f"{job}, every third series", results[results.groupby("series").ngroup() % 3 == 2])
+            for risk in PLAIN_RISKS:
+                report(f"{job}, a plain tail limit at a risk of {risk:g}", judged_plainly(frame, risk))
         if job == "NAB":
-            report("NAB, the third first held out", results[results.groupby("series").ngroup() % 3 == 2])
             for name, settings in PUBLISHED.items():
                 report(f"NAB, {name}", judged(frame, **settings))
         sensitivity(job, frame)

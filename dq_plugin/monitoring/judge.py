@@ -1,44 +1,46 @@
-"""Give each point its verdict, in time order, and then learn from it if it was ordinary."""
+"""Give each point its verdict, in time order, and then learn from it if it was ordinary.
+
+A signal is an average of the latest errors. Each has its own limits, and all get them by the same rule.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dq_plugin.monitoring.calendars import Floats
+from dq_plugin.monitoring.calendars import Floats, Ints
 from dq_plugin.monitoring.limit import Tail, from_quantiles
 from dq_plugin.runtime.jit import kernel
 
-POINT, DRIFT, STUCK = range(3)
-RISE, FALL = range(2)
+POINT, DRIFT, BURST, SWING = range(4)
+"""The signals. A point and a burst are measured from the level, and the others from its long average."""
 
 MEMORY = np.dtype(
     [
         ("level", "<f8"),
+        ("slow", "<f8"),  # the level's long average
+        ("averaged", "<f8"),  # points in that average
         ("former", "<f8"),  # the level before a shift
-        ("slow", "<f8"),  # the level's long average, from which a drift is measured
-        ("drift", "<f8"),
+        ("doubt", "<i8"),  # points for which a return to it is no news
+        ("run", "<i8"),  # flagged points lately, less the others
         ("margin", "<f8"),  # half the 95% band
         ("value", "<f8"),  # the last one
         ("repeats", "<i8"),  # of that value
         ("seen", "<i8"),
         ("accepted", "<i8"),
-        ("averaged", "<f8"),  # points in the long average
-        ("run", "<i8"),  # flagged points lately, less the others
-        ("doubt", "<i8"),  # points for which a return to the former level is no news
-        ("errors", "<i8", 2),  # these and the rest are by POINT and DRIFT, and then by RISE and FALL
-        ("limits", "<f8", (2, 2)),
-        ("block", "<f8", (2, 2)),
+        ("signals", "<f8", 4),
+        ("learned", "<i8", 4),  # errors of each signal
+        ("limits", "<f8", (4, 2)),  # for each signal's rises and falls
     ]
 )
 STEP = np.dtype(
     [
-        ("slot", "<i8"),
         ("clock", "<i8"),  # the slot, as the wall clock counts
         ("value", "<f8"),
         ("effect", "<f8"),
         ("other", "<f8"),  # how far the effect may be off, as on a holiday that is worked
         ("spread", "<f8"),
         ("is_usual", "?"),  # false on holidays and closed days, which teach nothing
+        ("is_training", "?"),
         ("is_cleared", "?"),
     ]
 )
@@ -47,17 +49,17 @@ STEP = np.dtype(
 class Pace(NamedTuple):
     """A series' constants. `engine.py` explains them."""
 
+    spans: Ints  # the points that each signal averages
     day: int
     block: int
     fewest: int
     doubt: int
-    fast: float
     slow: float
     cycles: float
-    drift_margin: float
-    calm: float
+    average_margin: float
+    newest_share: float
     repeats: float
-    trained: int
+    tail: Tail
 
 
 class Arrays(NamedTuple):
@@ -67,18 +69,18 @@ class Arrays(NamedTuple):
     latest: Floats  # the last values of any kind
     cycle: Floats  # corrections to the daily or weekly effects
     habits: Floats  # the error that is excused at each time of the week or year
-    peaks: Floats  # each block's worst errors, by signal and side
+    peaks: Floats  # each signal's largest rise and fall in each block, from the newest
 
 
 _from_quantiles = kernel(from_quantiles)
 
 
 @kernel
-def judge(memory: Any, arrays: Arrays, steps: Any, pace: Pace, tail: Tail) -> tuple[Floats, Floats]:
-    """Each step's forecast, slow forecast and 95% margin, and its scores as a point, a drift and stuck."""
+def judge(memory: Any, arrays: Arrays, steps: Any, pace: Pace) -> tuple[Floats, Floats]:
+    """Each step's forecast, slow forecast and 95% margin, and its scores as wrong, drifting and stuck."""
     forecasts, scores = np.full((len(steps), 3), np.nan), np.full((len(steps), 3), np.nan)
     accepted, latest, cycle, habits, peaks = arrays
-    size, work = len(accepted), accepted.copy()
+    size, work, each = len(accepted), accepted.copy(), np.zeros(4)
     for row, step in enumerate(steps):
         effect, at = step.effect + cycle[step.clock % len(cycle)], step.clock % len(habits)
         value = step.value - effect
@@ -86,42 +88,43 @@ def judge(memory: Any, arrays: Arrays, steps: Any, pace: Pace, tail: Tail) -> tu
         # Anything between the forecast and one of these is excused.
         back = memory.former + step.effect - effect - memory.level if memory.doubt else 0.0
         excuses = (0.0, back, step.other, habits[at])
-        beyond = error - min(max(error, min(excuses)), max(excuses))
-        score = _score(memory, POINT, beyond / step.spread)
+        each[:] = 0
+        each[POINT] = _score(memory, POINT, (error - _clip(error, min(excuses), max(excuses))) / step.spread)
         is_ordinary = step.is_usual and _score(memory, POINT, error / step.spread) <= 1
-        drift = 0.0
-        if is_ordinary and memory.accepted:
-            offset = (value - memory.slow) / step.spread
-            memory.drift += (offset - memory.drift) / pace.fast
-            drift = min(max(memory.drift, min(offset, 0)), max(offset, 0))  # It ends when the value is back.
         if step.is_usual:
             memory.repeats, memory.value = (memory.repeats + 1) * (step.value == memory.value), step.value
         stuck = memory.repeats / pace.repeats if pace.repeats and step.is_usual else 0.0
-        drifted = _score(memory, DRIFT, drift / pace.drift_margin)
-        if memory.errors[POINT] >= pace.fewest * pace.block:
-            forecasts[row] = memory.level + effect, memory.slow + effect, memory.margin * step.spread
-            scores[row] = score, drifted, stuck
+        is_lesson = step.is_usual and memory.accepted > 0 and stuck <= 1
+        for signal in range(DRIFT, len(pace.spans) if is_lesson and is_ordinary else 0):
+            offset = (error if signal == BURST else value - memory.slow) / step.spread
+            memory.signals[signal] += (offset - memory.signals[signal]) / pace.spans[signal]
+            # An alert ends as soon as the value is back.
+            average = _clip(memory.signals[signal], min(offset, 0.0), max(offset, 0.0))
+            each[signal] = _score(memory, signal, average / pace.average_margin)
+            if (each[signal] <= 1 or step.is_training) and _keep(memory, peaks, signal, average, pace):
+                _fit_limits(memory, peaks, signal, pace)
+        if memory.learned[POINT] >= pace.fewest * pace.block:
+            forecasts[row, 0], forecasts[row, 1] = memory.level + effect, memory.slow + effect
+            forecasts[row, 2] = memory.margin * step.spread
+            scores[row] = max(each[POINT], each[BURST]), max(each[DRIFT], each[SWING]), stuck
         if not step.is_usual:
             continue
 
-        is_excused = score <= 1 and not is_ordinary
-        is_back = is_excused and error * back > 0
-        habits[at] = error if step.is_cleared and score > 1 else 0.0 if is_ordinary else habits[at]
+        is_wrong = each[POINT] > 1
+        habits[at] = error if step.is_cleared and is_wrong else 0.0 if is_ordinary else habits[at]
         latest[memory.seen % size] = value
         memory.seen, memory.doubt = memory.seen + 1, max(memory.doubt - (stuck <= 1), 0)
-        memory.run = min(memory.run + 1, 2 * size) if score > 1 else max(memory.run - 1, 0)
+        memory.run = min(memory.run + 1, 2 * size) if is_wrong else max(memory.run - 1, 0)
         # An incident teaches nothing, unless training saw it or it has lasted.
-        is_lesson = memory.accepted > 0 and stuck <= 1
-        has_lasted = memory.run > size
-        if is_lesson and (is_ordinary or has_lasted or (step.slot <= pace.trained and not is_excused)):
-            _learn(memory, peaks, POINT, error / step.spread, pace, tail)
-            memory.margin = _follow(memory.margin, abs(error) / step.spread, memory.errors[POINT])
+        if is_lesson and (is_ordinary or memory.run > size or (is_wrong and step.is_training)):
+            if _keep(memory, peaks, POINT, error / step.spread, pace):
+                _fit_limits(memory, peaks, POINT, pace)
+            memory.margin = _follow(memory.margin, abs(error) / step.spread, memory.learned[POINT])
             if len(cycle) > 1:
                 band = memory.margin * step.spread
-                cycle[step.clock % len(cycle)] += min(max(error, -band), band) / pace.cycles
-        most = pace.calm if memory.errors[DRIFT] > pace.slow else 1.0
-        if is_lesson and is_ordinary and (drifted <= most or step.slot <= pace.trained):
-            _learn(memory, peaks, DRIFT, drift, pace, tail)
+                cycle[step.clock % len(cycle)] += _clip(error, -band, band) / pace.cycles
+
+        is_back = not (is_wrong or is_ordinary) and error * back > 0
         if is_back and _score(memory, POINT, (error - back) / step.spread) <= 1:
             accepted[:] = memory.level = memory.slow = memory.former
             cycle[:] = 0
@@ -129,26 +132,69 @@ def judge(memory: Any, arrays: Arrays, steps: Any, pace: Pace, tail: Tail) -> tu
             accepted[memory.accepted % size] = value
             memory.accepted += 1
             memory.level = _median(accepted, min(memory.accepted, size), work)
-            # Once a drift has had its alert, the average starts again, and so catches up.
-            span = 1.0 if is_back else 2 * pace.fast if drifted > 1 else pace.slow
+            # Once a drift has had its alert, the long average starts again, and so catches up.
+            drifted = SWING if each[SWING] > 1 else DRIFT
+            span = 1.0 if is_back else 2.0 * pace.spans[drifted] if each[drifted] > 1 else pace.slow
             memory.averaged = min(memory.averaged + 1, span)
             memory.slow += (memory.level - memory.slow) / memory.averaged
-        elif score > 1 and memory.run >= size:
-            memory.former, memory.doubt = memory.former if memory.doubt else memory.slow, pace.doubt
-            memory.level = memory.slow = _median(latest, size, work)
-            accepted[:], memory.drift, memory.averaged = memory.level, 0.0, size
-            # The cycle may have changed its shape with the level. Within a day, it has on every weekday.
-            for ago in range(size * (len(cycle) > 1 and stuck <= 1)):
-                change = latest[(memory.seen - 1 - ago) % size] - memory.level
-                stride = pace.day if pace.day > 1 else len(cycle)
-                cycle[(step.clock - ago) % stride :: stride] += change * (abs(change) > memory.margin)
+        elif is_wrong and memory.run >= size:
+            _shift(memory, arrays, step.clock, stuck > 1, pace)
     return forecasts, scores
+
+
+@kernel
+def _shift(memory: Any, arrays: Arrays, clock: int, is_stuck: bool, pace: Pace) -> None:
+    """Take the latest values, which were flagged, for the new level."""
+    accepted, latest, cycle, _, _ = arrays
+    memory.former, memory.doubt = memory.former if memory.doubt else memory.slow, pace.doubt
+    accepted[:] = memory.level = memory.slow = _median(latest, len(latest), accepted)
+    memory.signals[:], memory.averaged = 0.0, len(latest)
+    # The cycle may have changed its shape with the level. Within a day, it has on every weekday.
+    stride = pace.day if pace.day > 1 else len(cycle)
+    for ago in range(len(latest) if len(cycle) > 1 and not is_stuck else 0):
+        change = latest[(memory.seen - 1 - ago) % len(latest)] - memory.level
+        cycle[(clock - ago) % stride :: stride] += change * (abs(change) > memory.margin)
+
+
+@kernel
+def _keep(memory: Any, peaks: Floats, signal: int, error: float, pace: Pace) -> bool:
+    """Add an error to its block. Says whether the block is full."""
+    peaks[signal, int(error < 0), 0] = max(peaks[signal, int(error < 0), 0], abs(error))
+    memory.learned[signal] += 1
+    return bool(memory.learned[signal] % max(pace.block, pace.spans[signal]) == 0)
+
+
+@kernel
+def _fit_limits(memory: Any, peaks: Floats, signal: int, pace: Pace) -> None:
+    """Fit a signal's limits to its full blocks, and begin the next block."""
+    own, blocks = peaks[signal], memory.learned[signal] // max(pace.block, pace.spans[signal])
+    count = min(blocks, own.shape[1])
+    first = int(count * pace.newest_share) if signal == DRIFT else 0
+    # Within a day, a drift's blocks are days, and its limit must have seen each day of the week.
+    fewest = 7 if signal == DRIFT and pace.day > 1 else pace.fewest
+    if count - first >= fewest and blocks % (count // 64 + 1) == 0:  # More often would change little.
+        both = np.maximum(own[0, first:count], own[1, first:count])
+        low, high, band = np.quantile(both, (*pace.tail.shares[:2], 0.95))
+        for side in range(2):
+            top = np.quantile(own[side, first:count], pace.tail.shares[2])
+            memory.limits[signal, side] = _from_quantiles(low, high, top, len(both), pace.tail)
+        if signal == POINT and pace.block == 1:  # Here every error is known, and the band need not trail.
+            memory.margin = band
+    for side in range(2):
+        for block in range(min(count, own.shape[1] - 1), 0, -1):
+            own[side, block] = own[side, block - 1]
+        own[side, 0] = 0
 
 
 @kernel
 def _score(memory: Any, signal: int, error: float) -> float:
     """It stays finite where a constant series has taught a limit of 0."""
     return min(abs(error) / memory.limits[signal, int(error < 0)], 1e6) if error else 0.0
+
+
+@kernel
+def _clip(value: float, least: float, most: float) -> float:
+    return min(max(value, least), most)
 
 
 @kernel
@@ -165,31 +211,3 @@ def _median(values: Floats, count: int, work: Floats) -> float:
         for j in range(i, 0, -1):
             work[j - 1], work[j] = min(work[j - 1], work[j]), max(work[j - 1], work[j])
     return float(work[(count - 1) // 2] + work[count // 2]) / 2
-
-
-@kernel
-def _learn(memory: Any, every: Floats, signal: int, error: float, pace: Pace, tail: Tail) -> None:
-    """Keep each block's worst rise and fall, and refit the limits."""
-    worst = memory.block[signal]
-    worst[RISE], worst[FALL] = max(worst[RISE], error), max(worst[FALL], -error)
-    memory.errors[signal] += 1
-    blocks, rest = divmod(memory.errors[signal], pace.block)
-    if rest:
-        return
-    peaks = every.reshape(2, 2, -1)[signal]
-    for side in (RISE, FALL):
-        peaks[side, (blocks - 1) % peaks.shape[1]], worst[side] = worst[side], 0.0
-    # Drifts are averages, so that several in a row tell no more than one.
-    count, alike = min(blocks, peaks.shape[1]), max(signal * pace.fast / pace.block, 1.0)
-    if blocks >= pace.fewest * alike and blocks % (count // 32 + 1) == 0:  # More often would change little.
-        low, high, top = [round(share * (count - 1)) for share in tail.shares]
-        both = np.sort(np.maximum(peaks[RISE, :count], peaks[FALL, :count]))
-        if signal == POINT and pace.block == 1:  # Here every error is known, and the band need not trail.
-            memory.margin = both[round(0.95 * (count - 1))]
-        for side in (RISE, FALL):
-            own = np.sort(peaks[side, :count].copy())
-            # In even noise, each side has half of the errors above the high quantile.
-            limit = _from_quantiles(
-                both[low], both[high], own[(high + count) // 2], own[top], count / alike, tail
-            )
-            memory.limits[signal, side] = limit

@@ -1,7 +1,8 @@
 """The limit: the size of error that deserves an alert, from a series' own earlier errors.
 
-For normal noise it is a fixed multiple of a high quantile. It is wider where the quantiles show a heavier
-tail, but then never far above the largest errors seen. A few incidents hardly move those quantiles.
+For normal noise it is a fixed multiple of a high quantile, which a few incidents hardly move. A heavier tail
+shows as a larger ratio of that quantile to a low one. The limit grows in proportion to the ratio, but never
+far beyond the largest errors.
 """
 
 from statistics import NormalDist
@@ -18,22 +19,16 @@ LOW_SHARE = 0.25
 HIGH_SHARE = 0.125
 """This share of errors is above the high quantile: more than incidents are likely to be."""
 
-TOP_SHARE = 0.002
+TOP_SHARE = 0.006
 """This share is left out of the largest errors, so that a long history's few worst days hide nothing."""
 
 MARGIN = 3.0
 """For normal noise, the limit is so many standard deviations above the high quantile."""
 
-HEAVY = 1.5
-"""A tail is heavy if the ratio of the two quantiles is so many times that of normal noise."""
-
-POWER = 2.5
-"""Beyond that, the limit grows with this power of the ratio, so that it is soon near the largest errors."""
-
-HEADROOM = 0.35
+HEADROOM = 0.3
 """Ordinary records exceed the one before by a little. An error this much beyond them is always news."""
 
-CAUTION = 5.0
+CAUTION = 3.0
 """Quantiles of few errors are unsure. The limit is doubled at so many, and then narrows."""
 
 
@@ -42,8 +37,7 @@ class Tail(NamedTuple):
 
     shares: tuple[float, float, float]  # below the low quantile, the high quantile and the top
     multiple: float  # normal noise's limit, over its high quantile
-    heavy: float  # the ratio of the quantiles from which the limit widens
-    power: float
+    ratio: float  # normal noise's high quantile, over its low one
     headroom: float
     caution: float
 
@@ -52,20 +46,19 @@ class Tail(NamedTuple):
         # The smallest single errors say nothing of the tail, while even a low peak does.
         shares = (LOW_SHARE if block > 1 else 0.5, 1 - HIGH_SHARE, 1 - TOP_SHARE)
         low, high = (NormalDist().inv_cdf((1 + share ** (1 / block)) / 2) for share in shares[:2])
-        return cls(shares, 1 + MARGIN / high, HEAVY * high / low, POWER, 1 + HEADROOM, CAUTION)
+        return cls(shares, 1 + MARGIN / high, high / low, 1 + HEADROOM, CAUTION)
 
 
 def limit(errors: Floats) -> Floats:
     """For each column of earlier errors, in which NaN is none. It is NaN for a column with no error."""
     tail, count = Tail.of(1), np.maximum((~np.isnan(errors)).sum(axis=0), 1)
     low, high, top = (quantile(abs(errors), share) for share in tail.shares)
-    return np.asarray(from_quantiles(low, high, high, top, count, tail))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.asarray(from_quantiles(low, high, top, count, tail))
 
 
-def from_quantiles(low: Any, high: Any, own: Any, top: Any, count: Any, tail: Tail) -> Any:
-    """`own` and `top` may be the high quantile and the top of only the rises, or only the falls."""
-    ratio = high / np.maximum(low, 1e-9 * high + 1e-300)
-    heavy = tail.multiple * high * (ratio / tail.heavy) ** tail.power
-    heavy += tail.headroom * top * (high == 0)  # If nearly all errors are 0, only the largest say anything.
-    least = np.maximum(tail.multiple * np.minimum(own, high), high)
-    return np.maximum(np.minimum(heavy, tail.headroom * top), least) * (1 + tail.caution / count)
+def from_quantiles(low: Any, high: Any, top: Any, count: Any, tail: Tail) -> Any:
+    """If most errors are 0 there is no ratio, and the largest errors decide."""
+    normal = tail.multiple * high
+    heavy = np.fmin(normal * (high / low) / tail.ratio, tail.headroom * top)
+    return np.maximum(normal, heavy) * (1 + tail.caution / count)

@@ -22,11 +22,8 @@ PRIOR_POINTS = 12
 SPREAD_SHARE = 0.25
 """An hour is noisy if it is so on all but this share of days, unlike a burst that came twice by chance."""
 
-SPREAD_POWER = 0.5
-"""Spikes depend on the hour less than noise does, so an hour's limit follows the square root of its noise."""
-
-LEAST_SPREAD = 0.5
-"""A calm hour may be calm by luck, so its limit is at least this share of the usual one, and a day's all."""
+NOISIER = 0.5
+"""Hours also differ by luck, so an hour's limit widens only once its noise is this share above the usual."""
 
 CLOSED_SHARE = 0.2
 """A time of the week is closed if it had rows this seldom, while the other times lacked them as seldom."""
@@ -171,8 +168,7 @@ def _spreads(sizes: Floats, classes: Ints, hour: int) -> list[float]:
     by_class = worst.groupby(classes[worst.index])
     usual, counts = by_class.quantile(SPREAD_SHARE if hour else 0.5), by_class.count()
     spreads = (usual / (usual.median() or np.nan) * counts + PRIOR_POINTS) / (counts + PRIOR_POINTS)
-    spreads = spreads.reindex(range(24)).fillna(1.0)
-    return list((spreads**SPREAD_POWER).clip(lower=LEAST_SPREAD) if hour else spreads.clip(lower=1))
+    return list((spreads / (1 + NOISIER * bool(hour))).reindex(range(24)).fillna(1.0).clip(lower=1))
 
 
 def _repeats(values: Floats) -> float:

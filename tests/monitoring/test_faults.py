@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import dq_plugin as dq
+from fixtures.series import minute_kpis
 from tests.monitoring.metrics import assert_same, daily, flagged, hourly, incidents, put, scored, watch
 
 
@@ -83,6 +84,26 @@ def test_a_leak_in_hourly_traffic_is_flagged_within_a_month(con):
     frame = hourly(days=140)
     frame["v"] *= 0.99 ** np.clip(np.arange(len(frame)) / 24 - 100, 0, None)
     assert 100 * 24 < flagged(watch(con, frame))[0] < 130 * 24
+
+
+@pytest.mark.parametrize("kpi", ["traffic 1", "errors 1"])
+def test_a_leak_at_a_step_of_a_minute_is_flagged_within_three_weeks(con, kpi):
+    frame = minute_kpis(3, 49).to_pandas().query("kpi == @kpi and incident == 0")
+    days = (frame.minute - frame.minute.min()) / pd.Timedelta(days=1)
+    frame = pd.DataFrame({"t": frame.minute, "v": frame.value * 0.99 ** (days - 28).clip(lower=0)})
+    watch(con, frame, train=14 * 1440)
+    drifts = [started for kind, started, _ in incidents(con) if kind == "drift"]
+    assert drifts
+    assert min(drifts) > pd.Timestamp("2024-01-29")
+
+
+def test_a_change_too_small_for_one_point_is_flagged_when_it_lasts_some_minutes(con):
+    value = np.random.default_rng(0).normal(100, 1, 8000)
+    value[6000], value[7000:7012] = 104, 104
+    watch(con, pd.DataFrame({"t": pd.date_range("2024-01-01", periods=8000, freq="min"), "v": value}))
+    assert [(kind, started.floor("20min")) for kind, started, _ in incidents(con)] == [
+        ("high", pd.Timestamp("2024-01-05 20:40"))
+    ]
 
 
 def test_the_wild_first_year_of_a_loan_book_hides_no_fault_years_later(con):

@@ -6,6 +6,7 @@ import pytest
 
 import dq_plugin as dq
 from benchmarks import monitor_quality as quality
+from benchmarks.monitor_incidents import planted_minutes
 from dq_plugin.db.errors import DatabaseError, DataError, ModelError, SettingError
 from fixtures.series import daily_claims
 from tests.monitoring.metrics import daily, flagged, hourly, put, watch
@@ -17,6 +18,14 @@ def test_nab_under_the_protocol():
     frame = quality.judged(quality.nab())
     assert quality.f1(quality.pooled(frame)) >= 0.6
     assert frame.flag.mean() < 0.02
+
+
+def test_incidents_planted_in_real_noise_are_found_better_than_by_a_plain_tail_limit():
+    real_data("series/nab.parquet")
+    nab = quality.nab()
+    frame = planted_minutes(nab[nab.series.str.contains("taxi|realTraffic")], seed=7)
+    ours = quality.f1(quality.pooled(quality.judged(frame)))
+    assert ours >= max(0.65, quality.f1(quality.pooled(quality.judged_plainly(frame, 1e-4))))
 
 
 def test_repeated_incidents_in_synthetic_minute_kpis():
