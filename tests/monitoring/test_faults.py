@@ -99,11 +99,11 @@ def test_a_leak_at_a_step_of_a_minute_is_flagged_within_three_weeks(con, kpi):
 
 def test_a_change_too_small_for_one_point_is_flagged_when_it_lasts_some_minutes(con):
     value = np.random.default_rng(0).normal(100, 1, 8000)
-    value[6000], value[7000:7012] = 104, 104
+    value[6000] = 104
+    value[7000:7012] += 4
     watch(con, pd.DataFrame({"t": pd.date_range("2024-01-01", periods=8000, freq="min"), "v": value}))
-    assert [(kind, started.floor("20min")) for kind, started, _ in incidents(con)] == [
-        ("high", pd.Timestamp("2024-01-05 20:40"))
-    ]
+    assert [kind for kind, *_ in incidents(con)] == ["high"]
+    assert 7000 <= flagged(scored(con))[0] < 7012
 
 
 def test_the_wild_first_year_of_a_loan_book_hides_no_fault_years_later(con):
