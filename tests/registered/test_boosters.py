@@ -277,6 +277,11 @@ def test_a_column_of_the_wrong_type_is_named_and_a_code_in_a_file_s_table_is_ask
             assert scores == pytest.approx(model.predict_proba(pd.DataFrame({"x": x}))[:, 1], abs=1e-6)
     with pytest.raises(dq.DqError, match="Only an XGBoost booster or file"):
         dq.register(con, "m", model, "t", missing=-999)
+    con.execute("CREATE VIEW rare AS SELECT i, if(i = 7, -999, i % 7) AS x FROM range(20000) AS r(i)")
+    with pytest.raises(dq.DqError, match="-999 in x"):
+        dq.register(con, "m", saved, "rare", where="i > 100")
+    con.execute("CREATE VIEW plain AS FROM t WHERE x >= 0")
+    assert "Only NULL is missing" in dq.register(con, "m", saved, "plain").summary_
 
 
 def test_a_target_gives_the_gini_and_the_report(db, tmp_path):

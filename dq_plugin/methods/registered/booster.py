@@ -1,6 +1,7 @@
 """Register a LightGBM or XGBoost booster, or its file."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from dq_plugin.conversion.boosters import Booster
 from dq_plugin.conversion.model_files import read_booster
 from dq_plugin.conversion.prediction import Prediction
 from dq_plugin.db.errors import DataError
+from dq_plugin.db.relations import find_relation
 from dq_plugin.db.wording import listed
 from dq_plugin.methods.base import Fitted
 from dq_plugin.methods.registered.base import with_notes
@@ -39,12 +41,13 @@ class RegisteredBooster(RegisteredEstimator):
         # A file is read without its library, so there is no original to compare with.
         is_file = self.model is self._booster
         fitted = self._fitted(data, prediction, 0) if is_file else self._compared(data, sample, prediction)
-        is_open = self._library() == "xgboost" and self.missing is None
-        if is_open and (codes := _codes(sample.filter(fitted.graph.inputs))):
-            raise DataError(
-                f"These seem to be codes: {listed(codes)}. XGBoost does not save which value it took for "
-                "missing.\nGive that value, as in --missing -999, or --missing nan if it had none."
-            )
+        if self._library() == "xgboost" and self.missing is None:
+            if codes := _codes(data, sample.filter(fitted.graph.inputs)):
+                raise DataError(
+                    f"These seem to be codes: {listed(codes)}. XGBoost does not save which value it took for "
+                    "missing.\nGive that value, as in --missing -999, or --missing nan if it had none."
+                )
+            fitted = with_notes(fitted, "Only NULL is missing. If XGBoost had another value, give --missing.")
         return with_notes(fitted, *self._booster.notes)
 
     def _marker(self) -> float:
@@ -67,10 +70,13 @@ class RegisteredBooster(RegisteredEstimator):
         return scores.reshape(len(frame), -1)[:, -prediction.value.width :], None
 
 
-def _codes(sample: pd.DataFrame) -> list[str]:
+def _codes(data: TrainingData, sample: pd.DataFrame) -> list[str]:
     """Words for each placeholder among the numbers, such as -999."""
+    numbers = [x for x in data.inputs if x.name in sample.select_dtypes("number")]
+    # The sample may lack a rare code, which is still the lowest or highest value of the whole table.
+    ends = replace(data, rows=find_relation(data.con, data.table).sql).ranges(numbers)
     found = []
-    for name, cells in sample.select_dtypes("number").items():
-        values, rows = np.unique(cells.dropna().to_numpy(float), return_counts=True)
+    for name, extremes in ends.items():
+        values, rows = np.unique([*sample[name].dropna().to_numpy(float), *extremes], return_counts=True)
         found += [f"{x:.15g} in {name}" for x in values[placeholders(values, rows)]]
     return found
