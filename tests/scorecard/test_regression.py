@@ -91,6 +91,13 @@ def test_useless_and_wrong_signed_features_are_dropped_unless_kept(con):
     assert {"proxy", "noise"} < set(train(con, keep=["proxy", "noise"]).feature_names_in_)
 
 
+def test_a_rare_risky_flag_is_not_called_unrelated(con):
+    create_counted(con, {"no": (17000, 3000), "yes": (20, 40)})
+    with pytest.raises(dq.DqError, match="fewer rows than min_bin_size"):
+        train(con)
+    assert train(con, min_bin_size=0.001).feature_names_in_.tolist() == ["x"]
+
+
 def test_a_copy_of_a_column_is_dropped(con):
     (a,) = normals(1)
     create_drawn(con, a, a=a, copy=a)

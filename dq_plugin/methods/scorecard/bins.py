@@ -22,6 +22,9 @@ from dq_plugin.methods.scorecard.partition import (
 )
 from dq_plugin.methods.scorecard.trust import FEWEST_ROWS, Trust
 
+_BEYOND_DOUBT = 1e-6
+"""Among all the prebins of a wide table, chance gives none so low a p-value."""
+
 _SIGNIFICANT = 0.05
 
 
@@ -92,6 +95,14 @@ class Prebins(ABC):
             starts = sorted({0, first, end} - {self.joinable})
             found = self.bins(starts)[starts.index(first)]
         return "where it is missing" if found == MISSING else f"in {found.label}"
+
+    def has_rare_risk(self) -> bool:
+        """Whether a prebin is risky beyond doubt, but too small for a bin of its own."""
+        if isinstance(self.limits, Partition):
+            return False
+        ordered = self.tally[: self.joinable]
+        is_small = ordered[:, :2].sum(axis=1) < self.limits.smallest
+        return bool((is_small & self.trust.is_surely_risky(ordered, _BEYOND_DOUBT)).any())
 
     def unjoined(self) -> "Binning":
         """A bin for each prebin."""

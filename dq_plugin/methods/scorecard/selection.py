@@ -61,7 +61,11 @@ def screen(binnings: Sequence[Binning], keep: Collection[str], min_iv: float) ->
         if binning.name in keep or binning.prebins.span:
             continue
         if not binning.beats_chance(3 if binning.iv.sum() < WEAK_IV else 1):
-            reasons[binning.name] = "not significantly related to the target"
+            reasons[binning.name] = (
+                "its risky values have fewer rows than min_bin_size"
+                if binning.prebins.has_rare_risk()
+                else "not significantly related to the target"
+            )
         elif binning.iv.sum() < min_iv:
             reasons[binning.name] = f"IV below {min_iv:g}"
     return reasons
