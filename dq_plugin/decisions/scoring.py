@@ -42,7 +42,7 @@ class Scored:
 
     def __str__(self) -> str:
         added = f"Added {counted(self.rows, 'row')} to {self.log}, by {self.model} version {self.version}."
-        return added + (f" It had {self.skipped:,} more already." if self.skipped else "")
+        return added + (f" Skipped {self.skipped:,} that it already had." if self.skipped else "")
 
 
 @with_default_settings

@@ -271,6 +271,7 @@ def _lines(model: catalog.Model, earlier: catalog.Model, tables: Mapping[str, pa
         )
     if "grades" in tables:
         lines["Grades"] = ", ".join(f"{x['grade']} {x['share']:.1%}" for x in tables["grades"].to_pylist())
+        lines["Grades"] += " of the rows"
     if model.threshold is not None:
         lines["Flag"] = f"From a score of {model.threshold:.4g}."
     return lines

@@ -182,8 +182,9 @@ def fairness(study: Study, privacy: Privacy) -> Chapter:
         "impact ratio is a group's approval rate over that of the reference, which is the most approved "
         "group among those with at least 2% of the rows. "
         f"Below {FOUR_FIFTHS} it breaks the four-fifths rule, and fails if "
-        f"Fisher's exact test rules out chance. Groups of under {ENOUGH} rows are pooled. The ratio does "
-        "not allow for differences in risk, so read it beside the bad rates.",
+        f"Fisher's exact test rules out chance. Groups of under {ENOUGH} rows are pooled, and a pool "
+        "that could reveal a person is not listed. The ratio does not allow for differences in risk, "
+        "so read it beside the bad rates.",
         results,
     )
     groups = study.fairness(sample)
