@@ -16,7 +16,8 @@ from dq_plugin.db.wording import cause, without_secrets
 
 STORAGE_VERSION = "v1.4.0"
 """New files are written for DuckDB 1.4, which BI drivers still ship."""
-DATABASE_MARK = rb".{8}DUCK.\0"
+DATABASE_MARK = rb".{8}DUCK..\0\0"
+"""A checksum, the name, and the storage version, which is 999 in a file that DuckDB 2 made by itself."""
 
 
 def open_database(

@@ -5,12 +5,10 @@ from pathlib import Path
 from duckdb import ConnectionException, DuckDBPyConnection
 
 from dq_plugin.catalog import objects
-from dq_plugin.db.connections import open_database
+from dq_plugin.db.connections import is_database, open_database
 from dq_plugin.db.errors import DatabaseError, SettingError
 from dq_plugin.db.files import require_folder
 from dq_plugin.publishing.contents import manifest, relations
-
-_MAGIC = slice(8, 12)
 
 
 def check_replaceable(con: DuckDBPyConnection, target: Path, wait: float) -> None:
@@ -26,7 +24,7 @@ def check_replaceable(con: DuckDBPyConnection, target: Path, wait: float) -> Non
                 f'"{target}" is the database that is being read. Give the snapshot its own path.'
             )
     unrelated = SettingError(f'"{target}" exists and is not a snapshot, so it stays. Give another path.')
-    if not _is_database(target):
+    if not is_database(target):
         raise unrelated
     with _opened(target, wait) as old:
         if (published := manifest(old)) is None:
@@ -37,13 +35,6 @@ def check_replaceable(con: DuckDBPyConnection, target: Path, wait: float) -> Non
                 f'"{added}" was added to the snapshot "{target}", and publishing would lose it. '
                 "Move it to the source and delete the snapshot, or give another path."
             )
-
-
-def _is_database(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(_MAGIC.stop)[_MAGIC] == b"DUCK"
 
 
 def _opened(target: Path, wait: float) -> DuckDBPyConnection:

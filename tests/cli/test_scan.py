@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import duckdb
 import pytest
 from typer.testing import CliRunner
 
@@ -76,6 +77,14 @@ def test_a_table_is_scanned_in_place_and_a_database_lists_its_tables(file):
         run("scan", "./-my.duckdb")
     run("scan", "./-my.duckdb", "my claims", "--report", "r.html", "--rows", 3)
     assert stat.S_IMODE(Path("r.html").stat().st_mode) == 0o600
+
+
+def test_a_database_that_duckdb_made_by_itself_is_scanned(file):
+    with duckdb.connect("plain.duckdb") as con:
+        con.read_csv(str(file)).create("claims")
+    assert "Scanned" in run("scan", "plain.duckdb", "claims").stdout
+    with pytest.raises(SettingError, match="has claims"):
+        run("scan", "plain.duckdb")
 
 
 def test_a_read_only_folder_gives_way_to_the_current_one(file):
