@@ -26,8 +26,9 @@ def open_database(
     read_only: bool = False,
     config: dict[str, Any] | None = None,
     wait: float = 0,
+    alone: bool = False,
 ) -> duckdb.DuckDBPyConnection:
-    """Open or create a database without installing anything."""
+    """Open or create a database without installing anything. `alone` says that nobody else will open it."""
     path = os.path.expanduser(database)  # noqa: PTH111 (Path would rewrite names such as "" and "md:x")
     if not read_only or path != without_secrets(path):  # DuckDB can read a public file from the web.
         refuse_url(path)
@@ -37,9 +38,10 @@ def open_database(
         try:
             if not (read_only or path == "" or path.startswith(":") or Path(path).exists()):
                 # The setting is given once, at creation. Kept on, it would refuse other connections.
-                duckdb.connect(
-                    path, config={"storage_compatibility_version": STORAGE_VERSION} | config
-                ).close()
+                new = duckdb.connect(path, config={"storage_compatibility_version": STORAGE_VERSION} | config)
+                if alone:
+                    return new
+                new.close()
             return duckdb.connect(path, read_only=read_only, config=config)
         except (duckdb.IOException, duckdb.SerializationException, duckdb.InternalException) as error:
             if "Could not set lock" not in str(error):

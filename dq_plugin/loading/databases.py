@@ -17,6 +17,11 @@ from dq_plugin.db.transactions import transaction
 
 T = TypeVar("T")
 
+_DRAFT = {
+    "fsync_mode": "NONE",  # Only its copy has to reach the disk.
+    "write_buffer_row_group_count": 1,  # Rows that are held back leave more to do at the end.
+}
+
 
 def write_database(
     db: Path, work: Callable[[duckdb.DuckDBPyConnection], T], config: dict[str, Any], wait: float
@@ -42,7 +47,7 @@ def write_database(
         require_folder(db)
         draft = db.with_name(f".{db.name}.{os.getpid()}")
         try:
-            con = open_database(draft, config=config)
+            con = open_database(draft, config=config | _DRAFT, alone=True)
             with draft.open("rb") as content:
                 # With no name, the draft goes with the process. Windows cannot remove an open file.
                 with suppress(PermissionError):

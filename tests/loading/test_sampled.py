@@ -84,7 +84,12 @@ def test_odd_cells_anywhere_give_what_every_cell_would(compare, seed):
     rng = random.Random(seed)
     names, separator = rng.sample(list(COLUMNS), 3), rng.choice(",;\t|")
     lines = _lines(names, rng, separator, rng.choices(ODD, k=rng.randint(1, 3)))
-    compare("\n".join(lines), **rng.choice([{}, {}, {"null": ["-999", "NA"]}, {"text": names[0]}]))
+    lines.insert(rng.randrange(1, ROWS), rng.choice(["", separator * 2, separator.join(['""'] * 3)]))
+    end = rng.choice(["\n", "\r\n"])
+    compare(
+        end.join(lines) + end * rng.randrange(3),
+        **rng.choice([{}, {}, {"null": ["-999", "NA"]}, {"text": names[0]}]),
+    )
 
 
 @pytest.mark.parametrize(
