@@ -130,4 +130,4 @@ def _chosen(checks: Path | None, no_checks: bool) -> Path | Literal[False] | Non
 
 
 def _print(batch: object, db: Path) -> None:
-    typer.echo(re.sub(r"dq (release|withdraw) DB", lambda found: command_line(found[1], db), str(batch)))
+    typer.echo(re.sub(r"dq (release|withdraw|sql) DB", lambda found: command_line(found[1], db), str(batch)))

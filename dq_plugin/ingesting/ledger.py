@@ -13,7 +13,7 @@ from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import first_column, value
 from dq_plugin.db.quoting import literal, literals
 from dq_plugin.db.wording import counted, printable
-from dq_plugin.ingesting.habits import Habit
+from dq_plugin.ingesting.habits import RIVALS, Habit
 from dq_plugin.training.settings import check, whole
 
 _DETAILS = "_dq_batch_details"
@@ -161,9 +161,9 @@ def latest(con: DuckDBPyConnection, table: str, condition: str) -> Details | Non
 
 
 def habits(con: DuckDBPyConnection, table: str) -> Iterable[Habit]:
-    """All that a table's loaded batches have shown."""
-    lists = first_column(con, f"SELECT DISTINCT habits {_own(table)} AND status = 'loaded'")
-    return {tuple(habit) for each in lists for habit in json.loads(each)}
+    """All that a table's loaded batches have shown, but for one odd batch after which the feed went back."""
+    query = sqlfiles.query("ingesting/habits", batches=_own(table), rivals=literals(list(RIVALS)))
+    return set(con.execute(query).fetchall())
 
 
 def layouts(con: DuckDBPyConnection, table: str) -> list[tuple[list[str], list[str]]]:

@@ -13,6 +13,7 @@ from dq_plugin.db.quoting import identifier, shown
 from dq_plugin.db.wording import counted, listed
 from dq_plugin.ingesting import ledger
 from dq_plugin.ingesting.faults import ROWS
+from dq_plugin.ingesting.habits import FLAGS
 from dq_plugin.ingesting.ledger import Batch, Details
 from dq_plugin.ingesting.originals import COPY
 from dq_plugin.ingesting.plans import Plan
@@ -119,13 +120,28 @@ def advice(rows: Sorted, batch: Batch) -> Iterator[str]:
     if any(reason.endswith(COPY) for reason in batch.reasons):
         yield "A release loads only the rows that the table lacks. With --no-checks, it loads all."
     if batch.status == "held":
-        add = " --add-columns" * bool(plan.extra)
-        yield f"The rows are in {shown(target.held(batch.batch_id))}. To load them: {release}{add}"
+        held = target.held(batch.batch_id)
+        release += "".join(f" {FLAGS[kind]} {habit}" for kind, habit in rows.habits.turned.items())
+        if plan.extra and plan.missing:
+            # Adding a renamed column would split its values over two.
+            yield from _renaming(plan, held, release)
+        else:
+            add = " --add-columns" * bool(plan.extra)
+            yield f"The rows are in {shown(held)}. To load them: {release}{add}"
     elif batch.quarantined:
         yield f"Correct the rows in {shown(target.quarantine)}, then: {release}"
     wider = [shlex.quote(f"{name}={each}") for name, each in rows.faults.misfits.items() if each]
     if wider:
-        yield f"If the values are right, widen the column by adding --type {' --type '.join(wider)}"
+        yield f"If the values are right, change the column's type by adding --type {' --type '.join(wider)}"
+
+
+def _renaming(plan: Plan, held: str, release: str) -> Iterator[str]:
+    is_pair = len(plan.extra) == len(plan.missing) == 1
+    new, old = (shown(plan.extra[0]), shown(plan.missing[0])) if is_pair else ("NEW_NAME", "OLD_NAME")
+    rename = shlex.quote(f"ALTER TABLE {shown(held)} RENAME {new} TO {old}")
+    yield f"The rows are in {shown(held)}. If a column was renamed, give it its old name: dq sql DB {rename}"
+    yield f"Then load the rows: {release}"
+    yield f"Only if a column is really new: {release} --add-columns"
 
 
 def _narrow_columns(rows: Sorted) -> Iterator[str]:

@@ -19,16 +19,24 @@ from dq_plugin.db.types import DECIMAL_DIGITS, is_number
 from dq_plugin.ingesting import exact
 from dq_plugin.ingesting.arrivals import Arrival
 from dq_plugin.ingesting.faults import NUMBER, ROWS, Faults
-from dq_plugin.ingesting.habits import BARE, MONTH, PERCENT, Habits, Kind, is_currency
+from dq_plugin.ingesting.habits import (
+    BARE,
+    FLAGS,
+    MONTH,
+    PERCENT,
+    RIVALS,
+    Evidence,
+    Habits,
+    Kind,
+    is_currency,
+)
 from dq_plugin.ingesting.plans import Plan
 from dq_plugin.loading import Options
 from dq_plugin.loading.cells import composed
 from dq_plugin.loading.columns import POINT_CURRENCIES, USUAL_DECIMAL
 from dq_plugin.loading.markers import MARKERS, count_markers, is_one_of, may_be_a_place
 
-_RIVALS: dict[Kind, tuple[str, str]] = {"decimal": (".", ","), "order": (DAY_FIRST, MONTH_FIRST)}
 _ORDERS = {DAY_FIRST: "%-?d[/.-]%-?m[/.-]%Y", MONTH_FIRST: "%-?m[/.-]%-?d[/.-]%Y"}
-_FLAGS = {"decimal": "--decimal", "order": "--date-format"}
 
 
 @dataclass
@@ -105,9 +113,16 @@ def read(
 
     tallies = [each.tally() for each in parsed]
     found = row(con, f"SELECT {', '.join(['count(*)', *tallies])} FROM {ROWS}")[1:]
-    odd = [x for x, tally in zip(parsed, found, strict=True) if _weigh(con, x, options, habits, **tally)]
-    for each in odd:
-        _settle(con, each, habits, faults)
+    weighed = [(x, _weigh(con, x, options, habits, **tally)) for x, tally in zip(parsed, found, strict=True)]
+    for kind in RIVALS:
+        # Taking a mark for thousands is the costlier mistake, so the separator must not speak against it.
+        natural = USUAL_DECIMAL.get(arrival.separator) if kind == "decimal" else None
+        decided = habits.decide_all(kind, {x.name: shown for x, shown in weighed if x.kind == kind}, natural)
+        for each in parsed:
+            each.habit = decided.get(each.name, each.habit)
+    for each, tally in zip(parsed, found, strict=True):
+        if tally["odd"]:
+            _settle(con, each, habits, faults)
     for each in parsed:
         # What is written plainly may be out of place too: 1.5 among commas, or 7 among percentages.
         if each.habit == "," or each.unit == PERCENT:
@@ -133,8 +148,8 @@ def _weigh(
     plain: int,
     pointed: int,
     odd: int,
-) -> bool:
-    """Decide what a column's own cells and its past tell. Returns whether it has a table of odd cells."""
+) -> Evidence:
+    """Decide a column's unit, and find what its cells show of its habit. Its odd cells get a table."""
     name, kind = column.name, column.kind
     units, fitting, doubtful = Counter({BARE: plain}), Counter({".": pointed}), False
     if odd:
@@ -145,16 +160,15 @@ def _weigh(
             if marker:
                 habits.shown.add((name.lower(), "marker", marker))
             elif kind:
-                fitting.update(dict(zip(_RIVALS[kind], (first, second), strict=True)))
+                fitting.update(dict(zip(RIVALS[kind], (first, second), strict=True)))
                 units[unit] += n * (unit is not None)
                 doubtful |= is_doubt
     if kind:
-        column.habit = habits.decide(name, kind, fitting, doubtful)
         known = habits.known(name, "unit")
         if any(map(is_currency, known or +units)):
             del units[BARE]  # Amounts often lack their currency.
-        column.unit = habits.decide(name, "unit", units)
-    return bool(odd)
+        column.unit = habits.decide(name, "unit", Evidence(units))
+    return Evidence(fitting, doubtful)
 
 
 def _parse(con: DuckDBPyConnection, column: _Parsed, options: Options) -> None:
@@ -165,7 +179,7 @@ def _parse(con: DuckDBPyConnection, column: _Parsed, options: Options) -> None:
         common = "DOUBLE" if column.kind == "decimal" else "TIMESTAMP"
         readings = [
             _first_fit([x for x in choices if x.convention in (None, habit)], common)
-            for habit in _RIVALS[column.kind]
+            for habit in RIVALS[column.kind]
         ]
         if column.kind == "decimal":
             sign = f"regexp_extract(text, {literal(CURRENCY)})"
@@ -226,7 +240,7 @@ def _settle(con: DuckDBPyConnection, column: _Parsed, habits: Habits, faults: Fa
     con.execute(f"UPDATE {ROWS} SET {column.sql} = _dq_value FROM ({odd}) WHERE {same}")
     joined = f"FROM {ROWS} JOIN ({odd}) ON {same} WHERE"
     if kind:
-        faults.add(f'"{name}" reads two ways, and needs {_FLAGS[kind]}', f"{joined} _dq_doubt", [name])
+        faults.add(f'"{name}" reads two ways, and needs {FLAGS[kind]}', f"{joined} _dq_doubt", [name])
     if faults.add(_misfit(column), f"{joined} _dq_value IS NULL AND NOT _dq_doubt", [name]):
         faults.misfits[name] = _wider(con, column)
 
@@ -236,7 +250,7 @@ def _choose(column: _Parsed, kind: Kind, habits: Habits) -> tuple[str, str]:
 
     Where the column's own habit is open, the feed's other columns may tell, or else its separator.
     """
-    readings = dict(zip(_RIVALS[kind], ("first", "second"), strict=True))
+    readings = dict(zip(RIVALS[kind], ("first", "second"), strict=True))
     if column.habit:
         return readings[column.habit], "false"
     usual, others = (

@@ -77,9 +77,12 @@ def release(
             takes_copies=checks is False or bool(details.mark),
         )
         arrival = arrivals.from_kept(con, kept, names, options, details.arrival)
-        own = {(name, kind) for name, kind, _ in details.habits} if not is_held else set()
-        earlier = [x for x in ledger.habits(con, target.name) if x[:2] not in own or x in details.habits]
-        habits = Habits(earlier, stated_habits(first), stated_habits(said), "cells" if is_held else "earlier")
+        whole = [] if is_held else details.habits
+        own = {(name, kind) for name, kind, _ in whole if kind == "unit"}
+        earlier = [x for x in ledger.habits(con, target.name) if x[:2] not in own or x in whole]
+        habits = Habits(
+            earlier, stated_habits(first), stated_habits(said), "cells" if is_held else "earlier", whole
+        )
         is_late = bool(ledger.find(con, target.name, f"rows > 0 AND batch_id >= {batch.batch_id}", most=1))
         plan = make_plan(con, target, arrival, terms, habits, add_columns=add_columns, is_late=is_late)
         _refuse_columns(plan.extra, [x for x in plan.key if x not in plan.columns], kept)
@@ -133,7 +136,8 @@ def _refuse_columns(extra: list[str], lacking: list[str], kept: str) -> None:
     if extra:
         raise DataError(
             f"The table has no column {listed(map(identifier, extra))}.\n"
-            f"Release with --add-columns, or first rename or drop it in {table} with ALTER TABLE."
+            f"If it was renamed, give it its old name in {table} with ALTER TABLE. "
+            "If it is new, drop it there, or release with --add-columns."
         )
     if lacking:
         raise DataError(f"The batch lacks its key, {listed(map(identifier, lacking))}. Add it to {table}.")

@@ -3,8 +3,11 @@
 import csv
 import gzip
 import io
+import itertools
+import shlex
 from datetime import date, datetime
 from decimal import Decimal
+from types import SimpleNamespace
 
 import openpyxl
 import pytest
@@ -96,6 +99,70 @@ def test_a_feed_that_changes_its_dates_is_held_and_then_trusted_no_more(con, off
     assert doubtful.status == "held" and "--date-format" in doubtful.reasons[-1]
     dq.release(con, doubtful.batch_id, date_format="%m/%d/%Y")
     assert [day.month for _, day in rows()] == [3, 4, 4, 5]
+
+
+# For each kind: a type, cells that prove the usual and the odd habit, an ambiguous cell, and its two values.
+TURNS = {
+    "order": ("DATE", "01/13/2026", "13/01/2026", "01/12/2009", date(2009, 1, 12), date(2009, 12, 1)),
+    "decimal": ("DOUBLE", "1.5", "1,5", "1,234", 1234, 1.234),
+}
+ODD = {"order": ("date_format", "%d/%m/%Y"), "decimal": ("decimal", ",")}
+
+
+@pytest.fixture(params=TURNS)
+def turn(request, con, offer, rows):
+    """A feed of one usual batch. `night` offers a row whose `b` is ambiguous, and `last` reads that."""
+    sql_type, usual, odd, cell, as_usual, as_odd = TURNS[request.param]
+    con.execute(f"CREATE TABLE t (id INT, a {sql_type}, b {sql_type}, c {sql_type})")
+    ids = itertools.count()
+
+    def night(a=cell, b=cell, c="", more=""):
+        return offer(f"id|a|b|c\n{next(ids)}|{a}|{b}|{c}\n{more}", max_share=0.9)
+
+    def last():
+        return {as_usual: "usual", as_odd: "odd"}[rows("SELECT b FROM t ORDER BY id")[-1][0]]
+
+    return SimpleNamespace(
+        night=night, last=last, usual=usual, odd=odd, cell=cell, setting=ODD[request.param]
+    )
+
+
+def test_one_odd_batch_does_not_turn_later_ones(con, turn):
+    turn.night(turn.usual)
+    dq.release(con, turn.night(turn.odd).batch_id, **dict([turn.setting]))
+    assert turn.last() == "odd"
+    assert not turn.night()  # The feed may have changed for good.
+    assert turn.night(turn.usual) and turn.last() == "usual"
+    assert turn.night() and turn.last() == "usual"
+
+
+def test_a_release_reads_an_ambiguous_column_as_the_rest_of_its_file(con, turn):
+    turn.night(turn.usual, turn.usual)
+    held = turn.night(turn.odd, more=f"x||{turn.cell}|\n")
+    assert f"dq release DB 2 --{turn.setting[0].replace('_', '-')} {turn.setting[1]}" in str(held)
+    assert dq.release(con, 2).quarantined == 1 and turn.last() == "odd"
+    turn.night(turn.usual, turn.usual)
+    con.execute("UPDATE t_quarantine SET id = '99'")
+    assert dq.release(con, 2).quarantined == 0 and turn.last() == "odd"
+
+
+def test_columns_that_disagree_hold_the_batch(con, turn):
+    turn.night(turn.usual, turn.usual, turn.usual)
+    assert "conflicts" in turn.night(turn.odd, c=turn.usual).reasons[0]
+    assert [dq.release(con, 2).quarantined for _ in range(2)] == [1, 1]
+
+
+def test_a_column_that_has_always_differed_keeps_its_habit(turn):
+    turn.night(turn.usual, turn.odd)
+    assert turn.night(turn.usual) and turn.last() == "odd"
+
+
+def test_a_renamed_column_is_not_split_in_two(con, offer, rows):
+    offer("id,paid\n1,5\n")
+    command = offer("id,amount paid\n2,6\n").notes[0].partition("dq sql DB ")[2]
+    con.execute(*shlex.split(command))
+    dq.release(con, 2)
+    assert rows() == [(1, 5), (2, 6)]
 
 
 def test_a_few_quarantined_rows_do_not_decide_the_order(con, offer, rows):
