@@ -9,6 +9,7 @@ import io
 import mmap
 import os
 import re
+from collections import Counter
 from pathlib import Path
 from typing import IO
 
@@ -43,12 +44,23 @@ def copy_text(source: Source, encoding: str, copy: IO[bytes]) -> None:
     try:
         if head.count(0) > len(head) / 8 and not is_wide:
             raise UnicodeError
-        with io.TextIOWrapper(source.content, encoding) as text:
+        # A bad byte becomes a character that cannot be encoded, which tells its place.
+        with io.TextIOWrapper(source.content, encoding, "surrogateescape") as text:
             copy.write(text.read(1).removeprefix("\ufeff").encode())
             while chunk := text.read(_CHUNK):
                 copy.write(chunk.encode())
-    except UnicodeError:
-        raise DataError(f"{source.path} is not {encoding.upper()} text.\n{_encoding_advice(head)}") from None
+    except UnicodeError as error:
+        place, advice = "", _encoding_advice(head)
+        if isinstance(error, UnicodeEncodeError) and b"\0" not in head:
+            copy.write(error.object[: error.start].encode() + b"?")
+            copy.seek(0)
+            lines = Counter(map(bytes.isascii, copy))
+            place = f": line {lines.total():,} has the byte 0x{ord(error.object[error.start]) & 0xFF:02X}"
+            if lines[False] and codecs.lookup(encoding).name.startswith("utf-8"):
+                advice = (
+                    "Correct that line. The text before it is UTF-8, which another encoding would garble."
+                )
+        raise DataError(f"{source.path} is not {encoding.upper()} text{place}.\n{advice}") from None
     copy.flush()
 
 

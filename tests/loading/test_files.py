@@ -80,6 +80,14 @@ def test_the_flag_in_the_error_gives_the_clean_table(load, content, complaint, o
     assert load(content, **options)[1] == ROWS
 
 
+@pytest.mark.parametrize(("name", "advises"), [("Müller", False), ("Miller", True)])
+@pytest.mark.parametrize("last", [b"\xe9,1\n", b"Ren\xe9"])
+def test_a_bad_byte_is_placed_and_good_text_is_not_garbled_for_it(load, name, advises, last):
+    with pytest.raises(DataError, match="line 20,003 has the byte 0xE9") as error:
+        load(f"name,n\r\n{name},1\r\n".encode() + b"Ann,2\r\n" * 20_000 + last)
+    assert ("--encoding" in str(error.value)) == advises
+
+
 def test_a_file_without_a_header_does_not_lose_its_first_row(load):
     with pytest.raises(DataError, match="--header 0"):
         load("Ann,34\nBob,41\n")
