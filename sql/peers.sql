@@ -100,7 +100,7 @@ _dq_worded AS (
         || CASE WHEN _dq_measure = 'price' AND _dq_has_credits THEN ' Reversals and refunds are taken off.' ELSE '' END
         || CASE
             WHEN _dq_measure = 'price' AND _dq_left_out >= 1
-                THEN format(' Amounts are capped at 5 times the median, which leaves out another {:,.0f}.', _dq_left_out)
+                THEN format(' No amount counts for more than 5 times the median. The money above that limit totals {:,.0f}.', _dq_left_out)
             ELSE ''
         END
         || CASE WHEN _dq_is_judged THEN '' ELSE ' It has too few peers to be judged.' END AS _dq_note

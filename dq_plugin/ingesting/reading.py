@@ -240,7 +240,7 @@ def _settle(con: DuckDBPyConnection, column: _Parsed, habits: Habits, faults: Fa
     con.execute(f"UPDATE {ROWS} SET {column.sql} = _dq_value FROM ({odd}) WHERE {same}")
     joined = f"FROM {ROWS} JOIN ({odd}) ON {same} WHERE"
     if kind:
-        faults.add(f'"{name}" reads two ways, and needs {FLAGS[kind]}', f"{joined} _dq_doubt", [name])
+        faults.add(f'"{name}" is ambiguous, and needs {FLAGS[kind]}', f"{joined} _dq_doubt", [name])
     if faults.add(_misfit(column), f"{joined} _dq_value IS NULL AND NOT _dq_doubt", [name]):
         faults.misfits[name] = _wider(con, column)
 

@@ -13,7 +13,7 @@ from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import value
 from dq_plugin.db.parsers import DAY_FIRST, ISO_DATES, MONTH_FIRST, RIVALS, SHORT_DATES, Parser, parsers
 from dq_plugin.db.quoting import identifier
-from dq_plugin.db.wording import counted, listed
+from dq_plugin.db.wording import listed
 from dq_plugin.loading import codes
 from dq_plugin.loading.cells import Cells, Example, composed, first_cell
 from dq_plugin.loading.markers import count_markers, is_one_of, may_be_a_place
@@ -267,7 +267,7 @@ def _settle(column: Column, shown: set[str | None], separator: str, options: Opt
         if DAY_FIRST in rivals
         else 'which is the decimal mark: --decimal "." or --decimal ","'
     )
-    raise _Doubt(f"holds {column.doubt}, which reads two ways", f"Say {remedy}")
+    raise _Doubt(f"holds {column.doubt}, which is ambiguous", f"Say {remedy}")
 
 
 def _finish(con: duckdb.DuckDBPyConnection, column: Column) -> str | None:
@@ -311,7 +311,7 @@ def _note_text(columns: list[Column]) -> list[str]:
     noted = [column for column in columns if column.why_text]
     notes = [f'Column "{column.name}" stays text: {column.why_text}.' for column in noted[:_MOST_NOTED]]
     if rest := noted[_MOST_NOTED:]:
-        notes.append(f"For such reasons, text stays in {counted(len(rest), 'more column')}: {_names(rest)}.")
+        notes.append(f"Also kept as text, for similar reasons: {_names(rest)}.")
     return notes
 
 

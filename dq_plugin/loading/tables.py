@@ -107,7 +107,7 @@ def load_as_found(
 ) -> Loaded:
     """`load`, with its settings, for a scan: no cell stops it, and no type hides a fault.
 
-    A column stays text if it reads two ways, has short years, holds a marker such as NA that `null` does not
+    A column stays text if it is ambiguous, has short years, holds a marker such as NA that `null` does not
     name, or is written in more than one way. A total is left out, and a few rows of the wrong length are
     kept. Each of these gets a note. The rows are in the file's order.
     """

@@ -175,10 +175,10 @@ def test_a_few_quarantined_rows_do_not_decide_the_order(con, offer, rows):
 
 @pytest.mark.parametrize("text", ["id,x\n1,01/02/2026\n", 'id,x\n1,"1,234"\n', "id;x\n1;1.234\n"])
 def test_what_reads_two_ways_is_never_guessed(con, offer, text):
-    with pytest.raises(dq.DqError, match="two ways"):
+    with pytest.raises(dq.DqError, match="is ambiguous"):
         offer(text)
     con.execute(f"CREATE TABLE t (id INT, x {'DATE' if '/' in text else 'DOUBLE'})")
-    assert "two ways" in offer(text).reasons[-1]
+    assert "is ambiguous" in offer(text).reasons[-1]
 
 
 def test_another_unit_does_not_pass_for_the_same_number(offer, rows):

@@ -60,7 +60,7 @@ def test_a_column_is_typed_only_if_it_is_written_in_one_way(shared, tmp_path):
     )
     kept = len(STAY_TEXT)
     assert [row[:kept] for row in shared.execute("FROM t").fetchall()] == [row[:kept] for row in rows]
-    assert any("reads two ways" in note for note in loaded.notes)
+    assert any("is ambiguous" in note for note in loaded.notes)
 
 
 def test_numbers_that_read_two_ways_stay_text(shared, tmp_path):

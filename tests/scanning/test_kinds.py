@@ -53,7 +53,7 @@ def test_a_note_names_the_cells_and_the_evidence(con):
     frame.loc[7, ["admitted", "discharged"]] = dt.date(2022, 3, 9), dt.date(2022, 3, 2)
     scanned(con, frame)
     assert con.sql("SELECT note FROM t_findings WHERE dq_flag").fetchall() == [
-        ("discharged 2022-03-02 is before admitted 2022-03-09, unlike in 99.9% of rows",)
+        ("discharged 2022-03-02 is before admitted 2022-03-09. In 99.9% of rows it is not",)
     ]
 
 

@@ -117,7 +117,7 @@ def test_the_note_gives_the_money_above_the_cap(con):
     rows.loc[rows.entity == 0, "amount"] = 1000
     found = compare(con, rows).loc["price"]
     assert found.excess[0] == pytest.approx(400 * found.n[0], rel=0.01)
-    assert f"leaves out another {500 * found.n[0]:,}." in found.note[0]
+    assert f"The money above that limit totals {500 * found.n[0]:,}." in found.note[0]
 
 
 def test_wild_amounts_and_a_code_of_its_own_are_no_habit(con):

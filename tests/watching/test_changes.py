@@ -46,7 +46,11 @@ FAULTS = [
         "email",
         "the commonest value of email is in 20%",
     ),
-    (f"UPDATE orders SET shipped = '1970-01-01' WHERE {FIFTH} AND", "shipped", "the time to shipped"),
+    (
+        f"UPDATE orders SET shipped = '1970-01-01' WHERE {FIFTH} AND",
+        "shipped",
+        "the time from day to shipped",
+    ),
     ("DELETE FROM orders WHERE region IN ('west') AND", "region", "region is west in 0% of the rows"),
     ("DELETE FROM orders WHERE", None, "the batch is missing"),
 ]
@@ -118,7 +122,7 @@ def test_dates_of_birth_are_judged_by_ages_and_not_stored(con, sql_type):
     select = orders(range(7), "if(d = 0, 1, 100)")
     con.execute(f"CREATE TABLE orders AS SELECT day, ({born})::DATE::{sql_type} AS born FROM ({select})")
     (incident,) = dq.watch(con, "orders", by="day").incidents
-    assert incident.note.startswith("the age from born is negative in 100%")
+    assert incident.note.startswith("the time from born to day is negative in 100%")
     stored = con.execute(
         "SELECT tally FROM _dq_watch_orders_tallies WHERE column_name = 'born' ORDER BY position"
     )

@@ -97,6 +97,6 @@ def follow(
     return {name: kept[name] for name in names}
 
 
-def first_date(columns: Mapping[str, Column]) -> str | None:
-    """SQL for the seconds from which a row's dates are counted, where its batch has no time."""
-    return next((x.seconds for x in columns.values() if x.is_date and not x.is_empty), None)
+def first_date(columns: Mapping[str, Column]) -> Column | None:
+    """The column from which a row's dates are counted, where its batch has no time."""
+    return next((x for x in columns.values() if x.is_date and not x.is_empty), None)

@@ -42,11 +42,12 @@ class Feed:
         """Judge the batch in `rows`, which is what follows FROM. Nothing is stored."""
         con = self._con
         columns = follow(con, rows, column_types(con, rows), self._watch.state.columns)
-        measured = measure(con, rows, f"{_NEXT}", list(columns.values()), first_date(columns))
+        origin = first_date(columns)
+        measured = measure(con, rows, f"{_NEXT}", list(columns.values()), origin.seconds if origin else None)
         tallies = measured.get(_NEXT, {WHOLE: Tally(_NEXT, 0)})
         baseline = self._store.baseline(_NEXT, WINDOW) if self._is_stored else {}
         changes = judge(columns, baseline, tallies, Occasion())
-        annotate(con, rows, changes, columns, baseline, tallies)
+        annotate(con, rows, changes, columns, baseline, tallies, origin.name if origin else None)
         return Verdict(changes, tallies, columns)
 
     def accept(self, batch_id: int, verdict: Verdict) -> None:

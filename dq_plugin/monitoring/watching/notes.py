@@ -37,13 +37,17 @@ def annotate(
     columns: Mapping[str, Column],
     baseline: Baseline,
     batch: Tallies,
+    origin: str | None,
 ) -> None:
-    """Give each flagged change its note. With the batch's `rows`, a column's first says where it is."""
+    """Give each flagged change its note. With the batch's `rows`, a column's first says where it is.
+
+    `origin` names the column from which dates are counted.
+    """
     flagged = [each for each in changes if each.is_flagged]
     leading = main_changes(flagged)
     for each in flagged:
         segment = locate(con, rows, each, columns, baseline, batch) if rows and each in leading else None
-        each.note = _note(each, columns.get(each.column or ""), batch[each.column or ""], segment)
+        each.note = _note(each, columns.get(each.column or ""), batch[each.column or ""], segment, origin)
         if segment:
             where = f"in rows with {segment.column} = {_label(segment.value)}"
             each.note += f", {where}" if each.metric == "level" else f". The change is {where}"
@@ -60,11 +64,13 @@ def main_changes(changes: Iterable[Change]) -> list[Change]:
     return list(first.values())
 
 
-def _note(change: Change, column: Column | None, tally: Tally, segment: Segment | None) -> str:
+def _note(
+    change: Change, column: Column | None, tally: Tally, segment: Segment | None, origin: str | None
+) -> str:
     value, expected, name = change.value or 0, change.expected or 0, change.column
-    number = f"the time to {name}" if column and column.is_date else name
+    number = f"the time from {origin} to {name}" if column and column.is_date else name
     if column and column.has_age:
-        number = f"the age from {name}"
+        number = f"the time from {name} to {origin}"
     if change.metric == "rows":
         found = f"the batch has {counted(tally.rows, 'row')}" if tally.rows else "the batch is missing"
         return f"{found}, against about {counted(round(float(f'{expected:.3g}')), 'row')} expected"

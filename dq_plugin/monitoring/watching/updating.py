@@ -147,7 +147,8 @@ class Update:
         types = {name: each for name, each in self._types.items() if [name] != batching.reads or state.grain}
         rows = batching.rows(self._census, [x.position for x in read])
         state.columns = follow(self._con, rows, types, state.columns)
-        origin = "_dq_time" if state.grain else first_date(state.columns)
+        first = first_date(state.columns)
+        origin = "_dq_time" if state.grain else first.seconds if first else None
         for part in _parts(read, len(types)):
             rows = batching.rows(self._census, part)
             tallies |= measure(self._con, rows, "_dq_slot", list(state.columns.values()), origin)
@@ -204,7 +205,9 @@ class Update:
         # Rows are read where an incident begins and where it stands, however long it has lasted.
         is_news = names - ongoing.keys() or position in self._schedule.positions[-RECENT:]
         rows = self._batching.rows(self._census, [position]) if names and is_news and batch.rows else None
-        annotate(self._con, rows, changes, columns, baseline, tallies)
+        first = first_date(self._state.columns)
+        origin = " and ".join(self._batching.reads) if self._state.grain else first.name if first else None
+        annotate(self._con, rows, changes, columns, baseline, tallies, origin)
         names -= set(batch.accepted)
         for each in changes:
             each.is_flagged &= (each.column or WHOLE) in names

@@ -60,12 +60,14 @@ def _two_ways(table: Table, column: Column, parser: Parser, rival: Parser) -> Ru
 
     doubtful = compute(table.con, differ("cell"), column.texts).to_pylist()
     column.mend({text: None for text, is_doubtful in zip(column.texts, doubtful, strict=True) if is_doubtful})
-    either = "the day or the month first" if column.family == "date" else "a decimal mark or one of thousands"
+    either = (
+        "the day or the month first" if column.family == "date" else "a decimal mark or a thousands separator"
+    )
     return cell_rule(
         "ambiguous",
         column,
-        "reads in one way only",
-        f"reads two ways, with {either}",
+        "is not ambiguous",
+        f"is ambiguous: it may have {either}",
         _TWO_WAYS,
         where=differ(column.text),
     )

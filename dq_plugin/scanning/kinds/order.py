@@ -70,7 +70,7 @@ def _ordered(pair: Pair, share: float, slack: float) -> Rule:
         columns=[blamed, other],
         description=f"{blamed.name} is not {word} {other.name}",
         problem=f"{blamed.name} is {word} {other.name}",
-        note=sentence(f"{{}} is {word} {{}}, unlike in {percent(1 - share)} of rows", blamed, other),
+        note=sentence(f"{{}} is {word} {{}}. In {percent(1 - share)} of rows it is not", blamed, other),
         confidence=falling(0.92, share, _MOST_DATES) if is_date else falling(0.85, share, _FLAGGED_AMOUNTS),
         suspects=[Suspect(blamed), Suspect(other, weight=(pair if is_date else pair.reversed()).stranger())],
         where=f"{pair.sql[1]} < {pair.sql[0]}"
