@@ -19,6 +19,7 @@ WEEK = 7 * DAY
 YEAR = 31_556_952_000_000
 MONTH = YEAR // 12
 SUNDAY, HOLIDAY = 6, 7
+WEEKLY = ("weekday", "whole weekday")
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,9 @@ class Calendar:
         """The effects that this step can show. Those of one tuple are alternatives."""
         if self.step >= WEEK:
             return [("month end",), ("month",), ("working days",)][self.step >= MONTH :]
-        cycles = ("hour", "weekday") if self.step < DAY else ("weekday",)
-        return [cycles, ("month end", "working month end"), ("month",)]
+        # A few weeks are too few to learn each minute of the week, but enough for the level of each day.
+        cycles = [("hour", "weekday"), ("whole weekday",)] if self.step < DAY else [("weekday",)]
+        return [*cycles, ("month end", "working month end"), ("month",)]
 
     def classes(self, term: str, times: Ints) -> tuple[Ints, int]:
         """Each time's class under a term, and how many classes the term has."""
@@ -50,9 +52,10 @@ class Calendar:
         month, after = dates.astype("M8[M]"), as_dates(times + max(self.step, DAY))
         if term == "hour":
             return hour, self.day
-        if term == "weekday":
+        if term in WEEKLY:
             weekday = np.where(np.isin(dates, self.days_off(dates)), HOLIDAY, (times // DAY + 3) % 7)
-            return weekday * self.day + hour, (HOLIDAY + 1) * self.day
+            parts = self.day if term == "weekday" else 1
+            return weekday * parts + hour % parts, (HOLIDAY + 1) * parts
         if term == "month":
             return month.astype(np.int64) % 12, 12
         if self.step >= WEEK and term == "month end":
@@ -68,7 +71,7 @@ class Calendar:
 
     def rounds(self, term: str, times: Ints) -> Ints:
         """The number of the day, week, month or year in which a term's classes come round."""
-        if term in ("hour", "weekday"):
+        if term in ("hour", *WEEKLY):
             return times // DAY if term == "hour" else (times + 3 * DAY) // WEEK
         return as_dates(times).astype("M8[M]").astype(np.int64) // (1 if "end" in term else 12)
 

@@ -56,7 +56,7 @@ class Engine:
     graph = b""
     fewest_points = 8
     longest_step = YEAR // 4
-    state_version = b"dq-median 3\n"
+    state_version = b"dq-median 4\n"
     """Begins a stored state. Any change to its layout or meaning takes a new number."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:

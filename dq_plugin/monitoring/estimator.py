@@ -20,7 +20,7 @@ from dq_plugin.db.wording import counted
 from dq_plugin.methods import frames
 from dq_plugin.methods.base import Method
 from dq_plugin.methods.summary import layout
-from dq_plugin.monitoring.calendars import MONTH
+from dq_plugin.monitoring.calendars import MONTH, WEEKLY
 from dq_plugin.monitoring.grid import Key, Observations
 from dq_plugin.monitoring.incremental import Watch, engine_for, score_unsettled
 from dq_plugin.monitoring.learning import learn
@@ -199,7 +199,7 @@ def _described(plan: Any) -> str:
     step = (
         counted(plan.step // MONTH, "month") if plan.step >= MONTH else str(timedelta(microseconds=plan.step))
     )
-    effects = ", ".join(term for term in getattr(plan, "tables", ()) if term not in ("hour", "weekday"))
+    effects = ", ".join(term for term in getattr(plan, "tables", ()) if term not in ("hour", *WEEKLY))
     parts = [
         f"a step of {step.removesuffix(', 0:00:00')} and {_CYCLES[plan.period]}",
         "logged" * bool(plan.knee),

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from dq_plugin.monitoring.calendars import DAY, HOLIDAY, MONTH, SUNDAY, YEAR, Calendar, Floats, Ints
+from dq_plugin.monitoring.calendars import DAY, HOLIDAY, MONTH, SUNDAY, WEEKLY, YEAR, Calendar, Floats, Ints
 
 LEVEL_POINTS = 7
 """The level is a median of so many points: it outvotes three wrong ones, and follows a change soon."""
@@ -84,7 +84,7 @@ def _fit(calendar: Calendar, term: str, times: Ints, values: Floats) -> Floats:
     levelled = frame - rough.groupby(calendar.rounds(term, times)).transform("median")
     table = levelled.groupby(classes).median().reindex(range(count)).to_numpy(copy=True)
     table -= quantile(table[classes], 0.5)
-    if term == "weekday":  # Until a holiday has been seen, it is taken for a Sunday.
+    if term in WEEKLY:  # Until a holiday has been seen, it is taken for a Sunday.
         week = table.reshape(HOLIDAY + 1, -1)
         week[HOLIDAY] = np.where(np.isnan(week[HOLIDAY]), week[SUNDAY], week[HOLIDAY])
     return np.asarray(np.nan_to_num(table))

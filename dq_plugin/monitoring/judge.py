@@ -112,8 +112,11 @@ def judge(memory: Any, arrays: Arrays, steps: Any, pace: Pace) -> tuple[Floats, 
 
         is_wrong = each[POINT] > 1
         habits[at] = error if step.is_cleared and is_wrong else 0.0 if is_ordinary else habits[at]
+        if stuck > 1:  # The level waits for the feed to come back, and the averages forget how it failed.
+            memory.signals[:] = 0.0
+            continue
         latest[memory.seen % size] = value
-        memory.seen, memory.doubt = memory.seen + 1, max(memory.doubt - (stuck <= 1), 0)
+        memory.seen, memory.doubt = memory.seen + 1, max(memory.doubt - 1, 0)
         memory.run = min(memory.run + 1, 2 * size) if is_wrong else max(memory.run - 1, 0)
         # An incident teaches nothing, unless training saw it or it has lasted.
         if is_lesson and (is_ordinary or memory.run > size or (is_wrong and step.is_training)):
@@ -138,12 +141,12 @@ def judge(memory: Any, arrays: Arrays, steps: Any, pace: Pace) -> tuple[Floats, 
             memory.averaged = min(memory.averaged + 1, span)
             memory.slow += (memory.level - memory.slow) / memory.averaged
         elif is_wrong and memory.run >= size:
-            _shift(memory, arrays, step.clock, stuck > 1, pace)
+            _shift(memory, arrays, step.clock, pace)
     return forecasts, scores
 
 
 @kernel
-def _shift(memory: Any, arrays: Arrays, clock: int, is_stuck: bool, pace: Pace) -> None:
+def _shift(memory: Any, arrays: Arrays, clock: int, pace: Pace) -> None:
     """Take the latest values, which were flagged, for the new level."""
     accepted, latest, cycle, _, _ = arrays
     memory.former, memory.doubt = memory.former if memory.doubt else memory.slow, pace.doubt
@@ -151,7 +154,7 @@ def _shift(memory: Any, arrays: Arrays, clock: int, is_stuck: bool, pace: Pace) 
     memory.signals[:], memory.averaged = 0.0, len(latest)
     # The cycle may have changed its shape with the level. Within a day, it has on every weekday.
     stride = pace.day if pace.day > 1 else len(cycle)
-    for ago in range(len(latest) if len(cycle) > 1 and not is_stuck else 0):
+    for ago in range(len(latest) if len(cycle) > 1 else 0):
         change = latest[(memory.seen - 1 - ago) % len(latest)] - memory.level
         cycle[(clock - ago) % stride :: stride] += change * (abs(change) > memory.margin)
 
@@ -174,16 +177,27 @@ def _fit_limits(memory: Any, peaks: Floats, signal: int, pace: Pace) -> None:
     fewest = 7 if signal == DRIFT and pace.day > 1 else pace.fewest
     if count - first >= fewest and blocks % (count // 64 + 1) == 0:  # More often would change little.
         both = np.maximum(own[0, first:count], own[1, first:count])
-        low, high, band = np.quantile(both, (*pace.tail.shares[:2], 0.95))
         for side in range(2):
-            top = np.quantile(own[side, first:count], pace.tail.shares[2])
+            peak = own[side, first:count]
+            top = np.quantile(peak, pace.tail.shares[2])
+            sizes = _sizes(peak, both, top, pace) if signal == POINT else both
+            low, high = np.quantile(sizes, pace.tail.shares[:2])
             memory.limits[signal, side] = _from_quantiles(low, high, top, len(both), pace.tail)
         if signal == POINT and pace.block == 1:  # Here every error is known, and the band need not trail.
-            memory.margin = band
+            memory.margin = np.quantile(both, 0.95)
     for side in range(2):
         for block in range(min(count, own.shape[1] - 1), 0, -1):
             own[side, block] = own[side, block - 1]
         own[side, 0] = 0
+
+
+@kernel
+def _sizes(peaks: Floats, both: Floats, top: float, pace: Pace) -> Floats:
+    """The errors from which one side's limit comes, so that large rises hide no fall, nor the reverse."""
+    if pace.block > 1:  # A burst swings both ways, so the other side counts, as far as this one has gone.
+        return np.minimum(both, top)
+    own = both[peaks == both]
+    return own if len(own) >= pace.tail.enough else both
 
 
 @kernel

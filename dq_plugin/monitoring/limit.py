@@ -1,8 +1,8 @@
 """The limit: the size of error that deserves an alert, from a series' own earlier errors.
 
 For normal noise it is a fixed multiple of a high quantile, which a few incidents hardly move. A heavier tail
-shows as a larger ratio of that quantile to a low one. The limit grows in proportion to the ratio, but never
-far beyond the largest errors.
+shows as a larger ratio of that quantile to a low one, and a lighter tail as a smaller one. The limit moves in
+proportion to the ratio, but only towards a size a little beyond the largest errors.
 """
 
 from statistics import NormalDist
@@ -31,6 +31,9 @@ HEADROOM = 0.3
 CAUTION = 3.0
 """Quantiles of few errors are unsure. The limit is doubled at so many, and then narrows."""
 
+ENOUGH = 16
+"""So many errors have two above the high quantile. Fewer cannot show that a tail, or one side, is light."""
+
 
 class Tail(NamedTuple):
     """The constants above, for errors of which each is the worst of a block."""
@@ -40,13 +43,14 @@ class Tail(NamedTuple):
     ratio: float  # normal noise's high quantile, over its low one
     headroom: float
     caution: float
+    enough: int
 
     @classmethod
     def of(cls, block: int) -> "Tail":
         # The smallest single errors say nothing of the tail, while even a low peak does.
         shares = (LOW_SHARE if block > 1 else 0.5, 1 - HIGH_SHARE, 1 - TOP_SHARE)
         low, high = (NormalDist().inv_cdf((1 + share ** (1 / block)) / 2) for share in shares[:2])
-        return cls(shares, 1 + MARGIN / high, high / low, 1 + HEADROOM, CAUTION)
+        return cls(shares, 1 + MARGIN / high, high / low, 1 + HEADROOM, CAUTION, ENOUGH)
 
 
 def limit(errors: Floats) -> Floats:
@@ -60,5 +64,7 @@ def limit(errors: Floats) -> Floats:
 def from_quantiles(low: Any, high: Any, top: Any, count: Any, tail: Tail) -> Any:
     """If most errors are 0 there is no ratio, and the largest errors decide."""
     normal = tail.multiple * high
-    heavy = np.fmin(normal * (high / low) / tail.ratio, tail.headroom * top)
-    return np.maximum(normal, heavy) * (1 + tail.caution / count)
+    shaped = normal * (high / low) / tail.ratio
+    least = np.maximum(np.fmin(normal, shaped), normal * (count < tail.enough))
+    most = np.fmin(np.maximum(normal, shaped), tail.headroom * top)
+    return np.maximum(least, most) * (1 + tail.caution / count)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from dq_plugin.monitoring.calendars import DAY, HOLIDAY, SUNDAY, WEEK, Calendar, Floats, Ints
+from dq_plugin.monitoring.calendars import DAY, HOLIDAY, SUNDAY, WEEK, WEEKLY, Calendar, Floats, Ints
 from dq_plugin.monitoring.forecast import Effects, errors, learn_effects
 from dq_plugin.monitoring.grid import Grid, Points
 
@@ -70,7 +70,7 @@ class Plan(Grid):
     @property
     def period(self) -> int:
         """The cycle in days, or 0 for none."""
-        return 7 if "weekday" in self.tables else int("hour" in self.tables)
+        return 7 if self.tables.keys() & WEEKLY else int("hour" in self.tables)
 
     def transform(self, values: Floats) -> Floats:
         """asinh is a log that also takes the zeros and negative values that an outage brings."""
@@ -91,7 +91,9 @@ class Plan(Grid):
         return wall % DAY * 24 // DAY * (self.step < DAY)
 
     def is_open(self, slots: Ints) -> Any:
-        return ~np.isin(self.calendar.classes("weekday", self.wall(slots))[0], self.closed)
+        """A holiday opens nothing that is closed on its weekday."""
+        wall, calendars = self.wall(slots), {self.calendar, Calendar(self.step)}
+        return ~np.isin([each.classes("weekday", wall)[0] for each in calendars], self.closed).any(axis=0)
 
     def later(self, slots: Ints, steps: int) -> Ints:
         """The slots that come so many open steps after these."""
@@ -101,7 +103,7 @@ class Plan(Grid):
 
     def inherited(self, grid: Grid, points: Points) -> Self:
         """For a series of which only these first points are known. Only logged effects hold at any scale."""
-        knee = _knee(points.values, 1) if self.knee else 0.0
+        knee = _knee(points.values, self.step, 1) if self.knee else 0.0
         tables = {term: table if knee else [0.0] * len(table) for term, table in self.tables.items()}
         trained = int(points.slots[0]) + NEW_DAYS * DAY // self.step
         return replace(self, origin=grid.origin, knee=knee, slope=0.0, tables=tables, trained=trained)
@@ -112,7 +114,7 @@ def learn_plan(grid: Grid, points: Points, holidays: str | None) -> Plan:
     plan = Plan(grid.step, grid.origin, grid.zone, holidays, trained=int(points.slots[-1]))
     slots = np.arange(points.slots[0], points.slots[-1] + 1)
     wall, values = plan.wall(slots), pd.Series(points.values, points.slots).reindex(slots).to_numpy()
-    knee = _knee(plan.transform(values), 7 if plan.step == DAY else 1)
+    knee = _knee(plan.transform(values), plan.step, 7 if plan.step == DAY else 1)
     knee *= plan.step >= DAY or _is_traffic(values, plan.noise_classes(wall), knee)
     plan = replace(plan, knee=knee, closed=_closed(plan.calendar, wall, np.nan_to_num(values) != 0))
     effects, is_open = (
@@ -129,13 +131,15 @@ def learn_plan(grid: Grid, points: Points, holidays: str | None) -> Plan:
     )
 
 
-def _knee(values: Floats, lag: int) -> float:
+def _knee(values: Floats, step: int, lag: int) -> float:
     """From the noise of the lowest values, such as a weekend's. A series that goes below 0 is not logged."""
     before, changes = values[:-lag], abs(values[lag:] - values[:-lag])
-    is_known = (before > 0) & ~np.isnan(changes)
+    # A daily or longer figure's jump to a spike is no noise of its low values, and would hide its falls.
+    height = np.maximum(before, values[lag:]) if step >= DAY else before
+    is_known = (height > 0) & ~np.isnan(changes)
     if not is_known.any() or np.nanquantile(values, 0.05) < 0:
         return 0.0
-    return KNEE * float(np.median(changes[is_known & (before <= np.quantile(before[is_known], 0.25))]))
+    return KNEE * float(np.median(changes[is_known & (height <= np.quantile(height[is_known], 0.25))]))
 
 
 def _is_traffic(values: Floats, hours: Ints, knee: float) -> bool:

@@ -65,6 +65,23 @@ def test_a_series_of_working_days_lacks_only_working_days(con, seed, counts):
     assert len(found) <= 1 + 2
 
 
+@pytest.mark.parametrize("counts", [False, True])
+def test_a_holiday_on_a_weekend_is_closed_though_other_holidays_are_worked(con, counts):
+    _, found = judge(con, claims(0)[DAYS.day_of_week < 5], holidays="US", counts=counts)
+    assert [each for each in incidents(con) if each[1].weekday() > 4] == []
+    assert len(found) <= 2
+
+
+@pytest.mark.parametrize("swing", [0, 0.6])
+def test_weekends_that_are_lower_from_midnight_are_a_weekly_cycle_at_short_steps(con, swing):
+    times = pd.date_range("2024-01-01", periods=288 * 36, freq="5min")
+    cycle = 1 + swing * np.sin(2 * np.pi * (np.arange(len(times)) / 288 - 1 / 3))
+    value = np.where(times.day_of_week > 4, 700, 1000) * cycle
+    frame = pd.DataFrame({"t": times, "v": np.random.default_rng(0).normal(value, 0.04 * value)})
+    watch(con, frame, train=288 * 22)
+    assert (con.sql("SELECT period FROM m_series").fetchall(), incidents(con)) == ([("week",)], [])
+
+
 def test_a_gap_over_a_weekend_counts_its_working_days(con):
     frame = claims(0)[IS_WORKED]
     watch(con, frame[~days(frame, "2024-03-15", "2024-03-18")], holidays="US")

@@ -119,6 +119,44 @@ def test_a_feed_that_stays_at_zero_keeps_alerting_and_its_return_does_not(con):
     assert flagged(watch(con, frame, counts=True)) == list(range(250, 270))
 
 
+@pytest.mark.parametrize(("make", "first", "last"), [(daily, 250, 285), (hourly, 900, 972)])
+def test_an_outage_is_one_incident_that_expects_the_usual_level(con, make, first, last):
+    usual, frame = make(), make()
+    frame.loc[first : last - 1, "v"] = 0
+    view = watch(con, frame, counts=True)
+    assert incidents(con) == [("low", frame.t[first], last - first)]
+    np.testing.assert_allclose(view.dq_expected[first:last], usual.v[first:last], rtol=0.25)
+    [(value, expected)] = con.sql("SELECT peak_value, peak_expected FROM m_incidents").fetchall()
+    assert value == 0
+    assert usual.v.min() < expected < usual.v.max()
+
+
+@pytest.mark.parametrize("hours", [24, 72])
+def test_small_counts_come_back_from_an_outage_without_an_alert(con, hours):
+    frame = pd.concat([hourly().assign(s=s) for s in range(6)]).sort_index()
+    frame["v"] = np.random.default_rng(0).poisson(frame.v / 5)
+    frame.loc[1034 : 1033 + hours, "v"] = 0
+    view = watch(con, frame, series="s", counts=True)
+    assert view.s[view.dq_flag].nunique() == 6
+    assert (view.v[view.dq_flag] == 0).all()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_large_errors_on_one_side_hide_no_smaller_one_on_the_other(con, sign):
+    rng = np.random.default_rng(0)
+    change = rng.normal(0, 20, 365) + (rng.random(365) < 0.15) * rng.uniform(200, 600, 365)
+    change[[250, 300]] = -200
+    assert flagged(watch(con, daily().assign(v=1000 + sign * change)))[-2:] == [250, 300]
+
+
+def test_a_weekly_sum_that_often_holds_a_huge_claim_is_flagged_as_soon_as_it_is_zero(con):
+    rng = np.random.default_rng(0)
+    value = rng.normal(8e6, 5e5, 60) + 1e7 * (rng.random(60) < 0.4)
+    value[50:] = 0
+    frame = pd.DataFrame({"t": pd.date_range("2024-01-01", periods=60, freq="7D"), "v": value})
+    assert flagged(watch(con, frame, train=45)[45:]) == list(range(5, 15))
+
+
 def test_huge_incidents_do_not_raise_the_limit_for_a_small_one(con):
     frame = hourly()
     frame.loc[700:1200:20, "v"] += 5000

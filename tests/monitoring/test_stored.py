@@ -15,7 +15,11 @@ from dq_plugin.monitoring.judge import MEMORY, Arrays
 from tests.monitoring.metrics import assert_same, daily, put, scored, watch
 from tests.support import ROOT, duckdb14
 
-LAYOUTS = {b"dq-median 2\n": "518a5ca164ff4fc5", b"dq-median 3\n": "e67d82ece2b0e981"}
+LAYOUTS = {
+    b"dq-median 2\n": "518a5ca164ff4fc5",
+    b"dq-median 3\n": "e67d82ece2b0e981",
+    b"dq-median 4\n": "e67d82ece2b0e981",
+}
 """Add a line for a new version, and never change one."""
 
 
