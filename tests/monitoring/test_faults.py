@@ -151,7 +151,7 @@ def test_large_errors_on_one_side_hide_no_smaller_one_on_the_other(con, sign):
 
 def test_a_weekly_sum_that_often_holds_a_huge_claim_is_flagged_as_soon_as_it_is_zero(con):
     rng = np.random.default_rng(0)
-    value = rng.normal(8e6, 5e5, 60) + 1e7 * (rng.random(60) < 0.4)
+    value = rng.normal(8e6, 5e5, 60) + 1e7 * rng.poisson(0.7, 60)
     value[50:] = 0
     frame = pd.DataFrame({"t": pd.date_range("2024-01-01", periods=60, freq="7D"), "v": value})
     assert flagged(watch(con, frame, train=45)[45:]) == list(range(5, 15))
