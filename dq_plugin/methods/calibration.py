@@ -27,7 +27,6 @@ from dq_plugin.db.transactions import transaction
 from dq_plugin.graph import Graph, Value
 from dq_plugin.graph.adopting import adopt
 from dq_plugin.graph.appendix import rejoined
-from dq_plugin.methods.direction import require_probability_of_bad
 from dq_plugin.methods.summary import layout
 from dq_plugin.training.data import WEIGHT
 from dq_plugin.training.drift import with_moved_scores
@@ -113,7 +112,6 @@ def calibrate(
                 f'Only the probability of a bad outcome can be calibrated. The score of "{earlier.name}" is '
                 f'of the kind "{earlier.kind}".'
             )
-        require_probability_of_bad(earlier)
         scale = earlier.figures.get("grades") if grades is None else _master_scale(grades)
         source = find_relation(con, table or earlier.source).sql
         if source == earlier.source:

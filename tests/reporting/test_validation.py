@@ -175,12 +175,12 @@ def test_a_calibration_is_in_sample_only_on_rows_that_had_outcomes(con, tmp_path
 def test_a_score_of_the_good_outcome_is_not_taken_for_risk(con, tmp_path):
     early = con.sql(f"FROM loans WHERE {EARLY}").df()
     fitted = LogisticRegression().fit(early[["late_payments"]], early.bad.map({True: "bad", False: "good"}))
-    dq.register(con, "good", fitted, "loans", target="bad", where=EARLY)
-    with pytest.raises(dq.DqError, match="probability of the good outcome"):
-        dq.calibrate(con, "good", grades=GRADES)
-    with pytest.raises(dq.DqError, match="probability of the good outcome"):
-        written(con, tmp_path, model="good")
-    assert statuses(written(con, tmp_path, model="card", challenger="good"))["Challenger"] == "not tested"
+    with pytest.raises(dq.DqError, match="scores the good outcome"):
+        dq.register(con, "good", fitted, "loans", target="bad", where=EARLY)
+    dq.register(con, "good", fitted, "loans", target="NOT bad", where=EARLY)
+    page = written(con, tmp_path, model="card", challenger="good")
+    assert statuses(page)["Challenger"] == "not tested"
+    assert "falls as risk rises" in words(page)
 
 
 def test_fairness_names_protected_inputs_and_needs_declines(con, tmp_path):

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from dq_plugin.catalog import Model
 from dq_plugin.db.wording import counted, listed
-from dq_plugin.methods.direction import scores_the_good
 from dq_plugin.reporting import cards
 from dq_plugin.reporting.charts import Axis, Card, Marked, Plot, Sheet, figure
 from dq_plugin.reporting.privacy import Privacy
@@ -85,9 +84,7 @@ def _why_unfair(study: Study, rival: Model) -> str | None:
     if min(x.bads, x.n - x.bads) < ENOUGH:
         lenders = " and of the cards that lent it bins" * bool(study.exposures[rival.name].lenders)
         return f"Too few {study.judged} rows are outside the training filter of {rival.name}{lenders}."
-    if scores_the_good(rival) or (
-        rival.target != study.model.target and study.comparison(unseen=True)["gini"].challenger < 0
-    ):
+    if rival.target != study.model.target and study.comparison(unseen=True)["gini"].challenger < 0:
         return f"The score of {rival.name} falls as risk rises, so it seems to be that of the good outcome."
     return None
 

@@ -16,7 +16,6 @@ from dq_plugin.db.intervals import interval_sql
 from dq_plugin.db.quoting import identifier, literal, literals
 from dq_plugin.db.relations import find_relation
 from dq_plugin.db.sqlfiles import query
-from dq_plugin.methods.direction import require_probability_of_bad
 from dq_plugin.profiling import profile, protected
 from dq_plugin.profiling.labels import LABEL_ROWS
 from dq_plugin.reporting.queries import PROFILED_ROWS, Drift, ModelQueries, Tuples, drawn, named_for_people
@@ -271,7 +270,6 @@ def _validated(model: catalog.Model) -> catalog.Model:
         raise ModelError(
             f'Model "{model.name}" has no outcome to validate against. Register it with --target.'
         )
-    require_probability_of_bad(model)
     return model
 
 
