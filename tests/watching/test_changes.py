@@ -96,6 +96,14 @@ def test_growth_neither_widens_the_limits_nor_makes_last_year_a_precedent(con, f
     assert flags(con) == [(date(2011, 8, 1), None, "rows")]
 
 
+def test_each_batch_has_its_own_segment(con):
+    make(con, 10, 200)
+    for n, region in ((7, "east"), (9, "west")):
+        con.execute(f"UPDATE orders SET paid = NULL WHERE region = '{region}' AND day = '{day(n)}'")
+    dq.watch(con, "orders", by="day")
+    assert [x.split("in rows with ")[-1] for x in notes(con)] == ["region = east", "region = west"]
+
+
 def test_a_note_has_the_segments_own_ratio_and_leads_with_the_largest_change(con):
     make(con, 9, 1000)
     con.execute(

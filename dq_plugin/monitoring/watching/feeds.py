@@ -10,7 +10,7 @@ from dq_plugin.db.transactions import transaction
 from dq_plugin.monitoring.watching.columns import Column, first_date, follow
 from dq_plugin.monitoring.watching.judging import WINDOW, Change, Occasion, judge
 from dq_plugin.monitoring.watching.measuring import WHOLE, Tallies, Tally, measure
-from dq_plugin.monitoring.watching.notes import annotate, main_changes
+from dq_plugin.monitoring.watching.notes import add_segments, annotate, main_changes
 from dq_plugin.monitoring.watching.registry import Watch, find_watch, register
 from dq_plugin.monitoring.watching.store import Batch, Judged, Store
 
@@ -47,7 +47,10 @@ class Feed:
         tallies = measured.get(_NEXT, {WHOLE: Tally(_NEXT, 0)})
         baseline = self._store.baseline(_NEXT, WINDOW) if self._is_stored else {}
         changes = judge(columns, baseline, tallies, Occasion())
-        annotate(con, rows, changes, columns, baseline, tallies, origin.name if origin else None)
+        since = origin.name if origin else None
+        annotate((x for x in changes if x.is_flagged), columns, tallies, since)
+        leads = [(each, baseline, tallies) for each in main_changes(changes)]
+        add_segments(con, lambda _: f"(SELECT {_NEXT} AS _dq_slot, * FROM {rows})", leads, columns, since)
         return Verdict(changes, tallies, columns)
 
     def accept(self, batch_id: int, verdict: Verdict) -> None:

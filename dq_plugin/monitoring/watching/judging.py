@@ -129,12 +129,10 @@ class _Panel:
         self.readings, self.histories, self.occasion = readings, histories, occasion
         self.values = _aligned([x.values for x in readings])
         self.variances = _aligned([x.variances for x in readings])
-        self.added = _aligned(
-            [
-                [occasion.effects.get(x.position, 0) * (reading.metric == "rows") for x in tallies]
-                for reading, tallies in zip(readings, histories, strict=True)
-            ]
-        )
+        self.added = np.zeros_like(self.values)
+        for i, tallies in enumerate(histories):
+            if readings[i].metric == "rows":
+                self.added[-len(tallies) :, i] = [occasion.effects.get(x.position, 0) for x in tallies]
         self.scaled = _aligned([x.scaled for x in readings]) - self.added
         history, variances = self.scaled[:-1], self.variances[:-1]
         is_slip = _outliers(history, variances)
@@ -165,10 +163,9 @@ class _Panel:
         centres, usual = (
             np.where(self.wanders, x[self.last], forecast(x[:-1])) for x in (self.scaled, self.values)
         )
+        reaches, first = self._reaches(centres, usual), centres.copy()
         # A precedent that lies well away from the forecast takes its place, if it is nearer.
-        for i, (tallies, (down, up)) in enumerate(
-            zip(self.histories, self._reaches(centres, usual), strict=True)
-        ):
+        for i, (tallies, (down, up)) in enumerate(zip(self.histories, reaches.tolist(), strict=True)):
             own = self.scaled[-len(tallies) :, i] - centres[i]
             tallies[-1].is_excused |= not -down <= own[-1] <= up
             away = [
@@ -178,12 +175,13 @@ class _Panel:
             ]
             at = min(away, key=lambda at: abs(own[-1] - own[at]), default=None)
             # A batch that is far from both is described against the forecast, unless that is twice as far.
-            near = np.clip(max(down, up), abs(own[-1]) / 2, abs(own[-1]))
+            near = min(max(down, up, abs(own[-1]) / 2), abs(own[-1]))
             if at is not None and abs(own[-1] - own[at]) < near:
                 centres[i], usual[i] = centres[i] + own[at], self.readings[i].values[at]
-        for i, reaches in enumerate(self._reaches(centres, usual)):
-            change, reading = changes[i], self.readings[i]
-            down, up = _allowed(reading, reaches, self.occasion)
+        if (centres != first).any():
+            reaches = self._reaches(centres, usual)
+        for i, (change, reading) in enumerate(zip(changes, self.readings, strict=True)):
+            down, up = _allowed(reading, reaches[i], self.occasion).tolist()
             change.low, middle, change.high = (
                 reading.unscaled(centres[i] + self.added[-1, i] + x) for x in (-down, 0, up)
             )

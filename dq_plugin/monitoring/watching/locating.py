@@ -1,8 +1,11 @@
 """Find the rows in which a change is concentrated."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
 
 from duckdb import DuckDBPyConnection
 
@@ -11,7 +14,7 @@ from dq_plugin.db.sqlfiles import query
 from dq_plugin.monitoring.watching.columns import Column
 from dq_plugin.monitoring.watching.judging import CHANCE, Baseline, Change
 from dq_plugin.monitoring.watching.measuring import UNIT_SIZE, WHOLE, Tallies, Tally, text
-from dq_plugin.monitoring.watching.metrics import usual_sizes
+from dq_plugin.monitoring.watching.metrics import tabulate, usual_sizes
 from dq_plugin.profiling.labels import LABEL_ROWS, is_frequent
 
 EXPLAINS = 0.8
@@ -35,39 +38,46 @@ class Segment:
     contrast: float = 0
 
 
+Lead = tuple[Change, Baseline, Tallies]
+"""A change to be located, with the baseline and the batch that it was found in."""
+Rows = Callable[[Collection[int]], str]
+"""What follows FROM for the batches at some positions, each row with its position as `_dq_slot`."""
+
+
 def locate(
-    con: DuckDBPyConnection,
-    rows: str,
-    change: Change,
-    columns: Mapping[str, Column],
-    baseline: Baseline,
-    batch: Tallies,
-) -> Segment | None:
-    """The smallest segment that accounts for a change of the batch in `rows`, if one does."""
-    codes = [x for x in columns.values() if x.is_code and x.name != change.column]
-    if change.metric == "rows":
-        return _of_rows(change, codes, baseline, batch)
-    each = change.column and _row_metric(change, columns[change.column], baseline[change.column])
-    if not (each and codes and change.value is not None and change.expected is not None):
-        return None
-    statement = query(
-        "watching/segments",
-        rows=rows,
-        each=each,
-        places=", ".join(map(str, range(-1, len(codes)))),
-        texts=", ".join(["''::BLOB", *(f"encode({text(x)})" for x in codes)]),
-        fewest=LABEL_ROWS,
-    )
-    found = con.execute(statement).fetchall()
-    if not found:
-        return None
+    con: DuckDBPyConnection, rows: Rows, leads: Iterable[Lead], columns: Mapping[str, Column]
+) -> Iterator[tuple[Lead, Segment | None]]:
+    """The smallest segment that accounts for each change. A metric's `rows` are read once for all batches."""
+    alike: defaultdict[tuple[str, tuple[Column, ...]], dict[int, Lead]] = defaultdict(dict)
+    for lead in leads:
+        change, baseline, batch = lead
+        codes = tuple(x for x in columns.values() if x.is_code and x.name != change.column)
+        if change.metric == "rows":
+            yield lead, _of_rows(change, codes, baseline, batch)
+        elif each := codes and change.column and _row_metric(change, columns[change.column], baseline):
+            alike[each, codes][batch[WHOLE].position] = lead
+    for (each, codes), batches in alike.items():
+        statement = query(
+            "watching/segments",
+            # Beside the query's unnest, the metric would be worked out again for each code.
+            rows=f"(SELECT {each} AS _dq_metric, * FROM {rows(batches)})",
+            each="_dq_metric",
+            places=", ".join(f"(_dq_slot, {i})" for i in range(-1, len(codes))),
+            texts=", ".join(["''::BLOB", *(f"encode({text(x)})" for x in codes)]),
+            fewest=LABEL_ROWS,
+        )
+        for position, found in groupby(con.execute(statement).fetchall(), lambda row: row[0][0]):
+            yield batches[position], _of_means(batches[position][0], codes, found)
+
+
+def _of_means(change: Change, codes: Sequence[Column], found: Iterable[tuple[Any, ...]]) -> Segment | None:
     (_, _, total, counted, mean, variance), *parts = found
-    usual = math.log(change.expected) if change.metric == "level" else change.expected
+    usual = math.log(change.expected or 1) if change.metric == "level" else change.expected or 0
     # So many rows carry the change. A few may all have one value by chance.
     carriers = counted * (mean - usual) ** 2 / ((mean - usual) ** 2 + variance or 1)
     segments = [
         Segment(codes[place].name, value, n / counted, (own - mean) * counted / (counted - n))
-        for place, value, size, n, own, _ in parts
+        for (_, place), value, size, n, own, _ in parts
         if is_frequent(size, size / total)
         and n <= LARGEST * counted
         and (n / counted) ** (EXPLAINS * carriers) * len(parts) <= CHANCE
@@ -77,7 +87,7 @@ def locate(
     return min(segments, key=lambda each: each.share, default=None)
 
 
-def _row_metric(change: Change, column: Column, tallies: Sequence[Tally]) -> str | None:
+def _row_metric(change: Change, column: Column, baseline: Baseline) -> str | None:
     """SQL for what the metric is the mean of."""
     x = column.number(None)
     if change.metric == "nulls":
@@ -87,7 +97,7 @@ def _row_metric(change: Change, column: Column, tallies: Sequence[Tally]) -> str
     if change.metric in ("zeros", "negatives") and x:
         return f"{x} {'=' if change.metric == 'zeros' else '<'} 0"
     if change.metric == "range" and x:
-        low, high = usual_sizes(tallies)
+        low, high = usual_sizes(*tabulate([each.sizes for each in baseline[column.name]]))
         size = f"sign({x}) * (floor(log2(nullif(abs({x}), 0))) + {UNIT_SIZE})"
         return f"coalesce({size}, 0 * {x}) NOT BETWEEN {low} AND {high}"
     if change.subject is None:

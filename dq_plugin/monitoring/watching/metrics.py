@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
+from statistics import median
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,8 +50,8 @@ class Reading:
 
     def unscaled(self, x: float) -> float:
         if self.is_share:
-            share = np.sin(np.clip(x, 0, np.pi) / 2) ** 2
-            return float(np.clip(share + (share * 3 / 4 - 3 / 8) * self.variances[-1], 0, 1))
+            share = float(np.sin(min(max(x, 0), np.pi) / 2) ** 2)
+            return min(max(share + (share * 3 / 4 - 3 / 8) * float(self.variances[-1]), 0.0), 1.0)
         return float(np.exp(min(x, 700))) if self.metric != "rows" else max(float(np.expm1(min(x, 700))), 0)
 
 
@@ -93,9 +94,8 @@ def of_column(column: Column, tallies: Sequence[Tally]) -> Iterator[Reading]:
         )
 
 
-def usual_sizes(tallies: Sequence[Tally]) -> tuple[int, int]:
+def usual_sizes(names: Sequence[str], counts: Floats) -> tuple[int, int]:
     """The powers of two that hold all but the tails of the baseline's numbers, and one more at each end."""
-    names, counts = _counts([x.sizes for x in tallies])
     sizes = np.array(names, int)
     order = np.argsort(sizes)
     shares = np.cumsum(counts.sum(axis=0)[order]) / counts.sum()
@@ -188,13 +188,13 @@ MAY_DRIFT = {"rows": _rows, "nulls": _nulls, "level": _level, "zeros": _zeros}
 
 
 def _numbers(tallies: Sequence[Tally]) -> Iterator[Reading]:
-    names, counts = _counts([x.sizes for x in tallies])
+    names, counts = tabulate([x.sizes for x in tallies])
     sizes, n = np.array(names, int), counts.sum(axis=1)
     if not n[:-1].any():
         return
     yield _share("negatives", counts[:, sizes < 0].sum(axis=1), n, MIX_MATTERS)
     yield from filter(None, [_level(tallies), _zeros(tallies)])
-    low, high = usual_sizes(tallies[:-1])
+    low, high = usual_sizes(names, counts[:-1])
     yield _share("range", counts[:, (sizes < low) | (sizes > high)].sum(axis=1), n, only_up=True)
 
 
@@ -202,7 +202,7 @@ def _categories(
     kind: str, counted: Sequence[Mapping[str, int]], sampled: Floats, *, mix: bool = True
 ) -> Iterator[Reading]:
     """The share of those that are unusual, and that of the one which moved most."""
-    names, counts = _counts(counted)
+    names, counts = tabulate(counted)
     total, n = counts[:-1].sum(axis=0), sampled[:-1].sum()
     if not (names and n and sampled[-1]):
         return
@@ -222,7 +222,7 @@ def _categories(
         found.append(
             replace(_share(kind, counts[:, at], sampled, MIX_MATTERS, subject=names[at]), tests=len(names))
         )
-    yield from sorted(found, key=lambda each: -abs(each.scaled[-1] - np.nanmedian(each.scaled[:-1])))
+    yield from sorted(found, key=lambda x: -abs(x.scaled[-1] - median(x.scaled[:-1][sampled[:-1] > 0])))
 
 
 def _is_rare(shares: Floats) -> bool:
@@ -240,13 +240,12 @@ def _without_growth(shapes: Sequence[Mapping[str, int]]) -> list[Mapping[str, in
     return [*shapes[:-1], merged]
 
 
-def _counts(counted: Sequence[Mapping[str, int]]) -> tuple[list[str], Floats]:
+def tabulate(counted: Sequence[Mapping[str, int]]) -> tuple[list[str], Floats]:
     """The names in order, and a matrix of batches by names."""
     names = sorted(set().union(*counted))
     places = dict(zip(names, range(len(names)), strict=True))
     counts = np.zeros((len(counted), len(names)))
-    batches = np.repeat(range(len(counted)), list(map(len, counted)))
-    counts[batches, list(map(places.__getitem__, chain(*counted)))] = list(
-        chain(*(x.values() for x in counted))
-    )
+    batches = np.arange(len(counted)).repeat(list(map(len, counted)))
+    at = np.fromiter(map(places.__getitem__, chain(*counted)), int)
+    counts[batches, at] = np.fromiter(chain(*(x.values() for x in counted)), float)
     return names, counts

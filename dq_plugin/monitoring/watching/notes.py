@@ -7,8 +7,8 @@ from duckdb import DuckDBPyConnection
 
 from dq_plugin.db.wording import counted, printable
 from dq_plugin.monitoring.watching.columns import Column
-from dq_plugin.monitoring.watching.judging import Baseline, Change
-from dq_plugin.monitoring.watching.locating import Segment, locate
+from dq_plugin.monitoring.watching.judging import Change
+from dq_plugin.monitoring.watching.locating import Lead, Rows, Segment, locate
 from dq_plugin.monitoring.watching.measuring import Tallies, Tally
 from dq_plugin.profiling.labels import is_frequent
 
@@ -31,28 +31,32 @@ _ROUNDING = 3
 
 
 def annotate(
-    con: DuckDBPyConnection,
-    rows: str | None,
-    changes: Iterable[Change],
+    flagged: Iterable[Change],
     columns: Mapping[str, Column],
-    baseline: Baseline,
     batch: Tallies,
     origin: str | None,
+    segment: Segment | None = None,
 ) -> None:
-    """Give each flagged change its note. With the batch's `rows`, a column's first says where it is.
-
-    `origin` names the column from which dates are counted.
-    """
-    flagged = [each for each in changes if each.is_flagged]
-    leading = main_changes(flagged)
+    """Give each change its note. `origin` names the column from which dates are counted."""
     for each in flagged:
-        segment = locate(con, rows, each, columns, baseline, batch) if rows and each in leading else None
         each.note = _note(each, columns.get(each.column or ""), batch[each.column or ""], segment, origin)
         if segment:
             where = f"in rows with {segment.column} = {_label(segment.value)}"
             each.note += f", {where}" if each.metric == "level" else f". The change is {where}"
         if each.cause:
             each.note += f". {each.cause}"
+
+
+def add_segments(
+    con: DuckDBPyConnection,
+    rows: Rows,
+    leads: Iterable[Lead],
+    columns: Mapping[str, Column],
+    origin: str | None,
+) -> None:
+    """Let the notes of these changes say where they are."""
+    for (change, _, batch), segment in locate(con, rows, leads, columns):
+        annotate([change], columns, batch, origin, segment)
 
 
 def main_changes(changes: Iterable[Change]) -> list[Change]:

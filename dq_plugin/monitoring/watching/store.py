@@ -137,10 +137,12 @@ class Store:
     def _insert(self, part: str, rows: Sequence[Sequence[object]]) -> None:
         """By way of JSON, which is quick and needs no other library."""
         if rows:
-            types = column_types(self.con, self.tables[part])
-            text = json.dumps([dict(zip(types, each, strict=True)) for each in rows])
-            found = f"from_json({literal(text)}, {literal(json.dumps([types]))})"
-            self.con.execute(f"INSERT INTO {self.tables[part]} SELECT unnest({found}, max_depth := 2)")
+            types = column_types(self.con, self.tables[part]).values()
+            columns = (
+                f"unnest(from_json({literal(json.dumps(cells))}, {literal(json.dumps([each]))}))"
+                for each, cells in zip(types, zip(*rows, strict=True), strict=True)
+            )
+            self.con.execute(f"INSERT INTO {self.tables[part]} SELECT {', '.join(columns)}")
 
 
 def _row(position: int, place: int, x: Change, incident: int | None) -> tuple[object, ...]:

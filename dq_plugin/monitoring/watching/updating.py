@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from duckdb import DuckDBPyConnection
 
@@ -11,11 +12,12 @@ from dq_plugin.db.fetching import value
 from dq_plugin.db.quoting import literal, literals
 from dq_plugin.monitoring.watching import standing
 from dq_plugin.monitoring.watching.batching import Batching
-from dq_plugin.monitoring.watching.columns import first_date, follow
+from dq_plugin.monitoring.watching.columns import Column, first_date, follow
 from dq_plugin.monitoring.watching.drifting import judge_drift
 from dq_plugin.monitoring.watching.judging import FEWEST_BATCHES, Baseline, Change, judge
+from dq_plugin.monitoring.watching.locating import Lead
 from dq_plugin.monitoring.watching.measuring import SAMPLE, WHOLE, Tallies, Tally, measure, row_hash
-from dq_plugin.monitoring.watching.notes import annotate
+from dq_plugin.monitoring.watching.notes import add_segments, annotate, main_changes
 from dq_plugin.monitoring.watching.registry import Watch, register
 from dq_plugin.monitoring.watching.schedule import Schedule
 from dq_plugin.monitoring.watching.store import Batch, Judged, Store
@@ -43,6 +45,7 @@ class Update:
         time = value(con, f"SELECT epoch_us(timezone({literal(self._state.zone)}, {clock}))")
         self._schedule = Schedule(watch, self._batching, self._census, self._stored, time)
         self._flagged = self._store.flagged()
+        self._leads: list[Lead] = []
         self._types = {
             name: each
             for name, each in self._batching.types.items()
@@ -191,8 +194,7 @@ class Update:
         ongoing: Mapping[str, int],
         since: Mapping[str, int],
     ) -> Judged:
-        position = batch.position
-        columns = {x: each for x, each in self._state.columns.items() if [x] != self._batching.reads}
+        position, columns = batch.position, self._columns
         baseline = {name: each[-self._schedule.window :] for name, each in history.items()}
         occasion = self._schedule.occasion(position, self._rows_flagged)
         changes = judge(columns, baseline, tallies, occasion)
@@ -202,12 +204,10 @@ class Update:
             rows_change = next(x for x in changes if x.metric == "rows")
             rows_change.cause = f"Its rows end early in the {self._state.grain}, and no more have come"
         names = {each.column or WHOLE for each in changes if each.is_flagged}
+        annotate((x for x in changes if x.is_flagged), columns, tallies, self._origin)
         # Rows are read where an incident begins and where it stands, however long it has lasted.
-        is_news = names - ongoing.keys() or position in self._schedule.positions[-RECENT:]
-        rows = self._batching.rows(self._census, [position]) if names and is_news and batch.rows else None
-        first = first_date(self._state.columns)
-        origin = " and ".join(self._batching.reads) if self._state.grain else first.name if first else None
-        annotate(self._con, rows, changes, columns, baseline, tallies, origin)
+        if batch.rows and (names - ongoing.keys() or position in self._schedule.positions[-RECENT:]):
+            self._leads += [(each, baseline, tallies) for each in main_changes(changes)]
         names -= set(batch.accepted)
         for each in changes:
             each.is_flagged &= (each.column or WHOLE) in names
@@ -216,11 +216,24 @@ class Update:
         return Judged(batch, tallies, changes, joining, {name: ongoing.get(name, position) for name in names})
 
     @property
+    def _columns(self) -> dict[str, Column]:
+        return {x: each for x, each in self._state.columns.items() if [x] != self._batching.reads}
+
+    @property
+    def _origin(self) -> str | None:
+        """The column from which dates are counted."""
+        first = first_date(self._state.columns)
+        return " and ".join(self._batching.reads) if self._state.grain else first.name if first else None
+
+    @property
     def _rows_flagged(self) -> set[int]:
         return {position for position, names in self._flagged.items() if WHOLE in names}
 
     def _save(self, results: list[Judged]) -> None:
         if results:
+            rows = partial(self._batching.rows, self._census)
+            add_segments(self._con, rows, self._leads, self._columns, self._origin)
+            self._leads.clear()
             self._store.delete(f"position IN {literals(each.batch.position for each in results)}")
             self._store.add(results)
             results.clear()
