@@ -178,6 +178,12 @@ def test_growing_ids_and_labels_of_the_batch_are_no_change(con):
     assert not dq.watch(con, "orders", by="day").flags
 
 
+def test_ids_of_several_lengths_are_no_change(con):
+    member = "'B-' || hash(order_id, 'member') % 500000 AS member_id"
+    con.execute(f"CREATE TABLE orders AS SELECT day, paid, {member} FROM ({orders(range(20), 700)})")
+    assert not dq.watch(con, "orders", by="day").flags
+
+
 def test_odd_names_and_types(con):
     con.execute(
         """CREATE TABLE "a ""b" AS SELECT

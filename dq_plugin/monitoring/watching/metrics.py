@@ -230,12 +230,12 @@ def _is_rare(shares: Floats) -> bool:
 
 
 def _without_growth(shapes: Sequence[Mapping[str, int]]) -> list[Mapping[str, int]]:
-    """Count a shape as the usual one that has a digit less, as numbers that are handed out grow longer."""
-    known = set(chain(*shapes[:-1]))
+    """Count a shape as a commoner one that has a digit less, as numbers that are handed out grow longer."""
+    earlier = {shape: sum(x.get(shape, 0) for x in shapes[:-1]) for shape in set(chain(*shapes[:-1]))}
     merged: dict[str, int] = {}
     for shape, n in shapes[-1].items():
         shorter = "".join(shape.rsplit("9", 1))
-        name = shorter if shorter in known else shape
+        name = shorter if earlier.get(shorter, 0) > earlier.get(shape, 0) else shape
         merged[name] = merged.get(name, 0) + n
     return [*shapes[:-1], merged]
 
