@@ -7,6 +7,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import datetime, time, timedelta
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -15,6 +16,8 @@ from zipfile import BadZipFile
 
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.wording import listed
+from dq_plugin.loading.formats import number_text
+from dq_plugin.loading.layout import TYPED
 from dq_plugin.loading.sources import Source
 
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
@@ -56,26 +59,23 @@ def workbook_reader(source: Source) -> Iterator[Any]:
 
 def sheet_rows(reader: Any, sheet: Any, path: Path) -> Iterator[list[str]]:
     """Every row of a sheet as texts, the empty ones too. A number has a second spelling after `TYPED`."""
-    from dq_plugin.loading.worksheet import read_rows
-
+    # Reading row by row, openpyxl tells of neither merged cells nor formulas.
     xml = reader.archive.read(sheet._worksheet_path)
     _require_results(path, xml, reader.archive.read(reader.parser.workbook_part_name))
-    ranges = _MERGED.findall(xml) if b"mergeCell" in xml else []
-    return _unmerged(read_rows(xml, sheet, reader.shared_strings), ranges)
+    return _unmerged(([_text(cell) for cell in row] for row in sheet.rows), _MERGED.findall(xml))
 
 
 def _read(content: IO[bytes]) -> Any:
     from openpyxl.reader.excel import ExcelReader
     from openpyxl.xml.constants import SHARED_STRINGS
 
-    from dq_plugin.loading.worksheet import string_text
-
     def read_strings() -> None:
         """openpyxl's own drops the _x005F_ that tells the text _x000D_ from a line break."""
         if part := reader.package.find(SHARED_STRINGS):
             for _, node in iterparse(reader.archive.open(part.PartName[1:])):
                 if node.tag.endswith("}si"):
-                    reader.shared_strings.append(string_text(node))
+                    runs = node.findall("{*}t") + node.findall("{*}r/{*}t")
+                    reader.shared_strings.append("".join(run.text or "" for run in runs))
                     node.clear()
 
     reader = ExcelReader(content, read_only=True, data_only=True, keep_links=False)
@@ -108,7 +108,7 @@ def _titles(sheets: list[Any]) -> str:
 
 def _require_results(path: Path, sheet: bytes, book: bytes) -> None:
     """A program that writes formulas cannot compute them. It saves no result, or 0 for each."""
-    formulas = _FORMULA.findall(sheet) if re.search(rb"f(?<=[<:]f)[ >/]", sheet) else []
+    formulas = _FORMULA.findall(sheet) if re.search(rb"[<:]f[ >/]", sheet) else []
     unsaved = [cell for cell, tag, result in formulas if not (result or (tag and b'"str"' in cell))]
     if re.search(rb'fullCalcOnLoad="(1|true)"', book) and all(result == b"0" for *_, result in formulas):
         unsaved = [cell for cell, *_ in formulas]
@@ -146,3 +146,23 @@ def _unmerged(rows: Iterable[list[str]], ranges: list[bytes]) -> Iterator[list[s
         while row and not row[-1]:
             row.pop()
         yield row
+
+
+def _text(cell: Any) -> str:
+    match cell.value:
+        case None:
+            return ""
+        case bool(value):
+            return str(value).upper()
+        case int(value) | float(value):
+            return number_text(value, cell.number_format)
+        case datetime() as value if value.time() == time():
+            return str(value.date())
+        case timedelta() as value:
+            return f"{value}{TYPED}{value // timedelta(microseconds=1)} microseconds"
+        case str(value) if "_x" in value:
+            units = re.sub("_x([0-9A-Fa-f]{4})_", lambda found: chr(int(found[1], 16)), value)
+            # A character beyond 16 bits is written as two.
+            return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        case value:
+            return str(value)

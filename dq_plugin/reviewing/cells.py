@@ -80,7 +80,7 @@ def as_number(text: str, kind: Kind) -> float | None:
 def as_shown(text: str) -> str:
     """A text as a cell can hold it."""
     if "_x" in text:
-        # Some programs fail to escape _x0041_ where it shares an underscore with another such text.
+        # XlsxWriter escapes _x0041_, but not where it shares its first underscore with another such text.
         text = re.sub("(?<=_x[0-9A-Fa-f]{4})_(?=x[0-9A-Fa-f]{4}_)", "\N{FULLWIDTH LOW LINE}", text)
     if _UNSHOWN.search(text):
         text = _UNSHOWN.sub("\ufffd", text.translate(_PICTURES))

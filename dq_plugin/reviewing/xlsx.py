@@ -1,19 +1,16 @@
 """Write sheets for review as an .xlsx file."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from io import BytesIO
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 from xlsxwriter import Workbook
 
-from dq_plugin.reviewing.cells import Cell, as_shown
-from dq_plugin.reviewing.pages import Page, save
+from dq_plugin.reviewing.cells import Cell, as_number, as_shown
 from dq_plugin.reviewing.stamps import ORIGINS_SHEET, STAMP, Origin, Stamp
 
 VERDICT, REASON = 1, 2
@@ -26,6 +23,8 @@ _NARROWEST, _WIDEST, _VERDICT_WIDTH, _REASON_WIDTH = 8, 32, 12, 60
 """In characters. The key, the verdict, the reason and the suggestion then fit a laptop's screen."""
 _LINE_HEIGHT, _MOST_LINES = 15, 12
 """In points. A row of more lines would fill the screen."""
+_SHOWN_IN_FULL = 1e11
+"""From here on, the format General shows a number with an exponent."""
 
 _FORMATS = {
     **dict.fromkeys(("text", "instant"), "@"),
@@ -45,6 +44,9 @@ _LOOKS: dict[str, dict[str, object]] = {
     "heading": {"bg_color": "#1F3864", "font_color": "#FFFFFF", "bold": True, **_RULED},
     "stamp": {"font_color": "#A6A6A6", "align": "fill"},
 }
+
+Style = Callable[[str, str], Any]
+"""The workbook's format for a look and a kind of value."""
 
 
 class Row(NamedTuple):
@@ -68,63 +70,67 @@ class Sheet:
 
 
 def write_workbook(path: Path, sheets: Sequence[Sheet]) -> list[int]:
-    """Gives each sheet's number of rows. They pass through a file in the folder of `path`."""
-    frame = BytesIO()
-    with TemporaryFile(dir=path.parent) as spool:
-        with Workbook(frame, {"in_memory": True}) as book:
+    """Gives each sheet's number of rows. They pass through files in the folder of `path`."""
+    with Workbook(path, {"constant_memory": True, "tmpdir": path.parent}) as book:
 
-            @cache
-            def style(look: str, form: str) -> int:
-                form_of = {"valign": "top", "num_format": _FORMATS[form], **_LOOKS[look]}
-                return int(book.add_format(form_of)._get_xf_index())
+        @cache
+        def style(look: str, form: str) -> Any:
+            return book.add_format({"valign": "top", "num_format": _FORMATS[form], **_LOOKS[look]})
 
-            pages, counts = [], []
-            for title, sheet in zip(_titles([each.title for each in sheets]), sheets, strict=True):
-                pages.append(page := Page(spool, style))
-                counts.append(_fill(book.add_worksheet(title), page, sheet))
-            if not sheets:
-                book.add_worksheet("review")
-                pages.append(page := Page(spool, style))
-                page.add([("There is nothing to review.", "text")], ["plain"])
-            book.add_worksheet(ORIGINS_SHEET).hide()
-            pages.append(page := Page(spool, style))
-            for sheet in sheets:
-                page.add([(text, "text") for text in sheet.origin.cells()], repeat("plain"))
-        save(path, frame, pages)
+        pages = map(book.add_worksheet, _titles([each.title for each in sheets]))
+        counts = [_fill(page, sheet, style) for page, sheet in zip(pages, sheets, strict=True)]
+        if not sheets:
+            book.add_worksheet("review").write_string(0, 0, "There is nothing to review.")
+        origins = book.add_worksheet(ORIGINS_SHEET)
+        origins.hide()
+        for number, sheet in enumerate(sheets):
+            for place, text in enumerate(sheet.origin.cells()):
+                _write(origins, number, place, (text, "text"), "plain", style)
     return counts
 
 
-def _fill(frame: Any, page: Page, sheet: Sheet) -> int:
+def _fill(page: Any, sheet: Sheet, style: Style) -> int:
     headings, top = [*sheet.origin.headings, STAMP], len(sheet.instruction)
     looks = ["plain"] * (len(headings) - 1) + ["stamp"]
     looks[0], looks[VERDICT], looks[REASON] = "key", "verdict", "reason"
     first = list(islice(rows := iter(sheet.rows), _MEASURED_ROWS))
-    for line in sheet.instruction:
-        page.add([(line, "text")], ["plain"])
-    page.add([(heading, "text") for heading in headings], repeat("heading"))
-    for cells, suspects, stamp in chain(first, rows):
-        own = looks.copy()
-        for place in suspects:
-            own[place] = "suspect"
-        lines = _lines(cells[REASON][0] or "")
-        page.add([*cells, (str(stamp), "text")], own, lines * _LINE_HEIGHT if lines > 1 else None)
-    last = page.rows - 1
-    for place, width in enumerate(_widths(headings, first)):
-        frame.set_column(place, place, width)
-    frame.freeze_panes(top + 1, REASON)
-    frame.set_selection(top + 1, VERDICT, top + 1, VERDICT)
+    for number, line in enumerate(sheet.instruction):
+        _write(page, number, 0, (line, "text"), "plain", style)
+    for place, (heading, width) in enumerate(zip(headings, _widths(headings, first), strict=True)):
+        page.set_column(place, place, width)
+        _write(page, top, place, (heading, "text"), "heading", style)
+    last = top
+    for last, (cells, suspects, stamp) in enumerate(chain(first, rows), start=top + 1):
+        if (lines := _lines(cells[REASON][0] or "")) > 1:
+            page.set_row(last, lines * _LINE_HEIGHT)
+        for place, cell in enumerate([*cells, (str(stamp), "text")]):
+            _write(page, last, place, cell, "suspect" if place in suspects else looks[place], style)
+    page.freeze_panes(top + 1, REASON)
+    page.set_selection(top + 1, VERDICT, top + 1, VERDICT)
     # The range has the stamps, so that a sort takes them along.
-    frame.autofilter(top, 0, last, len(headings) - 1)
+    page.autofilter(top, 0, last, len(headings) - 1)
     if sheet.verdicts and last > top:
         advice = f"Choose {' or '.join(sheet.verdicts)}, or leave it empty."
         choices = {"validate": "list", "source": list(sheet.verdicts), "error_message": advice}
-        frame.data_validation(top + 1, VERDICT, last, VERDICT, choices)
+        page.data_validation(top + 1, VERDICT, last, VERDICT, choices)
     # Excel would otherwise offer to turn each code into a number.
-    frame.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
-    frame.hide_gridlines(0)
-    frame.set_landscape()
-    frame.fit_to_pages(1, 0)
+    page.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
+    page.hide_gridlines(0)
+    page.set_landscape()
+    page.fit_to_pages(1, 0)
     return last - top
+
+
+def _write(page: Any, row: int, place: int, cell: Cell, look: str, style: Style) -> None:
+    """In a cell of text, nothing is computed, even if it is typed later."""
+    text, kind = cell
+    if not text:
+        page.write_blank(row, place, None, style(look, kind))
+    elif kind != "text" and (number := as_number(text, kind)) is not None:
+        form = kind if abs(number) < _SHOWN_IN_FULL else "whole" if number.is_integer() else "large"
+        page.write_number(row, place, number, style(look, form))
+    else:
+        page.write_string(row, place, as_shown(text), style(look, "text"))
 
 
 def _lines(reason: str) -> int:
@@ -158,10 +164,10 @@ def _titles(wanted: Sequence[str]) -> list[str]:
     for each in wanted:
         stem = re.sub(r"[][:*?/\\'\U00010000-\U0010ffff]|_(?=x[0-9A-Fa-f]{1,4}_)", " ", as_shown(each))
         stem = " ".join(stem.split()) or "sheet"
-        title, number = stem[:_LONGEST_TITLE].strip(), 1
+        title, repeat = stem[:_LONGEST_TITLE].strip(), 1
         while title.casefold() in taken:
-            number += 1
-            title = f"{stem[: _LONGEST_TITLE - len(f' {number}')]} {number}"
+            repeat += 1
+            title = f"{stem[: _LONGEST_TITLE - len(f' {repeat}')]} {repeat}"
         taken.add(title.casefold())
         titles.append(title)
     return titles
