@@ -44,7 +44,14 @@ class Calendar:
             return [("month end",), ("month",), ("working days",)][self.step >= MONTH :]
         # A few weeks are too few to learn each minute of the week, but enough for the level of each day.
         cycles = [("hour", "weekday"), ("whole weekday",)] if self.step < DAY else [("weekday",)]
-        return [*cycles, ("month end", "working month end"), ("month",)]
+        ends = [(f"{period} end", f"working {period} end") for period in ("month", "quarter")]
+        return [
+            *cycles,
+            *ends,
+            *[("day after a holiday",)] * bool(self.holidays),
+            ("day of the month",),
+            ("month",),
+        ]
 
     def classes(self, term: str, times: Ints) -> tuple[Ints, int]:
         """Each time's class under a term, and how many classes the term has."""
@@ -58,30 +65,37 @@ class Calendar:
             return weekday * parts + hour % parts, (HOLIDAY + 1) * parts
         if term == "month":
             return month.astype(np.int64) % 12, 12
+        if term == "day of the month":
+            return (dates - month).astype(np.int64), 31
         if self.step >= WEEK and term == "month end":
             return (after.astype("M8[M]") > month).astype(np.int64), 2
-        days = np.busdaycalendar("1" * 7) if term == "month end" else self._working_days(dates)
+        is_plain = term in ("month end", "quarter end")
+        days = np.busdaycalendar("1" * 7) if is_plain else np.busdaycalendar(holidays=self.days_off(dates))
+        if term == "day after a holiday":
+            is_after = ~np.is_busday(np.busday_offset(dates, -1, "forward"), busdaycal=days)
+            return (is_after & np.is_busday(dates, busdaycal=days)).astype(np.int64), 2
         if term == "working days":
             if self.step >= MONTH:  # A month's figure may bear any of its dates.
                 dates, after = month.astype("M8[D]"), (month + self.step // MONTH).astype("M8[D]")
             return np.busday_count(dates, after, busdaycal=days), self.step // DAY + 1
-        since, left = (abs(np.busday_count(*ends, busdaycal=days)) for ends in _month_ends(dates))
+        first = month - month.astype(np.int64) % (months := _months(term))
+        since = np.busday_count(first.astype("M8[D]"), dates, busdaycal=days)
+        left = np.busday_count(dates, (first + months).astype("M8[D]"), busdaycal=days)
         near = np.select([left == 1, left == 2, since == 0], [1, 2, 3])
         return near * np.is_busday(dates, busdaycal=days), 4
 
     def rounds(self, term: str, times: Ints) -> Ints:
-        """The number of the day, week, month or year in which a term's classes come round."""
+        """The number of the day, week, month, quarter or year in which a term's classes come round."""
         if term in ("hour", *WEEKLY):
             return times // DAY if term == "hour" else (times + 3 * DAY) // WEEK
-        return as_dates(times).astype("M8[M]").astype(np.int64) // (1 if "end" in term else 12)
+        return as_dates(times).astype("M8[M]").astype(np.int64) // _months(term)
 
     def days_off(self, dates: Dates) -> Dates:
-        """The public holidays in the years of these dates."""
-        years = np.unique(dates.astype("M8[Y]")).astype(int) + 1970 if self.holidays else []
+        """The public holidays in the years of these dates, and of the week before them."""
+        years = (
+            np.unique(np.append(dates, dates - 7).astype("M8[Y]")).astype(int) + 1970 if self.holidays else []
+        )
         return np.array([day for year in years for day in holidays_of(self.holidays, int(year))], "M8[D]")
-
-    def _working_days(self, dates: Dates) -> np.busdaycalendar:
-        return np.busdaycalendar(holidays=self.days_off(dates))
 
 
 def as_dates(times: Ints) -> Dates:
@@ -99,6 +113,6 @@ def holidays_of(place: str, year: int) -> list[object]:
         raise SettingError(f'No holidays are known for "{place}". Give a code like US or DE-BY.') from error
 
 
-def _month_ends(dates: Dates) -> list[tuple[Dates, Dates]]:
-    month = dates.astype("M8[M]")
-    return [(month.astype("M8[D]"), dates), (dates, (month + 1).astype("M8[D]"))]
+def _months(term: str) -> int:
+    """In how many a term's classes come round."""
+    return 12 if term in ("month", "working days") else 3 if "quarter" in term else 1

@@ -132,7 +132,10 @@ def _steps(plan: Plan, points: Points, is_cleared: Any) -> Any:
     wall, is_open = plan.wall(points.slots), plan.is_open(points.slots)
     effect = plan.effects(wall, plan.holidays)
     # A holiday may be worked like any other day, and a closed day like the usual one.
-    other = np.where(is_open, plan.effects(wall, None), wall / plan.step * plan.slope) - effect
+    other = (
+        np.where(plan.is_open_on(wall, None), plan.effects(wall, None), wall / plan.step * plan.slope)
+        - effect
+    )
     if plan.step == DAY and plan.knee:  # A day of 23 or 25 hours.
         other += np.log((plan.times(points.slots + 1) - plan.times(points.slots)) / DAY)
     steps = np.zeros(len(wall), STEP)

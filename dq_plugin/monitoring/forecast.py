@@ -4,6 +4,7 @@ Values have a row for each time and a column for each series. NaN is a point tha
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -38,11 +39,16 @@ def forecast(history: Floats, effects: Floats | None = None) -> Floats:
     return np.asarray(quantile(np.where(is_recent, history - effects[:-1], np.nan), 0.5) + effects[-1])
 
 
-def learn_effects(calendar: Calendar, times: Ints, values: Floats) -> Effects:
-    """Keep each series' effects that improve its forecast in rounds that they were not fitted to."""
+def learn_effects(calendar: Calendar, times: Ints, values: Floats, is_open: Any = True) -> Effects:
+    """Keep each series' effects that improve its forecast in rounds that they were not fitted to.
+
+    Closed steps show the weekly cycle, and nothing else: a month that ends on a closed Sunday is no busier.
+    """
     effects = Effects(calendar, _slope(calendar, values))
     for terms in calendar.terms:
         rest = values - effects.at(times)
+        if terms[-1] not in WEEKLY:
+            rest[~np.broadcast_to(is_open, len(times))] = np.nan
         gains = np.array([_gain(calendar, term, times, rest) for term in terms])
         for term, gain in zip(terms, gains, strict=True):
             if (is_kept := (gain > 0) & (gain == gains.max(axis=0))).any():

@@ -92,8 +92,11 @@ class Plan(Grid):
 
     def is_open(self, slots: Ints) -> Any:
         """A holiday opens nothing that is closed on its weekday."""
-        wall, calendars = self.wall(slots), {self.calendar, Calendar(self.step)}
-        return ~np.isin([each.classes("weekday", wall)[0] for each in calendars], self.closed).any(axis=0)
+        wall = self.wall(slots)
+        return self.is_open_on(wall, self.holidays) & self.is_open_on(wall, None)
+
+    def is_open_on(self, wall: Ints, holidays: str | None) -> Any:
+        return ~np.isin(Calendar(self.step, holidays).classes("weekday", wall)[0], self.closed)
 
     def later(self, slots: Ints, steps: int) -> Ints:
         """The slots that come so many open steps after these."""
@@ -117,10 +120,8 @@ def learn_plan(grid: Grid, points: Points, holidays: str | None) -> Plan:
     knee = _knee(plan.transform(values), plan.step, 7 if plan.step == DAY else 1)
     knee *= plan.step >= DAY or _is_traffic(values, plan.noise_classes(wall), knee)
     plan = replace(plan, knee=knee, closed=_closed(plan.calendar, wall, np.nan_to_num(values) != 0))
-    effects, is_open = (
-        learn_effects(plan.calendar, wall, plan.transform(values)[:, None]),
-        plan.is_open(slots),
-    )
+    is_open = plan.is_open(slots)
+    effects = learn_effects(plan.calendar, wall, plan.transform(values)[:, None], is_open)
     sizes = abs(errors((plan.transform(values)[:, None] - effects.at(wall))[is_open]))[:, 0]
     return replace(
         plan,
@@ -154,7 +155,8 @@ def _closed(calendar: Calendar, wall: Ints, has_value: Any) -> list[int]:
     classes, count = calendar.classes("weekday", wall)
     week = pd.Series(has_value).groupby(classes).mean().reindex(range(count)).to_numpy(copy=True)
     days = week.reshape(HOLIDAY + 1, -1)
-    days[HOLIDAY] = np.where(np.isnan(days[HOLIDAY]), days[SUNDAY], days[HOLIDAY])
+    # Few firms keep every holiday, so holidays are closed unless nearly all have had rows.
+    days[HOLIDAY] = np.where(np.isnan(days[HOLIDAY]), days[SUNDAY], days[HOLIDAY] > 1 - CLOSED_SHARE)
     others = has_value[week[classes] > CLOSED_SHARE]
     return (
         np.flatnonzero(week <= CLOSED_SHARE).tolist()

@@ -13,6 +13,7 @@ DAYS = pd.date_range("2021-01-01", "2024-12-31")
 LAST_YEAR = DAYS.get_loc("2024-01-01")
 IS_HOLIDAY = DAYS.isin(pd.to_datetime(list(holidays.US(years=range(2021, 2025)))))
 IS_WORKED = (DAYS.day_of_week < 5) & ~IS_HOLIDAY
+WORKED = DAYS[IS_WORKED].to_series()
 
 
 def claims(seed, off=0.2, month_end=DAYS.is_month_end):
@@ -58,11 +59,35 @@ def test_the_summary_names_what_was_learned_and_a_guess_can_be_refused(con):
 @seeds
 @pytest.mark.parametrize("counts", [False, True])
 def test_a_series_of_working_days_lacks_only_working_days(con, seed, counts):
-    worked = DAYS[IS_WORKED].to_series()
-    frame = claims(seed, month_end=DAYS.isin(worked.groupby(worked.dt.to_period("M")).max()))[IS_WORKED]
+    frame = claims(seed, month_end=DAYS.isin(WORKED.groupby(WORKED.dt.to_period("M")).max()))[IS_WORKED]
     _, found = judge(con, frame[~days(frame, "2024-03-13")], holidays="US", counts=counts)
     assert ("low" if counts else "gap", pd.Timestamp("2024-03-13"), 1) in found
     assert len(found) <= 1 + 2
+
+
+BUSY_DAYS = {
+    "month end": DAYS.is_month_end,
+    "working quarter end": DAYS.isin(WORKED.groupby(WORKED.dt.to_period("Q")).max()),
+    "day after a holiday": DAYS.isin(DAYS[IS_HOLIDAY & (DAYS.day_of_week < 5)] + pd.offsets.BDay()),
+    "day of the month": DAYS.day == 15,
+}
+
+
+@pytest.mark.parametrize("counts", [False, True])
+@pytest.mark.parametrize("effect", BUSY_DAYS)
+def test_the_busy_days_of_a_feed_that_has_only_working_days_are_learned(con, effect, counts):
+    frame = claims(0, month_end=BUSY_DAYS[effect])
+    frame.loc[days(frame, "2024-08-21"), "v"] *= 1.6
+    assert judge(con, frame[IS_WORKED], counts=counts)[0] == ["08-21"]
+    summary = dq.train(con, "m", dq.Monitor("t", counts=counts), "metric", target="v").summary_
+    assert f"effects of {effect}\n" in summary
+
+
+def test_a_firm_that_keeps_only_some_holidays_has_no_gap_on_them(con):
+    is_kept = IS_HOLIDAY & DAYS.month.isin([5, 7, 9, 12])
+    frame = claims(0, off=1)[(DAYS.day_of_week < 5) & ~is_kept]
+    _, found = judge(con, frame[~days(frame, "2024-03-13")], holidays="US")
+    assert found == [("gap", pd.Timestamp("2024-03-13"), 1)]
 
 
 @pytest.mark.parametrize("counts", [False, True])
