@@ -22,7 +22,7 @@ from dq_plugin.ingesting.targets import Target, quoted
 from dq_plugin.monitoring.watching.feeds import Feed, Verdict
 
 _LOOKED_AT = 5_000
-"""So many of the table's last rows show whether its codes are padded, at a cost that does not grow."""
+"""So many of the table's last rows show what is usual in it, at a cost that does not grow."""
 
 Objection = tuple[str, str, list[str]]
 """A reason, the same in words that are safe to send, and the table's columns that it is about."""
@@ -30,9 +30,12 @@ Objection = tuple[str, str, list[str]]
 
 def judge(con: DuckDBPyConnection, rows: Sorted) -> Verdict | None:
     """Compare the rows that may enter with the table's earlier batches."""
-    if not rows.plan.columns:
+    plan = rows.plan
+    if not plan.columns:
         return None
-    return Feed(con, rows.plan.target.name).judge(f"(SELECT {quoted(rows.plan.columns)} FROM {ROWS})")
+    known = [x for x in plan.columns if plan.types[x] == plan.target.types.get(x)]
+    earlier = f"(SELECT {quoted(known)} FROM {_last_rows(con, plan.target)})" if known else None
+    return Feed(con, plan.target.name).judge(f"(SELECT {quoted(plan.columns)} FROM {ROWS})", earlier)
 
 
 def objections(con: DuckDBPyConnection, rows: Sorted, verdict: Verdict | None) -> Iterator[Objection]:
@@ -161,15 +164,20 @@ def _stripped_codes(con: DuckDBPyConnection, plan: Plan) -> Iterator[str]:
     names = [x for x in plan.columns if plan.types[x] == plan.target.types.get(x) == "VARCHAR"]
     if not (names and plan.has_rows):
         return
-    start = value(con, f"SELECT count(*) FROM {plan.target.sql}") - _LOOKED_AT
     paddings = ", ".join(sqlfiles.query("ingesting/padding", cell=identifier(name)) for name in names)
-    stored = row(con, f"SELECT {paddings} FROM {plan.target.sql} WHERE rowid >= {start}")
+    stored = row(con, f"SELECT {paddings} FROM {_last_rows(con, plan.target)}")
     for name, before in zip(names, stored, strict=True):
         if before["is_padded"] and before["shortest"] == before["longest"]:
             padding = sqlfiles.query("ingesting/padding", cell=plan.arrival.columns[name].text)
             now = value(con, f"SELECT {padding} FROM _dq_cells")
             if now["shortest"] and now["shortest"] < before["shortest"] and not now["is_padded"]:
                 yield name
+
+
+def _last_rows(con: DuckDBPyConnection, target: Target) -> str:
+    """What follows FROM for them."""
+    start = value(con, f"SELECT count(*) FROM {target.sql}") - _LOOKED_AT
+    return f"{target.sql} WHERE rowid >= {start}"
 
 
 def _names(names: list[str]) -> str:

@@ -1,6 +1,7 @@
 """What is flagged, what the note says, and how a change becomes normal."""
 
 import json
+import re
 from datetime import date
 
 import numpy as np
@@ -114,6 +115,40 @@ def test_a_note_has_the_segments_own_ratio_and_leads_with_the_largest_change(con
     first, second = dq.watch(con, "orders", by="day").incidents[0].note, flags(con)[-1]
     assert first == "paid is 10,000 times its usual level, in rows with product = SKU-101"
     assert second == (day(8), "paid", "level")
+
+
+@pytest.mark.parametrize(
+    ("fault", "note"),
+    [
+        ("paid * 0.5", r"paid is (1/2|1/2.1|5\d%) of its usual level"),
+        (
+            "paid * if(region = 'west', 100, 1)",
+            "paid is 100 times its usual level, in rows with region = west",
+        ),
+        ("if(region = 'east', NULL, paid)", "paid is NULL .* in rows with region = east"),
+    ],
+)
+def test_a_segment_is_compared_with_its_own_past(con, fault, note):
+    make(con, 9, 1000)
+    con.execute(
+        "UPDATE orders SET paid = CASE region WHEN 'north' THEN NULL WHEN 'west' THEN paid / 20 ELSE paid END"
+    )
+    for n in range(8):
+        Feed(con, "orders").accept(n, Feed(con, "orders").judge(f"(FROM orders WHERE day = '{day(n)}')"))
+    con.execute(f"UPDATE orders SET paid = {fault} WHERE day = '{day(8)}'")
+    new, earlier = (f"(FROM orders WHERE day {x} '{day(8)}')" for x in "=<")
+    assert re.fullmatch(note, Feed(con, "orders").judge(new, earlier).flagged[0].note)
+    assert re.fullmatch(note, dq.watch(con, "orders", by="day").incidents[0].note)
+
+
+def test_a_level_without_earlier_rows_names_no_segment(con):
+    make(con, 8, 400)
+    dq.watch(con, "orders", by="day")
+    con.execute("DELETE FROM orders")
+    add(con, 8, 9, 400)
+    con.execute("UPDATE orders SET paid = paid * 100 WHERE region = 'west'")
+    dq.refresh(con, "orders")
+    assert notes(con)[0].endswith("times its usual level")
 
 
 def test_a_few_rows_name_no_segment(con):

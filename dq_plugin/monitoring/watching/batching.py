@@ -139,6 +139,7 @@ class Batching:
 
     def rows(self, census: Census, positions: Collection[int]) -> str:
         """What follows FROM for the rows of some batches, each with its batch's `_dq_slot`."""
+        positions = [each for each in positions if each in census.found]
         found = [census.found[each] for each in positions]
         keys = f"SELECT unnest({literals(x.key for x in found)}) AS _dq_key, "
         keys += f"unnest({literals(positions)}) AS _dq_slot"

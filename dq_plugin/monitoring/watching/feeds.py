@@ -38,8 +38,12 @@ class Feed:
         self._watch = stored or Watch(f"{table}_ingest", identifier(table))
         self._con, self._store, self._is_stored = con, Store(con, self._watch), stored is not None
 
-    def judge(self, rows: str) -> Verdict:
-        """Judge the batch in `rows`, which is what follows FROM. Nothing is stored."""
+    def judge(self, rows: str, earlier: str | None = None) -> Verdict:
+        """Judge the batch in `rows`, which is what follows FROM. Nothing is stored.
+
+        Args:
+            earlier: The same for the table's last rows, which show what is usual for each segment.
+        """
         con = self._con
         columns = follow(con, rows, column_types(con, rows), self._watch.state.columns)
         origin = first_date(columns)
@@ -50,7 +54,10 @@ class Feed:
         since = origin.name if origin else None
         annotate((x for x in changes if x.is_flagged), columns, tallies, since)
         leads = [(each, baseline, tallies) for each in main_changes(changes)]
-        add_segments(con, lambda _: f"(SELECT {_NEXT} AS _dq_slot, * FROM {rows})", leads, columns, since)
+        both = f"SELECT {_NEXT} AS _dq_slot, * FROM {rows}"
+        if earlier and leads:
+            both += f" UNION ALL BY NAME SELECT {baseline[WHOLE][-1].position} AS _dq_slot, * FROM {earlier}"
+        add_segments(con, lambda _: f"({both})", leads, columns, since)
         return Verdict(changes, tallies, columns)
 
     def accept(self, batch_id: int, verdict: Verdict) -> None:

@@ -1,18 +1,19 @@
-"""Find the rows in which a change is concentrated."""
+"""Find the rows in which a change is concentrated. Each segment is compared with its own earlier rows."""
 
 import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
-from typing import Any
+from itertools import chain, groupby
+from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
 from dq_plugin.db.quoting import literal
 from dq_plugin.db.sqlfiles import query
+from dq_plugin.monitoring.forecast import EVIDENCE
 from dq_plugin.monitoring.watching.columns import Column
-from dq_plugin.monitoring.watching.judging import CHANCE, Baseline, Change
+from dq_plugin.monitoring.watching.judging import CHANCE, FEWEST_BATCHES, Baseline, Change
 from dq_plugin.monitoring.watching.measuring import UNIT_SIZE, WHOLE, Tallies, Tally, text
 from dq_plugin.monitoring.watching.metrics import tabulate, usual_sizes
 from dq_plugin.profiling.labels import LABEL_ROWS, is_frequent
@@ -29,25 +30,40 @@ class Segment:
 
     Attributes:
         share: Of the rows that the metric counts.
-        contrast: The metric in these rows, less that in the others.
+        move, noise: How far the metric in these rows is from what is usual for them, and its standard error.
     """
 
     column: str
     value: str
     share: float
-    contrast: float = 0
+    move: float = 0
+    noise: float = 0
+
+
+class _Part(NamedTuple):
+    """A row of `segments.sql`."""
+
+    position: int
+    place: int
+    value: str
+    size: int
+    n: int
+    mean: float
+    variance: float
+    earlier_n: int
+    earlier_mean: float
 
 
 Lead = tuple[Change, Baseline, Tallies]
 """A change to be located, with the baseline and the batch that it was found in."""
 Rows = Callable[[Collection[int]], str]
-"""What follows FROM for the batches at some positions, each row with its position as `_dq_slot`."""
+"""What follows FROM for the rows that some batches still have, each with its position as `_dq_slot`."""
 
 
 def locate(
     con: DuckDBPyConnection, rows: Rows, leads: Iterable[Lead], columns: Mapping[str, Column]
 ) -> Iterator[tuple[Lead, Segment | None]]:
-    """The smallest segment that accounts for each change. A metric's `rows` are read once for all batches."""
+    """The segment that accounts for each change. A metric's `rows` are read once for all batches."""
     alike: defaultdict[tuple[str, tuple[Column, ...]], dict[int, Lead]] = defaultdict(dict)
     for lead in leads:
         change, baseline, batch = lead
@@ -57,34 +73,53 @@ def locate(
         elif each := codes and change.column and _row_metric(change, columns[change.column], baseline):
             alike[each, codes][batch[WHOLE].position] = lead
     for (each, codes), batches in alike.items():
+        pairs = [
+            (position, earlier.position)
+            for position, (change, baseline, _) in batches.items()
+            for earlier in baseline[change.column or WHOLE][-FEWEST_BATCHES:]
+        ]
         statement = query(
             "watching/segments",
             # Beside the query's unnest, the metric would be worked out again for each code.
-            rows=f"(SELECT {each} AS _dq_metric, * FROM {rows(batches)})",
-            each="_dq_metric",
-            places=", ".join(f"(_dq_slot, {i})" for i in range(-1, len(codes))),
+            rows=f"(SELECT {each} AS _dq_metric, * FROM {rows(sorted(set(chain(*pairs))))})",
+            judged=[position for position, _ in pairs],
+            earlier=[position for _, position in pairs],
+            places=list(range(-1, len(codes))),
             texts=", ".join(["''::BLOB", *(f"encode({text(x)})" for x in codes)]),
             fewest=LABEL_ROWS,
         )
-        for position, found in groupby(con.execute(statement).fetchall(), lambda row: row[0][0]):
-            yield batches[position], _of_means(batches[position][0], codes, found)
+        found = map(_Part._make, con.execute(statement).fetchall())
+        for position, parts in groupby(found, lambda part: part.position):
+            yield batches[position], _of_means(batches[position][0], codes, *parts)
 
 
-def _of_means(change: Change, codes: Sequence[Column], found: Iterable[tuple[Any, ...]]) -> Segment | None:
-    (_, _, total, counted, mean, variance), *parts = found
-    usual = math.log(change.expected or 1) if change.metric == "level" else change.expected or 0
+def _of_means(change: Change, codes: Sequence[Column], whole: _Part, *parts: _Part) -> Segment | None:
+    is_level = change.metric == "level"
+    usual = math.log(change.expected or 1) if is_level else change.expected or 0
+    # Without earlier rows, only a share that was 0 or 1 tells what was usual in each segment.
+    if not whole.earlier_n and (is_level or 0 < usual < 1):
+        return None
+    # The forecast of a level has an error of its own, which no segment can explain.
+    total, slack = whole.mean - usual, EVIDENCE * change.noise * is_level
     # So many rows carry the change. A few may all have one value by chance.
-    carriers = counted * (mean - usual) ** 2 / ((mean - usual) ** 2 + variance or 1)
-    segments = [
-        Segment(codes[place].name, value, n / counted, (own - mean) * counted / (counted - n))
-        for (_, place), value, size, n, own, _ in parts
-        if is_frequent(size, size / total)
-        and n <= LARGEST * counted
-        and (n / counted) ** (EXPLAINS * carriers) * len(parts) <= CHANCE
-        and abs((mean - usual) * counted - (own - usual) * n)
-        <= (1 - EXPLAINS) * min(abs(mean - usual) * counted, abs(own - usual) * (counted - n))
-    ]
-    return min(segments, key=lambda each: each.share, default=None)
+    carriers = whole.n * total**2 / (total**2 + whole.variance or 1)
+    segments = []
+    for part in parts:
+        share = part.n / whole.n
+        # A segment that is new has no usual level but the column's.
+        move = part.mean - usual - (part.earlier_mean - whole.earlier_mean if part.earlier_n else 0)
+        if (
+            is_frequent(part.size, part.size / whole.size)
+            and share <= LARGEST
+            and share ** (EXPLAINS * carriers) * len(parts) <= CHANCE
+            and abs(total - share * move)
+            <= min((1 - EXPLAINS) * abs(total) + slack, (1 - EXPLAINS) * abs(move) * (1 - share))
+        ):
+            variance = part.variance * sum(1 / n for n in (part.n, part.earlier_n) if n)
+            noise = math.sqrt(variance + change.noise**2)
+            segments.append(Segment(codes[part.place].name, part.value, share, move, noise))
+    # By least squares: a wider segment dilutes the move, and a narrower one leaves some of it out.
+    return max(segments, key=lambda each: each.share * each.move**2, default=None)
 
 
 def _row_metric(change: Change, column: Column, baseline: Baseline) -> str | None:
@@ -111,9 +146,9 @@ def _of_rows(change: Change, codes: Sequence[Column], baseline: Baseline, batch:
     rows, expected = batch[WHOLE].rows, change.expected or 0
     segments = []
     for column in (x for x in codes if baseline.get(x.name) and x.name in batch):
-        before, now = baseline[column.name][-1], batch[column.name]
-        for value in sorted({*before.values, *now.values}):
-            was, has = _share(before, value) * expected, _share(now, value) * rows
+        before, now = baseline[column.name][-FEWEST_BATCHES:], batch[column.name]
+        for value in sorted({value for x in (*before, now) for value in x.values}):
+            was, has = _share(before, value) * expected, _share([now], value) * rows
             share = max(was, has) / max(rows, expected)
             is_all = abs(rows - expected - (has - was)) <= (1 - EXPLAINS) * abs(rows - expected)
             if (
@@ -125,5 +160,6 @@ def _of_rows(change: Change, codes: Sequence[Column], baseline: Baseline, batch:
     return min(segments, key=lambda each: each.share, default=None)
 
 
-def _share(tally: Tally, value: str) -> float:
-    return tally.values.get(value, 0) / max(tally.sampled, 1) * tally.filled / tally.rows
+def _share(tallies: Sequence[Tally], value: str) -> float:
+    rows = sum(x.values.get(value, 0) / max(x.sampled, 1) * x.filled for x in tallies)
+    return rows / sum(x.rows for x in tallies)

@@ -81,12 +81,7 @@ def _note(
     if change.metric == "stale":
         return f"{name} has the same dates as in the batch before"
     if change.metric == "level":
-        part = segment.share if segment else 1
-        log, noise = math.log(value / expected) / part, change.noise / part
-        # The forecast's error is magnified in a small segment. The batch's other rows are a surer measure,
-        # unless they show that the segment was never like them.
-        if segment and abs(segment.contrast - log) <= _ROUNDING * noise:
-            log = segment.contrast
+        log, noise = (segment.move, segment.noise) if segment else (math.log(value / expected), change.noise)
         return f"{number} is {_times(log, noise)} its usual level"
     most = value if change.metric == "commonest" else max(value, expected)
     own = tally.shapes if change.metric.endswith("shapes") else tally.values
