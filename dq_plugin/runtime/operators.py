@@ -107,8 +107,14 @@ def _sigmoid(node: NodeProto, x: Array) -> list[Column]:
 
 @cache
 def sigmoids_agree() -> bool:
-    """Whether this build of onnxruntime rounds as the machine does. Another way would differ often."""
-    x, column = np.append(np.linspace(-45, 45, 20_000), [0, np.inf, -np.inf, np.nan]), Column()
+    """Whether this build of onnxruntime rounds as the machine does.
+
+    The one for ARM does not, but it differs only at about one value in 10,000, and only near 0.
+    """
+    x = np.concatenate(
+        [np.linspace(-3, 3, 200_000), np.linspace(-45, 45, 2_000), [0, np.inf, -np.inf, np.nan]]
+    )
+    column = Column()
     both = Program([column], [Step(way, [column]).results[0] for way in (Op.SIGMOID, "Sigmoid")])
     ours, theirs = both(
         Batch(len(x), np.array([[x.ctypes.data, 0]], np.uint64), np.empty((0, 2), np.uint64))
