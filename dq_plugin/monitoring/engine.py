@@ -56,7 +56,7 @@ class Engine:
     graph = b""
     fewest_points = 8
     longest_step = YEAR // 4
-    state_version = b"dq-median 4\n"
+    state_version = b"dq-median 5\n"
     """Begins a stored state. Any change to its layout or meaning takes a new number."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
@@ -76,14 +76,16 @@ class Engine:
         size = forecast.LEVEL_POINTS if pace.day == 1 else SHORT_LEVEL_POINTS
         habits = 7 * pace.day if plan.step < WEEK else round(YEAR / plan.step)
         blocks = min(PEAKS, round(PEAK_YEARS * max(YEAR / plan.step / pace.block, 12)))
-        sizes = [size, size, plan.period * pace.day or 1, habits, len(pace.spans) * 2 * blocks]
+        cycle = plan.period * pace.day or 1
+        undo = min(cycle, pace.day) if pace.day > 1 else cycle  # A day's new shape holds on every weekday.
+        sizes = [size, size, cycle, undo, habits, habits, len(pace.spans) * 2 * blocks]
         memory, numbers = np.zeros(1, MEMORY), np.zeros(sum(sizes))
         memory["limits"] = np.inf
         if state is not None:
             raw = bytearray(zlib.decompress(state.removeprefix(self.state_version)))
             memory, numbers = np.frombuffer(raw, MEMORY, 1), np.frombuffer(raw, "<f8", offset=MEMORY.itemsize)
-        accepted, latest, cycle, excused, peaks = np.split(numbers, np.cumsum(sizes[:-1]))
-        arrays = Arrays(accepted, latest, cycle, excused, peaks.reshape(-1, 2, blocks))
+        *others, peaks = np.split(numbers, np.cumsum(sizes[:-1]))
+        arrays = Arrays._make([*others, peaks.reshape(-1, 2, blocks)])
         judged = judge(memory[0], arrays, _steps(plan, points, is_cleared), pace)
         state = self.state_version + zlib.compress(memory.tobytes() + numbers.tobytes(), 1)
         return state, self._verdicts(plan, points, *judged)

@@ -21,6 +21,7 @@ MEMORY = np.dtype(
         ("averaged", "<f8"),  # points in that average
         ("former", "<f8"),  # the level before a shift
         ("doubt", "<i8"),  # points for which a return to it is no news
+        ("was_back", "<i8"),  # whether the last point was at the former level
         ("run", "<i8"),  # flagged points lately, less the others
         ("margin", "<f8"),  # half the 95% band
         ("value", "<f8"),  # the last one
@@ -68,7 +69,9 @@ class Arrays(NamedTuple):
     accepted: Floats  # the last ordinary values, less their effects
     latest: Floats  # the last values of any kind
     cycle: Floats  # corrections to the daily or weekly effects
+    undo: Floats  # what takes back a shift's corrections, unless the next day or week confirms them
     habits: Floats  # the error that is excused at each time of the week or year
+    faults: Floats  # the error that was flagged there last time
     peaks: Floats  # each signal's largest rise and fall in each block, from the newest
 
 
@@ -79,7 +82,7 @@ _from_quantiles = kernel(from_quantiles)
 def judge(memory: Any, arrays: Arrays, steps: Any, pace: Pace) -> tuple[Floats, Floats]:
     """Each step's forecast, slow forecast and 95% margin, and its scores as wrong, drifting and stuck."""
     forecasts, scores = np.full((len(steps), 3), np.nan), np.full((len(steps), 3), np.nan)
-    accepted, latest, cycle, habits, peaks = arrays
+    accepted, latest, cycle, undo, habits, faults, peaks = arrays
     size, work, each = len(accepted), accepted.copy(), np.zeros(4)
     for row, step in enumerate(steps):
         effect, at = step.effect + cycle[step.clock % len(cycle)], step.clock % len(habits)
@@ -87,19 +90,24 @@ def judge(memory: Any, arrays: Arrays, steps: Any, pace: Pace) -> tuple[Floats, 
         error = value - memory.level
         # Anything between the forecast and one of these is excused.
         back = memory.former + step.effect - effect - memory.level if memory.doubt else 0.0
-        excuses = (0.0, back, step.other, habits[at])
+        before = undo[step.clock % len(undo)]
+        excuses = (0.0, back, step.other, before, habits[at])
         each[:] = 0
-        each[POINT] = _score(memory, POINT, (error - _clip(error, min(excuses), max(excuses))) / step.spread)
-        is_ordinary = step.is_usual and _score(memory, POINT, error / step.spread) <= 1
+        unexcused = error - _clip(error, min(excuses), max(excuses))
+        # A failure that repeats would sooner or later slip under the limit, and then be learned.
+        again = 2 * unexcused / faults[at] if faults[at] else 0.0
+        own = _score(memory, POINT, unexcused / step.spread)
+        each[POINT], is_again = max(own, again), own <= 1 < again
+        is_ordinary = step.is_usual and max(_score(memory, POINT, error / step.spread), again) <= 1
         if step.is_usual:
             memory.repeats, memory.value = (memory.repeats + 1) * (step.value == memory.value), step.value
         stuck = memory.repeats / pace.repeats if pace.repeats and step.is_usual else 0.0
         is_lesson = step.is_usual and memory.accepted > 0 and stuck <= 1
         for signal in range(DRIFT, len(pace.spans) if is_lesson and is_ordinary else 0):
-            offset = (error if signal == BURST else value - memory.slow) / step.spread
+            offset = error / step.spread if signal == BURST else value - memory.slow
             memory.signals[signal] += (offset - memory.signals[signal]) / pace.spans[signal]
             # An alert ends as soon as the value is back.
-            average = _clip(memory.signals[signal], min(offset, 0.0), max(offset, 0.0))
+            average = _towards(memory.signals[signal], offset)
             each[signal] = _score(memory, signal, average / pace.average_margin)
             if (each[signal] <= 1 or step.is_training) and _keep(memory, peaks, signal, average, pace):
                 _fit_limits(memory, peaks, signal, pace)
@@ -112,9 +120,14 @@ def judge(memory: Any, arrays: Arrays, steps: Any, pace: Pace) -> tuple[Floats, 
 
         is_wrong = each[POINT] > 1
         habits[at] = error if step.is_cleared and is_wrong else 0.0 if is_ordinary else habits[at]
+        if pace.block == 1 and not is_again:  # Within a day, bursts often come again by chance.
+            faults[at] = error if is_wrong else 0.0
         if stuck > 1:  # The level waits for the feed to come back, and the averages forget how it failed.
             memory.signals[:] = 0.0
             continue
+        if before:
+            cycle[step.clock % len(undo) :: len(undo)] += _towards(error, before)
+            undo[step.clock % len(undo)] = 0
         latest[memory.seen % size] = value
         memory.seen, memory.doubt = memory.seen + 1, max(memory.doubt - 1, 0)
         memory.run = min(memory.run + 1, 2 * size) if is_wrong else max(memory.run - 1, 0)
@@ -128,9 +141,13 @@ def judge(memory: Any, arrays: Arrays, steps: Any, pace: Pace) -> tuple[Floats, 
                 cycle[step.clock % len(cycle)] += _clip(error, -band, band) / pace.cycles
 
         is_back = not (is_wrong or is_ordinary) and error * back > 0
-        if is_back and _score(memory, POINT, (error - back) / step.spread) <= 1:
+        has_returned = is_back and _score(memory, POINT, (error - back) / step.spread) <= 1
+        was_back, memory.was_back = memory.was_back, has_returned
+        if has_returned and was_back:
             accepted[:] = memory.level = memory.slow = memory.former
-            cycle[:] = 0
+            cycle[:] = undo[:] = 0
+        elif has_returned:  # One point may be a failure that happens to match.
+            memory.doubt = max(memory.doubt, 1)
         elif is_ordinary or is_back:
             accepted[memory.accepted % size] = value
             memory.accepted += 1
@@ -148,15 +165,17 @@ def judge(memory: Any, arrays: Arrays, steps: Any, pace: Pace) -> tuple[Floats, 
 @kernel
 def _shift(memory: Any, arrays: Arrays, clock: int, pace: Pace) -> None:
     """Take the latest values, which were flagged, for the new level."""
-    accepted, latest, cycle, _, _ = arrays
+    accepted, latest, cycle, undo, _, faults, _ = arrays
     memory.former, memory.doubt = memory.former if memory.doubt else memory.slow, pace.doubt
     accepted[:] = memory.level = memory.slow = _median(latest, len(latest), accepted)
     memory.signals[:], memory.averaged = 0.0, len(latest)
-    # The cycle may have changed its shape with the level. Within a day, it has on every weekday.
-    stride = pace.day if pace.day > 1 else len(cycle)
+    faults[:] = 0
+    # The cycle may have changed its shape with the level, or one of these points may be wrong besides.
     for ago in range(len(latest) if len(cycle) > 1 else 0):
         change = latest[(memory.seen - 1 - ago) % len(latest)] - memory.level
-        cycle[(clock - ago) % stride :: stride] += change * (abs(change) > memory.margin)
+        at = (clock - ago) % len(undo)
+        undo[at] = -change * (abs(change) > memory.margin)
+        cycle[at :: len(undo)] -= undo[at]
 
 
 @kernel
@@ -209,6 +228,12 @@ def _score(memory: Any, signal: int, error: float) -> float:
 @kernel
 def _clip(value: float, least: float, most: float) -> float:
     return min(max(value, least), most)
+
+
+@kernel
+def _towards(value: float, other: float) -> float:
+    """As much of a value as lies between 0 and the other."""
+    return _clip(value, min(other, 0.0), max(other, 0.0))
 
 
 @kernel

@@ -16,6 +16,9 @@ KNEE = 3.0
 SWING, BUSY = 1.5, 8.0
 """Traffic's busy hours are so many times its quiet ones, unlike a latency's, and so many times its knee."""
 
+EXTREME_HOURS = 0.125
+"""A day's busy, quiet or steady hours are this share of it: three hours, more than a nightly job takes."""
+
 PRIOR_POINTS = 12
 """A class's noise counts for as much as the whole series' once it has so many points."""
 
@@ -127,7 +130,7 @@ def learn_plan(grid: Grid, points: Points, holidays: str | None) -> Plan:
         plan,
         slope=float(effects.slope[0]),
         tables={term: table[:, 0].tolist() for term, table in effects.tables.items()},
-        spreads=_spreads(sizes, plan.noise_classes(wall[is_open]), plan.calendar.day // 24),
+        spreads=_spreads(plan, sizes, plan.noise_classes(wall[is_open])),
         repeats=_repeats(points.values[plan.is_open(points.slots)]),
     )
 
@@ -145,7 +148,7 @@ def _knee(values: Floats, step: int, lag: int) -> float:
 
 def _is_traffic(values: Floats, hours: Ints, knee: float) -> bool:
     """Traffic changes in proportion to its level, as daily figures do. A log would squeeze others' spikes."""
-    quiet, busy = pd.Series(values).groupby(hours).median().quantile([1 / 8, 7 / 8])
+    quiet, busy = pd.Series(values).groupby(hours).median().quantile([EXTREME_HOURS, 1 - EXTREME_HOURS])
     return bool(busy > max(SWING * quiet, BUSY * knee))
 
 
@@ -165,16 +168,19 @@ def _closed(calendar: Calendar, wall: Ints, has_value: Any) -> list[int]:
     )
 
 
-def _spreads(sizes: Floats, classes: Ints, hour: int) -> list[float]:
+def _spreads(plan: Plan, sizes: Floats, classes: Ints) -> list[float]:
     """Each class's usual error over that of all, and nearer to 1 where it has few points.
 
     An error counts for an hour either side, so that a nightly job may start a little early or late.
+    Traffic is measured against its steadiest hours, or the noise of its long nights would hide a loss by day.
     """
+    hour = plan.calendar.day // 24
+    share, luck = (0.5, 0.0) if not hour else (EXTREME_HOURS, 0.0) if plan.knee else (0.5, NOISIER)
     worst = pd.Series(sizes).rolling(2 * hour + 1, min_periods=1, center=True).max().dropna()
     by_class = worst.groupby(classes[worst.index])
     usual, counts = by_class.quantile(SPREAD_SHARE if hour else 0.5), by_class.count()
-    spreads = (usual / (usual.median() or np.nan) * counts + PRIOR_POINTS) / (counts + PRIOR_POINTS)
-    return list((spreads / (1 + NOISIER * bool(hour))).reindex(range(24)).fillna(1.0).clip(lower=1))
+    spreads = (usual / (usual.quantile(share) or np.nan) * counts + PRIOR_POINTS) / (counts + PRIOR_POINTS)
+    return list((spreads / (1 + luck)).reindex(range(24)).fillna(1.0).clip(lower=1))
 
 
 def _repeats(values: Floats) -> float:

@@ -67,6 +67,43 @@ def test_a_lasting_level_shift_is_one_short_incident(con, make, at, factor, adde
     assert incidents(con) == [("low" if factor < 1 else "high", frame.t[at], cycle)]
 
 
+@pytest.mark.parametrize("factor", [0.1, 3])
+def test_a_wrong_day_during_a_shift_does_not_become_its_weekdays_habit(con, factor):
+    frame = daily()
+    frame.loc[250:, "v"] *= 1.6
+    frame.loc[253, "v"] *= factor
+    frame.loc[288, "v"] *= factor
+    assert [day for day in flagged(watch(con, frame)) if day % 7 == 253 % 7] == [253, 288]
+
+
+def test_one_day_at_the_former_level_does_not_undo_a_shift(con):
+    frame = daily()
+    frame.loc[250:, "v"] *= 2
+    frame.loc[270, "v"] /= 2
+    assert max(flagged(watch(con, frame))) <= 270
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_weekly_failure_near_the_limit_is_flagged_each_time_after_the_first(con, seed):
+    frame = daily(seed=seed)
+    frame["v"] = np.random.default_rng(seed).poisson(frame.v * 0.12).astype(float)
+    frame.loc[210::7, "v"] //= 2
+    mondays = watch(con, frame, counts=True).dq_flag[210::7]
+    assert mondays.is_monotonic_increasing
+    assert mondays[3:].all()
+
+
+@pytest.mark.parametrize("step", ["h", "5min"])
+def test_the_noise_of_quiet_nights_hides_no_loss_by_day(con, step):
+    times = pd.date_range("2024-01-01", "2024-03-01", freq=step)
+    usual = 4 + 600 * np.sqrt(
+        np.sin(np.pi * (times.hour + times.minute / 60 - 8).to_numpy().clip(0, 10) / 10)
+    )
+    is_lost = times.isin(pd.to_datetime(["2024-02-13 11:00", "2024-02-22 14:00"]))
+    frame = pd.DataFrame({"t": times, "v": np.random.default_rng(0).poisson(usual / (1 + is_lost))})
+    assert flagged(watch(con, frame, counts=True)) == np.flatnonzero(is_lost).tolist()
+
+
 def test_the_cycle_returns_with_the_level_after_a_long_failure(con):
     frame = daily()
     frame.loc[250:263, "v"] = np.random.default_rng(0).poisson(5, 14)
