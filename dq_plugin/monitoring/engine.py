@@ -46,6 +46,9 @@ CYCLES = 6
 DOUBT_POINTS = 28
 """After a shift, a return to the former level is no news for so many points, or a day if that is longer."""
 
+AGAIN_SHARE = 0.5
+"""A failure has come again if it has this share of its last size, and so is nearer to that than to normal."""
+
 _WRONG, _DRIFTING, _STUCK = range(3)
 
 
@@ -125,6 +128,7 @@ def _pace(plan: Plan) -> Pace:
         cycles=float(CYCLES),
         average_margin=1 + AVERAGE_MARGIN,
         newest_share=NEWEST_SHARE,
+        again_share=AGAIN_SHARE,
         repeats=plan.repeats,
         tail=Tail.of(block),
     )

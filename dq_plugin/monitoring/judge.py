@@ -59,6 +59,7 @@ class Pace(NamedTuple):
     cycles: float
     average_margin: float
     newest_share: float
+    again_share: float
     repeats: float
     tail: Tail
 
@@ -92,35 +93,25 @@ def judge(memory: Any, arrays: Arrays, steps: Any, pace: Pace) -> tuple[Floats, 
         back = memory.former + step.effect - effect - memory.level if memory.doubt else 0.0
         before = undo[step.clock % len(undo)]
         excuses = (0.0, back, step.other, before, habits[at])
-        each[:] = 0
         unexcused = error - _clip(error, min(excuses), max(excuses))
         # A failure that repeats would sooner or later slip under the limit, and then be learned.
-        again = 2 * unexcused / faults[at] if faults[at] else 0.0
+        again = unexcused / faults[at] / pace.again_share if faults[at] else 0.0
         own = _score(memory, POINT, unexcused / step.spread)
-        each[POINT], is_again = max(own, again), own <= 1 < again
+        each[:] = 0
+        each[POINT], is_wrong = max(own, again), max(own, again) > 1
         is_ordinary = step.is_usual and max(_score(memory, POINT, error / step.spread), again) <= 1
-        if step.is_usual:
-            memory.repeats, memory.value = (memory.repeats + 1) * (step.value == memory.value), step.value
-        stuck = memory.repeats / pace.repeats if pace.repeats and step.is_usual else 0.0
+        stuck = _stuck(memory, step.value, pace.repeats) if step.is_usual else 0.0
         is_lesson = step.is_usual and memory.accepted > 0 and stuck <= 1
-        for signal in range(DRIFT, len(pace.spans) if is_lesson and is_ordinary else 0):
-            offset = error / step.spread if signal == BURST else value - memory.slow
-            memory.signals[signal] += (offset - memory.signals[signal]) / pace.spans[signal]
-            # An alert ends as soon as the value is back.
-            average = _towards(memory.signals[signal], offset)
-            each[signal] = _score(memory, signal, average / pace.average_margin)
-            if (each[signal] <= 1 or step.is_training) and _keep(memory, peaks, signal, average, pace):
-                _fit_limits(memory, peaks, signal, pace)
+        if is_lesson and is_ordinary:
+            _score_averages(memory, peaks, each, value, step, pace)
         if memory.learned[POINT] >= pace.fewest * pace.block:
-            forecasts[row, 0], forecasts[row, 1] = memory.level + effect, memory.slow + effect
-            forecasts[row, 2] = memory.margin * step.spread
+            forecasts[row] = memory.level + effect, memory.slow + effect, memory.margin * step.spread
             scores[row] = max(each[POINT], each[BURST]), max(each[DRIFT], each[SWING]), stuck
         if not step.is_usual:
             continue
 
-        is_wrong = each[POINT] > 1
         habits[at] = error if step.is_cleared and is_wrong else 0.0 if is_ordinary else habits[at]
-        if pace.block == 1 and not is_again:  # Within a day, bursts often come again by chance.
+        if pace.block == 1 and not own <= 1 < again:  # Within a day, bursts often come again by chance.
             faults[at] = error if is_wrong else 0.0
         if stuck > 1:  # The level waits for the feed to come back, and the averages forget how it failed.
             memory.signals[:] = 0.0
@@ -133,12 +124,7 @@ def judge(memory: Any, arrays: Arrays, steps: Any, pace: Pace) -> tuple[Floats, 
         memory.run = min(memory.run + 1, 2 * size) if is_wrong else max(memory.run - 1, 0)
         # An incident teaches nothing, unless training saw it or it has lasted.
         if is_lesson and (is_ordinary or memory.run > size or (is_wrong and step.is_training)):
-            if _keep(memory, peaks, POINT, error / step.spread, pace):
-                _fit_limits(memory, peaks, POINT, pace)
-            memory.margin = _follow(memory.margin, abs(error) / step.spread, memory.learned[POINT])
-            if len(cycle) > 1:
-                band = memory.margin * step.spread
-                cycle[step.clock % len(cycle)] += _clip(error, -band, band) / pace.cycles
+            _learn_error(memory, peaks, cycle, error, step, pace)
 
         is_back = not (is_wrong or is_ordinary) and error * back > 0
         has_returned = is_back and _score(memory, POINT, (error - back) / step.spread) <= 1
@@ -149,17 +135,58 @@ def judge(memory: Any, arrays: Arrays, steps: Any, pace: Pace) -> tuple[Floats, 
         elif has_returned:  # One point may be a failure that happens to match.
             memory.doubt = max(memory.doubt, 1)
         elif is_ordinary or is_back:
-            accepted[memory.accepted % size] = value
-            memory.accepted += 1
-            memory.level = _median(accepted, min(memory.accepted, size), work)
-            # Once a drift has had its alert, the long average starts again, and so catches up.
-            drifted = SWING if each[SWING] > 1 else DRIFT
-            span = 1.0 if is_back else 2.0 * pace.spans[drifted] if each[drifted] > 1 else pace.slow
-            memory.averaged = min(memory.averaged + 1, span)
-            memory.slow += (memory.level - memory.slow) / memory.averaged
+            _accept(memory, accepted, work, value, 1.0 if is_back else _slow_span(each, pace))
         elif is_wrong and memory.run >= size:
             _shift(memory, arrays, step.clock, pace)
     return forecasts, scores
+
+
+@kernel
+def _stuck(memory: Any, value: float, most: float) -> float:
+    """How often in a row the value has come, over how often it may."""
+    memory.repeats, memory.value = (memory.repeats + 1) * (value == memory.value), value
+    return memory.repeats / most if most else 0.0
+
+
+@kernel
+def _score_averages(memory: Any, peaks: Floats, scores: Floats, value: float, step: Any, pace: Pace) -> None:
+    """Add an ordinary value to each moving average, and fill in their scores."""
+    for signal in range(DRIFT, len(pace.spans)):
+        # A long average has little of an hour's own noise left, so only a burst is scaled by it.
+        offset = (value - memory.level) / step.spread if signal == BURST else value - memory.slow
+        memory.signals[signal] += (offset - memory.signals[signal]) / pace.spans[signal]
+        average = _towards(memory.signals[signal], offset)  # An alert ends as soon as the value is back.
+        scores[signal] = _score(memory, signal, average / pace.average_margin)
+        if (scores[signal] <= 1 or step.is_training) and _keep(memory, peaks, signal, average, pace):
+            _fit_limits(memory, peaks, signal, pace)
+
+
+@kernel
+def _learn_error(memory: Any, peaks: Floats, cycle: Floats, error: float, step: Any, pace: Pace) -> None:
+    """Move a point's limits, the 95% band and the cycle."""
+    if _keep(memory, peaks, POINT, error / step.spread, pace):
+        _fit_limits(memory, peaks, POINT, pace)
+    memory.margin = _follow(memory.margin, abs(error) / step.spread, memory.learned[POINT])
+    if len(cycle) > 1:
+        band = memory.margin * step.spread
+        cycle[step.clock % len(cycle)] += _clip(error, -band, band) / pace.cycles
+
+
+@kernel
+def _accept(memory: Any, accepted: Floats, work: Floats, value: float, span: float) -> None:
+    """Move the level, and its long average over at most `span` points."""
+    accepted[memory.accepted % len(accepted)] = value
+    memory.accepted += 1
+    memory.level = _median(accepted, min(memory.accepted, len(accepted)), work)
+    memory.averaged = min(memory.averaged + 1, span)
+    memory.slow += (memory.level - memory.slow) / memory.averaged
+
+
+@kernel
+def _slow_span(scores: Floats, pace: Pace) -> float:
+    """Once a drift has had its alert, the long average starts again, and so catches up."""
+    drifted = SWING if scores[SWING] > 1 else DRIFT
+    return 2.0 * pace.spans[drifted] if scores[drifted] > 1 else pace.slow
 
 
 @kernel
