@@ -69,7 +69,7 @@ class Arrival:
     def guess_types(
         self, con: DuckDBPyConnection, names: Collection[str], options: Options
     ) -> tuple[dict[str, str], list[str]]:
-        """The types that `dq load` would give some columns, and its notes."""
+        """The types that `dq load` would give some columns, and its notes on all but markers."""
         if not names:
             return {}, []
         as_text = tuple(name for name in names if name.lower() in map(str.lower, options.text))
@@ -77,7 +77,7 @@ class Arrival:
             return {x: "VARCHAR" if x in as_text else self.stated.get(x, "VARCHAR") for x in names}, []
         cells = Cells({x: self.columns[x].cell for x in names}, 0, self.separator, self.in_workbook, [])
         select, notes = typed_select(con, cells, replace(options, text=as_text), as_found=False)
-        return column_types(con, f"({select})"), notes
+        return column_types(con, f"({select})"), [x for x in notes if not x.endswith(" as NULL.")]
 
     def meaning(self, name: str) -> Name:
         """What a column's name suggests. All are read at once, as that takes a connection."""

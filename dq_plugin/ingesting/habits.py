@@ -55,6 +55,7 @@ class Habits:
             its own cells decide. A few mended rows are too few to.
         whole: For such rows, what their whole batch showed.
         turned: The habits that fit all of this batch, where others were expected.
+        cleared: For each marker such as NA, the cells of each column in which it was read as NULL.
     """
 
     earlier: Iterable[Habit] = ()
@@ -65,6 +66,7 @@ class Habits:
     turned: dict[Kind, str] = field(default_factory=dict)
     shown: set[Habit] = field(default_factory=set)
     changes: dict[str, str] = field(default_factory=dict)
+    cleared: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
     def __post_init__(self) -> None:
         self._known: dict[tuple[str, Kind], set[str]] = defaultdict(set)

@@ -11,7 +11,7 @@ from dq_plugin.db import sqlfiles
 from dq_plugin.db.fetching import row, value
 from dq_plugin.db.quoting import identifier, shown
 from dq_plugin.db.wording import counted, listed
-from dq_plugin.ingesting import ledger
+from dq_plugin.ingesting import ledger, missing
 from dq_plugin.ingesting.faults import ROWS
 from dq_plugin.ingesting.habits import FLAGS
 from dq_plugin.ingesting.ledger import Batch, Details
@@ -45,9 +45,9 @@ def objections(con: DuckDBPyConnection, rows: Sorted, verdict: Verdict | None) -
         count = counted(len(plan.extra), "new column")
         names = ", and may lack its header" if _may_lack_header(plan) else f": {_names(plan.extra)}"
         yield f"It has {count}{names}", count, []
-    if missing := list(dict.fromkeys([*plan.missing, *(x for x in plan.key if x not in plan.columns)])):
-        count = counted(len(missing), "column")
-        yield f"It lacks {count}: {_names(missing)}", f"lacks {count}", missing
+    if absent := list(dict.fromkeys([*plan.missing, *(x for x in plan.key if x not in plan.columns)])):
+        count = counted(len(absent), "column")
+        yield f"It lacks {count}: {_names(absent)}", f"lacks {count}", absent
     for name, change in rows.habits.changes.items():
         yield change, "a column is written in another way", [name]
     for name in _stripped_codes(con, plan):
@@ -118,6 +118,8 @@ def advice(rows: Sorted, batch: Batch) -> Iterator[str]:
                     else f'Added "{name}" as {sql_type}.'
                 )
     yield from plan.notes
+    if not rows.terms.is_literal:
+        yield from missing.notes(rows.habits.cleared)
     if batch.status == "held" and _may_lack_header(plan):
         yield f"The new columns are {_names(plan.extra)}."
     if any(reason.endswith(COPY) for reason in batch.reasons):

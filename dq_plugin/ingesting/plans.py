@@ -30,6 +30,7 @@ class Plan:
         columns: Those of them that the batch has.
         extra, missing: The batch's other columns, and those that it was expected to have.
         untyped: The columns that are text only because they have had no value.
+        fresh: The columns that have no value in the table, and no type by the user's word.
     """
 
     target: Target
@@ -42,6 +43,7 @@ class Plan:
     extra: list[str]
     missing: list[str]
     untyped: list[str]
+    fresh: list[str]
     key: tuple[str, ...]
     notes: list[str]
 
@@ -117,6 +119,7 @@ def make_plan(
             x for x in expected if x.lower() in spellings and spellings[x.lower()] not in arrival.columns
         ],
         untyped=[x for x in untyped if x not in arrival.columns and x not in declared] + blank,
+        fresh=[x for x in (types if is_empty and not before else undecided) if x not in declared],
         key=tuple(spelt(terms.key or usual, types, "--key")),
         notes=notes,
     )

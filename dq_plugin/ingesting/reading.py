@@ -6,7 +6,7 @@ once for each distinct text.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from duckdb import DuckDBPyConnection
@@ -16,7 +16,7 @@ from dq_plugin.db.fetching import row
 from dq_plugin.db.parsers import CURRENCY, DAY_FIRST, ISO_DATES, MONTH_FIRST, Parser, parsers
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.types import DECIMAL_DIGITS, is_number
-from dq_plugin.ingesting import exact
+from dq_plugin.ingesting import exact, missing
 from dq_plugin.ingesting.arrivals import Arrival
 from dq_plugin.ingesting.faults import NUMBER, ROWS, Faults
 from dq_plugin.ingesting.habits import (
@@ -34,7 +34,7 @@ from dq_plugin.ingesting.plans import Plan
 from dq_plugin.loading import Options
 from dq_plugin.loading.cells import composed
 from dq_plugin.loading.columns import POINT_CURRENCIES, USUAL_DECIMAL
-from dq_plugin.loading.markers import MARKERS, count_markers, is_one_of, may_be_a_place
+from dq_plugin.loading.markers import is_one_of
 
 _ORDERS = {DAY_FIRST: "%-?d[/.-]%-?m[/.-]%Y", MONTH_FIRST: "%-?m[/.-]%-?d[/.-]%Y"}
 
@@ -131,12 +131,7 @@ def read(
         if each.habit == ",":
             # As a workbook shows it, 4.125 would later be read as a thousand times more.
             kept[each.name] = each.source.spelling
-    if arrival.stated is None and options.null is None:
-        untouched = {name.lower() for name in options.text}
-        for name in (x for x in types if types[x] == "VARCHAR" and x.lower() not in untouched):
-            markers = MARKERS if name in plan.untyped else habits.of_feed("marker")
-            if markers:
-                _clear_markers(con, arrival, name, markers)
+    missing.clear_texts(con, plan, options, habits)
     return kept
 
 
@@ -158,7 +153,7 @@ def _weigh(
             sqlfiles.query("ingesting/evidence", odd=column.odd)
         ).fetchall():
             if marker:
-                habits.shown.add((name.lower(), "marker", marker))
+                habits.cleared[marker][name] += n
             elif kind:
                 fitting.update(dict(zip(RIVALS[kind], (first, second), strict=True)))
                 units[unit] += n * (unit is not None)
@@ -284,13 +279,3 @@ def _wider(con: DuckDBPyConnection, column: _Parsed) -> str | None:
     if "INT" in column.type or column.type == "FLOAT":
         return "DOUBLE" if decimals else "BIGINT" if column.type != "BIGINT" else "HUGEINT"
     return f"DECIMAL({DECIMAL_DIGITS},{max(decimals, exact.scale(column.type))})"
-
-
-def _clear_markers(con: DuckDBPyConnection, arrival: Arrival, name: str, markers: Iterable[str]) -> None:
-    """As in a load, a marker that the feed uses among its numbers or dates is NULL in its text too."""
-    cell = arrival.columns[name].cell
-    found, column = count_markers(con, cell, markers), identifier(name)
-    if "NA" in found and may_be_a_place(con, arrival.meaning(name), cell):
-        del found["NA"]
-    if found:
-        con.execute(f"UPDATE {ROWS} SET {column} = NULL WHERE {is_one_of(column, found)}")

@@ -290,3 +290,25 @@ def test_a_decimal_with_no_fixed_scale_gains_decimals(con, offer, rows, tmp_path
         con.execute(f"COPY (SELECT {number} AS x) TO '{tmp_path}/a.parquet'")
         dq.ingest(con, "t", tmp_path / "a.parquet")
     assert rows() == [(Decimal("1.5"),), (Decimal("2.25"),)]
+
+
+def test_a_marker_among_later_numbers_erases_no_text(offer, rows):
+    offer("id,allergy,surname,paid\n1,None,Li,1.5\n2,nuts,Wu,2.5\n")
+    batch = offer("id,allergy,surname,paid\n3,None,NA,None\n4,soy,Ng,NA\n5,soy,Ng,#VALUE!\n")
+    offer("id,allergy,surname,paid\n6,None,NA,3.5\n")
+    assert rows("SELECT count(allergy), count(surname), count(paid) FROM t") == [(6, 6, 3)]
+    assert batch.notes == [f'Read {x} as NULL in 1 cell: "paid" (1).' for x in ("#VALUE!", "NA", "None")]
+
+
+def test_a_text_columns_markers_are_those_of_its_first_values(con, offer, rows):
+    first = offer("n,note,kept,late\nNA,NA,NA,None\n1,xyz,xyz,\n", text=["kept"])
+    second = offer("n,note,kept,late\nNA,NA,x,None\nNone,NA,None,\n2,None,y,\n")
+    assert [x for x in first.notes + second.notes if "as NULL" in x] == [
+        'Read NA as NULL in 2 cells: "n" (1), "note" (1).',
+        'Read None as NULL in 1 cell: "late" (1).',
+        'Read NA as NULL in 3 cells: "note" (2), "n" (1).',
+        'Read None as NULL in 2 cells: "n" (1), "late" (1).',
+    ]
+    dq.withdraw(con, first.batch_id)
+    offer("n,note,kept,late\n3,NA,NA,None\n4,z,z,nuts\n")
+    assert rows("FROM t WHERE n IN (2, 3)") == [(2, "None", "y", None), (3, None, "NA", "None")]
