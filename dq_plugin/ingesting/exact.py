@@ -51,6 +51,10 @@ def narrowed(parsed: str, text: str, sql_type: str) -> str:
     return f"CASE WHEN {fits} THEN {cast} END"
 
 
+def is_whole(sql_type: str) -> bool:
+    return is_number(sql_type) and sql_type not in _FLOAT_DIGITS and not scale(sql_type)
+
+
 def scale(sql_type: str) -> int:
     """The decimals of a DECIMAL."""
     found = re.fullmatch(r"DECIMAL\(\d+, ?(\d+)\)", sql_type)

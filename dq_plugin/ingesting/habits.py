@@ -12,7 +12,7 @@ from typing import Literal
 
 from dq_plugin.db.parsers import DAY_FIRST, MONTH_FIRST
 
-Kind = Literal["decimal", "order", "unit", "marker"]
+Kind = Literal["decimal", "order", "unit", "marker", "code"]
 Habit = tuple[str, Kind, str]
 """A column's name in lower case, a kind of habit, and the column's habit of that kind."""
 

@@ -16,7 +16,7 @@ from dq_plugin.db.fetching import row
 from dq_plugin.db.parsers import CURRENCY, DAY_FIRST, ISO_DATES, MONTH_FIRST, Parser, parsers
 from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.db.types import DECIMAL_DIGITS, is_number
-from dq_plugin.ingesting import exact, missing
+from dq_plugin.ingesting import exact, identifiers, missing
 from dq_plugin.ingesting.arrivals import Arrival
 from dq_plugin.ingesting.faults import NUMBER, ROWS, Faults
 from dq_plugin.ingesting.habits import (
@@ -48,6 +48,7 @@ class _Parsed:
     arrival: Arrival
     habit: str | None = None
     unit: str | None = None
+    code: str | None = None  # See `identifiers.pattern`.
 
     def __post_init__(self) -> None:
         self.sql, self.source = identifier(self.name), self.arrival.columns[self.name]
@@ -102,7 +103,8 @@ def read(
             parsed.append(each := _Parsed(name, sql_type, arrival))
             spelling, cell = f"spelling_{column.cell}", f"value_{column.cell}"
             texts = {each.text: column.text, each.spelling: spelling}
-            spellings.append(f"{column.spelling} AS {spelling}")
+            written = identifiers.spelling(arrival, name) if exact.is_whole(sql_type) else column.spelling
+            spellings.append(f"{written} AS {spelling}")
             values.append(f"{exact.plain(spelling, sql_type)} AS {cell}")
             cells += [f"CASE WHEN {cell} IS NULL THEN {sql} END AS {alias}" for alias, sql in texts.items()]
             if each.kind == "decimal":
@@ -113,6 +115,9 @@ def read(
 
     tallies = [each.tally() for each in parsed]
     found = row(con, f"SELECT {', '.join(['count(*)', *tallies])} FROM {ROWS}")[1:]
+    for each, tally in zip(parsed, found, strict=True):
+        if tally["odd"] and exact.is_whole(each.type):
+            each.code = identifiers.pattern(con, arrival, each.name, plan.key, habits)
     weighed = [(x, _weigh(con, x, options, habits, **tally)) for x, tally in zip(parsed, found, strict=True)]
     for kind in RIVALS:
         # Taking a mark for thousands is the costlier mistake, so the separator must not speak against it.
@@ -176,6 +181,9 @@ def _parse(con: DuckDBPyConnection, column: _Parsed, options: Options) -> None:
             _first_fit([x for x in choices if x.convention in (None, habit)], common)
             for habit in RIVALS[column.kind]
         ]
+        if column.code:
+            fits = f"regexp_full_match(spelling, {literal(column.code)})"
+            readings = [f"CASE WHEN {fits} THEN {each} END" for each in readings]
         if column.kind == "decimal":
             sign = f"regexp_extract(text, {literal(CURRENCY)})"
             unit = f"CASE WHEN contains(text, '%') THEN {literal(PERCENT)} ELSE {sign} END"
@@ -273,7 +281,7 @@ def _wider(con: DuckDBPyConnection, column: _Parsed) -> str | None:
     """A type that would hold all the cells that do not fit, if their kind suggests one."""
     are_codes, have_values, decimals = row(con, sqlfiles.query("ingesting/misfits", odd=column.odd))
     if are_codes or not have_values:
-        return "VARCHAR" if are_codes else None
+        return "VARCHAR" if are_codes or column.code else None
     if column.kind == "order":
         return "TIMESTAMP_NS" if column.type == "TIMESTAMP" else "TIMESTAMP"
     if "INT" in column.type or column.type == "FLOAT":

@@ -312,3 +312,34 @@ def test_a_text_columns_markers_are_those_of_its_first_values(con, offer, rows):
     dq.withdraw(con, first.batch_id)
     offer("n,note,kept,late\n3,NA,NA,None\n4,z,z,nuts\n")
     assert rows("FROM t WHERE n IN (2, 3)") == [(2, "None", "y", None), (3, None, "NA", "None")]
+
+
+@pytest.mark.parametrize("name", ["diagnosis_code", "member_no", "k"])
+def test_a_code_is_not_read_as_an_amount(con, offer, rows, name):
+    odd = ["250.00", "250.0", "1E3", "12-", "+49", "(7)"]
+    offer(f"{name},visits\n25001,1\n", key=name if name == "k" else ())
+    batch = offer(as_csv([name, "visits"], [4019, "12.0"], *([x, 1] for x in odd)), max_share=1)
+    assert f"--type {name}=VARCHAR" in str(batch)
+    assert dq.release(con, batch.batch_id).quarantined == len(odd)
+    assert rows() == [(25001, 1), (4019, 12)]
+    dq.release(con, batch.batch_id, types={name: "VARCHAR"})
+    assert [x for x, _ in rows()[2:]] == odd
+
+
+def test_codes_that_pandas_wrote_as_floats_are_read(con, offer, rows):
+    offer("zip_code,n\n31001,1\n")
+    batch = offer("zip_code,n\n31002.0,2\n,3\n31003.0,x\n", max_share=1)
+    con.execute("UPDATE t_quarantine SET n = '4'")
+    dq.release(con, batch.batch_id)
+    assert rows() == [(31001, 1), (31002, 2), (None, 3), (31003, 4)]
+
+
+def test_a_workbooks_code_keeps_the_zeros_of_its_format(con, offer, rows, tmp_path):
+    offer("diagnosis_code,visits\n25001,1\n")
+    book = openpyxl.Workbook()
+    for line in ("diagnosis_code", "visits"), (4019, 12), (250, 1):
+        book.active.append(line)
+    book.active["B2"].number_format = book.active["A3"].number_format = "0.00"
+    book.save(tmp_path / "a.xlsx")
+    dq.ingest(con, "t", tmp_path / "a.xlsx", max_share=1)
+    assert (rows()[1:], rows("SELECT diagnosis_code FROM t_quarantine")) == ([(4019, 12)], [("250.00",)])
