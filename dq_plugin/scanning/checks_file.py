@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
@@ -19,7 +20,8 @@ _HEADER = """\
 """
 
 
-def write(con: DuckDBPyConnection, subject: Subject, path: Path) -> None:
+def write(con: DuckDBPyConnection, subject: Subject, path: Path, by_chance: Collection[str]) -> None:
+    """`by_chance` names the rules that honest rows may break once the table has grown."""
     parts = [_HEADER.format(source=_line(subject.source), name=_line(subject.name))]
     source = f"FROM {subject.source} WHERE {subject.where}" if subject.where else subject.source
     for name, description, checked, violations, confidence, query in con.execute(
@@ -35,11 +37,10 @@ def write(con: DuckDBPyConnection, subject: Subject, path: Path) -> None:
         lines += [f"key = {_string(subject.key)}"] if subject.key else []
         if violations:
             lines += [f"max_failures = {violations}", f"out_of = {checked}", f"source = {_string(source)}"]
-        lines += (
-            ['severity = "warn"  # These rows may be honest.']
-            if confidence is not None and confidence < FLAGGED
-            else []
-        )
+        if confidence is not None and confidence < FLAGGED:
+            lines.append('severity = "warn"  # These rows may be honest.')
+        elif name in by_chance:
+            lines.append('severity = "warn"  # It may hold only by chance. Delete this line if it must hold.')
         parts.append("\n".join(lines) + "\n")
     with new_file(con, path) as new:
         new.write_text("\n".join(parts), encoding="utf-8")

@@ -61,6 +61,7 @@ class Rule:
         macro: A rule macro's name, and its arguments after the table.
         most_share: A rule that a larger share of all the rows breaks was an accident of the sample.
         has_kinds: Whether some kinds of row may honestly break it: see `exemptions`.
+        may_be_chance: Whether it may hold only while the table is short, as rows seldom meet in one.
         only: SQL that picks the rows to which it applies.
     """
 
@@ -76,6 +77,7 @@ class Rule:
     lookup: Lookup | None = None
     most_share: float = 1
     has_kinds: bool = False
+    may_be_chance: bool = False
     only: str = ""
     name: str = ""
     order: int = 0

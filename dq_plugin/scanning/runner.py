@@ -80,7 +80,7 @@ def scan(
                 store.peers(con, subject, compared)
         register(con, subject, sample.rows)
         if checks is not None:
-            checks_file.write(con, subject, Path(checks))
+            checks_file.write(con, subject, Path(checks), {rule.name for rule in rules if rule.may_be_chance})
         return summarise(con, subject)
 
 

@@ -1,6 +1,7 @@
 """Rows that are equal but for their keys, or but for a small shift of their dates, and not by chance."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -24,12 +25,15 @@ _CROWDED = 1.5
 """Pairs for each row. A file that was loaded four times has so many."""
 _CAUTION = 5
 """Chance is hard to estimate, and is mostly underestimated."""
+_RARE = 1e-6
+"""If a row has an equal by this chance, one in a thousand has after a thousand nights of a feed."""
 
 
 def learn(table: Table) -> Iterator[Rule]:
     keyless = [x for x in table.columns if not x.is_identifier and x.name != table.key]
     if keyless and (sure := _EXACT * _unlikely(table, keyless)) >= FLAGGED:
-        yield _rule(keyless, sure, except_for="its key" if len(keyless) < len(table.columns) else "")
+        rule = _rule(keyless, sure, except_for="its key" if len(keyless) < len(table.columns) else "")
+        yield replace(rule, may_be_chance=sure < _EXACT and _may_meet(table, keyless))
     elif len(keyless) < len(table.columns):
         # The other columns are too few to tell rows apart, so a copy must have the key too.
         yield _rule(table.columns, _EXACT, except_for="")
@@ -40,7 +44,14 @@ def learn(table: Table) -> Iterator[Rule]:
         gaps = np.diff(day.numbers[order])[np.diff(hashes[order]) == 0]
         near, far = np.sum((gaps > 0) & (gaps <= _DAYS)), np.sum(gaps > _DAYS)
         if far <= near and (sure := _NEAR * _unlikely(table, rest)) >= FLAGGED:
-            yield _rule(rest, sure, except_for=f"its key and a shift of up to {_DAYS} days", day=day)
+            rule = _rule(rest, sure, except_for=f"its key and a shift of up to {_DAYS} days", day=day)
+            yield replace(rule, may_be_chance=sure < _NEAR and _may_meet(table, rest))
+
+
+def _may_meet(table: Table, columns: list[Column]) -> bool:
+    """Whether the columns have so few values that a much longer table would have equal rows by chance."""
+    pairs = len(table.keys) * (len(table.keys) - 1) / 2
+    return table.rows * prod((equal_pairs([each]) + 1) / (pairs + 1) for each in columns) > _RARE
 
 
 def _unlikely(table: Table, columns: list[Column]) -> float:

@@ -56,7 +56,8 @@ def _rule(table: Table, entity: Column, period: Pair) -> Rule | None:
     by_chance = _overlaps(np.roll(who, 1), starts, ends)[1]
     if later < LEAST_ROWS or overlapping > _MOST_SHARE * later:
         return None
-    if by_chance < (1 if entity.profile.is_personal else _LIFT * (overlapping + 2)):
+    may_be_chance = by_chance < _LIFT * (overlapping + 2)
+    if may_be_chance and not (by_chance and entity.profile.is_personal):
         return None
     span = f"{period.first.name} to {period.second.name}"
     return Rule(
@@ -67,6 +68,7 @@ def _rule(table: Table, entity: Column, period: Pair) -> Rule | None:
         note=sentence("{} to {} overlaps another period of {}", period.first, period.second, entity),
         confidence=falling(0.9, overlapping / later, _FLAGGED_SHARE),
         macro=("dq_overlaps", entity.sql, start, end),
+        may_be_chance=may_be_chance,
     )
 
 
