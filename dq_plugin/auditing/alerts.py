@@ -33,6 +33,7 @@ class Outcome:
 
     Attributes:
         mends_errors: False for a pass that says nothing of what could not run or be read.
+        causes: What is wrong in words, each under a key. A cause is news until its key has been told.
     """
 
     subject: str
@@ -40,11 +41,13 @@ class Outcome:
     detail: str = ""
     columns: tuple[str, ...] = ()
     mends_errors: bool = True
+    causes: Mapping[str, str] = field(default_factory=dict)
 
     def __str__(self) -> str:
         label = "RECOVERED" if self.status == "pass" else self.status.upper()
         columns = f"column{'s' * (len(self.columns) > 1)} {listed(self.columns)}" if self.columns else ""
-        details = "; ".join(filter(None, [columns, self.detail]))
+        news = f"new: {listed(dict.fromkeys(self.causes.values()))}" if self.causes else ""
+        details = "; ".join(filter(None, [news, columns, self.detail]))
         return printable(f"{label} {self.subject}{': ' * bool(details)}{details}")
 
 
@@ -77,14 +80,16 @@ class Alerts:
             told = {subject: (status, columns) for subject, status, columns in latest}
             for outcome in outcomes:
                 if outcome.status == "warn" and not destination.warnings:
-                    outcome = replace(outcome, status="pass", detail=f"now only a warning; {outcome.detail}")
+                    detail = f"now only a warning; {outcome.detail}"
+                    outcome = replace(outcome, status="pass", detail=detail, causes={})
                 status, columns = told.get(outcome.subject, ("pass", []))
-                named = [] if outcome.status == "pass" else sorted({*columns, *outcome.columns})
+                news = {key: outcome.causes[key] for key in outcome.causes if key not in columns}
+                named = [] if outcome.status == "pass" else sorted({*columns, *outcome.columns, *news})
                 if (outcome.status, named) != (status, columns) and (
                     outcome.mends_errors or status != "error"
                 ):
                     told[outcome.subject] = outcome.status, named
-                    change = [outcome.subject, outcome.status, named, str(outcome)]
+                    change = [outcome.subject, outcome.status, named, str(replace(outcome, causes=news))]
                     con.execute(sqlfiles.query("auditing/queue_alert"), whose + change)
 
     def send(self, con: DuckDBPyConnection) -> list[Delivery]:

@@ -19,15 +19,20 @@ _CONDITIONS = ("where_clause", "having", "qualify", "group_expressions")
 
 def outcomes(con: DuckDBPyConnection, run: Run, jobs: Mapping[str, ParsedCheck]) -> Iterator[Outcome]:
     """The outcome of each check that ran. The jobs' tables of failing rows must still exist."""
+    watches = {f"changes in {each.name}".lower(): each for each in table_watches(con)}
     # A refresh that went well has no result.
-    names = [each.name for each in catalog.active_models(con, "series")] + [
-        x.name for x in table_watches(con)
-    ]
+    names = [each.name for each in catalog.active_models(con, "series")] + [x.name for x in watches.values()]
     refreshes = [Result(f"refresh of {name}", "pass") for name in names]
     for name, result in {each.check_name: each for each in refreshes + run.results}.items():
         is_bad = result.status in ("warn", "fail") and result.failures
-        columns = _columns(con, jobs[name]) if is_bad and name in jobs else ()
-        yield Outcome(name, result.status, _detail(result), columns)
+        if is_bad and name.lower() in watches:
+            from dq_plugin.monitoring.watching.store import Store
+
+            causes = Store(con, watches[name.lower()]).causes()
+            yield Outcome(name, result.status, _detail(result), causes=causes)
+        else:
+            columns = _columns(con, jobs[name]) if is_bad and name in jobs else ()
+            yield Outcome(name, result.status, _detail(result), columns)
 
 
 def _detail(result: Result) -> str:

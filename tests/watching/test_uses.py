@@ -6,6 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 import dq_plugin as dq
+from dq_plugin.auditing.alerts_delivery import Destination
 from dq_plugin.cli.commands import app
 from tests.support import duckdb14
 from tests.watching.orders import add, day, flags, make
@@ -48,6 +49,27 @@ def test_a_flagged_change_fails_the_audit_until_a_reviewer_clears_it(db, tmp_pat
         assert dq.audit(con, CHECKS).results[0].status == "error"
         with pytest.raises(dq.DqError, match='Did you mean "every"'):
             dq.audit(con, {"watch": {"orders": {"by": "day", "evry": "day"}}})
+
+
+def test_a_new_fault_during_an_incident_is_news(db, monkeypatch):
+    sent = []
+    monkeypatch.setattr(Destination, "verify", lambda _: None)
+    monkeypatch.setattr(Destination, "send", lambda _, title, body, kind: sent.append(body.split(";")[0]))
+    checks = {**CHECKS, "alerts": {"team": {"url": "json://127.0.0.1/unused"}}}
+    with dq.connect(db) as con:
+        for n in range(10, 15):
+            add(con, n, n + 1, 30 if n == 14 else 100)
+            con.execute(
+                f"UPDATE orders SET paid = if({n} >= 12 AND order_id % 5 = 0, NULL, paid * 100), "
+                f"product = if({n} = 13, NULL, product) WHERE day = '{day(n)}'"
+            )
+            dq.audit(con, checks)
+        found = dq.refresh(con, "orders").incidents
+        assert [x.first for x in found] == [str(day(n)) for n in (8, 12, 13, 14)]
+        assert found[1].note.startswith("paid is NULL in 20%")
+        assert {(day(12), "paid", "nulls"), (day(12), "paid", "level")} <= set(flags(con))
+    news = ["level of paid, range of paid", "nulls of paid", "nulls of product", "rows"]
+    assert sent == [f"FAIL changes in orders: new: {x}" for x in news]
 
 
 def test_the_commands(db):

@@ -72,7 +72,7 @@ class Feed:
                 self._watch.state.columns, self._is_stored = verdict.columns, True
                 register(self._con, self._watch)
             self.forget(batch_id)
-            self._store.add([Judged(batch, tallies, changes, tallies, {})])
+            self._store.add([Judged(batch, tallies, changes, tallies)])
 
     def forget(self, batch_id: int) -> None:
         """Take a batch out of the baseline, if it is there."""

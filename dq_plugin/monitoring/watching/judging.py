@@ -53,6 +53,7 @@ class Change:
         noise: The standard error of the forecast, on the scale on which the value is judged.
         excess: How many times as far from the forecast it is as it may be.
         cause: What its note should add.
+        incident: If it is flagged, the position at which its incident began.
     """
 
     column: str | None
@@ -67,6 +68,7 @@ class Change:
     noise: float = field(default=0, repr=False)
     excess: float = field(default=0, repr=False)
     cause: str | None = field(default=None, repr=False)
+    incident: int | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

@@ -60,11 +60,11 @@ def add_segments(
 
 
 def main_changes(changes: Iterable[Change]) -> list[Change]:
-    """Each column's first flagged change, and all of the whole batch's."""
+    """Each column's first flagged change in each incident, and all of the whole batch's."""
     first: dict[object, Change] = {}
     for each in changes:
         if each.is_flagged:
-            first.setdefault(each.column or (each.metric,), each)
+            first.setdefault((each.column or (each.metric,), each.incident), each)
     return list(first.values())
 
 

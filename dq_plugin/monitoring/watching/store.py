@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass, field
 
 from duckdb import DuckDBPyConnection
@@ -22,6 +22,9 @@ _VIEWS = {
     "incidents": "Flagged changes that belong together.",
 }
 
+Incidents = dict[tuple[str, str], int]
+"""For each column and metric that is flagged, the position at which its incident began."""
+
 
 @dataclass
 class Batch:
@@ -37,18 +40,16 @@ class Batch:
 
 @dataclass(frozen=True)
 class Judged:
-    """A batch's results.
-
-    Attributes:
-        joining: The columns whose tallies join the baseline.
-        incidents: For each column that is flagged, the position at which its incident began.
-    """
+    """A batch's results. `joining` has the columns whose tallies join the baseline."""
 
     batch: Batch
     tallies: Tallies
     changes: Sequence[Change]
     joining: Iterable[str]
-    incidents: Mapping[str, int]
+
+    @property
+    def incidents(self) -> Incidents:
+        return {(x.column or WHOLE, x.metric): x.incident for x in self.changes if x.incident is not None}
 
 
 class Store:
@@ -87,14 +88,22 @@ class Store:
         found = self.con.execute(f"{select} ORDER BY rowid").fetchall()
         return {name: Tally(**json.loads(tally)) for name, tally in found}
 
-    def flagged(self) -> defaultdict[int, dict[str, int]]:
-        """For each batch that has flagged changes, the incidents of their columns."""
-        select = f"SELECT position, column_name, incident FROM {self.tables['changes']} "
+    def flagged(self) -> defaultdict[int, Incidents]:
+        """The incidents of each batch that has flagged changes."""
+        select = f"SELECT position, column_name, metric, incident FROM {self.tables['changes']} "
         select += "WHERE dq_flag AND place >= 0"
-        found: defaultdict[int, dict[str, int]] = defaultdict(dict)
-        for position, name, incident in self.con.execute(select).fetchall():
-            found[position][name or WHOLE] = incident
+        found: defaultdict[int, Incidents] = defaultdict(dict)
+        for position, name, metric, incident in self.con.execute(select).fetchall():
+            found[position][name or WHOLE, metric] = incident
         return found
+
+    def causes(self) -> dict[str, str]:
+        """Each incident's metrics in words, the newest first, under keys that hold no value of the data."""
+        select = (
+            f"SELECT incident, metric || coalesce(' of ' || column_name, '') FROM {self.tables['changes']} "
+        )
+        select += "WHERE dq_flag GROUP BY ALL ORDER BY incident DESC, min((position, place)) ASC"
+        return {f"{words} from {at}": words for at, words in self.con.execute(select).fetchall()}
 
     def delete(self, condition: str) -> None:
         """Forget the batches whose `position` meets a condition. The table's own changes stay."""
@@ -116,7 +125,7 @@ class Store:
         self._insert(
             "changes",
             [
-                _row(each.batch.position, place, change, each.incidents.get(change.column or WHOLE))
+                _row(each.batch.position, place, change, change.incident)
                 for each in results
                 for place, change in enumerate(each.changes)
             ],

@@ -1,10 +1,11 @@
 """Bring a watch up to date. Only the column that names the batches is read in full."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
+from itertools import chain, islice
 
 from duckdb import DuckDBPyConnection
 
@@ -20,7 +21,7 @@ from dq_plugin.monitoring.watching.measuring import SAMPLE, WHOLE, Tallies, Tall
 from dq_plugin.monitoring.watching.notes import add_segments, annotate, main_changes
 from dq_plugin.monitoring.watching.registry import Watch, register
 from dq_plugin.monitoring.watching.schedule import Schedule
-from dq_plugin.monitoring.watching.store import Batch, Judged, Store
+from dq_plugin.monitoring.watching.store import Batch, Incidents, Judged, Store
 
 RECENT = 7
 """So many of the newest batches, and all flagged ones, are checked for rows that were changed in place."""
@@ -162,7 +163,7 @@ class Update:
         window, flagged = self._schedule.memory, self._flagged
         results: list[Judged] = []
         baseline: defaultdict[str, list[Tally]] | None = None
-        incidents: dict[str, int] = {}
+        earlier: list[Batch] = []
         again_until, count = None, 0
         first = min(batches, default=0)
         since = {name: at for at, x in self._stored.items() if at < first for name in x.accepted}
@@ -174,24 +175,39 @@ class Update:
                     self._save(results)
                     baseline = self._store.baseline(position, window)
                 tallies = measured.get(position) or self._store.tallies(position)
-                results.append(result := self._judge_batch(batch, tallies, baseline, incidents, since))
+                result = self._judge_batch(batch, tallies, baseline, self._ongoing(earlier), since)
+                results.append(result)
                 for name in result.joining:
                     baseline[name] = [*baseline[name][1 - window :], tallies[name]]
                 if position not in self._stored or result.incidents != flagged.get(position, {}):
                     again_until = turn + window
-                flagged[position], count = dict(result.incidents), count + 1
+                flagged[position], count = result.incidents, count + 1
             else:
                 baseline = None
-            incidents = {**({} if batch.rows else incidents), **flagged.get(position, {})}
+            earlier.append(batch)
         self._save(results)
         return count
+
+    def _ongoing(self, earlier: Sequence[Batch]) -> Incidents:
+        """The incidents that the next batch may continue.
+
+        While its column stays flagged, a metric may pause for a few batches, as a fault's side effects do.
+        """
+        ongoing: Incidents = {}
+        names = {WHOLE, *self._state.columns}
+        for batch in chain(earlier[-1:], islice((x for x in reversed(earlier) if x.rows), RECENT)):
+            found = self._flagged.get(batch.position, {})
+            if batch.rows:
+                names &= {name for name, _ in found}
+            ongoing = {key: at for key, at in found.items() if key[0] in names} | ongoing
+        return ongoing
 
     def _judge_batch(
         self,
         batch: Batch,
         tallies: Tallies,
         history: Baseline,
-        ongoing: Mapping[str, int],
+        ongoing: Incidents,
         since: Mapping[str, int],
     ) -> Judged:
         position, columns = batch.position, self._columns
@@ -203,17 +219,20 @@ class Update:
         if position == self._schedule.cut_short and not occasion.may_be_short:
             rows_change = next(x for x in changes if x.metric == "rows")
             rows_change.cause = f"Its rows end early in the {self._state.grain}, and no more have come"
-        names = {each.column or WHOLE for each in changes if each.is_flagged}
-        annotate((x for x in changes if x.is_flagged), columns, tallies, self._origin)
+        flagged = [each for each in changes if each.is_flagged]
+        annotate(flagged, columns, tallies, self._origin)
+        for each in flagged:
+            each.incident = ongoing.get((each.column or WHOLE, each.metric), position)
         # Rows are read where an incident begins and where it stands, however long it has lasted.
-        if batch.rows and (names - ongoing.keys() or position in self._schedule.positions[-RECENT:]):
+        is_recent = position in self._schedule.positions[-RECENT:]
+        if batch.rows and (is_recent or any(each.incident == position for each in flagged)):
             self._leads += [(each, baseline, tallies) for each in main_changes(changes)]
-        names -= set(batch.accepted)
-        for each in changes:
-            each.is_flagged &= (each.column or WHOLE) in names
+        names = {each.column or WHOLE for each in flagged} - set(batch.accepted)
+        for each in (x for x in flagged if (x.column or WHOLE) not in names):
+            each.is_flagged, each.incident = False, None
         joins = batch.is_finished and not self._schedule.is_holiday(position)
         joining = [name for name in tallies if joins and name not in names]
-        return Judged(batch, tallies, changes, joining, {name: ongoing.get(name, position) for name in names})
+        return Judged(batch, tallies, changes, joining)
 
     @property
     def _columns(self) -> dict[str, Column]:
@@ -227,7 +246,7 @@ class Update:
 
     @property
     def _rows_flagged(self) -> set[int]:
-        return {position for position, names in self._flagged.items() if WHOLE in names}
+        return {position for position, found in self._flagged.items() if any(x == WHOLE for x, _ in found)}
 
     def _save(self, results: list[Judged]) -> None:
         if results:

@@ -6,7 +6,7 @@
     destination VARCHAR NOT NULL,     -- its name, and never its URL
     subject VARCHAR NOT NULL,         -- a check, or a table's batches
     status VARCHAR NOT NULL,          -- pass, warn, fail or error
-    column_names VARCHAR[] NOT NULL,  -- all that were named since the subject last passed
+    column_names VARCHAR[] NOT NULL,  -- all columns and causes that were named since the subject last passed
     message VARCHAR NOT NULL,
     sent_at TIMESTAMPTZ,              -- NULL while it waits
     problem VARCHAR                   -- why the latest try failed
