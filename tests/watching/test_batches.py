@@ -152,6 +152,9 @@ def test_late_mended_and_deleted_rows_count_as_if_they_had_always_been_so(con):
 def test_an_update_reads_only_the_new_batch_and_outlives_the_oldest_rows(con):
     make(con, 12)
     dq.watch(con, "orders", by="day")
+    con.execute("DELETE FROM orders WHERE order_id < 40000")
+    assert dq.refresh(con, "orders").flags
+    assert not dq.accept(con, "orders").flags
     con.execute("DELETE FROM orders WHERE order_id < 50080")
     add(con, 12, 13)
     found = dq.refresh(con, "orders")
@@ -159,6 +162,43 @@ def test_an_update_reads_only_the_new_batch_and_outlives_the_oldest_rows(con):
     con.execute("DELETE FROM orders")
     dq.refresh(con, "orders")
     assert notes(con) == ["the table has no rows"]
+
+
+@pytest.mark.parametrize(
+    ("days", "gone", "note"),
+    [
+        (12, "true", f"12 batches, from {day(0)} on, have lost 1,200 of 1,200 rows"),
+        (3, "true", f"3 batches, from {day(0)} on, have lost 300 of 300 rows"),
+        (12, "order_id % 2 = 0", f"12 batches, from {day(0)} on, have lost 600 of 1,200 rows"),
+        (12, f"day = '{day(11)}'", f"the batch {day(11)} has lost 100 of 100 rows"),
+    ],
+)
+def test_lost_history_is_flagged_until_it_is_restored(con, days, gone, note):
+    make(con, days)
+    dq.watch(con, "orders", by="day")
+    con.execute(f"CREATE TABLE gone AS FROM orders WHERE {gone}; DELETE FROM orders WHERE {gone}")
+    if gone == "true":
+        add(con, days, days + 1)
+    for full in (False, True, False):
+        dq.refresh(con, "orders", full=full)
+        assert notes(con) == [note]
+    con.execute("INSERT INTO orders FROM gone")
+    assert not dq.refresh(con, "orders").flags
+
+
+def test_one_accepted_loss_does_not_excuse_the_next_and_a_few_deleted_rows_are_none(con):
+    make(con, 8)
+    dq.watch(con, "orders", by="day")
+    for n in (8, 13):
+        con.execute("DELETE FROM orders")
+        add(con, n, n + 1)
+        dq.refresh(con, "orders")
+        assert flags(con) == [(day(n), None, "history")]
+        dq.accept(con, "orders")
+        add(con, n + 1, n + 5)
+        dq.refresh(con, "orders")
+        con.execute("DELETE FROM orders WHERE order_id % 20 = 0")
+        assert not dq.refresh(con, "orders").flags
 
 
 def test_a_changed_schema_is_flagged_until_each_column_is_accepted(con):

@@ -148,7 +148,7 @@ def test_a_level_without_earlier_rows_names_no_segment(con):
     add(con, 8, 9, 400)
     con.execute("UPDATE orders SET paid = paid * 100 WHERE region = 'west'")
     dq.refresh(con, "orders")
-    assert notes(con)[0].endswith("times its usual level")
+    assert notes(con)[1].endswith("times its usual level")
 
 
 def test_a_few_rows_name_no_segment(con):

@@ -34,6 +34,9 @@ class State:
         undated: The accepted share of rows that are in no batch.
         delay: By how many seconds the newest batch may trail the clock. None for an archive.
         grows: Whether a batch gains rows while its period lasts, or None until that has been seen.
+        lost: The rows that some batches had before they shrank or vanished, by label.
+        kept: How many batches the table had when a loss was accepted, or 0 if it is not purged.
+        purged: The position up to which rows may be gone.
     """
 
     columns: dict[str, Column] = field(default_factory=dict)
@@ -47,6 +50,9 @@ class State:
     undated: float = 0
     delay: float | None = 0
     grows: bool | None = None
+    lost: dict[str, int] = field(default_factory=dict)
+    kept: int = 0
+    purged: int | None = None
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from dq_plugin.monitoring.watching.locating import Lead
 from dq_plugin.monitoring.watching.measuring import SAMPLE, WHOLE, Tallies, Tally, measure, row_hash
 from dq_plugin.monitoring.watching.notes import add_segments, annotate, main_changes
 from dq_plugin.monitoring.watching.registry import Watch, register
+from dq_plugin.monitoring.watching.retention import Retention
 from dq_plugin.monitoring.watching.schedule import Schedule
 from dq_plugin.monitoring.watching.store import Batch, Incidents, Judged, Store
 
@@ -38,14 +39,16 @@ class Update:
         self._con, self._watch, self._state, self._is_new = con, watch, watch.state, is_new
         self._batching, self._store = Batching(con, watch), Store(con, watch)
         self._stored = {} if is_new else self._store.batches()
-        # A few batches may not have shown yet how often they come.
-        if len(self._stored) <= FEWEST_BATCHES:
+        self._flagged = self._store.flagged() if self._stored else defaultdict(dict)
+        if self._stored:
+            self._count()
+        # A few batches may not have shown yet how often they come. What is left of them shows it less.
+        if len(self._stored) <= FEWEST_BATCHES and not (self._stored and any(self._retention.changes(()))):
             self._cut()
-        self._census = self._batching.census(self._stored)
+            self._count()
         clock = "now()" if now is None else f"{literal(now.isoformat())}::TIMESTAMPTZ"
         time = value(con, f"SELECT epoch_us(timezone({literal(self._state.zone)}, {clock}))")
         self._schedule = Schedule(watch, self._batching, self._census, self._stored, time)
-        self._flagged = self._store.flagged()
         self._leads: list[Lead] = []
         self._types = {
             name: each
@@ -70,13 +73,15 @@ class Update:
         return judged
 
     def accept_standing(self, changes: Collection[tuple[str, str | None]]) -> None:
-        """Take the freshness, the undated rows or a column's type for normal, by metric and column."""
+        """Take the freshness, undated or lost rows, or a column's type for normal, by metric and column."""
         census, state = self._census, self._state
         for metric, column in changes:
             if metric == "undated":
                 state.undated = census.undated / max(census.total - census.undated, 1)
             elif metric == "freshness":
                 state.delay = self._schedule.age
+            elif metric == "history":
+                self._retention.accept()
             elif column in self._schema:
                 state.schema[column] = self._schema[column]
             elif column:
@@ -86,13 +91,19 @@ class Update:
     def _schema(self) -> dict[str, str]:
         return {name: standing.plain_type(each) for name, each in self._types.items()}
 
+    def _count(self) -> None:
+        self._census = self._batching.census(self._stored)
+        self._retention = Retention(self._state, self._batching, self._census)
+        self._retention.note(self._stored, self._rows_flagged)
+
     def _cut(self) -> None:
         before = self._state.grain, self._state.shift, self._state.batch_type
         self._batching.choose()
         if self._is_new or before != (self._state.grain, self._state.shift, self._state.batch_type):
             self._store.create()
             self._store.delete("true")
-            self._stored = {}
+            self._stored, self._state.lost, self._state.purged = {}, {}, None
+            self._flagged.clear()
 
     def _batches(self, accepted: Mapping[int, Collection[str]], *, full: bool) -> dict[int, Batch]:
         """The batches as they are now. Results stay for the oldest, whose rows may be deleted by design."""
@@ -265,6 +276,7 @@ class Update:
             self.accept_standing([("undated", None)])
         changes = list(standing.schema(state.schema, self._schema))
         if census.found:
+            changes += self._retention.changes(self._rows_flagged)
             changes += [*self._freshness(newest), standing.undated(self._watch, census)]
         elif self._stored:
             changes.append(standing.emptied(census))
