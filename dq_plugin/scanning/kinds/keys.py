@@ -61,7 +61,7 @@ def _repeats(column: Column) -> int:
 
 
 def _is_unique(column: Column) -> bool:
-    return column.is_identifier and _repeats(column) <= _REPEATED / 2 * np.count_nonzero(column.raw >= 0)
+    return column.is_identifier and _repeats(column) <= _REPEATED / 2 * int(np.sum(column.raw >= 0))
 
 
 def _names_event(name: Meaning) -> bool:
