@@ -110,6 +110,12 @@ class Extraction:
         )
 
 
+def with_usual_watermark(con: DuckDBPyConnection, target: Target, source: Extract) -> Extract:
+    """A night on which the watermark was not named must not bring all the rows again."""
+    last = None if source.watermark else ledger.latest(con, target.name, marked(source.origin))
+    return replace(source, watermark=Mark.read(last.mark).column) if last else source
+
+
 def marked(origin: str | None) -> str:
     """A condition for the batches that tell how far a source has been read."""
     return f"status <> 'withdrawn' AND mark IS NOT NULL AND {_of(origin)}"

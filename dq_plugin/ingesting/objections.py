@@ -17,7 +17,7 @@ from dq_plugin.ingesting.habits import FLAGS
 from dq_plugin.ingesting.ledger import Batch, Details
 from dq_plugin.ingesting.originals import COPY
 from dq_plugin.ingesting.plans import Plan
-from dq_plugin.ingesting.sorting import Sorted
+from dq_plugin.ingesting.sorting import KNOWN_KEY, Sorted
 from dq_plugin.ingesting.targets import Target, quoted
 from dq_plugin.monitoring.watching.feeds import Feed, Verdict
 
@@ -135,6 +135,8 @@ def advice(rows: Sorted, batch: Batch) -> Iterator[str]:
             yield f"The rows are in {shown(held)}. To load them: {release}{add}"
     elif batch.quarantined:
         yield f"Correct the rows in {shown(target.quarantine)}, then: {release}"
+    if any(reason.endswith(KNOWN_KEY) for reason in batch.reasons):
+        yield "If the rows that repeat a key are corrections, add --update."
     wider = [shlex.quote(f"{name}={each}") for name, each in rows.faults.misfits.items() if each]
     if wider:
         yield f"If the values are right, change the column's type by adding --type {' --type '.join(wider)}"

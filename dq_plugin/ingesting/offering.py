@@ -17,7 +17,7 @@ from dq_plugin.db.quoting import literal
 from dq_plugin.db.transactions import transaction
 from dq_plugin.ingesting import arrivals, ledger, writing
 from dq_plugin.ingesting.arrivals import Arrival
-from dq_plugin.ingesting.extracting import Extraction
+from dq_plugin.ingesting.extracting import Extraction, marked, with_usual_watermark
 from dq_plugin.ingesting.habits import Habits
 from dq_plugin.ingesting.ledger import Batch, Details
 from dq_plugin.ingesting.objections import (
@@ -33,6 +33,7 @@ from dq_plugin.ingesting.objections import (
 from dq_plugin.ingesting.originals import changes_table, may_be_news
 from dq_plugin.ingesting.plans import make_plan
 from dq_plugin.ingesting.reading import stated_habits
+from dq_plugin.ingesting.releasing import update_after_all
 from dq_plugin.ingesting.sorting import Sorted, sort_rows
 from dq_plugin.ingesting.targets import Target
 from dq_plugin.ingesting.terms import MAX_SHARE, Terms
@@ -76,7 +77,8 @@ def ingest(
         types: A type for some columns, such as `{"amount": "DECIMAL(12,2)"}`. An existing column is changed
             to it, unless that would change a value.
         max_share: The share of failing rows above which the whole batch is held.
-        reading: The settings of `load`, such as `encoding`, `date_format`, `query` and `watermark`.
+        reading: The settings of `load`, such as `encoding`, `date_format`, `query` and `watermark`. A
+            source's last watermark is its default.
     """
     sources = [source] if isinstance(source, str | PathLike) else source
     offer = Offer.of(table, sources, key, checks, vars, update, types, max_share, **reading)
@@ -163,14 +165,20 @@ def _offer(
         ledger.create(con)
         if not target.types:
             forget_dropped(con, target)
-    batch_id = ledger.next_id(con)
+    batch_id, updated = ledger.next_id(con), []
     if isinstance(source, Path):
         arrival = arrivals.from_file(con, source, terms.options)
         details = Details(arrival.digest(con), ends_line=ends_line(source))
     else:
+        source = with_usual_watermark(con, target, source)
+        terms = replace(terms, is_literal=True, takes_copies=bool(source.watermark))
+        # These batches' rows lie behind the watermark, and do not come again.
+        updated = update_after_all(con, target.name, terms, marked(source.origin))
+        if updated:
+            writing.clear(con)
+            target = Target.named(con, target.name)
         extraction = Extraction(con, target, source)
         arrival, details = extraction.stage(terms, batch_id)
-        terms = replace(terms, is_literal=True, takes_copies=bool(source.watermark))
     details = replace(details, usual_checks=usual_checks)
     batch = Batch(batch_id, target.name, str(source), "held", arrival.count(con))
     if isinstance(source, Path) or not source.watermark:
@@ -190,7 +198,7 @@ def _offer(
             )
         batch = replace(batch, notes=arrival.notes)
     extraction.settle()
-    return batch
+    return replace(batch, notes=[*batch.notes, *(line for x in updated for line in str(x).splitlines())])
 
 
 def _offer_whole(
@@ -203,6 +211,8 @@ def _offer_whole(
         0
     ]
     loaded = f"It was loaded as batch {earlier}"
+    if earlier and (updated := update_after_all(con, target.name, terms, f"batch_id = {earlier}")):
+        return updated[0]
     if earlier and not (terms.update and may_be_news(con, batch, details, earlier)):
         again = f"The table has been emptied since. To load it again: dq withdraw DB {earlier} --force"
         return _repeat(con, replace(batch, notes=[again] * target.is_empty(con)), details, loaded)

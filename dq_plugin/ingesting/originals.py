@@ -3,8 +3,8 @@
 from duckdb import DuckDBPyConnection
 
 from dq_plugin.db import sqlfiles
-from dq_plugin.db.fetching import column_types, first_column, value
-from dq_plugin.db.quoting import literal
+from dq_plugin.db.fetching import column_types, first_column, has_rows, value
+from dq_plugin.db.quoting import identifier, literal
 from dq_plugin.ingesting import ledger
 from dq_plugin.ingesting.faults import NUMBER, ROWS
 from dq_plugin.ingesting.ledger import Batch, Details
@@ -87,6 +87,16 @@ def changes_table(con: DuckDBPyConnection, plan: Plan) -> bool:
         return True
     news = f"SELECT {cells} FROM {ROWS} EXCEPT SELECT {cells} FROM {plan.target.sql}"
     return bool(value(con, f"SELECT count(*) FROM ({news})"))
+
+
+def are_corrections(con: DuckDBPyConnection, plan: Plan) -> bool:
+    """Whether each row that may enter has the key of one in the table or its quarantine."""
+    target, key = plan.target, plan.key
+    tables = [target.sql, *[target.beside(target.quarantine)] * target.has(con, target.quarantine)]
+    cells = ", ".join(f"try_cast({identifier(x)} AS {plan.types[x]})" for x in key)
+    known = [f"SELECT {cells} FROM {x}" for x in tables if set(key) <= column_types(con, x).keys()]
+    new = " EXCEPT ".join([f"SELECT {cells} FROM {ROWS}", *known])
+    return bool(key) and not has_rows(con, f"({new})")
 
 
 def _shared(plan: Plan) -> list[str]:

@@ -20,6 +20,8 @@ from dq_plugin.ingesting.plans import Plan
 from dq_plugin.ingesting.targets import quoted, same_values
 from dq_plugin.ingesting.terms import Terms
 
+KNOWN_KEY = "repeats a key in the table"
+
 
 @dataclass(frozen=True)
 class Sorted:
@@ -126,7 +128,7 @@ def _check_key(con: DuckDBPyConnection, plan: Plan, faults: Faults, update: bool
     stored = f"(SELECT {_as_planned(plan, key)} FROM {target.sql})"
     matches = f"SELECT {NUMBER} FROM {stored} AS _dq_a JOIN {ROWS} AS _dq_b ON {same} GROUP BY {NUMBER}"
     if not update:
-        faults.add("repeats a key in the table", matches, key)
+        faults.add(KNOWN_KEY, matches, key)
         return
     faults.add("has a key that several rows of the table have", f"{matches} HAVING count(*) > 1", key)
     if plan.is_late:

@@ -66,6 +66,7 @@ class Terms:
             "key": self.key,
             "update": bool(self.update),
             "types": dict(self.types),
+            "max_share": float(self.max_share),
             "checks": str(Path(checks).absolute()) if isinstance(checks, str | Path) else checks,
             "vars": {x: self.values[x] for x in map(str.lower, self.vars) if x in open_},
             "options": asdict(self.options),

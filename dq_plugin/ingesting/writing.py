@@ -40,11 +40,14 @@ def taking_turns(con: DuckDBPyConnection) -> Iterator[None]:
             yield
         finally:
             with suppress(duckdb.Error):
-                scratch = (
-                    "SELECT table_name FROM duckdb_tables() WHERE temporary AND regexp_matches(table_name, "
-                )
-                for name in first_column(con, f"{scratch}{literal(_SCRATCH)})"):
-                    con.execute(f"DROP TABLE temp.{name}")
+                clear(con)
+
+
+def clear(con: DuckDBPyConnection) -> None:
+    """Drop a batch's temporary tables."""
+    scratch = f"temporary AND regexp_matches(table_name, {literal(_SCRATCH)})"
+    for name in first_column(con, f"SELECT table_name FROM duckdb_tables() WHERE {scratch}"):
+        con.execute(f"DROP TABLE temp.{name}")
 
 
 def load(

@@ -164,3 +164,58 @@ def test_a_source_that_changes_its_columns_doubles_no_row(con, source, fetch, ro
     dq.release(con, fetch().batch_id, add_columns=True)
     assert rows("SELECT id, v FROM t ORDER BY ALL") == [(1, 1), (3, 3), (3, 4)]
     assert fetch(since=1).rows == 1
+
+
+def test_a_watermark_is_remembered(fetch, rows):
+    fetch((1, 1), (2, 2))
+    assert fetch(*((i, i) for i in range(3, 9)), watermark=None).rows == 6
+    assert (fetch().received, len(rows())) == (0, 8)
+
+
+@pytest.mark.parametrize("first", ["held", "released", "loaded"])
+def test_a_rerun_with_a_forgotten_update_applies_it(con, offer, rows, first):
+    offer("id,v\n1,1\n3,1\n", key="id")
+    file = "id,v\n1,99\n2,1\n3,99\n"
+    assert "add --update" in str(offer(file, max_share=1 if first == "loaded" else 0.05))
+    if first == "released":
+        dq.release(con, 2)
+    offer("id,v\n3,7\n", update=True)
+    batch = offer(file, update=True, max_share=0.5)
+    assert (batch.status, batch.replaced) == ("loaded", 1 + (first == "held"))
+    # Under another name, a file that never entered is a new one.
+    assert sorted(rows()) == [(1, 99), (2, 1), (3, 99 if first == "held" else 7)]
+    dq.withdraw(con, batch.batch_id)
+    assert sorted(rows()) == [(1, 1), (3, 7)]
+
+
+def test_a_rerun_with_another_key_updates_nothing(offer, rows):
+    offer("id,who\n1,7\n", key="who")
+    offer("id,who\n2,7\n3,8\n", max_share=1)
+    assert offer("id,who\n2,7\n3,8\n", key="id", update=True).status == "repeated"
+    assert rows() == [(1, 7), (3, 8)]
+
+
+@pytest.mark.parametrize("max_share", [0.05, 1])
+def test_a_forgotten_update_reaches_behind_the_watermark(fetch, rows, max_share):
+    fetch((1, 1), watermark="v", key="id")
+    fetch((1, 2), (2, 2), watermark="v", max_share=max_share)
+    fetch((1, 3), watermark="v", max_share=max_share)
+    assert "LOADED  batch 3" in str(fetch((4, 4), watermark="v", update=True))
+    assert sorted(rows()) == [(1, 3), (2, 2), (4, 4)]
+
+
+def test_a_forgotten_update_overrules_nothing_else(con, fetch, rows):
+    checks = {"checks": {"c": {"query": "SELECT max(v) FROM t HAVING max(v) > 5"}}}
+    fetch((1, 1), watermark="v", key="id", checks=checks)
+    fetch((1, 9), watermark="v")
+    assert "HELD  batch 2" in str(fetch(watermark="v", update=True))
+    assert rows() == [(1, 1)]
+    dq.release(con, 2)
+    assert rows() == [(1, 9)]
+
+
+def test_a_forgotten_update_lets_no_text_in_as_null(fetch, rows):
+    fetch((1, 1), key="id")
+    fetch((1, 2), (2, "n/a"), max_share=1)
+    fetch(update=True)
+    assert (rows(), rows("SELECT v FROM t_quarantine")) == ([(1, 2)], [("n/a",)])
