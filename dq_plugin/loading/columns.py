@@ -16,6 +16,9 @@ from dq_plugin.db.quoting import identifier
 from dq_plugin.db.wording import listed
 from dq_plugin.loading import codes
 from dq_plugin.loading.cells import Cells, Example, composed, first_cell
+from dq_plugin.loading.conventions import POINT_CURRENCIES as POINT_CURRENCIES
+from dq_plugin.loading.conventions import STAGED, Conflict, Reading, conflicts
+from dq_plugin.loading.conventions import USUAL_DECIMAL as USUAL_DECIMAL
 from dq_plugin.loading.markers import count_markers, is_one_of, may_be_a_place
 from dq_plugin.loading.names import Name, read_names
 from dq_plugin.loading.options import Options, spelt
@@ -23,10 +26,7 @@ from dq_plugin.loading.spellings import two_ways
 
 _SAMPLE_ROWS = 500
 _MOST_NOTED = 5  # columns in a note, and notes of a kind
-USUAL_DECIMAL = {",": ".", ";": ","}
 _DATE_ORDERS = {DAY_FIRST: "day first", MONTH_FIRST: "month first"}
-# Wherever these stand before an amount, a comma parts the thousands.
-POINT_CURRENCIES = r"[-(]?[$£¥₹]"
 _DURATIONS = Parser("durations", r"-?\d+ microseconds", "try_cast($cell AS INTERVAL)")
 
 
@@ -77,6 +77,12 @@ def typed_select(
 ) -> tuple[str, list[str]]:
     """A query that gives the cells their types, and notes on what it decided. See `load_as_found`."""
     columns = choose_types(con, cells, options, as_found)
+    for column, conflict in find_conflicts(con, columns, cells, options):
+        # Where the user has said how to read the column, the odd cells are misfits like any other.
+        with _or_text(column, as_found or conflict.defies_user):
+            raise _Doubt(
+                conflict.fault(con), f"Correct the file, or say {_flags(conflict.backer.convention)}"
+            )
     notes = settle_types(con, columns, cells, options, as_found)
     if not as_found:
         _find_markers(con, columns, options)
@@ -104,6 +110,19 @@ def choose_types(
         else:
             column.is_empty = True
     return columns
+
+
+def find_conflicts(
+    con: duckdb.DuckDBPyConnection, columns: list[Column], cells: Cells, options: Options, rows: str = STAGED
+) -> list[tuple[Column, Conflict]]:
+    """The columns in which a few cells would decide what many mean. See `conventions.conflicts`."""
+    choices, readings = _choices(cells, options, padded=True), {}
+    for x in columns:
+        if x.parser and (convention := x.parser.convention) and (x.doubt or not x.rival):
+            rivals = tuple(each for each in choices if each.convention == RIVALS[convention])
+            readings[Reading(x.name, x.cell, x.spelling, x.parser, convention, rivals, bool(x.rival))] = x
+    found = conflicts(con, list(readings), cells.separator, options, rows)
+    return [(readings[each.reading], each) for each in found]
 
 
 def settle_types(
@@ -262,12 +281,14 @@ def _settle(column: Column, shown: set[str | None], separator: str, options: Opt
             return (
                 f'Read "{RIVALS[convention]}" in {{}} as a mark between thousands. --decimal says otherwise.'
             )
-    remedy = (
-        f"--date-format {DAY_FIRST} if the day comes first, or --date-format {MONTH_FIRST}"
-        if DAY_FIRST in rivals
-        else 'which is the decimal mark: --decimal "." or --decimal ","'
-    )
-    raise _Doubt(f"holds {column.doubt}, which is ambiguous", f"Say {remedy}")
+    raise _Doubt(f"holds {column.doubt}, which is ambiguous", f"Say {_flags(column.rival.convention)}")
+
+
+def _flags(convention: str | None) -> str:
+    """How to choose between a convention and its rival."""
+    if convention in _DATE_ORDERS:
+        return f"--date-format {DAY_FIRST} if the day comes first, or --date-format {MONTH_FIRST}"
+    return 'which is the decimal mark: --decimal "." or --decimal ","'
 
 
 def _finish(con: duckdb.DuckDBPyConnection, column: Column) -> str | None:

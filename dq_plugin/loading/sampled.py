@@ -29,6 +29,7 @@ from dq_plugin.loading.columns import (
     choose_types,
     column_notes,
     count_own_markers,
+    find_conflicts,
     fits_none,
     settle_types,
 )
@@ -45,6 +46,8 @@ SAMPLE_LINES = 1_000
 """The sample starts with so many lines, and gains at most so many in a round."""
 _ROUNDS = 6  # Together, they cost about as much as a million rows' staging.
 _MOST_COLUMNS = 500  # Beyond, the pattern's automaton outgrows the memory that RE2 gives it.
+_BUFFER = 16_000_000  # With half the usual bytes, the threads take smaller pieces and end closer together.
+_SMALL_BUFFER = 4_000_000  # A query for the first rows fills all of it.
 _BLANK = r'(\p{Zs}*|"\p{Zs}*")'  # a field that trimming leaves empty
 
 
@@ -116,6 +119,8 @@ def _plan(con: DuckDBPyConnection, text: Text, options: Options) -> _Plan:
         _require(pattern != tried)
         odd = f"FROM ({lines}) WHERE NOT regexp_full_match(line, {literal(pattern)}) LIMIT {SAMPLE_LINES}"
         if not (found := first_column(con, odd)):
+            rows = _fields(text.file, layout, routines, _SMALL_BUFFER, options.null or ())
+            _require(not find_conflicts(con, columns, cells, options, f"({rows})"))
             notes = cells.notes + settle_types(con, columns, cells, options, as_found=False)
             return _Plan(layout, columns, routines, _expect_markers(con, columns, options), notes)
         sample |= _numbered(con, lines, separator, is_one_of("line", set(found)), len(found))
@@ -167,12 +172,31 @@ def _routines(
         yield f"c{i}", found
 
 
+def _fields(
+    file: IO[bytes], layout: Layout, routines: dict[str, Routine], buffer: int, null: tuple[str, ...] = ()
+) -> str:
+    """A query for the cells of a file whose lines have all been tested."""
+    texts = {cell: trimmed(cell) if each.is_padded else cell for cell, each in routines.items()}
+    if null:
+        texts = {
+            cell: f"CASE WHEN NOT {is_one_of(text, null)} THEN {text} END" for cell, text in texts.items()
+        }
+    return sqlfiles.query(
+        "loading/fields",
+        path=sql_path(file),
+        skip=layout.header,
+        separator=literal(layout.separator),
+        columns=", ".join(f"{cell}: 'VARCHAR'" for cell in texts),
+        texts=", ".join(f"{text} AS {cell}" for cell, text in texts.items()),
+        buffer=buffer,
+    )
+
+
 def _create(con: DuckDBPyConnection, target: str, file: IO[bytes], plan: _Plan, options: Options) -> bool:
     """Make the table, count its markers, and say whether every cell was routine.
 
     A statement that writes a table gives no other result, so the table has a few more columns at first.
     """
-    texts = {cell: trimmed(cell) if each.is_padded else cell for cell, each in plan.routines.items()}
     values, results, doubts = [], [], ["false"]
     marked = {f"_dq_marker_{column.cell}": column for column in plan.columns if column.markers}
     for column in plan.columns:
@@ -191,12 +215,8 @@ def _create(con: DuckDBPyConnection, target: str, file: IO[bytes], plan: _Plan, 
     statement = sqlfiles.query(
         "loading/routine_rows",
         target=target,
-        path=sql_path(file),
-        skip=plan.layout.header,
-        separator=literal(plan.layout.separator),
-        columns=", ".join(f"{cell}: 'VARCHAR'" for cell in texts),
-        texts=", ".join(f"{text} AS {cell}" for cell, text in texts.items()),
-        cells=", ".join(texts),
+        fields=_fields(file, plan.layout, plan.routines, _BUFFER),
+        cells=", ".join(plan.routines),
         values=", ".join(values),
         results=", ".join(results),
         doubts=" OR ".join(doubts),

@@ -1,8 +1,10 @@
 """Choose how to read a text column as numbers or dates, although some of its cells may not convert."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +13,7 @@ from duckdb import DuckDBPyConnection
 from dq_plugin.db.fetching import arrow_view
 from dq_plugin.db.parsers import PLAIN_NUMBERS, RIVALS, SHORT_DATES, Parser, parsers
 from dq_plugin.db.quoting import literal
+from dq_plugin.loading.conventions import ALIKE, are_few
 from dq_plugin.profiling import ColumnProfile
 
 _TRIED = 2000
@@ -57,7 +60,7 @@ def choose_readings(
         fits = _fits(con, choices, [text for _, values in tried for text, _ in values])
         for profile, values in tried:
             own, fits = fits[: len(values)], fits[len(values) :]
-            if reading := _choose(choices, own, np.array([n for _, n in values]), profile):
+            if reading := _choose(choices, own, dict(values), profile):
                 readings[profile.name] = reading
     # As in loading, a column that reads two ways follows the table's other columns.
     shown = {each.parser.convention for each in readings.values() if not each.rival}
@@ -77,8 +80,9 @@ def _fits(con: DuckDBPyConnection, choices: Sequence[Parser], texts: list[str]) 
 
 
 def _choose(
-    choices: Sequence[Parser], fits: np.ndarray, counts: np.ndarray, profile: ColumnProfile
+    choices: Sequence[Parser], fits: np.ndarray, values: Mapping[str, int], profile: ColumnProfile
 ) -> Reading | None:
+    counts = np.array(list(values.values()))
     rows = counts @ fits
     # A parser of money also reads bare numbers. It is the column's only if most cells have the unit.
     best = int(np.argmax(rows / [2 if each.unit else 1 for each in choices]))
@@ -92,10 +96,21 @@ def _choose(
         own, theirs = counts @ (fits[:, best] > fits[:, other]), counts @ (fits[:, best] < fits[:, other])
         if own <= _SETTLED * theirs:
             rival = choices[other]
+        elif _rests_on_slips(parser, values, fits[:, best], fits[:, other]):
+            parser = choices[other]
     if parser.short_year:
         last = date(date.today().year + (0 if profile.is_personal else _YEARS_AHEAD), 12, 31)
         parser, rival = parser.in_century(f"DATE '{last}'"), rival and rival.in_century(f"DATE '{last}'")
     return Reading(parser, rival)
+
+
+def _rests_on_slips(parser: Parser, values: Mapping[str, int], fits: np.ndarray, rival: np.ndarray) -> bool:
+    """Whether the texts that fit only this parser are so few that they are the odd ones."""
+    witnesses = list(compress(values, fits > rival))
+    if not parser.convention or any(re.search(ALIKE, text) for text in witnesses):
+        return False
+    ambiguous = (text for text in compress(values, fits & rival) if re.search(r"\d[-/.,]\d", text))
+    return are_few(sum(values[x] for x in witnesses), sum(values[x] for x in ambiguous), parser.convention)
 
 
 def _are_rivals(parser: Parser, other: Parser) -> bool:

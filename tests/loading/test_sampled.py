@@ -135,3 +135,16 @@ def test_a_row_of_named_nulls_is_no_empty_row(compare):
 def test_a_file_in_order_of_date_shows_the_order_of_its_dates_late(compare):
     days = [f"{i},01/{1 + i // 40:02}/2026" for i in range(560)]
     assert compare(gzip.compress("\n".join(["n,day", *days]).encode()))
+
+
+@pytest.mark.parametrize(
+    ("first", "usual", "is_enough"),
+    [
+        ("12,5", "1,234", False),
+        ("13/01/2024", "02/01/2024", False),
+        ("13/01/2024", "14/01/2024", True),
+        ("0,125", "1,234", True),
+    ],
+)
+def test_a_lone_witness_is_weighed_against_the_whole_file(compare, first, usual, is_enough):
+    assert compare("\n".join(["s;x", f"a;{first}", *["a;"] * 40, *[f"a;{usual}"] * 60])) == is_enough

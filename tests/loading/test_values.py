@@ -136,8 +136,6 @@ def test_other_columns_settle_a_doubt_only_if_nothing_contradicts_them(shared, t
         ("7", "about 8", "7", "about 8", "numbers, but also 'about 8' (data row 30,001)"),
         ("7", "n/a", 7, None, "read n/a (1) as NULL"),
         ("", "7", None, 7, ""),
-        ("1.234", "1.234,5", 1234.0, 1234.5, ""),
-        ("01/02/2024", "01/13/2024", date(2024, 1, 2), date(2024, 1, 13), ""),
         ("$5", "€6", "$5", "€6", "both $ and €"),
     ],
 )
@@ -145,6 +143,12 @@ def test_the_last_row_has_its_say(column, early, late, first, last, note):
     values, notes = column([early] * 30_000 + [late])
     assert (len(values), values[0], values[-1]) == (30_001, first, last)
     assert note in notes if note else not notes
+
+
+@pytest.mark.parametrize(("early", "late"), [("1.234", "1.234,5"), ("01/02/2024", "01/13/2024")])
+def test_the_last_row_alone_gives_no_others_their_meaning(column, early, late):
+    with pytest.raises(DataError, match=rf"only '{late}' \(data row 30,001\)"):
+        column([early] * 30_000 + [late])
 
 
 @pytest.mark.parametrize(

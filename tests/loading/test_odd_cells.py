@@ -1,0 +1,87 @@
+"""One odd cell changes no other cell's value, and costs no row."""
+
+import random
+from datetime import date
+
+import pytest
+
+import dq_plugin as dq
+from dq_plugin.db.errors import DataError
+from dq_plugin.loading import load_as_found
+
+_RNG = random.Random(0)
+AMOUNTS = [f"{_RNG.randrange(1000, 99999):,}" for _ in range(200)]
+DATES = [f"{_RNG.randint(1, 12):02}/{_RNG.randint(1, 12):02}/2024" for _ in range(200)]
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(separator=",", **columns):
+        rows = [columns, *zip(*columns.values(), strict=True)]
+        rows = [[i or "id", *(f'"{x}"' for x in row)] for i, row in enumerate(rows)]
+        (tmp_path / "t.csv").write_text("\n".join(separator.join(map(str, row)) for row in rows))
+        return tmp_path / "t.csv"
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd", "separator"),
+    [
+        *((AMOUNTS, ["12,5"], separator) for separator in ",;\t"),
+        (AMOUNTS[:5], ["12,5"], ","),
+        (AMOUNTS, ["12,5", "7,25"], ";"),
+        ([f"${x}" for x in AMOUNTS[:5]], ["$12,5"], "\t"),
+        ([x.replace(",", ".") for x in AMOUNTS], ["12.5"], ";"),
+        (DATES[:20], ["13/01/2024"], ","),
+        (DATES, ["01/13/2024", "01/14/2024"], ","),
+    ],
+)
+def test_a_few_cells_do_not_decide_for_many(read, write, usual, odd, separator):
+    with pytest.raises(
+        DataError, match=rf"(?s)only '.?{odd[0].strip('$')}' \(data row {len(usual) + 1}\).* --d"
+    ):
+        read(write(separator, x=usual + odd))
+
+
+def test_nor_do_they_decide_for_another_column(read, write):
+    with pytest.raises(DataError, match=r"""Column "paid" .* only '12,5' \(data row 200\) in "units" """):
+        read(write("\t", paid=AMOUNTS, units=["1"] * 199 + ["12,5"]))
+
+
+def test_the_users_word_decides(read, write):
+    path = write(x=[*DATES, "13/01/2024"], y=[*AMOUNTS, "12,5"])
+    found, _ = read(path, date_format="%d/%m/%Y", decimal=",")
+    assert (found["x"][-1], found["y"][-1]) == (date(2024, 1, 13), 12.5)
+    found, notes = read(path, date_format="%m/%d/%Y", decimal=".")
+    assert (found["x"][:-1], found["y"][:-1]) == (DATES, AMOUNTS)
+    assert "'13/01/2024' (data row 201)" in notes[0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "separator", "last"),
+    [
+        ([*AMOUNTS, "1,234,567"], "\t", 1234567),
+        ([*AMOUNTS, "1,234.50"], ",", 1234.5),
+        ([*AMOUNTS, "0,125"], ";", 0.125),
+        ([*AMOUNTS[:20], "12,5"], ";", 12.5),
+        ([*AMOUNTS, *["12,5"] * 10], ",", 12.5),
+        ([*["12"] * 200, "12,5"], ",", 12.5),
+        ([f"{day:02}/01/2024" for day in range(1, 14)], ",", date(2024, 1, 13)),
+    ],
+)
+def test_cells_that_are_no_slips_decide(read, write, cells, separator, last):
+    assert read(write(separator, x=cells))[0]["x"][-1] == last
+
+
+def test_other_columns_back_a_lone_cell(read, write):
+    assert read(write(x=[*DATES, "13/01/2024"], y=["31/01/2024"] * 201))[0]["x"][-1] == date(2024, 1, 13)
+
+
+@pytest.mark.parametrize("column", [{"amount": [*AMOUNTS, "12,5"]}, {"served": [*DATES, "13/01/2024"]}])
+def test_a_scan_finds_the_cell(con, write, column):
+    load_as_found(con, "t", write(**column))
+    dq.scan(con, "t")
+    assert con.execute("SELECT value FROM t_findings").fetchall() == [
+        (cells[-1],) for cells in column.values()
+    ]
