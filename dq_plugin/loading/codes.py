@@ -13,6 +13,8 @@ from dq_plugin.loading.markers import is_one_of
 from dq_plugin.loading.names import Name
 
 DOUBLE_DIGITS = 15  # A DOUBLE keeps all numbers of this many digits apart.
+SHORTENED = r"-?\d([.,]\d{1,5})?E\+(1[1-9]|[2-9]\d)"
+"""Excel saves a number of twelve digits or more so, with only the first six."""
 _ICD9 = r"\d{3}(\.\d\d?)?"
 
 
@@ -51,6 +53,24 @@ def merged_pair(
     if not value(con, f"SELECT {possible} FROM temp._dq_cells"):
         return None
     return _Texts(con, cell, spelling, parser).merged(cell)
+
+
+def shortened(
+    con: duckdb.DuckDBPyConnection, name: Name, cell: str, spelling: str, parser: Parser
+) -> Example | None:
+    """The first identifier that has lost its last digits, which a DOUBLE would make up."""
+    if parser.kind != "numbers" or parser is WHOLE_NUMBERS or parser.unit or name.hint == "amount":
+        return None
+    texts = _Texts(con, cell, spelling, parser)
+    short = texts.first(f"contains({cell}, 'E+')") and texts.like(SHORTENED)
+    if not short or texts.unlike(rf"\d+|{SHORTENED}"):
+        return None
+    if name.may_be_code:
+        return short
+    # Unlike quantities, identifiers have one length. A measurement such as 6.02E+23 has fewer digits.
+    exponent = int(short.text[-2:])
+    is_uniform = not texts.unlike(rf"\d{{{exponent + 1}}}|.*E\+{exponent}")
+    return short if is_uniform and texts.like(r"\d+|\d[.,]\d{5}E.*") else None
 
 
 def currencies(con: duckdb.DuckDBPyConnection, cell: str) -> tuple[str | None, ...]:

@@ -11,7 +11,16 @@ import duckdb
 
 from dq_plugin.db.errors import DataError
 from dq_plugin.db.fetching import value
-from dq_plugin.db.parsers import DAY_FIRST, ISO_DATES, MONTH_FIRST, RIVALS, SHORT_DATES, Parser, parsers
+from dq_plugin.db.parsers import (
+    DAY_FIRST,
+    ISO_DATES,
+    MONTH_FIRST,
+    RIVALS,
+    SHORT_DATES,
+    WHOLE_NUMBERS,
+    Parser,
+    parsers,
+)
 from dq_plugin.db.quoting import identifier
 from dq_plugin.db.wording import listed
 from dq_plugin.loading import codes
@@ -54,6 +63,7 @@ class Column:
     doubt: Example | None = None  # a cell that the two read differently
     kin: list[Parser] = field(default_factory=list)  # fit most cells of a column that stays text
     misfit: Example | None = None  # the first cell that none of those fits
+    shortened: Example | None = None  # an identifier that has lost digits, and does not fit the parser
     why_text: str | None = None
     merged: str | None = None  # two texts that become one number
     markers: dict[str, int] = field(default_factory=dict)  # the texts that become NULL, with their counts
@@ -73,10 +83,20 @@ class Column:
 
 
 def typed_select(
-    con: duckdb.DuckDBPyConnection, cells: Cells, options: Options, as_found: bool
+    con: duckdb.DuckDBPyConnection, cells: Cells, options: Options, as_found: bool, *, all_rows: bool = False
 ) -> tuple[str, list[str]]:
-    """A query that gives the cells their types, and notes on what it decided. See `load_as_found`."""
+    """A query that gives the cells their types, and notes on what it decided. See `load_as_found`.
+
+    Without `all_rows`, the caller keeps out the rows whose cells do not fit these types.
+    """
     columns = choose_types(con, cells, options, as_found)
+    for column in columns:
+        if all_rows and column.shortened:
+            with _or_text(column, as_found):
+                raise _Doubt(
+                    f"holds {column.shortened}, an identifier whose last digits a spreadsheet has dropped",
+                    f"Export it again as text, or keep it as it is with --text {_as_argument(column.name)}",
+                )
     for column, conflict in find_conflicts(con, columns, cells, options):
         # Where the user has said how to read the column, the odd cells are misfits like any other.
         with _or_text(column, as_found or conflict.defies_user):
@@ -237,6 +257,8 @@ def _choose(con: duckdb.DuckDBPyConnection, column: Column, shares: dict[Parser,
                 f"holds dates such as {first_cell(con, cell)}, with a short year",
                 f"Give their form with {flags}, or keep the text with --text {_as_argument(column.name)}",
             )
+    elif short := codes.shortened(con, column.meaning, cell, spelling, parser):
+        column.parser, column.shortened = WHOLE_NUMBERS, short
     else:
         column.merged = codes.merged_pair(con, column.meaning, cell, spelling, parser)
         column.why_text = codes.why_text(con, column.meaning, cell, spelling, parser, column.merged)

@@ -114,6 +114,7 @@ def _plan(con: DuckDBPyConnection, text: Text, options: Options) -> _Plan:
         if numbers[-1] != len(sample):
             con.execute(f"UPDATE temp._dq_cells SET number = {literals(numbers)}[number]")
         columns = choose_types(con, cells, options, as_found=False)
+        _require(not any(column.shortened for column in columns))
         routines = dict(_routines(columns, sample.values(), layout, options))
         tried, pattern = pattern, re.escape(separator).join(each.pattern for each in routines.values())
         _require(pattern != tried)

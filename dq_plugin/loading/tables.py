@@ -193,4 +193,4 @@ def _create(
             if may_sample and (notes := load_by_sample(con, target, text, options)) is not None:
                 return notes
             cells = stage_text(con, text, text.layout(options), options, as_found)
-            return cells.notes + create(*typed_select(con, cells, options, as_found))
+            return cells.notes + create(*typed_select(con, cells, options, as_found, all_rows=True))

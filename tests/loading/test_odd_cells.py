@@ -12,6 +12,7 @@ from dq_plugin.loading import load_as_found
 _RNG = random.Random(0)
 AMOUNTS = [f"{_RNG.randrange(1000, 99999):,}" for _ in range(200)]
 DATES = [f"{_RNG.randint(1, 12):02}/{_RNG.randint(1, 12):02}/2024" for _ in range(200)]
+MEMBERS = [str(_RNG.randrange(10**11, 10**12)) for _ in range(200)]
 
 
 @pytest.fixture
@@ -78,7 +79,49 @@ def test_other_columns_back_a_lone_cell(read, write):
     assert read(write(x=[*DATES, "13/01/2024"], y=["31/01/2024"] * 201))[0]["x"][-1] == date(2024, 1, 13)
 
 
-@pytest.mark.parametrize("column", [{"amount": [*AMOUNTS, "12,5"]}, {"served": [*DATES, "13/01/2024"]}])
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("member_no", ["12", "1.23457E+11"]),
+        ("member_no", ["1,23457E+11", "4E+11"]),
+        ("claim_id", ["12", "1.23457E+11"]),
+        ("x", [*MEMBERS, "1.2E+11"]),
+        ("x", ["1.23457E+12", "4.5E+12"]),
+    ],
+)
+def test_a_shortened_identifier_is_refused(read, write, name, cells):
+    path = write(**{name: cells})
+    with pytest.raises(DataError, match=rf"(?s)E\+1.* spreadsheet has dropped.*--text {name}"):
+        read(path)
+    assert read(path, text=name)[0][name] == cells
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("revenue", [*MEMBERS, "1.23457E+11"]),
+        ("x", ["98765432101", "1.23457E+11"]),
+        ("x", ["6.02E+23", "1.2E+23"]),
+        ("x", ["0.5", "1.23457E+11"]),
+    ],
+)
+def test_a_quantity_may_have_an_exponent(read, write, name, cells):
+    assert read(write(**{name: cells}))[0][name] == list(map(float, cells))
+
+
+def test_a_first_batch_quarantines_a_shortened_identifier(con, write):
+    assert dq.ingest(con, "t", write(member_no=[*MEMBERS, "1.23457E+11"])).quarantined == 1
+    assert con.execute("SELECT member_no::VARCHAR FROM t").fetchall() == [(x,) for x in MEMBERS]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        {"amount": [*AMOUNTS, "12,5"]},
+        {"served": [*DATES, "13/01/2024"]},
+        {"member_no": [*MEMBERS, "1.23457E+11"]},
+    ],
+)
 def test_a_scan_finds_the_cell(con, write, column):
     load_as_found(con, "t", write(**column))
     dq.scan(con, "t")

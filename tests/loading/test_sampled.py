@@ -148,3 +148,7 @@ def test_a_file_in_order_of_date_shows_the_order_of_its_dates_late(compare):
 )
 def test_a_lone_witness_is_weighed_against_the_whole_file(compare, first, usual, is_enough):
     assert compare("\n".join(["s;x", f"a;{first}", *["a;"] * 40, *[f"a;{usual}"] * 60])) == is_enough
+
+
+def test_a_late_shortened_identifier_is_refused_as_in_a_small_file(compare):
+    assert not compare("\n".join(["s,member_no", *["a,12"] * 40, "a,1.23457E+11", *["a,12"] * 40]))
