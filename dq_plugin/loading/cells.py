@@ -19,6 +19,7 @@ from dq_plugin.db.wording import counted, listed
 from dq_plugin.loading.layout import MAX_COLUMNS, MAX_ROW_BYTES, TYPED, Layout, find_layout
 from dq_plugin.loading.markers import is_one_of
 from dq_plugin.loading.options import Options
+from dq_plugin.loading.quotes import swallowed_lines
 from dq_plugin.loading.sources import Source, opened
 from dq_plugin.loading.text import copy_text, cut_footer, sql_path
 from dq_plugin.loading.totals import find_total
@@ -140,6 +141,8 @@ def stage_text(
                 raise
             copy.truncate(end)
             layout = replace(layout, widest=2 * layout.widest)
+    if not (is_sheet or options.multiline):
+        notes += _check_quotes(con, text, layout, as_found)
     if options.footer is None and (total := find_total(con, rows, typed=is_sheet)):
         if not as_found:
             _refuse_total(con, path, total, None if is_sheet else layout.fields)
@@ -239,6 +242,19 @@ def _stage(
             f"Data row {whole + 1:,} of {path} opens a quote that never closes. Close or remove it."
         )
     return int(last) - 1
+
+
+def _check_quotes(con: duckdb.DuckDBPyConnection, text: Text, layout: Layout, as_found: bool) -> list[str]:
+    """Refuse a cell that has taken in rows. As found, it gets a note."""
+    if not (lines := swallowed_lines(con, text.file, layout)):
+        return []
+    fault = (
+        f"Line {lines[0]:,} of {text.path} opens a quote that closes on line {lines[1]:,}. "
+        "These lines look like rows, but the quotes make them one value."
+    )
+    if as_found:
+        return [fault]
+    raise DataError(f"{fault}\nRemove the stray quotes, or add --multiline if it is one value.")
 
 
 def _move_ragged(con: duckdb.DuckDBPyConnection, layout: Layout, table: str, is_ragged: str) -> None:

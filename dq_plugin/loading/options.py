@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dq_plugin.db.errors import SettingError
 from dq_plugin.db.wording import did_you_mean
-from dq_plugin.training.settings import NONE, TEXT, Allowed, check, list_of, whole
+from dq_plugin.training.settings import BOOLEAN, NONE, TEXT, Allowed, check, list_of, whole
 
 _DATE_FORMAT = "[^%]*(%(-[dHIjmMSy]|[aAbBdfHIjmMpSyYz])[^%]*)+"
 
@@ -24,6 +24,7 @@ class Options:
     date_format: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
     null: tuple[str, ...] | None = None
+    multiline: bool = False
 
     def __post_init__(self) -> None:
         check({name.replace("_", "-"): value for name, value in vars(self).items()}, _ALLOWED, "--")
@@ -59,6 +60,7 @@ _ALLOWED = {
     "separator": _matching('[^"\r\n]', "one character") | NONE,
     "header": whole(0) | NONE,
     "footer": whole(0) | NONE,
+    "multiline": BOOLEAN,
     "decimal": _matching("[.,]", '"." or ","') | NONE,
     "date-format": list_of(_matching(_DATE_FORMAT), "a pattern such as %d/%m/%Y"),
     "text": list_of(TEXT, "names of columns"),

@@ -64,6 +64,7 @@ def load(
     separator: str | None = None,
     header: int | None = None,
     footer: int | None = None,
+    multiline: bool = False,
     decimal: str | None = None,
     date_format: str | Sequence[str] | None = None,
     text: str | Sequence[str] = (),
@@ -88,6 +89,7 @@ def load(
             fits.
         header: The row with the column names, from 1, or 0 for none. The default skips any title.
         footer: How many rows to leave out at the end. Without it, a last row of totals is an error.
+        multiline: Accept a quoted value whose lines look like rows, as they do between two stray quotes.
         decimal: "." or ",", for ambiguous numbers such as 1,234.
         date_format: A `strptime` pattern or several, for ambiguous dates such as 01/02/2024.
         text: Columns to keep as text, whatever they hold.
@@ -95,7 +97,16 @@ def load(
             its numbers and dates, such as NA.
     """
     options = reading_options(
-        encoding, sheet, separator, header, footer, decimal, date_format=date_format, text=text, null=null
+        encoding,
+        sheet,
+        separator,
+        header,
+        footer,
+        decimal,
+        date_format=date_format,
+        text=text,
+        null=null,
+        multiline=multiline,
     )
     source = source_of(file, table, options, source_table, query, watermark, since)
     return _load(con, table, source, options, replace=replace, as_found=False)

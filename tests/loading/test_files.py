@@ -234,7 +234,8 @@ def test_any_text_that_python_writes_as_csv_comes_back(load, tmp_path):
     def check(rows, separator):
         with (tmp_path / "file.csv").open("w", encoding="utf-8", newline="") as file:
             csv.writer(file, delimiter=separator).writerows([("a", "b"), *rows])
-        assert load()[1] == rows
+        # Stray quotes around two rows may give the very same file.
+        assert load(multiline=True)[1] == rows
 
     check()
 

@@ -1,6 +1,7 @@
 """One odd cell changes no other cell's value, and costs no row."""
 
 import random
+import re
 from datetime import date
 
 import pytest
@@ -128,3 +129,54 @@ def test_a_scan_finds_the_cell(con, write, column):
     assert con.execute("SELECT value FROM t_findings").fetchall() == [
         (cells[-1],) for cells in column.values()
     ]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        '2,"Big pipe,20\n3,Nut,30\n4,Pipe 12",40',
+        '2,"Big pipe,20\n3,Pipe 12",30',
+        '2,"Big pipe,20\n\n3,Nut,oops\n4,Nut,NA\n5,"",\n6,Pipe 12",40',
+        '2,Pipe,"20\n3,Nut,30\n4,Pipe 12",40',
+        '"2,Pipe,20\n3",Nut,30',
+        '2,",20\n3,",30',
+    ],
+)
+@pytest.mark.parametrize("separator", ",|")
+def test_stray_quotes_swallow_no_rows(con, tmp_path, rows, separator):
+    path = tmp_path / "t.csv"
+    path.write_text(f"id,item,paid\n1,Bolt,10\n{rows}\n7,Cap,70\n8,Cap,80\n".replace(",", separator))
+    fault = f"Line 3 .* closes on line {3 + rows.count(chr(10))}"
+    for reader in (dq.load, dq.ingest):
+        with pytest.raises(DataError, match=fault):
+            reader(con, "t", path)
+    assert re.search(fault, str(load_as_found(con, "t", path)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "12 High St, Flat 3\nLeeds, UK",
+        "Flat 3,\n12, High St",
+        "Dear Ann,\n\nthanks, and so on,\nBob",
+        "a,b,c\nd,e,f\ng,h,i",
+        '{\n"a": 1,\n"b": [1,2]\n}',
+    ],
+)
+def test_a_real_value_may_span_lines(table, text):
+    columns = {"id": ["1", "2", "3"], "note": ["x", text, "y"], "paid": ["10", "20", "30"]}
+    assert table(columns)[0]["note"] == columns["note"]
+
+
+def test_a_value_that_holds_rows_needs_the_users_word(table):
+    columns = {"id": ["1", "2"], "note": ["x", "y\n5,a\n6,b"]}
+    with pytest.raises(DataError, match="--multiline"):
+        table(columns)
+    assert table(columns, multiline=True)[0]["note"] == columns["note"]
+
+
+def test_among_real_line_breaks_it_takes_more_signs(table):
+    notes = ["12 High St\nLeeds", "Flat 3,7\nAustin,TX"]
+    assert table({"name": ["Ann", "Bob"], "note": notes, "paid": ["1", "2"]})[0]["note"] == notes
+    with pytest.raises(DataError, match="Line 4 "):
+        table({"id": ["1", "2"], "note": [notes[0], "Pipe,20\n3,Nut"], "paid": ["1", "2"]})
