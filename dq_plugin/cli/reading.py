@@ -38,6 +38,10 @@ def _options(
         Option(metavar="ROW", help="The row with the column names, counted from 1, or 0 if there is none."),
     ] = None,
     footer: Annotated[int | None, Option(metavar="N", help="Skip the last N rows, such as a total.")] = None,
+    totals: Annotated[
+        str | None,
+        Option(metavar="drop|keep", help="What to do with totals, subtotals and trailers. Default: stop."),
+    ] = None,
     multiline: Annotated[
         bool, Option("--multiline", help="Accept a quoted value whose lines look like rows.")
     ] = False,

@@ -13,16 +13,16 @@ import duckdb
 
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.errors import DataError
-from dq_plugin.db.fetching import value
+from dq_plugin.db.fetching import has_rows, value
 from dq_plugin.db.quoting import literal, literals
 from dq_plugin.db.wording import counted, listed
-from dq_plugin.loading.layout import MAX_COLUMNS, MAX_ROW_BYTES, TYPED, Layout, find_layout
+from dq_plugin.loading.footers import Summaries
+from dq_plugin.loading.layout import MAX_COLUMNS, MAX_ROW_BYTES, TYPED, Layout, excerpt, find_layout
 from dq_plugin.loading.markers import is_one_of
 from dq_plugin.loading.options import Options
 from dq_plugin.loading.quotes import swallowed_lines
 from dq_plugin.loading.sources import Source, opened
 from dq_plugin.loading.text import copy_text, cut_footer, sql_path
-from dq_plugin.loading.totals import find_total
 from dq_plugin.loading.workbook import copy_sheet
 
 _END = "\uffff"
@@ -53,6 +53,7 @@ class Text:
     file: IO[bytes]
     notes: list[str]
     is_sheet: bool = False
+    footer: str = ""  # what was cut off its end
 
     def layout(self, options: Options) -> Layout:
         return find_layout(
@@ -115,9 +116,8 @@ def copied(source: Source, options: Options) -> Iterator[Text]:
             notes += copy_sheet(source, options.sheet, copy)
         else:
             copy_text(source, options.encoding, copy)
-        if options.footer:
-            cut_footer(copy, options.footer)
-        yield Text(source.path, copy, notes, is_sheet)
+        footer = cut_footer(copy, options.footer) if options.footer else ""
+        yield Text(source.path, copy, notes, is_sheet, footer)
 
 
 def stage_text(
@@ -143,17 +143,14 @@ def stage_text(
             layout = replace(layout, widest=2 * layout.widest)
     if not (is_sheet or options.multiline):
         notes += _check_quotes(con, text, layout, as_found)
-    if options.footer is None and (total := find_total(con, rows, typed=is_sheet)):
-        if not as_found:
-            _refuse_total(con, path, total, None if is_sheet else layout.fields)
-        notes.append(_drop_total(con, total))
-        rows = total - 1
+    notes += Summaries(con, path, layout, options, rows, is_sheet, as_found).settle(text.footer)
+    rows = value(con, "SELECT count(*) FROM temp._dq_cells")
     if ragged:
         _move_ragged(con, layout, ragged, "false" if is_sheet else f"fields <> {layout.fields}")
     elif not is_sheet:
         notes += _check_lengths(con, path, layout, rows, options.footer or 0, as_found)
     if layout.titles and options.header is None:
-        notes.append(f"Skipped above the header: {_excerpt(layout.titles)}. --header picks another row.")
+        notes.append(f"Skipped above the header: {excerpt(layout.titles)}. --header picks another row.")
     columns = _name_columns(con, path, layout, options, notes, as_found)
     return Cells(columns, rows, layout.separator, is_sheet, notes)
 
@@ -286,10 +283,10 @@ def _check_lengths(
         remedy = f"Give it {layout.fields} fields"
         if count == rows:
             remedy = "Give every row as many fields as the header, or see --header and --separator"
-        elif number + count > rows:
+        elif not has_rows(con, f"temp._dq_cells WHERE number > {number} AND fields = {layout.fields}"):
             remedy += f", or leave out the end of the file with --footer {footer + count}"
         raise DataError(
-            f"Data row {number:,} of {path} ({_excerpt(texts)}) has {counted(fields, 'field')}, "
+            f"Data row {number:,} of {path} ({excerpt(texts)}) has {counted(fields, 'field')}, "
             f"not {layout.fields}.\n{remedy}.{layout.other_header()}"
         )
     return []
@@ -317,7 +314,7 @@ def _name_columns(
         if is_stray and not as_found:
             raise DataError(
                 f"Column {position} of {path} has values, but no name in the header "
-                f"({_excerpt(layout.names)}).\nName it, or say which row has the names. "
+                f"({excerpt(layout.names)}).\nName it, or say which row has the names. "
                 f"With --header {layout.header}, it is called column{position}." + layout.other_header()
             )
         unique = stem = name or f"column{position}"
@@ -334,27 +331,3 @@ def _name_columns(
     if renamed:
         notes.append(f"Repeated names got a suffix: {listed(renamed, 5)}.")
     return columns
-
-
-def _refuse_total(con: duckdb.DuckDBPyConnection, path: Path, number: int, fields: int | None) -> None:
-    """Loaded, a total would double every sum. Left out unasked, it might be a lost record."""
-    footer = con.execute(
-        f"SELECT fields, COLUMNS('^c') FROM temp._dq_cells WHERE number >= {number}"
-    ).fetchall()
-    can_keep = all(fields in (None, length) for length, *_ in footer)
-    raise DataError(
-        f"Data row {number:,} of {path} ({_excerpt(footer[0][1:])}) looks like a total.\n"
-        f"--footer {len(footer)} leaves it out{', and --footer 0 keeps it' if can_keep else ''}."
-    )
-
-
-def _drop_total(con: duckdb.DuckDBPyConnection, number: int) -> str:
-    """Leave out a total and the remarks below it, and say so."""
-    below = value(con, f"DELETE FROM temp._dq_cells WHERE number >= {number}") - 1
-    remarks = f", and {counted(below, 'row')} below it" if below else ""
-    return f"Left out data row {number:,}, which looks like a total{remarks}. --footer 0 keeps every row."
-
-
-def _excerpt(texts: list[str] | tuple[str, ...]) -> str:
-    text = ", ".join(filter(None, texts))
-    return repr(text if len(text) <= 60 else text[:57] + "...")

@@ -7,6 +7,7 @@ and reads a file with one odd line as a single column, all without a word.
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, takewhile, zip_longest
 from typing import IO
@@ -82,10 +83,26 @@ def find_layout(copy: IO[bytes], name: str, options: Options) -> Layout:
     )
 
 
-def _rows(head: str, separator: str, header: int) -> Lines:
+def first_row(text: str, separator: str) -> list[str]:
+    """The fields of the first row that has any, with a worksheet's typed values."""
+    rows = ([cell.strip() for cell in row] for row in _reader(text, separator))
+    return next(filter(any, rows), [])
+
+
+def excerpt(texts: Iterable[str | None]) -> str:
+    """A row as a message shows it."""
+    text = ", ".join(filter(None, texts))
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def _reader(text: str, separator: str) -> Iterator[list[str]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
-    lines = (each[0] for each in _LINE.finditer(head))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    lines = (each[0] for each in _LINE.finditer(text))
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+
+
+def _rows(head: str, separator: str, header: int) -> Lines:
+    reader = _reader(head, separator)
     return [[cell.partition(TYPED)[0].strip() for cell in row] for row in islice(reader, header + _HEAD_ROWS)]
 
 

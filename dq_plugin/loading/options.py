@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dq_plugin.db.errors import SettingError
 from dq_plugin.db.wording import did_you_mean
-from dq_plugin.training.settings import BOOLEAN, NONE, TEXT, Allowed, check, list_of, whole
+from dq_plugin.training.settings import BOOLEAN, NONE, TEXT, Allowed, check, list_of, one_of, whole
 
 _DATE_FORMAT = "[^%]*(%(-[dHIjmMSy]|[aAbBdfHIjmMpSyYz])[^%]*)+"
 
@@ -24,6 +24,7 @@ class Options:
     date_format: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
     null: tuple[str, ...] | None = None
+    totals: str | None = None
     multiline: bool = False
 
     def __post_init__(self) -> None:
@@ -31,6 +32,11 @@ class Options:
         for name in ("header", "footer"):
             if (rows := getattr(self, name)) is not None:
                 object.__setattr__(self, name, int(rows))
+
+    @property
+    def keeps_totals(self) -> bool:
+        """Whether totals are not even looked for."""
+        return self.totals == "keep" or (self.totals is None and self.footer == 0)
 
 
 def spelt(given: Iterable[str], known: Iterable[str], flag: str) -> list[str]:
@@ -60,6 +66,7 @@ _ALLOWED = {
     "separator": _matching('[^"\r\n]', "one character") | NONE,
     "header": whole(0) | NONE,
     "footer": whole(0) | NONE,
+    "totals": one_of("drop", "keep") | NONE,
     "multiline": BOOLEAN,
     "decimal": _matching("[.,]", '"." or ","') | NONE,
     "date-format": list_of(_matching(_DATE_FORMAT), "a pattern such as %d/%m/%Y"),

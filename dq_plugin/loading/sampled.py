@@ -21,7 +21,7 @@ from duckdb import DuckDBPyConnection
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.defaults import set_defaults
 from dq_plugin.db.errors import DataError
-from dq_plugin.db.fetching import first_column, has_rows
+from dq_plugin.db.fetching import has_rows
 from dq_plugin.db.quoting import identifier, literal, literals
 from dq_plugin.loading.cells import Cells, Text, stage_text, trimmed
 from dq_plugin.loading.columns import (
@@ -33,12 +33,13 @@ from dq_plugin.loading.columns import (
     fits_none,
     settle_types,
 )
-from dq_plugin.loading.layout import MAX_ROW_BYTES, SEPARATORS, Layout
+from dq_plugin.loading.layout import MAX_ROW_BYTES, SEPARATORS, Layout, first_row
 from dq_plugin.loading.markers import is_one_of, may_be_a_place
 from dq_plugin.loading.options import Options
 from dq_plugin.loading.shapes import Routine, any_field, routine
+from dq_plugin.loading.subtotals import labelled_line
 from dq_plugin.loading.text import sql_path
-from dq_plugin.loading.totals import TAIL_ROWS, may_have_total
+from dq_plugin.loading.totals import TAIL_ROWS, may_have_total, resembles_records
 
 LEAST_BYTES = 4_000_000
 """A smaller file is staged in less time than its sample and its pattern take."""
@@ -99,12 +100,14 @@ def _plan(con: DuckDBPyConnection, text: Text, options: Options) -> _Plan:
     def stage(lines: Iterable[str]) -> Cells:
         with TemporaryFile() as sample:
             sample.write("\n".join([*[first] * layout.header, *lines]).encode())
-            return stage_text(
-                con, replace(text, file=sample), layout, replace(options, footer=options.footer or 0)
-            )
+            return stage_text(con, replace(text, file=sample), layout, replace(options, totals="keep"))
 
-    if options.footer is None:
+    is_labelled = "false"
+    if not options.keeps_totals:
         _require(not may_have_total(con, stage(_tail(text.file)).rows))
+        cut = first_row(text.footer, separator)
+        _require(len(cut) != layout.fields or not resembles_records(con, cut))
+        is_labelled = f"regexp_matches(line, {literal(labelled_line(layout, separator))})"
     lines = sqlfiles.query("loading/lines", path=sql_path(text.file), skip=layout.header)
     sample, pattern = _numbered(con, lines, separator, "true", SAMPLE_LINES), None
     for _ in range(_ROUNDS):
@@ -118,13 +121,16 @@ def _plan(con: DuckDBPyConnection, text: Text, options: Options) -> _Plan:
         routines = dict(_routines(columns, sample.values(), layout, options))
         tried, pattern = pattern, re.escape(separator).join(each.pattern for each in routines.values())
         _require(pattern != tried)
-        odd = f"FROM ({lines}) WHERE NOT regexp_full_match(line, {literal(pattern)}) LIMIT {SAMPLE_LINES}"
-        if not (found := first_column(con, odd)):
+        is_odd = f"NOT regexp_full_match(line, {literal(pattern)}) OR {is_labelled}"
+        odd = f"SELECT line, {is_labelled} FROM ({lines}) WHERE {is_odd} LIMIT {SAMPLE_LINES}"
+        found = con.execute(odd).fetchall()
+        _require(not any(has_label for _, has_label in found))
+        if not found:
             rows = _fields(text.file, layout, routines, _SMALL_BUFFER, options.null or ())
             _require(not find_conflicts(con, columns, cells, options, f"({rows})"))
             notes = cells.notes + settle_types(con, columns, cells, options, as_found=False)
             return _Plan(layout, columns, routines, _expect_markers(con, columns, options), notes)
-        sample |= _numbered(con, lines, separator, is_one_of("line", set(found)), len(found))
+        sample |= _numbered(con, lines, separator, is_one_of("line", dict(found)), len(found))
     raise _Irregular
 
 

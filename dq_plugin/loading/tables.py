@@ -64,6 +64,7 @@ def load(
     separator: str | None = None,
     header: int | None = None,
     footer: int | None = None,
+    totals: str | None = None,
     multiline: bool = False,
     decimal: str | None = None,
     date_format: str | Sequence[str] | None = None,
@@ -88,7 +89,9 @@ def load(
         separator: The field separator of a CSV file. The default is a comma, semicolon, tab or bar, whichever
             fits.
         header: The row with the column names, from 1, or 0 for none. The default skips any title.
-        footer: How many rows to leave out at the end. Without it, a last row of totals is an error.
+        footer: How many rows to leave out at the end. It is an error if they start with a record.
+        totals: "drop" leaves out totals, subtotals, trailers and repeated headers, each of which is otherwise
+            an error. "keep" looks for none, and does not check what `footer` leaves out.
         multiline: Accept a quoted value whose lines look like rows, as they do between two stray quotes.
         decimal: "." or ",", for ambiguous numbers such as 1,234.
         date_format: A `strptime` pattern or several, for ambiguous dates such as 01/02/2024.
@@ -106,6 +109,7 @@ def load(
         date_format=date_format,
         text=text,
         null=null,
+        totals=totals,
         multiline=multiline,
     )
     source = source_of(file, table, options, source_table, query, watermark, since)
@@ -119,8 +123,9 @@ def load_as_found(
     """`load`, with its settings, for a scan: no cell stops it, and no type hides a fault.
 
     A column stays text if it is ambiguous, has short years, holds a marker such as NA that `null` does not
-    name, or is written in more than one way. A total is left out, and a few rows of the wrong length are
-    kept. Each of these gets a note. The rows are in the file's order.
+    name, or is written in more than one way. A last total is left out. Subtotals, a few rows of the wrong
+    length and the rows between stray quotes are kept. Each of these gets a note. The rows are in the file's
+    order.
     """
     return _load(con, table, Path(file), reading_options(**reading), replace=replace, as_found=True)
 

@@ -77,10 +77,10 @@ def _encoding_advice(head: bytes) -> str:
     return "It is a binary file of an unknown kind. Export its table as CSV or Parquet."
 
 
-def cut_footer(copy: IO[bytes], rows: int) -> None:
-    """Cut off the last rows that hold anything but spaces and separators."""
+def cut_footer(copy: IO[bytes], rows: int) -> str:
+    """Cut off the last rows that hold anything but spaces and separators, and give their text."""
     if not copy.seek(0, os.SEEK_END):
-        return
+        return ""
     with mmap.mmap(copy.fileno(), 0) as content:
         end = len(content)
         while rows and end:
@@ -91,4 +91,6 @@ def cut_footer(copy: IO[bytes], rows: int) -> None:
                     start = content.rfind(b"\n", 0, start - 1) + 1
             rows -= bool(content[start:end].strip(b' \t\n",;|'))
             end = start
+        footer = content[end:].decode()
     copy.truncate(end)
+    return footer

@@ -7,18 +7,23 @@ import duckdb
 
 from dq_plugin.db import sqlfiles
 from dq_plugin.db.parsers import any_amount
+from dq_plugin.loading.markers import MARKERS
 
 _FOOTER_ROWS = 10  # A total and the remarks below it.
 TAIL_ROWS = 2 * _FOOTER_ROWS + 1
 """So many last rows show of most files that they have no total."""
 _MANY_TERMS = 4  # The sum of fewer numbers often comes next by chance: 10, 20, 30.
-_ROUNDING = 1e-3  # The terms may have been rounded after they were summed.
+ROUNDING = 1e-3  # The terms may have been rounded after they were summed.
 _PLAIN = re.compile(r"-?\d+(\.\d\d?)?")
-_WORDS = r"(sub)?tota+l(s|es?|en)?|sum|summe|(ins)?gesamt|razem|итого|всего|合計|合计"
-_TOTAL = re.compile(rf"((grand|report|overall|sub)[ -])?({_WORDS})( ?\(\d.*\))? ?:?", re.IGNORECASE)
+WORDS = r"(sub-?|sous-)?tota+l(s|es?|en)?|sum|(zwischen)?summe|(ins)?gesamt|razem|итого|всего|合計|合计"
+TOTAL = re.compile(rf"((grand|report|overall|sub)[ -])?({WORDS})( ?\(\d.*\))? ?:?", re.IGNORECASE)
 # These also occur in records, as in Total Energies.
-_LABEL = re.compile(rf"\b({_WORDS}|overall|somme|suma|gesamt\w+)\b|^all\b", re.IGNORECASE)
+_LABEL = re.compile(rf"\b({WORDS}|overall|somme|suma|gesamt\w+)\b|^all\b", re.IGNORECASE)
 _STATISTIC = re.compile(r"\b(average|avg|mean|median|count|min(imum)?|max(imum)?)\b", re.IGNORECASE)
+TRAILER = re.compile(
+    r"(trailer|trlr?|footer|eof|end of \w+|(row|record|line)[ _]?count)[ :=0-9]*", re.IGNORECASE
+)
+_DATE = re.compile(r"\d[-/.](\d\d?|[A-Za-z]{3})[-/.]\d\d")
 
 
 def may_have_total(con: duckdb.DuckDBPyConnection, rows: int) -> bool:
@@ -41,7 +46,7 @@ def find_total(con: duckdb.DuckDBPyConnection, rows: int, typed: bool, is_whole:
         may_be_sum = (
             cells and not is_remark and (labelled or keyless or _is_large(tail[: len(tail) - rows + number]))
         )
-        is_named = texts and _TOTAL.fullmatch(texts[0])
+        is_named = texts and TOTAL.fullmatch(texts[0])
         if is_named or (may_be_sum and _adds_up(con, number, cells, labelled, keyless, is_whole)):
             found = number
         elif not (is_remark or labelled or _STATISTIC.search(texts[0])):
@@ -49,11 +54,36 @@ def find_total(con: duckdb.DuckDBPyConnection, rows: int, typed: bool, is_whole:
     return found
 
 
+def resembles_records(con: duckdb.DuckDBPyConnection, row: list[str]) -> bool:
+    """Whether a row is filled in like the last ones. Its sums may yet show it to be a total."""
+    last = f"SELECT COLUMNS('^c') FROM temp._dq_cells ORDER BY number DESC LIMIT {_FOOTER_ROWS}"
+    above, texts = con.execute(last).fetchall(), list(filter(None, row))
+    label, fewest = texts[0], min((sum(map(bool, each)) for each in above), default=0)
+    if label.endswith(":") or any(each.fullmatch(label) for each in (TOTAL, TRAILER, _STATISTIC)):
+        return False
+    if 2 * len(texts) <= fewest or (
+        len(texts) < fewest and (_LABEL.search(label) or _STATISTIC.search(label))
+    ):
+        return False
+    for place, (own, *others) in enumerate(zip(row, *above, strict=False)):
+        values = [text for text in others if text and text not in MARKERS]
+        # A word stands where the others have their keys, or a count where they have dates.
+        for kind in (_DATE, re.compile(r"\d")) if place == row.index(label) else (_DATE,):
+            if (
+                own not in ("", *MARKERS)
+                and values
+                and all(map(kind.search, values))
+                and not kind.search(own)
+            ):
+                return False
+    return True
+
+
 def _is_large(rows: list[tuple[str | None, ...]]) -> bool:
     """Most records fail this test, which needs no query: a total is at least the sum of its last terms."""
     for *above, own in zip(*rows, strict=True):
         terms = [float(text) for text in above if _PLAIN.fullmatch(text or "")]
-        if _PLAIN.fullmatch(own or "") and abs(float(own or 0)) < abs(sum(terms)) * (1 - _ROUNDING):
+        if _PLAIN.fullmatch(own or "") and abs(float(own or 0)) < abs(sum(terms)) * (1 - ROUNDING):
             return False
     return len(rows) > _MANY_TERMS
 
@@ -69,7 +99,7 @@ def _adds_up(
     """Whether more of a row's numbers are the sums of their columns than chance would explain."""
     # Trying the nearest rows first spares most files a reading of the whole table.
     nearest = _sums(con, cells, number - _FOOTER_ROWS, number)
-    large = {cell for cell, own, total, _ in nearest if abs(own) >= abs(total) * (1 - _ROUNDING)}
+    large = {cell for cell, own, total, _ in nearest if abs(own) >= abs(total) * (1 - ROUNDING)}
     numbers = {cell for cell, *_ in nearest}
     if not numbers or not (labelled or keyless or large == numbers):
         return False
@@ -79,7 +109,7 @@ def _adds_up(
         cell: count
         for cell, own, total, count in _sums(con, sorted(numbers), 1, number)
         # Subtotals double the sum. Rows that are numbered 1, 2, 3 only seem to add up.
-        if any(math.isclose(own * times, total, rel_tol=_ROUNDING) for times in (1, 1 + labelled))
+        if any(math.isclose(own * times, total, rel_tol=ROUNDING) for times in (1, 1 + labelled))
         if count > 1 and not own == number == 3
     }
     many = max(terms.values(), default=0) >= _MANY_TERMS
@@ -92,11 +122,14 @@ def _adds_up(
 def _sums(
     con: duckdb.DuckDBPyConnection, cells: list[str], start: int, number: int
 ) -> list[tuple[str, float, float, int]]:
-    """The columns have no types yet, so each is read with either decimal mark."""
-    amounts = ", ".join(
-        f"CASE WHEN {each.fits('cell')} THEN {each.value('cell')} END" for each in map(any_amount, ".,")
-    )
     query = sqlfiles.query(
-        "loading/sums_above", cells=", ".join(cells), start=start, number=number, amounts=amounts
+        "loading/sums_above", cells=", ".join(cells), start=start, number=number, amounts=amounts()
     )
     return con.execute(query).fetchall()
+
+
+def amounts() -> str:
+    """SQL for the two values of `cell`. The columns have no types yet, so either decimal mark is tried."""
+    return ", ".join(
+        f"CASE WHEN {each.fits('cell')} THEN {each.value('cell')} END" for each in map(any_amount, ".,")
+    )

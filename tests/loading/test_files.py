@@ -168,10 +168,9 @@ def test_a_title_may_have_two_cells(load, top):
         ("a;1.000,50 €;1\nb;(0,25 €);4\nTotal Paid;1.000,25 €;2,5", 1),
         ("a;$3.33;1\nb;$13.33;4\n;$16.67;\nPrinted on Monday", 2),
         ("a;10;1\nb;20;4\nTotal Paid;30;\nTotal Visits;;5\nAverage;15;2", 3),
-        ("a;10;\nEast total;10;\nb;20;\nc;5;\nWest total;25;\nAll regions;35;", 1),
         ("a;7;2\n" * 40 + "Yhteensä;280;80", 1),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_a_total_is_known_by_its_sums(load, rows, footer):
     with pytest.raises(DataError, match=rf"looks like a total\.\n--footer {footer} "):
@@ -185,7 +184,7 @@ def test_a_total_is_known_by_its_sums(load, rows, footer):
         "a,1,10\nb,2,20\nc,3,30",
         "a,1,0\nb,2,0\n,3,0",
         "a,1,1\n" * 4 + "b,4,1",
-        "a,5,1\nb,6,1\nA total,11,2\nc,7,1",
+        "a,5,1\nb,6,1\nA total,12,1\nc,7,1",
     ],
     ids=range(5),
 )

@@ -152,3 +152,24 @@ def test_a_lone_witness_is_weighed_against_the_whole_file(compare, first, usual,
 
 def test_a_late_shortened_identifier_is_refused_as_in_a_small_file(compare):
     assert not compare("\n".join(["s,member_no", *["a,12"] * 40, "a,1.23457E+11", *["a,12"] * 40]))
+
+
+@pytest.mark.parametrize(
+    ("line", "options", "is_enough"),
+    [
+        ("Subtotal,x,280", {}, False),
+        ('"East Total",,280', {"totals": "drop"}, False),
+        ('"Total Lee, A",,280', {}, False),
+        ("TRAILER,40,", {}, False),
+        ("s,t,n", {"totals": "drop"}, False),
+        ("Subtotal,x,280", {"totals": "keep"}, True),
+        ("A17,Total knee replacement,280", {}, True),
+        ("a,b,7", {"footer": 1}, False),
+    ],
+)
+def test_a_late_row_may_be_no_record(compare, line, options, is_enough):
+    assert compare("\n".join(["s,t,n", *["a,b,7"] * 40, line, *["a,b,7"] * 45]), **options) == is_enough
+
+
+def test_a_real_footer_needs_only_a_sample(compare):
+    assert compare("\n".join(["s,n", *["a,7"] * 80, "Total,560"]), footer=1)
