@@ -6,7 +6,7 @@ from typing import IO
 from duckdb import DuckDBPyConnection
 
 from dq_plugin.db import sqlfiles
-from dq_plugin.db.fetching import row
+from dq_plugin.db.fetching import first_column, row
 from dq_plugin.db.quoting import literal, literals
 from dq_plugin.loading.layout import Layout
 from dq_plugin.loading.markers import MARKERS
@@ -18,6 +18,14 @@ _SIGNS = 8  # Two figures and their separators, which is the least that a row of
 
 def swallowed_lines(con: DuckDBPyConnection, copy: IO[bytes], layout: Layout) -> tuple[int, int] | None:
     """The first and last line of the first cell in `_dq_cells` whose lines read as the file's own rows."""
+    with mmap.mmap(copy.fileno(), 0) as content:
+        if content.find(b'"') < 0 or not (text := _swallowed(con, layout)):
+            return None
+        first = content[: content.find(text.replace('"', '""').encode())].count(b"\n") + 1
+    return first, first + text.count("\n")
+
+
+def _swallowed(con: DuckDBPyConnection, layout: Layout) -> str | None:
     breaks = row(con, "SELECT bool_or(contains(COLUMNS('^c'), chr(10))) FROM temp._dq_cells")
     if not any(breaks):
         return None
@@ -32,8 +40,4 @@ def swallowed_lines(con: DuckDBPyConnection, copy: IO[bytes], layout: Layout) ->
         figure_weight=_FIGURE_WEIGHT,
         signs=_SIGNS,
     )
-    for (text,) in con.execute(query).fetchall():
-        with mmap.mmap(copy.fileno(), 0) as content:
-            first = content[: content.find(text.replace('"', '""').encode())].count(b"\n") + 1
-        return first, first + text.count("\n")
-    return None
+    return next(iter(first_column(con, query)), None)
