@@ -168,6 +168,10 @@ def test_a_real_value_may_span_lines(table, text):
     assert table(columns)[0]["note"] == columns["note"]
 
 
+def test_a_line_break_in_a_value_becomes_lf(table):
+    assert table({"id": ["1"], "note": ["a\r\nb\rc\nd"]})[0]["note"] == ["a\nb\nc\nd"]
+
+
 def test_a_value_that_holds_rows_needs_the_users_word(table):
     columns = {"id": ["1", "2"], "note": ["x", "y\n5,a\n6,b"]}
     with pytest.raises(DataError, match="--multiline"):
