@@ -30,6 +30,7 @@ class Raw:
     """A table's column, and the value that an imputer puts in place of its `marker`, by default NULL.
 
     `levels` are its pandas categories as the user gives them, for a booster that does not know them.
+    `null` is how the original is given NULL: as NaN, or as None, which an imputer of NaN leaves alone.
     """
 
     name: str
@@ -37,6 +38,7 @@ class Raw:
     fill: Any = None
     marker: Any = math.nan
     levels: Sequence[Any] | None = None
+    null: float | None = math.nan
 
 
 @dataclass(frozen=True)
@@ -184,13 +186,13 @@ def categorise(g: Graph, feature: Feature, levels: Sequence[Any], *, knows_null:
             g.unseen[feature.column] = position > n
         return position
     position = g.category(feature.name, _keys(g, feature, levels))
+    if not knows_null:
+        g.unseen[feature.name] = position >= n
     if feature.fill is not None:
-        filled = list(levels).index(feature.fill) if feature.fill in levels else n + 1
+        filled = list(levels).index(feature.fill) if feature.fill in levels else n + pd.notna(feature.fill)
         is_marked = marked(g, replace(feature, fill=None), feature.marker)
         g.unseen[feature.name] &= ~is_marked
         return g.where(is_marked, filled, position)
-    if not knows_null:
-        g.unseen[feature.name] = position >= n
     return position
 
 

@@ -19,7 +19,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils._set_output import _get_output_config
 
-from dq_plugin.conversion import via_skl2onnx
+from dq_plugin.conversion import spellings, via_skl2onnx
 from dq_plugin.conversion.cuts import exact_cuts, float32_edge
 from dq_plugin.conversion.features import (
     Curve,
@@ -206,14 +206,19 @@ def _project(step: Any, g: Graph, features: Features) -> Features:
 def _impute(step: Any, g: Graph, features: Features) -> Features:
     keeps_type = step.strategy in ("most_frequent", "constant")
     dtype = common_type(features) if keeps_type else float_type(features)
-    kept = np.flatnonzero(~pd.isna(step.statistics_)).tolist()
+    # It drops a column whose statistic is NaN. None is a value to it, and can be the most frequent one.
+    kept = np.flatnonzero(step.statistics_ == step.statistics_).tolist()
     marker = np.nan if pd.isna(step.missing_values) else step.missing_values
     fills = step.statistics_[kept].astype(step._fill_dtype)
     if dtype == np.float32:
         marker, fills = np.float32(marker), fills.astype(np.float32)
+    spellings.note_imputer(g, step, features)
     result: list[Feature] = []
-    for feature, fill in zip((features[i] for i in kept), fills.tolist(), strict=True):
-        if isinstance(feature, Raw) and feature.fill is None:
+    for feature, statistic in zip((features[i] for i in kept), fills.tolist(), strict=True):
+        fill = np.nan if statistic is None else statistic
+        if spellings.escapes(feature, step):
+            result.append(feature)
+        elif isinstance(feature, Raw) and feature.fill is None:
             result.append(replace(feature, dtype=dtype, fill=fill, marker=marker))
         else:
             filled = g.where(marked(g, feature, marker), fill, matrix(g, [feature]))
@@ -333,6 +338,7 @@ def _probe(encoder: Any, g: Graph, features: Features, column: int) -> tuple[Val
     Asking the encoder itself gets its rules for dropped, infrequent and unknown categories right.
     """
     known = encoder.categories_[column]
+    spellings.note_encoder(g, known, features[column])
     levels = known[~pd.isna(known)].tolist()
     missing = next((level for level in known if pd.isna(level)), np.nan)
     is_text = bool(levels) and isinstance(levels[0], str)

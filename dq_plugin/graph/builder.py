@@ -82,10 +82,17 @@ class Original:
 
     Attributes:
         categories: The levels of each input that the model takes as a pandas categorical.
+        nulls: How a missing value of an input was spelt at fitting, None or NaN, if the model shows it.
+        types: The type that an input's numbers had at fitting, if the model takes no other. It is `float`,
+            `Decimal`, or `object` for Python's other numbers.
+        knows_null: The inputs in which it shows that it met missing values.
         is_single: Whether it computes in float32, whatever its inputs are.
     """
 
     categories: dict[str, Sequence[Any]] = field(default_factory=dict)
+    nulls: dict[str, float | None] = field(default_factory=dict)
+    types: dict[str, type] = field(default_factory=dict)
+    knows_null: set[str] = field(default_factory=set)
     is_single: bool = False
 
 

@@ -1,7 +1,7 @@
 """Register a fitted scikit-learn estimator or pipeline, LightGBM's and XGBoost's among them."""
 
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -19,6 +19,7 @@ from dq_plugin.conversion.estimators import no_score, predict
 from dq_plugin.conversion.features import Raw
 from dq_plugin.conversion.model_files import library_of
 from dq_plugin.conversion.prediction import Prediction
+from dq_plugin.conversion.spellings import as_fitted
 from dq_plugin.conversion.via_skl2onnx import OTHER_WAY
 from dq_plugin.db.errors import DataError, ModelError
 from dq_plugin.db.wording import cause
@@ -83,14 +84,12 @@ class RegisteredEstimator(Registered):
         """The model in a graph, and a sample of the rows."""
         if not data.inputs:
             raise next(each for each in data.asked if isinstance(each, DataError))
-        sample, g = rows.sample(data), Graph(data.inputs)
-        types = {name: dtype if dtype.kind in "iufb" else object for name, dtype in sample.dtypes.items()}
-        given = {name.lower(): list(levels) for name, levels in (self.categories or {}).items()}
-        features = [
-            Raw(x, types[x], levels=given.get(x.lower())) if isinstance(x, str) else x for x in data.asked
-        ]
-        prediction = predict(model, g, features)
-        for name, levels in g.original.categories.items():
+        sample = rows.sample(data)
+        prediction = self._prediction(data, sample, model, {})
+        # Only a pipeline's encoders show how NULL was spelt, and the imputers before them depend on it.
+        if nones := _nones(data, prediction.value.graph):
+            prediction = self._prediction(data, sample, model, dict.fromkeys(nones))
+        for name, levels in prediction.value.graph.original.categories.items():
             cells = sample[name].dropna()
             if len(levels) and len(cells) >= _TELLING_ROWS and not cells.isin(levels).any():
                 raise DataError(
@@ -98,6 +97,19 @@ class RegisteredEstimator(Registered):
                     "Give it the values that the model was fitted on, in a view."
                 )
         return prediction, sample
+
+    def _prediction(
+        self, data: TrainingData, sample: pd.DataFrame, model: Any, nulls: Mapping[str, None]
+    ) -> Prediction:
+        g = Graph(data.inputs)
+        g.original.nulls |= nulls
+        given = {name.lower(): list(levels) for name, levels in (self.categories or {}).items()}
+
+        def feature(name: str) -> Raw:
+            dtype = sample[name].dtype if sample[name].dtype.kind in "iufb" else object
+            return Raw(name, dtype, levels=given.get(name.lower()), null=nulls.get(name, np.nan))
+
+        return predict(model, g, [feature(x) if isinstance(x, str) else x for x in data.asked])
 
     def _convert(self, data: TrainingData) -> Fitted:
         prediction, sample = self._converted(data, self.model)
@@ -109,36 +121,31 @@ class RegisteredEstimator(Registered):
         g, types = prediction.value.graph, list(sample.dtypes)
         is_single = g.original.is_single or np.float32 in types or any(map(is_foreign, g.nodes))
         tolerance = FLOAT32_TOLERANCE if is_single else TOLERANCE
-        differences = []
-        # A pipeline knows missing text as NaN or as None, whichever it was fitted on.
-        for missing in (np.nan, None) if any(each.kind == "O" for each in types) else (np.nan,):
-            original = partial(self._original, data, prediction, missing)
-            try:
-                comparison = Comparison(data, sample, prediction, original, tolerance)
-                with suppress(Disagreement):
-                    return self._fitted(data, comparison.decided(forgive_rounding=False), comparison.count)
-                with suppress(Disagreement):
-                    if prediction.recount:
-                        exact = replace(prediction, choice=prediction.recount())
-                        again = Comparison(data, sample, exact, original, tolerance)
-                        return self._fitted(data, again.decided(forgive_rounding=False), again.count)
-                return self._fitted(data, comparison.decided(forgive_rounding=True), comparison.count)
-            except Disagreement as difference:
-                differences.append(difference)
-        final = self.model[-1] if isinstance(self.model, Pipeline) else self.model
-        advice = OTHER_WAY
-        if final is not self.model and (library_of(final) or type(final).__module__.startswith("sklearn.")):
-            advice = "Replace the steps that are customised or depend on other rows, and register it again."
-        raise base.refusal(differences[0], advice)
+        original = partial(self._original, data, prediction)
+        try:
+            comparison = Comparison(data, sample, prediction, original, tolerance)
+            with suppress(Disagreement):
+                return self._fitted(data, comparison.decided(forgive_rounding=False), comparison.count)
+            with suppress(Disagreement):
+                if prediction.recount:
+                    exact = replace(prediction, choice=prediction.recount())
+                    again = Comparison(data, sample, exact, original, tolerance)
+                    return self._fitted(data, again.decided(forgive_rounding=False), again.count)
+            return self._fitted(data, comparison.decided(forgive_rounding=True), comparison.count)
+        except Disagreement as difference:
+            raise base.refusal(difference, self._advice()) from None
 
-    def _original(
-        self, data: TrainingData, prediction: Prediction, missing: float | None, rows: pd.DataFrame
-    ) -> Answers:
-        categories = prediction.value.graph.original.categories
-        rows = rows.assign(**{name: _categorical(rows[name], levels) for name, levels in categories.items()})
+    def _advice(self) -> str:
+        final = self.model[-1] if isinstance(self.model, Pipeline) else self.model
+        if final is not self.model and (library_of(final) or type(final).__module__.startswith("sklearn.")):
+            return "Replace the steps that are customised or depend on other rows, and register it again."
+        return OTHER_WAY
+
+    def _original(self, data: TrainingData, prediction: Prediction, rows: pd.DataFrame) -> Answers:
+        frame = self._frame(data, rows, prediction.value.graph)
         try:
             with warnings.catch_warnings(action="ignore"):
-                scores, decisions = self._answers(self._frame(data, rows, missing, categories), prediction)
+                scores, decisions = self._answers(frame, prediction)
         except (ValueError, TypeError) as error:
             raise ModelError(cause(error)) from error
         return None if scores is None else np.asarray(scores, float).reshape(len(rows), -1), decisions
@@ -153,26 +160,19 @@ class RegisteredEstimator(Registered):
         scores = None if prediction.votes else self.model.predict_proba(frame)[:, -prediction.value.width :]
         return scores, pd.Index(prediction.classes).get_indexer(predicted)
 
-    def _frame(
-        self, data: TrainingData, rows: pd.DataFrame, missing: float | None, kept: Collection[str]
-    ) -> pd.DataFrame:
+    def _frame(self, data: TrainingData, rows: pd.DataFrame, g: Graph) -> pd.DataFrame:
         """The rows as the model was fitted on them. A column that it drops need not be in the table."""
+        fitted = pd.DataFrame({name: as_fitted(g, name, cells) for name, cells in rows.items()})
         names = [name if isinstance(name, str) else None for name in data.asked]
-        frame = rows.reindex(columns=names).set_axis(range(len(names)), axis=1)
-        for position, dtype in frame.dtypes.items():
-            if (
-                dtype.kind == "O"
-                and names[position] not in kept
-                and (missing is None or pd.api.types.is_object_dtype(dtype))
-            ):
-                frame[position] = frame[position].astype(object).where(frame[position].notna(), missing)
-        return frame.set_axis(self._names or frame.columns, axis=1)
+        return fitted.reindex(columns=names).set_axis(self._names or range(len(names)), axis=1)
+
+
+def _nones(data: TrainingData, g: Graph) -> list[str]:
+    """The columns whose NULL is None. Text that was never missing is taken to be like the others."""
+    shown = [name for name, null in g.original.nulls.items() if null is None]
+    undecided = [x for x in g.columns if x.feed == "text" and x.name not in g.original.nulls]
+    return shown and shown + data.complete(undecided)
 
 
 def _without_spaces(name: str) -> str:
     return name.replace(" ", "_")
-
-
-def _categorical(cells: pd.Series, levels: Sequence[Any]) -> pd.Categorical:
-    """An unseen category is missing, as LightGBM has it. XGBoost would fail, or take it for another."""
-    return pd.Categorical(cells.astype(object).where(cells.isin(levels)), levels)
