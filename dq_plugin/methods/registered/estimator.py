@@ -28,15 +28,13 @@ from dq_plugin.graph.nodes import is_foreign
 from dq_plugin.methods.base import Fitted
 from dq_plugin.methods.registered import base, rows
 from dq_plugin.methods.registered.base import Registered
+from dq_plugin.methods.registered.categories import require_known_categories
 from dq_plugin.methods.registered.comparison import Answers, Comparison, Disagreement
 from dq_plugin.training.data import TrainingData
 
 TOLERANCE = 1e-6
 FLOAT32_TOLERANCE = 5e-5
 """scikit-learn multiplies matrices of float32 columns in float32, as some of onnxruntime's operators do."""
-
-_TELLING_ROWS = 100
-"""If none of so many values is a known category, the column is not the one that the model was fitted on."""
 
 
 class RegisteredEstimator(Registered):
@@ -89,13 +87,7 @@ class RegisteredEstimator(Registered):
         # Only a pipeline's encoders show how NULL was spelt, and the imputers before them depend on it.
         if nones := _nones(data, prediction.value.graph):
             prediction = self._prediction(data, sample, model, dict.fromkeys(nones))
-        for name, levels in prediction.value.graph.original.categories.items():
-            cells = sample[name].dropna()
-            if len(levels) and len(cells) >= _TELLING_ROWS and not cells.isin(levels).any():
-                raise DataError(
-                    f'Column "{name}" holds none of the model\'s categories, such as {levels[0]!r}. '
-                    "Give it the values that the model was fitted on, in a view."
-                )
+        require_known_categories(data, prediction.value.graph, sample)
         return prediction, sample
 
     def _prediction(

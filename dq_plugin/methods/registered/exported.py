@@ -13,6 +13,8 @@ from dq_plugin.graph.adopting import adopt
 from dq_plugin.graph.appendix import rejoined
 from dq_plugin.graph.nodes import is_foreign
 from dq_plugin.methods.base import Fitted
+from dq_plugin.methods.registered import rows
+from dq_plugin.methods.registered.categories import require_known_categories
 from dq_plugin.methods.registered.onnx_graph import RegisteredGraph, require_type
 from dq_plugin.training.data import TrainingData
 
@@ -50,6 +52,7 @@ class RegisteredExport(RegisteredGraph):
         prefix = adopt(
             g, _whole(self.model), {name: g.inputs[column.name] for name, column in columns.items()}
         )
+        require_known_categories(data, g, rows.sample(data))
         for each in signature["outputs"]:
             name, labels = each["name"], each["labels"]
             labels = (

@@ -18,6 +18,7 @@ from dq_plugin.graph.signature import MISSING_TEXT, Input
 from dq_plugin.methods.base import Fitted
 from dq_plugin.methods.registered import base, rows
 from dq_plugin.methods.registered.base import Registered
+from dq_plugin.methods.registered.categories import require_known_categories
 from dq_plugin.methods.registered.comparison import Answers, Comparison, Disagreement
 from dq_plugin.methods.registered.onnx_outputs import FLOATS, Outputs
 from dq_plugin.training.data import TrainingData
@@ -49,6 +50,7 @@ class RegisteredGraph(Registered):
         sample = rows.sample(data)
         outputs = Outputs(self._foreign, partial(self._first_results, data, sample))
         for prediction in self._conversions(data, sample, outputs):
+            require_known_categories(data, prediction.value.graph, sample)
             try:
                 comparison = Comparison(data, sample, prediction, partial(self._original, outputs), TOLERANCE)
                 return self._fitted(data, comparison.decided(forgive_rounding=False), comparison.count)

@@ -105,12 +105,22 @@ def _place(name: str, cell: Any) -> str:
     return f'a made-up row where "{name}" is {shown}'
 
 
+def known_levels(g: Graph) -> dict[str, list[Any]]:
+    """The values that the graph looks up in each input, apart from the missing one."""
+    levels: dict[str, list[Any]] = {}
+    for node in g.nodes:
+        if node.op_type == "LabelEncoder" and node.input[0] in g.inputs:
+            keys = np.ravel(attributes(node).get("keys_tensor", ())).tolist()
+            levels.setdefault(node.input[0], []).extend(x for x in keys if x == x and x != MISSING_TEXT)
+    return levels
+
+
 class _Constants:
     """The values that a graph treats specially."""
 
     def __init__(self, g: Graph) -> None:
         tensors = {each.name: each for each in g.constants}
-        self.levels: dict[str, list[Any]] = {}
+        self.levels = known_levels(g)
         splits, markers = [np.empty(0)], [np.empty(0)]
         for node in g.nodes:
             if node.op_type in _COMPARISONS:
@@ -122,8 +132,6 @@ class _Constants:
                         splits.append(content)
                     elif name.startswith("replaced_value") or name == "threshold":
                         markers.append(np.ravel(content))
-                    elif name == "keys_tensor":
-                        self.levels.setdefault(node.input[0], []).extend(content.tolist())
         self.splits, self.markers = (np.unique(np.concatenate(each)) for each in (splits, markers))
 
 
@@ -133,7 +141,7 @@ def _values(
     """Values for a column, by kind. The original may refuse one kind and answer another."""
     # One NULL turns a batch's whole numbers into doubles, which would merge the other rows' long codes.
     yield f"null {column.name}" if column.feed == "digits" else "null", np.array([np.nan])
-    levels = [x for x in constants.levels.get(column.name, ()) if x == x and x != MISSING_TEXT]
+    levels = constants.levels.get(column.name, [])
     if column.feed == "text":
         yield "known", np.array(levels, dtype=object)
         near = [spelt for x in cells.dropna()[:1] for spelt in (f"{x} ", x.swapcase())]
