@@ -69,6 +69,7 @@ class Compiled:
             what, remedy = "its reasons", "them with dq score, or by publishing a view of them"
         message = (
             f'Model "{model.name}" has no SQL form for {what}, as {self.obstacles[part]}. '
-            f"Connect through dq_plugin.connect, or store {remedy}."
+            "Connect through dq_plugin.connect, or call dq.enable(con), which is also needed after another "
+            f"connection has stored the model. For other clients, store {remedy}."
         )
         return f"error({literal(message)})::DOUBLE"

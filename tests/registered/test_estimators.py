@@ -175,7 +175,7 @@ def test_a_model_past_the_sql_limit_runs_in_the_udf_alone(db, monkeypatch):
         np.testing.assert_allclose(scores(con), original_scores(model, rows()[0]), atol=1e-9)
     assert duckdb14(db, "SELECT count(id) FROM m_scored") == [[[400]]]
     for query in ("SELECT dq_score FROM m_scored", "SELECT m(t) FROM t"):
-        with pytest.raises(AssertionError, match=r"dq_plugin.connect, or store its scores with dq publish"):
+        with pytest.raises(AssertionError, match=r"dq_plugin.connect, .* store its scores with dq publish"):
             duckdb14(db, query)
 
 

@@ -201,3 +201,15 @@ def test_other_clients_get_the_reasons_of_trees_from_a_snapshot_or_an_export(db,
         for query in ("FROM declines", "SELECT m_contributions(t) FROM t"):
             with pytest.raises(duckdb.Error, match="no SQL form for its reasons"):
                 plain.sql(query).fetchall()
+
+
+def test_a_connection_is_told_how_to_get_the_reasons_of_a_newer_version(db):
+    with dq.connect(db) as con, dq.connect(db) as other:
+        x, signal, _ = stored(con)
+        dq.register(con, "m", light().fit(x, signal > 2), "t")
+        dq.register(other, "m", light().fit(x, signal > 1), "t")
+        query = "SELECT m_reasons(t) FROM t ORDER BY id"
+        with pytest.raises(duckdb.Error, match=r"dq\.enable\(con\)"):
+            con.sql(query).fetchall()
+        dq.enable(con)
+        assert con.sql(query).fetchall() == other.sql(query).fetchall()
