@@ -205,6 +205,11 @@ class RecordMethod(Method):
             bad = sample[TARGET].drop_null().to_numpy()
             if bad.any():
                 return thresholds.for_best_f1(data.con, scores[labelled], bad, weights[labelled])
+        return self._threshold_for_rate(data, scores, weights)
+
+    def _threshold_for_rate(
+        self, data: TrainingData, scores: NDArray[np.float64], weights: NDArray[np.float64]
+    ) -> float:
         return thresholds.for_rate(scores, self.flag_rate, weights)
 
 

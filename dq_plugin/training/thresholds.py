@@ -31,6 +31,11 @@ def for_rate(scores: NDArray[np.float64], rate: float, weights: ArrayLike = 1.0)
     return _halfway(scores[falling], scores[falling[np.argmax(flagged > rate * flagged[-1])]], side=1)
 
 
+def for_highest(scores: NDArray[np.float64]) -> float:
+    """The threshold that flags the highest of these finite scores, and no other."""
+    return _halfway(scores, scores.max(), side=-1)
+
+
 def for_best_f1(
     con: DuckDBPyConnection, scores: NDArray[np.float64], bad: NDArray[Any], weights: ArrayLike = 1.0
 ) -> float:

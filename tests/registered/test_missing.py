@@ -1,5 +1,7 @@
 """NULL scores as the missing value that a pipeline was fitted on."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,7 +47,9 @@ def _table(con):
     con.execute(f"CREATE TABLE t AS {ROWS}")
 
 
-@pytest.mark.parametrize("encoder", [OneHotEncoder, OrdinalEncoder, TargetEncoder])
+@pytest.mark.parametrize(
+    "encoder", [OneHotEncoder, partial(OrdinalEncoder, encoded_missing_value=-1), TargetEncoder]
+)
 @pytest.mark.parametrize(
     ("null", "imputer"),
     [
@@ -89,3 +93,17 @@ def test_a_model_that_tells_none_from_nan_is_refused(con, imputers):
     frame = pd.concat([fetched(con, None)[:100], fetched(con, np.nan)[100:]])
     with pytest.raises(dq.DqError, match='tells None from NaN in "job"'):
         dq.register(con, "m", fitted(frame, ["job"], *imputers, OneHotEncoder()), "t")
+
+
+def test_a_null_is_unseen_unless_the_rows_or_the_model_had_one(con):
+    columns = make_column_transformer(
+        (SimpleImputer(), ["id", "code"]),
+        (SimpleImputer(add_indicator=True), ["rate"]),
+        (make_pipeline(SimpleImputer(strategy="constant"), OneHotEncoder()), ["whole"]),
+        (OneHotEncoder(), ["job"]),
+    )
+    model = make_pipeline(columns, LogisticRegression()).fit(con.sql("FROM t").df(), BAD)
+    con.execute("CREATE TABLE blank AS SELECT nullif(COLUMNS(*), COLUMNS(*)) FROM t LIMIT 1")
+    for where, unseen in [(None, ["id", "whole"]), ("rate > 0 AND job > ''", ["id", "whole", "code"])]:
+        dq.register(con, "m", model, "t", where=where)
+        assert con.sql("SELECT dq_unseen FROM m_apply('blank')").fetchall() == [(unseen,)]

@@ -1,5 +1,7 @@
 """The original sees the table's own types, and has its own rule for ties."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeRegressor
 
 import dq_plugin as dq
 from tests.registered.models import assert_same, scores
@@ -82,6 +85,17 @@ def test_tied_votes_go_as_in_scikit_learn(con, classes, leaf):
     model.fit(frame[:300], rng.integers(0, classes, 300))
     assert np.isclose(*np.sort(model.predict_proba(frame))[:, -2:].T).sum() > 10
     assert_same(con, model, frame, frame)
+
+
+@pytest.mark.parametrize(
+    ("highest", "flagged", "note"), [(60, 60, "10.0% .* marks them all"), (450, 0, "75.0% .* only higher")]
+)
+def test_a_regressor_flags_its_highest_score_unless_that_is_usual(con, highest, flagged, note):
+    frame, _ = table(con, "i AS x")
+    model = dq.register(con, "m", DecisionTreeRegressor().fit(frame, 8.0 * (frame.x < highest)), "source")
+    assert con.sql("SELECT count_if(dq_flag) FROM m_scored").fetchall() == [(flagged,)]
+    assert model.threshold_ == pytest.approx(4 if flagged else 8, rel=1e-5)
+    assert re.search(note, model.summary_)
 
 
 def test_a_score_at_the_offset_is_no_outlier(con):

@@ -6,8 +6,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
+from numpy.typing import NDArray
 
 from dq_plugin.catalog import Kind, Model
 from dq_plugin.conversion.contributions import NoContributions
@@ -21,6 +23,7 @@ from dq_plugin.methods.registered.comparison import Disagreement
 from dq_plugin.methods.registered.reasons import add_reasons, sample_for
 from dq_plugin.profiling import protected
 from dq_plugin.runtime.runner import evaluate
+from dq_plugin.training import thresholds
 from dq_plugin.training.data import TARGET, TrainingData
 from dq_plugin.training.prepare import Needs, Request
 
@@ -32,6 +35,9 @@ _KINDS: dict[str, Kind] = {
 
 _REVERSED = 3.0
 """A Gini so many standard errors below 0 is no chance. Flags, reasons and grades would all be backwards."""
+
+_MOST_TIED = 0.5
+"""A score that half of the rows have is usual, even if none is higher."""
 
 
 class Registered(RecordMethod):
@@ -72,8 +78,24 @@ class Registered(RecordMethod):
             if taken.get(name.lower()) != list(levels):
                 raise SettingError(f'The model has no such categories for "{name}". Leave out --categories.')
         if found := protected(data.con, list(fitted.graph.inputs)):
-            fitted = with_notes(fitted, f"The model reads {listed(found)}, which lending law may protect.")
+            data.note(f"The model reads {listed(found)}, which lending law may protect.")
         return _judged(data, fitted) if data.has_target else fitted
+
+    def _threshold_for_rate(
+        self, data: TrainingData, scores: NDArray[np.float64], weights: NDArray[np.float64]
+    ) -> float:
+        """More rows than the rate allows may share the highest score, as those in a tree's leaf do."""
+        threshold, scored = super()._threshold_for_rate(data, scores, weights), scores[np.isfinite(scores)]
+        if not len(scored) or scored.max() >= threshold:
+            return threshold
+        below = thresholds.for_highest(scored)
+        share = np.mean(scored >= below)
+        is_flagged = share < _MOST_TIED
+        data.note(
+            f"{share:.1%} of the rows have the highest score, {scored.max():.6g}, so dq_flag marks "
+            f"{'them all' if is_flagged else 'only higher scores'}. To flag others, give --threshold."
+        )
+        return below if is_flagged else threshold
 
     def _fitted(self, data: TrainingData, prediction: Prediction, compared: int) -> Fitted:
         g, value, decision = prediction.value.graph, prediction.value, prediction.decision()
@@ -101,9 +123,10 @@ class Registered(RecordMethod):
             if g.inputs:
                 add_reasons(data, prediction)
         except NoContributions as obstacle:
-            figures["notes"] = [f"The model gives no reasons, as {obstacle}."]
+            data.note(f"The model gives no reasons, as {obstacle}.")
         kind: Kind = "class" if value.width > 1 else _KINDS[prediction.kind]
-        return Fitted(g, figures, threshold=prediction.threshold, kind=kind, complete=())
+        complete = data.complete([x for x in g.columns if x.name not in g.original.knows_null])
+        return Fitted(g, figures, threshold=prediction.threshold, kind=kind, complete=complete)
 
 
 def _judged(data: TrainingData, fitted: Fitted) -> Fitted:
@@ -130,10 +153,6 @@ def _judged(data: TrainingData, fitted: Fitted) -> Fitted:
     is_probability = any(x.op_type == "Sigmoid" and x.output[0] == score.name for x in g.nodes)
     figures = {**fitted.figures, "train_gini": gini}
     return replace(fitted, figures=figures, kind="probability" if is_probability else fitted.kind)
-
-
-def with_notes(fitted: Fitted, *notes: str) -> Fitted:
-    return replace(fitted, figures={**fitted.figures, "notes": [*fitted.figures.get("notes", ()), *notes]})
 
 
 def refusal(difference: Disagreement, advice: str) -> ModelError:

@@ -15,7 +15,6 @@ from dq_plugin.db.errors import DataError
 from dq_plugin.db.relations import find_relation
 from dq_plugin.db.wording import listed
 from dq_plugin.methods.base import Fitted
-from dq_plugin.methods.registered.base import with_notes
 from dq_plugin.methods.registered.comparison import Answers
 from dq_plugin.methods.registered.estimator import RegisteredEstimator
 from dq_plugin.profiling.placeholders import placeholders
@@ -47,8 +46,10 @@ class RegisteredBooster(RegisteredEstimator):
                     f"These seem to be codes: {listed(codes)}. XGBoost does not save which value it took for "
                     "missing.\nGive that value, as in --missing -999, or --missing nan if it had none."
                 )
-            fitted = with_notes(fitted, "Only NULL is missing. If XGBoost had another value, give --missing.")
-        return with_notes(fitted, *self._booster.notes)
+            data.note("Only NULL is missing. If XGBoost had another value, give --missing.")
+        for note in self._booster.notes:
+            data.note(note)
+        return fitted
 
     def _marker(self) -> float:
         return np.nan if self.missing is None else float(self.missing)
