@@ -75,11 +75,13 @@ def test_each_column_has_its_own_missing_value(con):
 
 
 @pytest.mark.parametrize("null", [None, np.nan])
-def test_text_that_was_never_missing_is_like_the_other_columns(con, null):
+def test_text_that_was_never_missing_is_like_the_other_text(con, null):
     steps = SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore")
-    model = fitted(fetched(con, null), ["job", "whole"], *steps)
+    # pandas keeps None among booleans, whatever it does with text.
+    owns = fetched(con, None).owns
+    model = fitted(fetched(con, null).assign(owns=owns), ["job", "whole", "owns"], *steps)
     con.execute("CREATE TABLE later AS SELECT * REPLACE (nullif(whole, 'q') AS whole) FROM t")
-    assert_scores(con, model, fetched(con, null, "later"), "later")
+    assert_scores(con, model, fetched(con, null, "later").assign(owns=owns), "later")
 
 
 def test_nullable_types_of_pandas(con):

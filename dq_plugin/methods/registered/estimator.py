@@ -160,10 +160,12 @@ class RegisteredEstimator(Registered):
 
 
 def _nones(data: TrainingData, g: Graph) -> list[str]:
-    """The columns whose NULL is None. Text that was never missing is taken to be like the others."""
-    shown = [name for name, null in g.original.nulls.items() if null is None]
-    undecided = [x for x in g.columns if x.feed == "text" and x.name not in g.original.nulls]
-    return shown and shown + data.complete(undecided)
+    """The columns whose NULL is None. Text that was never missing is taken to be like the other text."""
+    nulls, texts = g.original.nulls, [x for x in g.columns if x.feed == "text"]
+    nones = [name for name, null in nulls.items() if null is None]
+    if {nulls[x.name] for x in texts if x.name in nulls} == {None}:
+        nones += data.complete([x for x in texts if x.name not in nulls])
+    return nones
 
 
 def _without_spaces(name: str) -> str:
