@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial, singledispatch
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,7 @@ from dq_plugin.conversion.features import (
     stacked,
 )
 from dq_plugin.conversion.subclasses import require_inherited
-from dq_plugin.db.errors import ModelError
+from dq_plugin.db.errors import DataError, ModelError
 from dq_plugin.graph import Graph, Value
 
 _NEAR_ZERO = 1e-5
@@ -338,6 +339,7 @@ def _probe(encoder: Any, g: Graph, features: Features, column: int) -> tuple[Val
     Asking the encoder itself gets its rules for dropped, infrequent and unknown categories right.
     """
     known = encoder.categories_[column]
+    _require_plain(known, features[column])
     spellings.note_encoder(g, known, features[column])
     levels = known[~pd.isna(known)].tolist()
     missing = next((level for level in known if pd.isna(level)), np.nan)
@@ -353,3 +355,15 @@ def _probe(encoder: Any, g: Graph, features: Features, column: int) -> tuple[Val
     with warnings.catch_warnings(action="ignore"):
         encoded = encoder.set_output(transform="default").transform(frame)
     return categorise(g, features[column], levels, knows_null=len(levels) < len(known)), encoded
+
+
+def _require_plain(categories: Any, feature: Feature) -> None:
+    """A graph looks up only text and numbers, and not such objects as dates."""
+    if isinstance(feature, DataError):
+        raise feature
+    for level in categories[~pd.isna(categories)]:
+        if not isinstance(level, str | Number | np.bool_):
+            raise ModelError(
+                f'The categories of "{origin_of(feature)}" are of type {type(level).__name__}. '
+                "Cast the column to text in a view, and fit the model on the view."
+            )

@@ -68,3 +68,13 @@ def test_a_category_that_the_sample_lacks_is_enough(con, frame):
     model = linear(OneHotEncoder(handle_unknown="ignore")).fit(frame[["grade"]], BAD)
     con.execute("CREATE VIEW rare AS SELECT if(i = 7, 'a', 'other') AS grade FROM range(200000) AS r(i)")
     dq.register(con, "m", model, "rare")
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [("DATE '2025-01-01' + term::INT", '"x" is a date or time'), ("md5(grade)::UUID", "of type UUID")],
+)
+def test_categories_that_are_neither_text_nor_numbers_are_refused(con, frame, value, message):
+    con.execute(f"CREATE VIEW v AS SELECT {value} AS x FROM t")
+    with pytest.raises(dq.DqError, match=message):
+        dq.register(con, "m", linear(OneHotEncoder()).fit(con.sql("FROM v").df(), BAD), "v")
