@@ -30,7 +30,11 @@ def watch(
         ),
     ] = None,
     holidays: Annotated[
-        str | None, Option(metavar="COUNTRY", help="Allow for public holidays, such as those of US or DE-BY.")
+        str | None,
+        Option(
+            metavar="COUNTRY",
+            help="Whose public holidays may differ: US, DE-BY or none. The default is a guess.",
+        ),
     ] = None,
     exclude: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="Columns to leave out, such as a,b.")

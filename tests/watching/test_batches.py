@@ -50,14 +50,29 @@ def test_periods_are_those_of_date_trunc(con, grain):
         assert (periods.holding(moment), periods.start(number)) == (number, start)
 
 
-def test_weekends_holidays_and_accepted_month_ends_are_normal_but_a_missing_workday_is_not(con):
+def test_weekends_holidays_and_month_ends_are_normal_but_a_missing_workday_is_not(con):
     today = f"(DATE '{day(0)}' + d::INT)"
     rows = f"CASE WHEN d % 7 > 4 OR {today} IN ('2020-05-25', '2020-07-03') THEN 0 WHEN d = 100 THEN 0"
     narrow(con, 130, f"{rows} WHEN {today} = last_day({today}) THEN 300 ELSE 95 + hash(d) % 10 END")
     dq.watch(con, "orders", by="day", holidays="US")
-    dq.accept(con, "orders", "2020-03-31")
-    dq.accept(con, "orders", "2020-06-30")  # May ended on a Sunday.
     assert flags(con) == [(day(100), None, "rows")]
+
+
+def test_the_last_working_day_of_each_month_may_be_busy(con):
+    ends = "'2020-03-31', '2020-04-30', '2020-05-29', '2020-06-30', '2020-07-31'"
+    rows = f"CASE WHEN d % 7 > 4 THEN 0 WHEN DATE '{day(0)}' + d::INT IN ({ends}) THEN 300 ELSE 100 END"
+    narrow(con, 159, rows)
+    assert not dq.watch(con, "orders", by="day").flags
+
+
+def test_holidays_are_guessed_unless_there_are_none(con):
+    days_off = "'2020-05-25', '2020-07-03', '2020-09-07', '2020-10-12', '2020-11-11', '2020-11-26'"
+    rows = f"CASE WHEN d % 7 > 4 THEN 0 WHEN DATE '{day(0)}' + d::INT IN ({days_off}) THEN 5"
+    narrow(con, 278, f"{rows} ELSE 48 + hash(d) % 5 END")
+    watch = dq.watch(con, "orders", by="day", exclude="paid")
+    assert not watch.flags
+    assert "holidays of US" in watch.warning
+    assert dq.watch(con, "orders", by="day", exclude="paid", holidays="none").flags == 6
 
 
 def test_a_young_watch_learns_the_weekend_as_it_comes(con):

@@ -15,18 +15,18 @@ def watched(con, *, rows="100", paid="paid", days=147, every="week"):
 
 
 @pytest.mark.parametrize(
-    ("fault", "metric"),
+    ("fault", "metric", "cause"),
     [
-        ({"paid": f"paid * {LEAK}"}, "level"),
-        ({"rows": f"100 * {LEAK}"}, "rows"),
-        ({"rows": f"100 * {LEAK}", "every": "day"}, "rows"),
-        ({"paid": "if(hash(order_id) % 1000 < d - 56, NULL, paid)"}, "nulls"),
+        ({"paid": f"paid * {LEAK}"}, "level", "drifted"),
+        ({"rows": f"100 * {LEAK}"}, "rows", "last batches were short"),
+        ({"rows": f"100 * {LEAK}", "every": "day"}, "rows", "drifted"),
+        ({"paid": "if(hash(order_id) % 1000 < d - 56, NULL, paid)"}, "nulls", "drifted"),
     ],
 )
-def test_a_leak_is_one_incident_until_its_first_batch_is_accepted(con, fault, metric):
+def test_a_leak_is_one_incident_until_its_first_batch_is_accepted(con, fault, metric, cause):
     (incident,) = watched(con, **fault).incidents
     assert incident.is_ongoing
-    assert "drifted" in incident.note
+    assert cause in incident.note
     assert {x[2] for x in flags(con)} == {metric}
     assert not dq.accept(con, "orders", incident.first).flags
 

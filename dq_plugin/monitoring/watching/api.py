@@ -50,7 +50,8 @@ def watch(
         name: What the results' names start with. The default is the table's name.
         every: What a batch of dates or times is: an "hour", "day", "week", "month", "quarter" or "year", or
             each "value". The default is the shortest period, from a day on, that has enough rows.
-        holidays: A country whose public holidays may differ, such as "US" or "DE-BY".
+        holidays: A country whose public holidays may differ, such as "US" or "DE-BY", or "none". By default
+            it is guessed from the days with few rows that the table has when the watch is made.
         exclude: Columns to leave out. Those whose names start with `dq_` always are.
         unfinished: How many of the newest batches are still getting rows. By default, that is the newest if
             its period or its rows have not ended.
@@ -63,7 +64,7 @@ def watch(
         "unfinished": unfinished,
     }
     check({key: each for key, each in given.items() if each is not None or key == "by"}, SETTINGS, "")
-    if holidays:
+    if holidays and holidays != "none":
         holidays_of(holidays, date.today().year)
     require_writable(ensure_enabled(con))
     with transaction(con):

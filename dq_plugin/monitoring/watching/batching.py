@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from duckdb import DuckDBPyConnection
 
 from dq_plugin.db.columns import Columns
@@ -14,6 +15,7 @@ from dq_plugin.db.parsers import DAY_FIRST, MONTH_FIRST, Parser, parsers
 from dq_plugin.db.quoting import literal, literals
 from dq_plugin.db.sqlfiles import query
 from dq_plugin.db.types import is_moment, is_number, is_text
+from dq_plugin.monitoring.calendars import DAY
 from dq_plugin.monitoring.watching.periods import Periods, choose_periods
 from dq_plugin.monitoring.watching.registry import Watch
 from dq_plugin.monitoring.watching.store import Batch
@@ -73,7 +75,7 @@ class Batching:
     @property
     def periods(self) -> Periods | None:
         state = self._watch.state
-        return Periods(state.grain, state.shift, self._watch.holidays) if state.grain else None
+        return Periods(state.grain, state.shift, state.holidays) if state.grain else None
 
     @property
     def origin(self) -> str | None:
@@ -90,6 +92,8 @@ class Batching:
             days = dict(self._con.execute(f"FROM ({select}) WHERE day IS NOT NULL").fetchall())
             chosen = choose_periods(days, watch.every, may_merge=self.is_column)
             state.grain, state.shift = chosen.grain, chosen.shift
+            given = watch.holidays or _guess_holidays(days, chosen)
+            state.holidays = None if given == "none" else given
             state.batch_type = "TIMESTAMP" if chosen.grain == "hour" else "DATE"
         elif watch.every in (None, "value"):
             is_plain = is_number(self._type) or self._type in ("DATE", "TIMESTAMP")
@@ -201,3 +205,15 @@ class Batching:
         if is_number(self._type):
             return float(label)
         return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d{1,99})", label))]
+
+
+def _guess_holidays(days: Mapping[int, int], periods: Periods) -> str | None:
+    """`days` has the rows by days since 1970."""
+    if not days or periods.step > DAY:
+        return None
+    from dq_plugin.monitoring.countries import guess_holidays
+    from dq_plugin.monitoring.grid import Grid, Points
+
+    slots = np.array(Periods("day").extent(days)[-MOST_BATCHES:])
+    rows = np.array([days.get(x, 0) for x in slots.tolist()], float)
+    return guess_holidays([(Grid(DAY, 0, None), Points(slots, slots * DAY, rows))])

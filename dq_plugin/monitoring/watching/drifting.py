@@ -14,7 +14,7 @@ DRIFT_MATTERS = 2.0
 """Seasons and prices move things too, so a drift must go so many times as far as a sudden change."""
 _LONG_AGO = 3
 """Long ago is the oldest of so many parts of the history, which leaves a drift twice its length to show."""
-_DEVIATIONS = 4.0
+DEVIATIONS = 4.0
 """Every metric is looked at again with each batch, so chance must hardly ever take it this far."""
 
 
@@ -69,13 +69,18 @@ def _judge(change: Change, tallies: Sequence[Tally], occasion: Occasion) -> None
 
 def _trend(times: Floats, values: Floats, until: float, noise: float) -> tuple[float, float]:
     """How far a Theil-Sen line moves from the middle of `times`, and how far off chance may put a level."""
-    first, second = np.triu_indices(len(times), 1)
-    slope = _median((values[second] - values[first]) / (times[second] - times[first]))
+    slope = theil_sen(times, values)
     rest, ahead = values - slope * times, until - _median(times)
     spread = max(MAD_TO_DEVIATION * _median(abs(rest - _median(rest))), noise)
     of_levels = np.sqrt(1 / len(times) + 1 / LEVEL_POINTS)
     of_trend = ahead / times.std() / np.sqrt(len(times))
-    return slope * ahead, spread * max(_DEVIATIONS * of_levels, EVIDENCE * of_trend)
+    return slope * ahead, spread * max(DEVIATIONS * of_levels, EVIDENCE * of_trend)
+
+
+def theil_sen(times: Floats, values: Floats) -> float:
+    """The median of the slopes between all pairs of points."""
+    first, second = np.triu_indices(len(times), 1)
+    return _median((values[second] - values[first]) / (times[second] - times[first]))
 
 
 def _median(values: Floats) -> float:

@@ -33,7 +33,7 @@ _USUAL_DEVIATIONS = 1.645
 _ALONE = 3.0
 """What is so many times as far out as the rest, and as its noise, is of another kind."""
 MAD_TO_DEVIATION = 1.4826
-_OF_MEDIAN = np.pi / 2
+OF_MEDIAN = np.pi / 2
 """A median's variance is so many times a mean's."""
 _SIDES = np.array([[-1], [1]])
 _MIXES = ("codes", "new codes", "shapes", "commonest", "stale")
@@ -82,6 +82,7 @@ class Occasion:
         may_be_short, may_differ: Whether it may have few rows, and rows of another mix, as it may if it is
             unfinished, or falls on a holiday or the first weekend.
         is_timed: Whether positions count periods. If not, seasons count accepted batches.
+        week: The periods in a week, or 0 if they are no shorter.
     """
 
     seasons: Sequence[int] = (7,)
@@ -90,6 +91,7 @@ class Occasion:
     may_be_short: bool = False
     may_differ: bool = False
     is_timed: bool = False
+    week: int = 0
 
 
 def judge(
@@ -153,7 +155,7 @@ class _Panel:
         of_forecasts = forecast(variances) / known
         noises = np.sqrt(self.variances[-1] + np.array([of_forecasts[-1], variances[self.last]]))
         limits = [
-            _beyond_noise(earlier, variances + _OF_MEDIAN * of_forecasts[:-1]),
+            _beyond_noise(earlier, variances + OF_MEDIAN * of_forecasts[:-1]),
             _beyond_noise(steps, variances[1:] + variances[:-1]),
         ]
         by_median, by_last = self.deviations * noises + limits

@@ -63,12 +63,13 @@ class Periods:
 
     def seasons(self, number: int) -> tuple[int, ...]:
         """How many periods before this one there was one like it."""
-        if self.grain == "day":
-            month = np.datetime64(number, "D").astype("M8[M]")
-            before, first, after = (month + np.arange(-1, 2)).astype("M8[D]").astype(int).tolist()
-            if number in (first, after - 1):
-                return 7, first - before if number == first else after - first
-        return _SEASONS[self.grain]
+        if self.grain != "day":
+            return _SEASONS[self.grain]
+        starts = (np.datetime64(number, "D").astype("M8[M]") + np.arange(-1, 2)).astype("M8[D]")
+        working = np.busday_offset(starts, [[0], [-1]], "forward", holidays=self.calendar.days_off(starts))
+        # The first and the last day of each month, and its first and last working day.
+        edges = np.array([starts, starts - 1, *working]).astype(int).tolist()
+        return 7, *(b - a for each in edges for a, b in pairwise(each) if b == number)
 
     @property
     def longest_season(self) -> int:

@@ -17,7 +17,7 @@ from dq_plugin.training.settings import TEXT, Allowed, list_of, one_of, whole
 SETTINGS = {
     "by": Allowed("a column or an expression", TEXT.holds),
     "every": one_of("hour", "day", "week", "month", "quarter", "year", "value"),
-    "holidays": Allowed('a country\'s code, such as "US"', TEXT.holds),
+    "holidays": Allowed('a country\'s code, such as "US", or "none"', TEXT.holds),
     "exclude": Allowed("a name", TEXT.holds) | list_of(TEXT, "a list of names"),
     "unfinished": whole(0),
 }
@@ -28,7 +28,7 @@ class State:
     """What a watch has learned.
 
     Attributes:
-        batch_type, grain, shift, zone, reading: How batches are cut. See `batching.Batching`.
+        batch_type, grain, shift, zone, reading, holidays: How batches are cut. See `batching.Batching`.
         trained_until: The newest position when the watch was made. All before it teach the calendar.
         schema: The accepted types of the columns.
         undated: The accepted share of rows that are in no batch.
@@ -45,6 +45,7 @@ class State:
     shift: int = 0
     zone: str = "UTC"
     reading: str | None = None
+    holidays: str | None = None
     trained_until: int = 0
     schema: dict[str, str] = field(default_factory=dict)
     undated: float = 0

@@ -5,8 +5,8 @@ from itertools import islice
 
 import numpy as np
 
-from dq_plugin.monitoring.calendars import DAY, YEAR
-from dq_plugin.monitoring.forecast import LEVEL_POINTS, learn_effects
+from dq_plugin.monitoring.calendars import DAY, WEEK, YEAR, Calendar, Floats, Ints
+from dq_plugin.monitoring.forecast import LEVEL_POINTS, errors, learn_effects
 from dq_plugin.monitoring.watching.batching import MOST_BATCHES, Batching, Census
 from dq_plugin.monitoring.watching.judging import WINDOW, Occasion
 from dq_plugin.monitoring.watching.metrics import RATIO_MATTERS
@@ -46,6 +46,8 @@ class Schedule:
             self._holidays = self.periods.holidays_in(numbers)
             self._firsts = self.periods.unprecedented(numbers, self._rows)
             self._idle = self._holidays | {x for x in self._firsts if not self._is_full_later(x)}
+        self._unusual = self._holidays | self._firsts
+        self._week = WEEK // self.periods.step if self.periods and self.periods.step <= DAY else 0
         due = extent if batching.counts_up(census) else {*census.found, *(x for x in stored if x in extent)}
         self.positions = [x for x in sorted(due) if x in census.found or x not in self._idle][-MOST_BATCHES:]
         self._learn_growth(stored)
@@ -81,21 +83,32 @@ class Schedule:
     def is_holiday(self, position: int) -> bool:
         return position in self._holidays
 
+    def counts(self, position: int, accepted: int | None) -> dict[int, int]:
+        """The rows of the ordinary batches up to this one, and from the last that a reviewer `accepted`."""
+        first = max(min(self._rows), position - _CALENDAR_BATCHES)
+        # Until the weekly cycle can be learned, a night or a weekend would pass for a loss.
+        if position not in self._rows or position - first < 2 * self._week:
+            return {}
+        recent = range(first if accepted is None else max(first, accepted), position + 1)
+        return {x: self._rows[x] for x in recent if x in self._rows and x not in self._unusual}
+
     def occasion(self, position: int, flagged: Collection[int]) -> Occasion:
         """`flagged` has the batches whose rows are flagged so far."""
         is_unfinished = position in self.unfinished
         may_be_short = is_unfinished or position in self._idle
         is_partial = is_unfinished or position == self.cut_short
-        may_differ = is_partial or position in self._holidays or position in self._firsts
+        may_differ = is_partial or position in self._unusual
         if not self.periods:
             return Occasion(may_be_short=may_be_short, may_differ=may_differ)
-        known = max(position - 1, self._watch.state.trained_until)
+        trained = self._watch.state.trained_until
+        known = max(position - 1, trained)
         # A short history changes with each batch, and a long one hardly in a week.
-        stale = LEVEL_POINTS if known - self._census.extent.start > WINDOW else 1
-        if self._learned_at is None or known >= self._learned_at + stale:
+        if known - min(self._rows) > WINDOW:
+            known -= (known - trained) % LEVEL_POINTS
+        if known != self._learned_at:
             self._effects, self._learned_at = self._learn(known, flagged), known
         seasons = self.periods.seasons(position)
-        return Occasion(seasons, self._effects, self._slope, may_be_short, may_differ, is_timed=True)
+        return Occasion(seasons, self._effects, self._slope, may_be_short, may_differ, True, self._week)
 
     def _is_full_later(self, position: int) -> bool:
         """Whether that time of the next two weeks has about as many rows as it has in the days before."""
@@ -119,7 +132,13 @@ class Schedule:
             else self._rows.get(x, 0)
             for x in taught
         ]
-        effects = learn_effects(periods.calendar, periods.start(taught), np.log1p(rows)[:, None])
+        times, values = periods.start(taught), np.log1p(rows)[:, None]
+        is_open = np.array([x in self._rows or x not in self._idle for x in taught])
+        effects = learn_effects(periods.calendar, times, values, is_open)
+        if periods.step == DAY:
+            rest = (values - effects.at(times))[is_open]
+            for term, table in _month_ends(periods.calendar, times[is_open], rest, is_open.all()).items():
+                effects.tables[term] = effects.tables.get(term, 0) + table
         self._slope = float(effects.slope[0])
         every = range(max(first, self._census.extent.start - MOST_BATCHES), self._ahead)
         return dict(zip(every, effects.at(periods.start(every))[:, 0].tolist(), strict=True))
@@ -154,3 +173,14 @@ class Schedule:
         newest, *earlier = islice(reversed(found), WINDOW)
         own, *usual = ((found[x].latest or 0) - periods.start(x + 1) for x in (newest, *earlier))
         return newest if usual and own < np.median(usual) - _SHORT_BY * periods.step - np.std(usual) else None
+
+
+def _month_ends(calendar: Calendar, times: Ints, values: Floats, is_daily: bool) -> dict[str, Floats]:
+    """A few month ends are too few for cross-validation. If all of them are busy, the next will be too."""
+    moves = errors(values)[:, 0]
+    for term in ("month end", "working month end")[:: 1 if is_daily else -1]:
+        classes, count = calendar.classes(term, times)
+        ends = moves[(classes == 1) & np.isfinite(moves)]
+        if len(ends) > 1 and ends.min() > np.log(RATIO_MATTERS) / 2:
+            return {term: np.median(ends) * (np.arange(count) == 1)[:, None]}
+    return {}

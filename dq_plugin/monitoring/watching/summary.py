@@ -41,7 +41,7 @@ class Watched:
         judged: How many of them got a new or revised verdict.
         flags: How many changes are flagged, in all batches.
         incidents: Those changes in groups, the oldest first.
-        warning: What is not judged yet, or not at all.
+        warning: What is not judged yet, or not at all, and which holidays were guessed.
     """
 
     name: str
@@ -80,9 +80,11 @@ def summarise(con: DuckDBPyConnection, watch: Watch, judged: int) -> Watched:
         "SELECT count(*) FILTER (dq_flag), any_value(note) FILTER (metric = 'undated' AND NOT dq_flag) "
         f"FROM {tables['changes']}",
     )
+    guessed = None if watch.holidays else watch.state.holidays
     warnings = [
         batches <= FEWEST_BATCHES and f"Comparing starts after the first {FEWEST_BATCHES} batches.",
         unfinished and f"From {unfinished} on, rows may still be coming, so only large changes are flagged.",
+        guessed and f'The days with few rows match the holidays of {guessed}. If not, set holidays="none".',
         undated and f"Left out: {undated}.",
     ]
     warning = printable(" ".join(filter(None, warnings))) or None

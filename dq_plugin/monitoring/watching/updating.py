@@ -22,6 +22,7 @@ from dq_plugin.monitoring.watching.notes import add_segments, annotate, main_cha
 from dq_plugin.monitoring.watching.registry import Watch, register
 from dq_plugin.monitoring.watching.retention import Retention
 from dq_plugin.monitoring.watching.schedule import Schedule
+from dq_plugin.monitoring.watching.shortfalls import judge_shortfall
 from dq_plugin.monitoring.watching.store import Batch, Incidents, Judged, Store
 
 RECENT = 7
@@ -225,10 +226,12 @@ class Update:
         baseline = {name: each[-self._schedule.window :] for name, each in history.items()}
         occasion = self._schedule.occasion(position, self._rows_flagged)
         changes = judge(columns, baseline, tallies, occasion)
+        rows_change = next(x for x in changes if x.metric == "rows")
         if not (occasion.may_be_short or occasion.may_differ):
             judge_drift(changes, history, tallies, occasion, since)
+            if counts := self._schedule.counts(position, since.get(WHOLE)):
+                judge_shortfall(rows_change, counts, self._rows_flagged, occasion)
         if position == self._schedule.cut_short and not occasion.may_be_short:
-            rows_change = next(x for x in changes if x.metric == "rows")
             rows_change.cause = f"Its rows end early in the {self._state.grain}, and no more have come"
         flagged = [each for each in changes if each.is_flagged]
         annotate(flagged, columns, tallies, self._origin)
