@@ -19,6 +19,7 @@ LAYOUTS = {
     b"dq-median 2\n": "518a5ca164ff4fc5",
     b"dq-median 3\n": "e67d82ece2b0e981",
     b"dq-median 4\n": "e67d82ece2b0e981",
+    b"dq-median 5\n": "ba227b532057571a",
 }
 """Add a line for a new version, and never change one."""
 
