@@ -137,7 +137,7 @@ class Schedule:
         effects = learn_effects(periods.calendar, times, values, is_open)
         if periods.step == DAY:
             rest = (values - effects.at(times))[is_open]
-            for term, table in _month_ends(periods.calendar, times[is_open], rest, is_open.all()).items():
+            for term, table in _month_ends(periods.calendar, times[is_open], rest, all(is_open)).items():
                 effects.tables[term] = effects.tables.get(term, 0) + table
         self._slope = float(effects.slope[0])
         every = range(max(first, self._census.extent.start - MOST_BATCHES), self._ahead)

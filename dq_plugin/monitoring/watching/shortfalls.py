@@ -38,7 +38,6 @@ def judge_shortfall(
     times, rows = np.array(list(counts.items())).T
     added = np.array([occasion.effects.get(x, 0) for x in counts]) - occasion.slope * times
     values, is_flagged = np.log1p(rows) - added, np.isin(times, list(flagged))
-    noise = 1 / np.sqrt(1 + quantile(rows[-LEVEL_POINTS:], 0.5))
     if len(before := np.flatnonzero(~is_flagged[:-LEVEL_POINTS])[-WINDOW:]) < LEVEL_POINTS:
         return
     earlier = values[before]
@@ -48,12 +47,14 @@ def judge_shortfall(
     # A fall that was under way may go on. If it goes too far, it is a drift.
     rest = values - min(theil_sen(times[before], earlier), 0) * times
     levels = rest if _spread(rest[before]) < _spread(earlier) / 2 else values
-    own = _shortfall(levels, is_flagged, LEVEL_POINTS, max(_spread(levels[before]), noise))
+    own = _shortfall(
+        levels, is_flagged, LEVEL_POINTS, max(_spread(levels[before]), _noise(rows[-LEVEL_POINTS:]))
+    )
     cause = "Most of the last batches were short too"
     if not own and occasion.week:
         moves, is_alike = errors(values[:, None])[:, 0], (times[-1] - times) % occasion.week == 0
         is_alike[0] = False
-        spread = max(_spread(moves[~is_flagged]), 1 / np.sqrt(1 + quantile(rows[is_alike], 0.5)))
+        spread = max(_spread(moves[~is_flagged]), _noise(rows[is_alike]))
         own = _shortfall(moves[is_alike], is_flagged[is_alike], _WEEKS, spread)
         cause = "It was short at this time of the last weeks too"
     if own and not change.is_flagged:
@@ -75,6 +76,11 @@ def _shortfall(
     # A loss that is known needs half the evidence, or noise would let it into the baseline bit by bit.
     reach = max(_MATTERS, chance) / (2 if is_flagged[-length:-1].mean() >= 1 / 2 else 1)
     return (own, gap / 2) if gap > reach and own > gap / 2 else None
+
+
+def _noise(rows: Floats) -> float:
+    """The deviation that chance alone gives the logarithm of such a count."""
+    return float(1 / np.sqrt(1 + quantile(rows, 0.5)))
 
 
 def _spread(values: Floats) -> float:
