@@ -46,11 +46,11 @@ def _judge(change: Change, tallies: Sequence[Tally], occasion: Occasion) -> None
     old, recent = known[:-LEVEL_POINTS], known[-LEVEL_POINTS:]
     if len(old) < FEWEST_BATCHES:
         return
-    then, now = _median(values[old]), _median(values[recent])
+    then, now = median(values[old]), median(values[recent])
     if abs(now - then) <= reading.matters:
         return
-    noise = np.sqrt(_median(reading.variances))
-    trend, chance = _trend(times[old], values[old], _median(times[recent]), noise)
+    noise = np.sqrt(median(reading.variances))
+    trend, chance = _trend(times[old], values[old], median(times[recent]), noise)
     # A trend that the history showed may go on or end, and the rows may always grow.
     low, high = then + min(trend, 0), np.inf if is_rows else then + max(trend, 0)
     gap, own = (x - np.clip(x, low, high) for x in (now, values[-1]))
@@ -70,8 +70,8 @@ def _judge(change: Change, tallies: Sequence[Tally], occasion: Occasion) -> None
 def _trend(times: Floats, values: Floats, until: float, noise: float) -> tuple[float, float]:
     """How far a Theil-Sen line moves from the middle of `times`, and how far off chance may put a level."""
     slope = theil_sen(times, values)
-    rest, ahead = values - slope * times, until - _median(times)
-    spread = max(MAD_TO_DEVIATION * _median(abs(rest - _median(rest))), noise)
+    rest, ahead = values - slope * times, until - median(times)
+    spread = max(robust_spread(rest), noise)
     of_levels = np.sqrt(1 / len(times) + 1 / LEVEL_POINTS)
     of_trend = ahead / times.std() / np.sqrt(len(times))
     return slope * ahead, spread * max(DEVIATIONS * of_levels, EVIDENCE * of_trend)
@@ -80,8 +80,13 @@ def _trend(times: Floats, values: Floats, until: float, noise: float) -> tuple[f
 def theil_sen(times: Floats, values: Floats) -> float:
     """The median of the slopes between all pairs of points."""
     first, second = np.triu_indices(len(times), 1)
-    return _median((values[second] - values[first]) / (times[second] - times[first]))
+    return median((values[second] - values[first]) / (times[second] - times[first]))
 
 
-def _median(values: Floats) -> float:
+def robust_spread(values: Floats) -> float:
+    """The median absolute deviation, on the scale of a standard deviation."""
+    return MAD_TO_DEVIATION * median(abs(values - median(values)))
+
+
+def median(values: Floats) -> float:
     return float(quantile(values, 0.5))

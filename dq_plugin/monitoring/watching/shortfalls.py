@@ -10,16 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dq_plugin.monitoring.calendars import Floats
-from dq_plugin.monitoring.forecast import LEVEL_POINTS, errors, quantile
-from dq_plugin.monitoring.watching.drifting import DEVIATIONS, theil_sen
-from dq_plugin.monitoring.watching.judging import (
-    FEWEST_BATCHES,
-    MAD_TO_DEVIATION,
-    OF_MEDIAN,
-    WINDOW,
-    Change,
-    Occasion,
-)
+from dq_plugin.monitoring.forecast import LEVEL_POINTS, errors
+from dq_plugin.monitoring.watching.drifting import DEVIATIONS, median, robust_spread, theil_sen
+from dq_plugin.monitoring.watching.judging import FEWEST_BATCHES, OF_MEDIAN, WINDOW, Change, Occasion
 from dq_plugin.monitoring.watching.metrics import RATIO_MATTERS
 
 _WEEKS = 3
@@ -42,19 +35,18 @@ def judge_shortfall(
         return
     earlier = values[before]
     if change.is_flagged and (change.value or 0) > (change.expected or 0):
-        change.is_flagged = bool(values[-1] > quantile(earlier, 0.5) + _MATTERS)
+        change.is_flagged = bool(values[-1] > median(earlier) + _MATTERS)
         return
     # A fall that was under way may go on. If it goes too far, it is a drift.
     rest = values - min(theil_sen(times[before], earlier), 0) * times
-    levels = rest if _spread(rest[before]) < _spread(earlier) / 2 else values
-    own = _shortfall(
-        levels, is_flagged, LEVEL_POINTS, max(_spread(levels[before]), _noise(rows[-LEVEL_POINTS:]))
-    )
+    levels = rest if robust_spread(rest[before]) < robust_spread(earlier) / 2 else values
+    spread = max(robust_spread(levels[before]), _noise(rows[-LEVEL_POINTS:]))
+    own = _shortfall(levels, is_flagged, LEVEL_POINTS, spread)
     cause = "Most of the last batches were short too"
     if not own and occasion.week:
         moves, is_alike = errors(values[:, None])[:, 0], (times[-1] - times) % occasion.week == 0
         is_alike[0] = False
-        spread = max(_spread(moves[~is_flagged]), _noise(rows[is_alike]))
+        spread = max(robust_spread(moves[~is_flagged]), _noise(rows[is_alike]))
         own = _shortfall(moves[is_alike], is_flagged[is_alike], _WEEKS, spread)
         cause = "It was short at this time of the last weeks too"
     if own and not change.is_flagged:
@@ -70,9 +62,10 @@ def _shortfall(
     earlier = values[:-length][~is_flagged[:-length]][-WINDOW:]
     if len(earlier) < FEWEST_BATCHES:
         return None
-    usual = float(quantile(earlier, 0.5))
-    gap, own = usual - float(quantile(values[-length:], 0.5)), usual - values[-1]
-    chance = DEVIATIONS * max(spread, _spread(earlier)) * np.sqrt(OF_MEDIAN * (1 / length + 1 / len(earlier)))
+    usual = median(earlier)
+    gap, own = usual - median(values[-length:]), usual - values[-1]
+    spread = max(spread, robust_spread(earlier))
+    chance = DEVIATIONS * spread * np.sqrt(OF_MEDIAN * (1 / length + 1 / len(earlier)))
     # A loss that is known needs half the evidence, or noise would let it into the baseline bit by bit.
     reach = max(_MATTERS, chance) / (2 if is_flagged[-length:-1].mean() >= 1 / 2 else 1)
     return (own, gap / 2) if gap > reach and own > gap / 2 else None
@@ -80,8 +73,4 @@ def _shortfall(
 
 def _noise(rows: Floats) -> float:
     """The deviation that chance alone gives the logarithm of such a count."""
-    return float(1 / np.sqrt(1 + quantile(rows, 0.5)))
-
-
-def _spread(values: Floats) -> float:
-    return MAD_TO_DEVIATION * float(quantile(abs(values - quantile(values, 0.5)), 0.5))
+    return float(1 / np.sqrt(1 + median(rows)))
